@@ -1,0 +1,58 @@
+"""Exact answers about MindSpore's IR dumps, on every release, without MindSpore.
+
+dump = irquery.load("ir_dump_path")
+dump.count(op="Conv2D")
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from irquery.dump import Dump, load, parse
+    from irquery.errors import (
+        IncompleteError,
+        IrqueryError,
+        IrqueryWarning,
+        MissingDataError,
+        NotAGraphError,
+        PatternError,
+    )
+    from irquery.model.frames import Frame
+    from irquery.model.graph import Graph, Module, Node, Parameter, Primitive, Unresolved
+    from irquery.model.stage import Stage
+    from irquery.model.types import DeviceType, Type
+    from irquery.model.values import Object, Raw, Tensor
+    from irquery.notes import Note
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DeviceType", "Dump", "Frame", "Graph", "IncompleteError", "IrqueryError", "IrqueryWarning",
+    "MissingDataError", "Module", "Node", "NotAGraphError", "Note", "Object", "Parameter", "PatternError",
+    "Primitive", "Raw", "Stage", "Tensor", "Type", "Unresolved", "load", "parse",
+]  # fmt: skip
+
+# Names are imported on first use: the command and the pytest plugin import this package on every start.
+_HOMES = {
+    "dump": "Dump load parse",
+    "errors": "IncompleteError IrqueryError IrqueryWarning MissingDataError NotAGraphError PatternError",
+    "model.frames": "Frame",
+    "model.graph": "Graph Module Node Parameter Primitive Unresolved",
+    "model.stage": "Stage",
+    "model.types": "DeviceType Type",
+    "model.values": "Object Raw Tensor",
+    "notes": "Note",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"irquery.{home}"), name)
+        raise AttributeError(f"module 'irquery' has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -1,0 +1,104 @@
+"""A command's two streams: answers on stdout; notes, warnings and progress on stderr."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+import click
+
+from irquery.errors import IncompleteError
+from irquery.notes import Note
+from irquery.output.terminal import Line, render
+
+_LABELS = {"floor": "note", "doubt": "warning"}
+_BAR = 24
+
+
+class Console:
+    def __init__(self) -> None:
+        self.color = "auto"
+        self.is_json = False
+        self.is_quiet = False
+        self.notes: list[Note] = []
+        self._started = time.monotonic()
+        self._has_bar = False
+        self._incomplete: IncompleteError | None = None
+
+    @staticmethod
+    def current() -> Console:
+        context = click.get_current_context(silent=True)
+        return context.find_root().ensure_object(Console) if context else Console()
+
+    @property
+    def is_terminal(self) -> bool:
+        return sys.stdout.isatty()
+
+    @property
+    def is_complete(self) -> bool:
+        return self._incomplete is None
+
+    def _has_color(self, stream: TextIO) -> bool:
+        if self.color != "auto":
+            return self.color == "always"
+        return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+    def write(self, lines: Iterable[Line]) -> None:
+        color = self._has_color(sys.stdout)
+        for line in lines:
+            self._clear_bar()
+            sys.stdout.write(render(line, color) + "\n")
+
+    def write_records(self, records: Iterable[Any]) -> None:
+        import json
+
+        for record in records:
+            self._clear_bar()
+            sys.stdout.write(json.dumps(record) + "\n")
+
+    def say(self, label: str, text: str) -> None:
+        self._clear_bar()
+        first, *rest = text.split("\n")
+        style = label if label in ("error", "warning") else "faint"
+        lines: list[Line] = [[(f"{label}: ", style), first], *([each] for each in rest)]
+        for line in lines:
+            print(render(line, self._has_color(sys.stderr)), file=sys.stderr)
+
+    def note(self, note: Note) -> None:
+        if note not in self.notes and not (self.is_quiet and note.kind in ("read", "note")):
+            self.say(_LABELS.get(note.kind, note.kind), note.text)
+        self.notes.append(note)
+
+    def hint(self, hints: Iterable[str]) -> None:
+        sys.stdout.flush()
+        for text in hints:
+            self.say("hint", text)
+
+    def progress(self, done: int, total: int) -> None:
+        if total and time.monotonic() - self._started > 1 and sys.stderr.isatty():
+            sys.stderr.write(f"\r[{'#' * (done * _BAR // total):{_BAR}}] {done * 100 // total:3}%")
+            sys.stderr.flush()
+            self._has_bar = True
+
+    def _clear_bar(self) -> None:
+        if self._has_bar:
+            sys.stderr.write("\r" + " " * (_BAR + 8) + "\r")
+            sys.stderr.flush()
+            self._has_bar = False
+
+    def even_if_partial(self, question: Any, *args: Any, **kwargs: Any) -> Any:
+        """Return the answer, or as much as there is. The command then ends with the error."""
+        try:
+            return question(*args, **kwargs)
+        except IncompleteError as error:
+            self._incomplete = error
+            return error.partial
+
+    def finish(self) -> None:
+        self._clear_bar()
+        sys.stdout.flush()
+        if self._incomplete:
+            raise self._incomplete

@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from irquery.commands import options as shared
+from irquery.commands.console import Console
+from irquery.queries.bounds import Bounds
+from irquery.queries.counting import FILE_KEYS, NODE_KEYS
+
+
+@click.command("count", short_help="Count lines of text, or nodes.")
+@shared.text_and_paths
+@shared.text_syntax
+@shared.selectors
+@click.option("--by", type=click.Choice(NODE_KEYS + FILE_KEYS), help="Break the count down.")
+@click.option("--expect", type=click.IntRange(0), metavar="N", help="Exit 1 unless the count is N.")
+@click.option("--min", type=click.IntRange(0), metavar="N", help="Exit 1 if the count is below N.")
+@click.option("--max", type=click.IntRange(0), metavar="N", help="Exit 1 if the count is above N.")
+@shared.choice
+@shared.output
+def command(words: tuple[str, ...], by: str | None, **options: Any) -> int:
+    """Count the lines that hold TEXT, as `grep | wc -l` does, or the nodes that the selectors choose.
+
+    Of a folder, each compile's validate stage is read. Different selectors must all hold; a repeated
+    one means "or". Zero is an answer, and exits 0.
+
+    \b
+    Examples:
+      irquery count --op Conv2D dump/
+      irquery count --at net.py:46 --expect 2 dump/
+      irquery count --nodes --by op dump/
+      irquery count 'return x + 1' 'dump/*validate*.ir'
+    """
+    console = Console.current()
+    options["nodes"] = options["nodes"] or by in NODE_KEYS or (by is not None and len(words) == 1)
+    dump, question = shared.text_or_selectors(words, options)
+    if by:
+        from irquery.output.reports import count_lines
+
+        counts = console.even_if_partial(dump.count_by, by, **question, **shared.syntax(options))
+        total = sum(counts.values())
+        if console.is_json:
+            console.write_records({"key": key, "count": count} for key, count in counts.items())
+        else:
+            console.write(count_lines(counts, with_bars=console.is_terminal))
+    else:
+        total = console.even_if_partial(dump.count, **question, **shared.syntax(options))
+        console.write([[f'{{"count": {total}}}' if console.is_json else str(total)]])
+    if not console.is_complete:
+        return 2
+    bounds = Bounds(options["expect"], options["min"], options["max"])
+    is_met = bounds.are_met(total, console.notes)
+    if total == 0 and not console.is_quiet and not (is_met and str(bounds)):
+        console.hint(dump.hints(**question))
+    if not is_met:
+        console.say("failed", f"wanted {bounds}, counted {total}")
+    return 0 if is_met else 1

@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Any
+
+import click
+
+from irquery.commands import options as shared
+from irquery.commands.console import Console
+from irquery.errors import IncompleteError
+from irquery.output.nodes import node_lines
+from irquery.output.records import input_record
+from irquery.output.trees import branch_records, tree_lines
+from irquery.queries import neighbours
+
+
+@click.command("find", short_help="List nodes, with their producers or users.")
+@shared.paths
+@shared.selectors
+@click.option("--inputs", type=click.IntRange(0), default=0, metavar="N", help="Show producers to depth N.")
+@click.option("--users", type=click.IntRange(0), default=0, metavar="N", help="Show users to depth N.")
+@click.option("--params", is_flag=True, help="List parameters: by their type, or by the nodes that use them.")
+@shared.choice
+@shared.output
+def command(paths: tuple[str, ...], inputs: int, users: int, params: bool, **options: Any) -> int:
+    """List the nodes that the selectors choose, one a line.
+
+    Each line has the place in the dump, the call, its type, its strategy and device format where
+    the dump has them, and the innermost line of your own code.
+
+    \b
+    Examples:
+      irquery find --op Cast --dtype float16 dump/
+      irquery find --match 'ReLU(BiasAdd(MatMul, ...))' --inputs 2 dump/
+      irquery find --params --op MatMul dump/
+    """
+    console = Console.current()
+    dump, selectors = shared.open_dump(paths, options), shared.given_selectors(options)
+    found = console.even_if_partial(dump.find_params, **selectors) if params else dump.iter_find(**selectors)
+    is_found = False
+    for _, same_file in groupby(found, lambda value: value.file):
+        is_found = True
+        values: list[Any] = []
+        try:
+            values += same_file
+        except IncompleteError:
+            _write(console, values, inputs, users)
+            raise
+        _write(console, values, inputs, users)
+    if not is_found and console.is_complete:
+        console.hint(dump.hints(**selectors) or ["nothing matches"])
+    return 0 if is_found else 1
+
+
+def _write(console: Console, values: list[Any], inputs: int, users: int) -> None:
+    if not (inputs or users or console.is_json):
+        console.write(node_lines(values))
+        return
+    for value in values:
+        above = list(neighbours.tree(value, neighbours.producers, inputs))
+        below = list(neighbours.tree(value, neighbours.users, users))
+        if console.is_json:
+            trees = {"producers": branch_records(above), "users": branch_records(below)} if inputs or users else {}
+            console.write_records([input_record(value) | trees])
+        else:
+            console.write([*tree_lines(value, above, below), []])

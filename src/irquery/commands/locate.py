@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from irquery.commands import options as shared
+from irquery.commands.console import Console
+from irquery.output.nodes import detail_lines, node_lines
+from irquery.output.records import node_record
+from irquery.queries.places import find_place
+
+
+@click.command("locate", short_help="The nodes of a source line; the source of a node.")
+@click.argument("target")
+@shared.paths
+@shared.all_frames
+@shared.choice
+@shared.output
+def command(target: str, paths: tuple[str, ...], all_frames: bool, **options: Any) -> int:
+    """List the nodes of a source line, or show where a node comes from.
+
+    TARGET is FILE:LINE; a full name or its tail; %12 or @GRAPH:%12; or the name of a dumped tensor
+    file. Full names are looked up in the back end's final graph, because kernel errors, profiles and
+    tensor files use its numbering.
+
+    \b
+    Examples:
+      irquery locate net.py:46 dump/
+      irquery locate Conv2D-op2 dump/
+      irquery locate %12 dump/21_validate_0076.ir
+    """
+    console = Console.current()
+    dump = shared.open_dump(paths, options)
+    nodes = console.even_if_partial(dump.locate, target)
+    is_line = find_place(target) is not None
+    if console.is_json:
+        console.write_records(map(node_record, nodes))
+    elif is_line and not all_frames:
+        console.write(node_lines(nodes))
+    else:
+        for index, node in enumerate(nodes):
+            console.write([[]] * bool(index))
+            console.write(detail_lines(node, all_frames))
+    if not nodes and console.is_complete:
+        console.hint(
+            (dump.hints(at=target) if is_line else []) or [f"no node is {'at' if is_line else 'called'} {target}"]
+        )
+    return 0 if nodes else 1

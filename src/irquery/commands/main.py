@@ -1,0 +1,92 @@
+"""The `irquery` command: finds the subcommand, and turns errors into messages and exit codes."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from irquery import __version__
+from irquery.commands.console import Console
+from irquery.errors import IrqueryError
+
+COMMANDS = ("count", "locate", "find", "trace", "stages", "check")
+
+_INTERRUPTED = 130
+_CLOSED_PIPE = 141  # As a shell reports grep's end on a closed pipe.
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"irquery.commands.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
+        try:
+            return super().make_context(*args, **kwargs)
+        except OSError as error:  # While writing --help.
+            raise click.exceptions.Exit(_output_failed(error)) from None
+
+    def invoke(self, ctx: click.Context) -> NoReturn:
+        # Left to itself click would exit 1 on all of these, which here means "none found".
+        try:
+            try:
+                status = super().invoke(ctx) or 0
+            finally:
+                Console.current().finish()
+        except IrqueryError as error:
+            Console.current().say("error", str(error))
+            status = 2
+        except MemoryError:
+            Console.current().say("error", "out of memory")
+            status = 2
+        except OSError as error:
+            status = _output_failed(error)
+        except KeyboardInterrupt:
+            status = _INTERRUPTED
+        ctx.exit(status)
+
+
+def _output_failed(error: OSError) -> int:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+    if isinstance(error, BrokenPipeError):
+        return _CLOSED_PIPE
+    Console.current().say("error", f"{error.filename or 'cannot write the answer'}: {error.strerror or error}")
+    return 2
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="irquery")
+def cli() -> None:
+    """Exact answers about MindSpore's IR dumps (.ir, .dat, analyze_fail), on every release.
+
+    A PATH is a dump folder, a file, a quoted glob, or - for standard input.
+
+    \b
+    Examples:
+      irquery count --op Conv2D dump/     how many Conv2D nodes?
+      irquery locate Conv2D-op2 dump/     which line is this kernel?
+      irquery trace --op Cast dump/       which pass added these Casts?
+
+    Exit status: 0 found or equal, 1 none found or different, 2 an error or input read only in part.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if stream is not None:  # What a narrow code page cannot show is escaped, not fatal.
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(200_000, 20, 20)  # Parsing makes many objects and little garbage.
+    gc.freeze()
+    try:
+        cli(prog_name="irquery")
+    finally:
+        gc.freeze()  # Spares the interpreter a last collection.

@@ -1,0 +1,120 @@
+"""The options that commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from irquery.commands.console import Console
+from irquery.dump import Dump, load
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_SELECTORS = {
+    "nodes": (None, "Every node."),
+    "op": ("NAME", "By operator: a whole name or a glob."),
+    "at": ("FILE:LINE", "With a frame that starts on this line, or on FIRST-LAST."),
+    "scope": ("SEGMENTS", "By whole segments of the scope, such as fc3-Dense."),
+    "graph": ("NAME", "By subgraph: a name or a glob."),
+    "attr": ("KEY[=VALUE]", "By attribute, in any group."),
+    "dtype": ("DTYPE", "By the result's dtype, in any spelling."),
+    "shape": ("SIZES", "By the result's shape, such as 32,_,768."),
+    "forward": (None, "Not gradients."),
+    "backward": (None, "Gradients."),
+    "match": ("PATTERN", "By dataflow, such as 'ReLU(BiasAdd(MatMul, ...))'."),
+}
+
+
+def _all_of(*decorators: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _to_console(attribute: str) -> dict[str, Any]:
+    return {"expose_value": False, "callback": lambda ctx, _, value: setattr(Console.current(), attribute, value)}
+
+
+def _compile(ctx: click.Context, param: click.Parameter, value: str | None) -> int | str | None:
+    if value is None or value == "last":
+        return value
+    if not value.isdecimal():
+        raise click.BadParameter("give a number from 0, or 'last'.")
+    return int(value)
+
+
+paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
+
+selectors = _all_of(
+    *(
+        click.option(f"--{name}", metavar=metavar, multiple=bool(metavar), is_flag=not metavar, help=text)
+        for name, (metavar, text) in _SELECTORS.items()
+    )
+)
+
+text_syntax = _all_of(
+    click.option("-G", "--basic-regexp", "regex", flag_value="basic", help="TEXT is a grep basic expression."),
+    click.option("-E", "--extended-regexp", "regex", flag_value="extended", help="TEXT is an extended one."),
+    click.option("-i", "--ignore-case", is_flag=True, help="Ignore case in TEXT."),
+)
+
+rank = click.option("--rank", type=click.IntRange(0), metavar="N", help="Read only this rank.")
+
+choice = _all_of(
+    click.option("--stage", metavar="NAME", multiple=True, help="Read this stage: a name, a glob, NAME#K or all."),
+    click.option("--compile", metavar="N|last", callback=_compile, help="Read only this compile; the first is 0."),
+    rank,
+    click.option("-j", "--jobs", type=click.IntRange(0), default=0, metavar="N", help="Use N processes."),
+)
+
+quiet = click.option("-q", "--quiet", is_flag=True, help="Print no notes; warnings stay.", **_to_console("is_quiet"))
+
+output = _all_of(
+    click.option("--json", is_flag=True, help="Write JSON Lines.", **_to_console("is_json")),
+    click.option(
+        "--color",
+        type=click.Choice(["auto", "always", "never"]),
+        default="auto",
+        help="When to use colour.",
+        **_to_console("color"),
+    ),
+    quiet,
+)
+
+all_frames = click.option("--all-frames", is_flag=True, help="Show library frames too.")
+
+
+def given_selectors(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in _SELECTORS if options.get(name)}
+
+
+def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
+    console = Console.current()
+    chosen = {name: options.get(name) for name in ("stage", "compile", "rank", "jobs")}
+    return load(paths, **chosen, on_note=console.note, on_progress=console.progress)
+
+
+def text_or_selectors(words: Sequence[str], options: dict[str, Any]) -> tuple[Dump, dict[str, Any]]:
+    """Split `[TEXT] PATH...`, and return the dump and the arguments of the question."""
+    question = given_selectors(options)
+    if not question:
+        if len(words) < 2:
+            raise click.UsageError("give a TEXT or a selector (such as --op or --nodes), and then a PATH.")
+        question["text"], words = words[0], words[1:]
+    elif options["regex"] or options["ignore_case"]:
+        raise click.UsageError("-G, -E and -i apply to a TEXT, and with a selector there is none.")
+    return open_dump(words, options), question
+
+
+def syntax(options: dict[str, Any]) -> dict[str, Any]:
+    return {"regex": options["regex"] or None, "ignore_case": options["ignore_case"]}
+
+
+text_and_paths = click.argument(
+    "words", metavar="[TEXT] PATH...", nargs=-1, required=True, type=click.Path(readable=False)
+)

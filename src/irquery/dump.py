@@ -1,0 +1,186 @@
+"""`load`, `parse` and `Dump`: what Python programs and the commands ask.
+
+The queries are imported where they are used, so that a program pays only for its own question.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from irquery.errors import IncompleteError, IrqueryError
+from irquery.notes import Notify, listing, warn
+from irquery.queries.inputs import ALL, Inputs
+from irquery.reading.catalog import Catalog
+
+if TYPE_CHECKING:
+    from irquery.model.graph import Module, Node, Parameter
+    from irquery.model.stage import Stage
+    from irquery.queries.checking import Check
+    from irquery.queries.counting import Key, Step
+    from irquery.queries.text import Text
+
+Path = str | os.PathLike[str]
+_Item = TypeVar("_Item")
+
+
+def load(
+    *paths: Path | Iterable[Path],
+    stage: str | Sequence[str] | None = None,
+    compile: int | str | None = None,
+    rank: int | None = None,
+    jobs: int | None = None,
+    on_note: Notify | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Dump:
+    """List the dump files in some files, folders or globs. Nothing is parsed until it is asked for.
+
+    `stage` is a name, a glob, `NAME#K` or `all`; `compile` is a number or `last`. `jobs` is the number
+    of processes, and 0 means all cores on big inputs. `on_note` receives each `Note`; without it,
+    those that matter become an `IrqueryWarning`. `on_progress` receives bytes done and bytes in all.
+    """
+    flat = [each for path in paths for each in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if compile not in (None, "last") and not isinstance(compile, int):
+        raise IrqueryError(f"compile is a number or 'last', not {compile!r}")
+    inputs = Inputs(Catalog([os.fspath(path) for path in flat]), on_note or warn)
+    dump = Dump(inputs.changed(compile=compile, rank=rank, jobs=jobs, progress=on_progress))
+    dump._inputs.quiet().choose(ALL)
+    return dump.stage(stage) if stage else dump
+
+
+def parse(text: str | bytes, file: str = "<text>") -> Module:
+    """Parse the text of one dump file, or a few nodes cut from one."""
+    from irquery.reading.integrity import find_cut
+    from irquery.reading.modules import FileModule
+    from irquery.reading.source import as_written
+
+    module = FileModule(as_written(text.encode("utf-8", "replace") if isinstance(text, str) else text), file)
+    if cut := find_cut(module):
+        error = IncompleteError(cut.message, cut.file, cut.line)
+        error.partial = module
+        raise error
+    return module
+
+
+class Dump:
+    """Some dump files, and a choice of stages among them. Made by `load`.
+
+    Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `at`, `scope`,
+    `graph`, `attr`, `dtype`, `shape`, `forward`, `backward` and `match`. A list means "or".
+    A question that could read only a part of its input raises `IncompleteError`.
+    """
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+
+    def __repr__(self) -> str:
+        return f"<Dump {listing(self._inputs.catalog.paths, 4)}>"
+
+    def stage(self, name: str | Sequence[str]) -> Dump:
+        """Return the same dump, looking at another stage."""
+        inputs = self._inputs.changed(stage=[name] if isinstance(name, str) else list(name))
+        inputs.quiet().choose()
+        return Dump(inputs)
+
+    def stages(self) -> list[Stage]:
+        """Return the stages, in the order in which they were written."""
+        from irquery.queries.listing import list_stages
+
+        return list_stages(self._inputs)
+
+    def modules(self) -> list[Module]:
+        """Return the chosen files, parsed: by default each compile's `validate`."""
+        from irquery.queries.finding import modules
+
+        return modules(self._inputs)
+
+    def count(
+        self, text: str | None = None, *, regex: str | None = None, ignore_case: bool = False, **selectors: Any
+    ) -> int:
+        """Count the lines that hold `text`, or the selected nodes. `regex` is `basic` or `extended`."""
+        from irquery.queries.counting import count
+
+        return count(self._inputs, _text(text, regex, ignore_case), selectors)
+
+    def count_by(
+        self,
+        key: str,
+        text: str | None = None,
+        *,
+        regex: str | None = None,
+        ignore_case: bool = False,
+        **selectors: Any,
+    ) -> dict[Key, int]:
+        """Count by `op`, `line`, `scope`, `dtype`, `graph`, `stage`, `file` or `rank`, largest first."""
+        from irquery.queries.counting import count_by
+
+        selectors = selectors if selectors or text is not None else {"nodes": True}
+        return count_by(self._inputs, key, _text(text, regex, ignore_case), selectors)
+
+    def trace(
+        self, text: str | None = None, *, regex: str | None = None, ignore_case: bool = False, **selectors: Any
+    ) -> list[Step]:
+        """Count at every stage, lane by lane."""
+        from irquery.queries.counting import trace
+
+        return trace(self._inputs, _text(text, regex, ignore_case), selectors)
+
+    def find(self, **selectors: Any) -> list[Node]:
+        """Return the selected nodes, in the order of their files."""
+        return _collect(self.iter_find(**selectors))
+
+    def iter_find(self, **selectors: Any) -> Iterator[Node]:
+        """Yield the selected nodes, holding one file at a time."""
+        from irquery.queries.finding import find
+        from irquery.queries.selector import Selector
+
+        return find(self._inputs, Selector(selectors))
+
+    def find_params(self, **selectors: Any) -> list[Parameter]:
+        """Return parameters: by their own `dtype`, `shape` and `graph`, and by the nodes that use them."""
+        from irquery.queries.finding import find
+        from irquery.queries.selector import ParameterSelector
+
+        return _collect(find(self._inputs, ParameterSelector(selectors)))
+
+    def locate(self, target: str) -> list[Node]:
+        """Return the nodes of `file.py:46`, or those named by `%12`, a full name's tail or a tensor file."""
+        from irquery.queries.finding import locate
+
+        return _collect(locate(self._inputs, target))
+
+    def check(self) -> list[Check]:
+        """Parse every part of every file, and return what each holds."""
+        from irquery.queries.checking import check
+
+        return check(self._inputs)
+
+    def hints(self, text: str | None = None, **selectors: Any) -> list[str]:
+        """Return likely reasons why a text or some selectors find nothing."""
+        if text is not None:
+            from irquery.queries.text import text_hints
+
+            return list(text_hints(text))
+        from irquery.queries.hints import selector_hints
+
+        return list(selector_hints(self._inputs, selectors))
+
+
+def _text(text: str | None, regex: str | None, ignore_case: bool) -> Text | None:
+    from irquery.queries.text import Text
+
+    if text is None and (regex or ignore_case):
+        raise IrqueryError("a regular expression and ignoring case apply to a text, not to selectors")
+    return None if text is None else Text(text, regex, ignore_case)
+
+
+def _collect(items: Iterator[_Item]) -> list[_Item]:
+    found: list[_Item] = []
+    try:
+        for item in items:
+            found.append(item)
+    except IncompleteError as error:
+        error.partial = found
+        raise
+    return found

@@ -1,0 +1,43 @@
+"""Everything that irquery raises or warns about."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class IrqueryError(Exception):
+    """The base of all of irquery's errors. `file` and `line` say where, when that is known."""
+
+    def __init__(self, message: str, file: str | None = None, line: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.file = file
+        self.line = line
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
+        return f"{place}: {self.message}" if place else self.message
+
+
+class NotAGraphError(IrqueryError):
+    """A file holds something other than a graph in text form."""
+
+
+class MissingDataError(IrqueryError):
+    """The question needs data, such as locations or types, that the chosen stages do not have."""
+
+
+class PatternError(IrqueryError):
+    """A `match` pattern is not well formed. `column` counts from 1."""
+
+    column: int | None = None
+
+
+class IncompleteError(IrqueryError):
+    """Some input was read only in part. `partial` is the answer for the part that was read."""
+
+    partial: Any = None
+
+
+class IrqueryWarning(UserWarning):
+    """An answer stands, but may not mean what its reader expects."""

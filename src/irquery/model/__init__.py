@@ -1,0 +1,1 @@
+"""What a dump describes: stages, graphs, nodes, types, values and source locations."""

@@ -1,0 +1,293 @@
+"""Modules, graphs, nodes and parameters: one shape for every release and syntax."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from irquery.model.frames import Frame, Stack, find_user_frame
+from irquery.model.types import DeviceType, Shape, Type
+from irquery.model.values import Object, Raw, Value, show
+
+Input: TypeAlias = Any
+"""A `Node`, a `Parameter`, a `Graph`, an `Unresolved` reference, `Raw` text or a constant."""
+
+CALL = "call"
+"""The operator of a node that calls a graph or a computed function."""
+
+ID_ATTRS = frozenset({"unique_id", "forward_unique_id", "forward_node_name"})
+"""The attributes that hold ids, which change from run to run."""
+
+_PREFIXES = ("PrimFunc_", "S_Prim_", "S-Prim-")
+_FORWARD_MARKS = ("forward_node_name", "forward_unique_id")
+
+
+def operator_name(printed: str) -> str:
+    """Return an operator's name without the prefixes that vary by release and stage."""
+    while printed.startswith(_PREFIXES):
+        printed = printed[next(len(prefix) for prefix in _PREFIXES if printed.startswith(prefix)) :]
+    return "Return" if printed == "return" else printed
+
+
+class Primitive:
+    """An operator as a callee. `printed` is the dump's spelling, `detail` any `[...]` after it."""
+
+    __slots__ = ("detail", "name", "printed")
+
+    def __init__(self, printed: str, detail: str = "") -> None:
+        self.printed = printed
+        self.name = operator_name(printed)
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.name + self.detail
+
+    def __repr__(self) -> str:
+        return f"<Primitive {self}>"
+
+
+class Unresolved:
+    """A reference that the file does not pin down. It fits no value, or each of `candidates`."""
+
+    __slots__ = ("candidates", "text")
+
+    def __init__(self, text: str, candidates: tuple[Input, ...] = ()) -> None:
+        self.text = text
+        self.candidates = candidates
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Unresolved {self.text}>"
+
+
+class _Typed:
+    """What nodes and parameters share."""
+
+    __slots__ = ("graph", "line", "name", "type")
+
+    graph: Graph
+    line: int
+    """The line of the dump on which it is defined."""
+    name: str
+    type: Type | None
+    """None where the dump has no type, or inference has not got here."""
+
+    @property
+    def file(self) -> str:
+        return self.graph.module.file
+
+    @property
+    def dtype(self) -> str | None:
+        return self.type.dtype if self.type else None
+
+    @property
+    def shape(self) -> Shape | None:
+        return self.type.shape if self.type else None
+
+    @property
+    def bytes(self) -> int | None:
+        """The size of the value; None for a dynamic shape."""
+        return self.type.bytes if self.type else None
+
+    @property
+    def users(self) -> tuple[Node, ...]:
+        """The nodes that take this value or call it, in any graph."""
+        return self.graph.module.user_table.get(self, ())
+
+
+class Parameter(_Typed):
+    """A graph's input, or a weight."""
+
+    __slots__ = ("device_types", "is_weight", "number")
+
+    def __init__(self, number: int | None, name: str, line: int, type: Type | None = None) -> None:
+        self.number = number
+        self.name = name
+        self.line = line
+        self.type = type
+        self.is_weight = bool(type and type.is_ref)
+        self.device_types: tuple[DeviceType, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"%para{'' if self.number is None else self.number}_{self.name}"
+
+    def __repr__(self) -> str:
+        return f"<Parameter {self.id}>"
+
+
+class Node(_Typed):
+    """One call. A return is a node too, with the operator `Return` and no `id`."""
+
+    __slots__ = (
+        "attr_groups", "callee", "device_inputs", "device_outputs", "forward_stacks", "frames",
+        "full_name", "fused_stacks", "id", "input_types", "inputs", "instance_name", "op",
+        "original", "scope", "text",
+    )  # fmt: skip
+
+    id: str | None
+    """As printed, such as `%12`. Numbers restart in each graph."""
+    op: str
+    """The operator without its prefix; `call` where the callee is not a primitive."""
+    callee: Primitive | Input
+    inputs: tuple[Input, ...]
+    attr_groups: Mapping[str, Mapping[str, Value]]
+    """Attributes by group: `primitive`, `cnode`, `primal` and `strategy`."""
+    instance_name: str | None
+    input_types: tuple[Type | None, ...] | None
+    device_inputs: tuple[DeviceType | None, ...]
+    device_outputs: tuple[DeviceType | None, ...]
+    scope: str | None
+    full_name: str | None
+    frames: Stack
+    """The node's own call stack, outermost first."""
+    fused_stacks: tuple[Stack, ...]
+    """The stacks of the nodes that were fused into this one."""
+    forward_stacks: tuple[Stack, ...]
+    """The stacks of the forward nodes of which this is the gradient."""
+    original: Node
+    """The node itself, unless it is a captured node printed again."""
+    text: str
+    """The whole record, as printed."""
+
+    @property
+    def attrs(self) -> dict[str, Value]:
+        """The attributes of all groups. Where a key repeats, the later group wins."""
+        return {key: value for group in self.attr_groups.values() for key, value in group.items()}
+
+    @property
+    def strategy(self) -> tuple[Shape, ...] | None:
+        """For a sharded operator, the number of slices along each axis of each input."""
+        return self.attr_groups.get("strategy", {}).get("in_strategy")
+
+    @property
+    def stacks(self) -> tuple[Stack, ...]:
+        """Own, fused and forward stacks, in that order."""
+        return (self.frames, *self.fused_stacks, *self.forward_stacks)
+
+    @property
+    def user_frame(self) -> Frame | None:
+        """The innermost frame in the user's code. A gradient has its forward node's."""
+        for stack in (*self.forward_stacks, self.frames, *self.fused_stacks):
+            if frame := find_user_frame(stack):
+                return frame
+        return None
+
+    @property
+    def is_backward(self) -> bool:
+        """Whether it has a `Gradients/` scope, or a mark that names a forward node."""
+        if "/Gradients/" in f"/{self.scope}/" or self.forward_stacks:
+            return True
+        return any(mark in group for group in self.attr_groups.values() for mark in _FORWARD_MARKS)
+
+    def __repr__(self) -> str:
+        return f"<Node {self.id or ''}{' = ' if self.id else ''}{self.op} at {self.file}:{self.line}>"
+
+
+class Graph:
+    """One subgraph block. `nodes` are its records as printed."""
+
+    __slots__ = ("attrs", "frame", "line", "module", "name", "nodes", "parameters", "parent")
+
+    module: Module
+    name: str
+    """Empty for nodes that were pasted without a graph around them."""
+    line: int
+    parent: Graph | None
+    parameters: tuple[Parameter, ...]
+    nodes: list[Node]
+    attrs: Mapping[str, str]
+    frame: Frame | None
+
+    @property
+    def result(self) -> Node | None:
+        """The return node; None if the block was cut short."""
+        return next((node for node in reversed(self.nodes) if node.id is None), None)
+
+    def topological_order(self) -> list[Node]:
+        """Return the nodes that the return depends on, in MindSpore's order, ending with the return.
+
+        That is depth first: the callee, then the operands from left to right (from right to left for
+        a node with `topo_sort_rhs_first`). Captured nodes are included; called graphs are not entered.
+        """
+        order: list[Node] = []
+        seen = set()
+        pending = [(self.result, False)] if self.result else []
+        while pending:
+            node, is_finished = pending.pop()
+            if is_finished:
+                order.append(node)
+            elif node not in seen:
+                seen.add(node)
+                pending.append((node, True))
+                edges = [edge for edge in (node.callee, *node.inputs) if isinstance(edge, Node)]
+                if "topo_sort_rhs_first" not in node.attrs:
+                    edges.reverse()
+                pending.extend((edge, False) for edge in edges)
+        return order
+
+    def primitive_nodes(self) -> list[Node]:
+        """Return the nodes that call a primitive, in topological order, without the return."""
+        return [node for node in self.topological_order()[:-1] if isinstance(node.callee, Primitive)]
+
+    def __repr__(self) -> str:
+        return f"<Graph @{self.name}>"
+
+
+class Failure(NamedTuple):
+    """What an `analyze_fail` file adds: its log text, and the marked nodes, the failing one last."""
+
+    log: str
+    nodes: tuple[Node, ...]
+
+
+class Module:
+    """One file."""
+
+    __slots__ = ("attrs", "entry", "failure", "file", "graphs", "nodes", "syntax", "unparsed", "user_table")
+
+    file: str
+    syntax: str
+    """`ir` or `dat`."""
+    graphs: list[Graph]
+    entry: Graph | None
+    attrs: Mapping[str, str]
+    nodes: list[Node]
+    """Every node of every graph, each once."""
+    failure: Failure | None
+    unparsed: list[Raw]
+    """All that was kept as raw text. Asking for it parses the whole file."""
+    user_table: Mapping[object, tuple[Node, ...]]
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The entry graph's parameters."""
+        return self.entry.parameters if self.entry else ()
+
+    def all_parameters(self) -> Iterator[Parameter]:
+        """Yield the parameters of every graph."""
+        for graph in self.graphs:
+            yield from graph.parameters
+
+    def __repr__(self) -> str:
+        return f"<Module {self.file}>"
+
+
+def is_monad(value: Input) -> bool:
+    """Whether an input only orders side effects."""
+    if isinstance(value, Node) and value.op == "UpdateState":
+        return True
+    if isinstance(value, Node | Parameter):
+        return value.type is not None and value.type.kind.endswith("Monad")
+    return isinstance(value, Object) and value.kind == "Monad"
+
+
+def show_input(value: Input, within: Graph | None = None) -> str:
+    """Spell an input or a callee. A node of a graph other than `within` is shown with its graph."""
+    if isinstance(value, Node) and within is not None and value.graph is not within:
+        return f"@{value.graph.name}:{value.id}"
+    if isinstance(value, Node | Parameter):
+        return value.id or "Return"
+    return f"@{value.name}" if isinstance(value, Graph) else show(value)

@@ -1,0 +1,64 @@
+"""Inferred types and device types."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from irquery.model.dtypes import byte_size
+
+Shape = tuple[int, ...]
+
+
+def show_shape(shape: Shape) -> str:
+    """Spell a shape as dumps do: `()`, `(3)`, `(2, 3)`."""
+    return f"({', '.join(map(str, shape))})"
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    """The type of a value, the same for every release's spelling.
+
+    `kind` is `Tensor`, `Scalar`, `Tuple`, `List`, or the dump's own word (`Func`, `UMonad`, ...).
+    In `shape`, -1 is an unknown size and `(-2,)` an unknown rank. `is_ref` marks a weight's
+    `Ref[...]`. `detail` is the text in the brackets of kinds that have no fields here.
+    """
+
+    kind: str
+    dtype: str | None = None
+    shape: Shape | None = None
+    elements: tuple[Type, ...] | None = None
+    is_ref: bool = False
+    detail: str = ""
+
+    @property
+    def bytes(self) -> int | None:
+        """The size of a value of this type, or None where the dump does not fix it."""
+        if self.elements is not None:
+            sizes = [element.bytes for element in self.elements]
+            return None if None in sizes else sum(size or 0 for size in sizes)
+        if self.kind == "Scalar":
+            return byte_size(self.dtype, ())
+        return byte_size(self.dtype, self.shape) if self.kind == "Tensor" else None
+
+    def __str__(self) -> str:
+        if self.elements is not None:
+            runs = [(element, len(list(run))) for element, run in groupby(self.elements)]
+            inner = ", ".join(f"{element}*{n}" if n > 1 else str(element) for element, n in runs)
+            return f"{self.kind}[{inner}]"
+        name = self.dtype if self.dtype and self.kind in ("Tensor", "Scalar") else self.kind + self.detail
+        text = name if self.shape is None else name + show_shape(self.shape)
+        return f"Ref[{text}]" if self.is_ref else text
+
+
+class DeviceType(NamedTuple):
+    """How the back end stores one tensor. `dtype` is None where the dump says `Unknown`."""
+
+    dtype: str | None
+    format: str | None
+    shape: Shape | None
+
+    def __str__(self) -> str:
+        shape = "" if self.shape is None else show_shape(self.shape)
+        return f"{self.dtype or 'Unknown'}{shape} {self.format or ''}".rstrip()

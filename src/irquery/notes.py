@@ -1,0 +1,44 @@
+"""What a query has to say beside its answer."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from irquery.errors import IrqueryWarning
+
+
+class Note(NamedTuple):
+    """A remark on an answer. Its `kind` is one of:
+
+    - `read`: which files were read;
+    - `note`: worth knowing;
+    - `warning`: the answer may not be the one that was meant;
+    - `floor`: there may be more matches than were found, so a zero proves nothing;
+    - `doubt`: the answer may be off either way.
+    """
+
+    kind: str
+    text: str
+
+
+Notify = Callable[[Note], None]
+
+
+def warn(note: Note) -> None:
+    """Pass the notes that matter on to Python's warnings."""
+    if note.kind not in ("read", "note"):
+        warnings.warn(note.text, IrqueryWarning, stacklevel=2)
+
+
+def listing(items: Sequence[object], most: int = 6) -> str:
+    """Join items with commas, leaving out the middle of a long list."""
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        words[most // 2 : -(most // 2)] = [f"... {len(words) - most // 2 * 2} more ..."]
+    return ", ".join(words)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

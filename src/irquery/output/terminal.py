@@ -1,0 +1,67 @@
+"""Lines of text for a terminal or a pipe. Text from a dump never acts as a control sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+Span = str | tuple[str, str]
+"""Text, or text and the name of its style."""
+Line = Sequence[Span]
+
+_STYLES = {
+    "op": "1",
+    "strong": "1",
+    "place": "36",
+    "faint": "2",
+    "type": "32",
+    "mark": "35",
+    "added": "32",
+    "removed": "31",
+    "changed": "33",
+    "error": "1;31",
+    "warning": "33",
+}
+# Control characters but the tab, and the marks that reorder text or break lines.
+_CONTROLS = [*range(9), *range(10, 32), *range(127, 160), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {code: chr(code).encode("unicode_escape").decode() for code in _CONTROLS}
+
+
+def escape(text: str) -> str:
+    return text if text.isprintable() else text.translate(_ESCAPES)
+
+
+def render(line: Line, color: bool = False) -> str:
+    pieces = []
+    for span in line:
+        text, style = (span, "") if isinstance(span, str) else span
+        pieces.append(f"\x1b[{_STYLES[style]}m{escape(text)}\x1b[0m" if color and style and text else escape(text))
+    return "".join(pieces).rstrip(" ")
+
+
+def width(text: str) -> int:
+    """Return the columns that a text takes: Chinese characters take two."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import east_asian_width
+
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def table(rows: Sequence[Line], right: Sequence[int] = (), widest: int = 64) -> Iterator[Line]:
+    """Align rows of cells. The columns in `right` are aligned to the right; empty columns take no room."""
+    sizes = [[width(escape(cell if isinstance(cell, str) else cell[0])) for cell in row] for row in rows]
+    widths: dict[int, int] = {}
+    for row_sizes in sizes:
+        for column, size in enumerate(row_sizes):
+            widths[column] = max(widths.get(column, 0), min(size, widest))
+    for row, row_sizes in zip(rows, sizes, strict=True):
+        line: list[Span] = []
+        for column, (cell, size) in enumerate(zip(row, row_sizes, strict=True)):
+            padding = " " * (widths[column] - size)
+            if widths[column]:
+                line += [padding, cell, "  "] if column in right else [cell, padding, "  "]
+        yield line

@@ -1,0 +1,1 @@
+"""Questions about dumps. Each returns plain values, and leaves their presentation to others."""

@@ -1,0 +1,95 @@
+"""List nodes: by selector, or by something that names them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from irquery.errors import IrqueryError
+from irquery.model.graph import Module, Node
+from irquery.model.stage import Stage
+from irquery.notes import Note
+from irquery.queries.inputs import Inputs
+from irquery.queries.outcomes import Outcome
+from irquery.queries.places import find_place
+from irquery.queries.selector import Selector
+from irquery.queries.survey import Question, Survey
+from irquery.reading.modules import FileModule
+
+
+def find(inputs: Inputs, question: Question, stages: Sequence[Stage] | None = None) -> Iterator[Any]:
+    """Yield the answers of each file in turn. An incomplete reading is raised at the end."""
+    survey = Survey(inputs)
+    for _, found in survey.stream(inputs.choose() if stages is None else stages, question):
+        yield from found
+        del found
+    survey.close(None)
+
+
+def modules(inputs: Inputs) -> list[Module]:
+    survey = Survey(inputs)
+    return survey.close([module for _, module in survey.stream(inputs.choose(), Question())])
+
+
+class _ById(Question):
+    def __init__(self, graph: str | None, node_id: str) -> None:
+        self.graph = graph
+        self.node_id = node_id
+
+    def ask(self, module: FileModule, outcome: Outcome) -> list[Node]:
+        graphs = [graph for graph in module.blocks if self.graph is None or graph.name == self.graph]
+        start = self.node_id.encode()
+        return [node for graph in graphs for node in graph.records if node.holds(start) and node.id == self.node_id]
+
+
+class _ByFullName(Question):
+    needs = ("full names",)
+
+    def __init__(self, name: str) -> None:
+        name = name.strip().strip("/")
+        self.clue = name.rpartition("/")[2].rpartition("...")[2].encode("utf-8", "replace")
+        self.tail = re.compile("(?:^|/)" + ".*".join(map(re.escape, name.split("..."))) + r"\Z")
+
+    def ask(self, module: FileModule, outcome: Outcome) -> list[Node]:
+        nodes = [node for graph in module.blocks for node in graph.records if node.holds(self.clue)]
+        return [node for node in nodes if self.tail.search(node.full_name or "")]
+
+
+def locate(inputs: Inputs, target: str) -> Iterator[Node]:
+    """Yield the nodes of a source line, or those that an id, a full name or a tensor file names."""
+    if not target.strip():
+        raise IrqueryError("the target is empty")
+    if find_place(target):
+        return find(inputs, Selector({"at": target}))
+    if numbered := re.fullmatch(r"(?:@(.+):)?(%\d+)", target):
+        return find(inputs, _ById(numbered[1], numbered[2]))
+    if target.endswith(".py"):
+        raise IrqueryError(f"give a line too, as in {target}:46 or {target}:1-9999")
+    return _locate_kernel(inputs, _ByFullName(target))
+
+
+def _locate_kernel(inputs: Inputs, question: Question) -> Iterator[Node]:
+    if inputs.stage or not inputs.catalog.found:
+        yield from find(inputs, question)
+        return
+    if finals := inputs.final_graphs():
+        stages = inputs.catalog.named + finals
+        inputs.announce(stages)
+        is_found = False
+        for node in find(inputs, question, stages):
+            is_found = True
+            yield node
+        if is_found:
+            return
+    survey = Survey(inputs)
+    stages = [stage for stage in inputs.choose() if stage not in finals]
+    if finals:  # The name was looked up, and is not there. That validate has no names is then no error.
+        question.needs = ()
+    nodes = [node for _, found in survey.stream(stages, question) for node in found]
+    if nodes:
+        why = "the back end's graph has no such name" if finals else "there is no graph_build stage"
+        text = f"{why}, so this is validate's; names are renumbered later, and a kernel of this name is another node"
+        inputs.notify(Note("warning", text))
+    yield from nodes
+    survey.close(None)

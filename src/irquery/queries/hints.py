@@ -1,0 +1,106 @@
+"""Why a question found nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from irquery.model.frames import Frame
+from irquery.model.graph import operator_name
+from irquery.model.stage import Stage
+from irquery.notes import listing
+from irquery.queries.inputs import Inputs, stage_names
+from irquery.queries.meaning import glob_matcher
+from irquery.queries.outcomes import Outcome
+from irquery.queries.places import Place, parse_place
+from irquery.queries.selector import Selector
+from irquery.queries.survey import Question, gather
+from irquery.queries.tally import Tally
+from irquery.reading.modules import FileModule
+
+
+class _Vocabulary(Question):
+    """The distinct operators, scope segments, attribute keys, graph names or frames of a file."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+
+    def ask(self, module: FileModule, outcome: Outcome) -> set[Any]:
+        nodes = module.nodes
+        if self.kind == "at":
+            stacks = {id(stack): stack for node in nodes for stack in node.stacks}
+            return {frame for stack in stacks.values() for frame in stack}
+        if self.kind == "scope":
+            return {segment for node in nodes for segment in (node.scope or "").split("/")}
+        if self.kind == "attr":
+            return {key for node in nodes for key in node.attrs}
+        return {node.op if self.kind == "op" else node.graph.name for node in nodes}
+
+
+def _vocabulary(inputs: Inputs, stages: list[Stage], kind: str) -> set[Any]:
+    return {word for outcome in gather(inputs, stages, _Vocabulary(kind)).values() for word in outcome.value or ()}
+
+
+def _near(word: str, known: set[str]) -> list[str]:
+    folded = {each.lower().replace("_", ""): each for each in sorted(known)}
+    key = word.lower().replace("_", "")
+    close = get_close_matches(key, folded, cutoff=0.7) + [each for each in folded if key in each]
+    return [folded[each] for each in dict.fromkeys(close)][:4]
+
+
+def selector_hints(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
+    inputs = inputs.quiet()
+    selector, stages = Selector(selectors), inputs.choose()
+    words = {
+        "op": [operator_name(name) for name in selector.choices("op")] + _pattern_operators(selector),
+        "scope": [part for scope in selector.choices("scope") for part in scope.split("/") if "-op" not in part],
+        "attr": [each.partition("=")[0] for each in selector.choices("attr") if isinstance(each, str)],
+        "graph": selector.choices("graph"),
+    }
+    for kind, wanted in words.items():
+        known = _vocabulary(inputs, stages, kind) if wanted else set()
+        for word in dict.fromkeys(wanted):
+            if not any(map(glob_matcher([word]), known)) and (near := _near(word, known)):
+                noun = {"op": "operator", "attr": "attribute"}.get(kind, kind)
+                yield f"there is no {noun} {word} here; did you mean {' or '.join(near)}?"
+    if places := selector.choices("at"):
+        others = gather(inputs, inputs.neighbours(stages), Tally(selectors))
+        having = [stage for stage, outcome in others.items() if outcome.value]
+        if originals := [stage for stage in having if not stage.copy_of]:
+            yield f"nothing in {stage_names(stages)}, but --stage finds it in: {stage_names(originals, 10)}"
+        elif having:
+            yield f"nothing in {stage_names(stages)}, but this file has it: {having[-1].file}"
+        frames = _vocabulary(inputs, stages, "at")
+        for place in map(parse_place, places):
+            yield from _place_hints(place, frames, is_elsewhere=bool(having))
+
+
+def _pattern_operators(selector: Selector) -> list[str]:
+    patterns = getattr(selector.filters.get("match"), "patterns", ())
+    terms = [term for pattern in patterns for statement in pattern for term, _ in statement.term.walk()]
+    return [name for term in terms if term.kind == "operation" and isinstance(term.value, str) for name in term.names]
+
+
+def _place_hints(place: Place, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:
+    in_file = [frame for frame in frames if place.is_file(frame.path)]
+    if any(map(place.starts, in_file)):
+        return
+    around = [frame for frame in in_file if frame.line < place.first <= (frame.end_line or 0) and _is_simple(frame)]
+    if around:
+        start = max(frame.line for frame in around)
+        yield f"line {place.first} is inside a statement that starts on line {start}; try {place.path}:{start}"
+    elif in_file and not is_elsewhere:
+        lines = sorted(sorted({frame.line for frame in in_file}, key=lambda line: abs(line - place.first))[:4])
+        yield f"the nearest lines of {place.path} that have nodes are {listing(lines)}"
+    elif not in_file and not is_elsewhere:
+        paths = {frame.path for frame in frames if not frame.is_library} or {frame.path for frame in frames}
+        same = [path for path in paths if os.path.basename(path) == os.path.basename(place.path)]
+        yield f"no node comes from {place.path}; the files here are {listing(sorted(same or paths), 4)}"
+
+
+def _is_simple(frame: Frame) -> bool:
+    """Whether a frame is a statement or an expression, rather than a whole function or block."""
+    return not re.match(r"\s*(?:@|(?:def|class|if|elif|else|for|while|with|try)\b)", frame.text or "")

@@ -1,0 +1,174 @@
+"""Which files a question reads."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from irquery.errors import IrqueryError
+from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.notes import Note, Notify, listing, plural
+from irquery.reading.catalog import Catalog
+from irquery.reading.names import FAILURE, FINAL_STAGES
+from irquery.reading.source import STDIN
+
+VALIDATE = "validate"
+ALL = "all"
+
+_Key = TypeVar("_Key")
+
+
+def group_by(stages: Iterable[Stage], key: Callable[[Stage], _Key]) -> dict[_Key, list[Stage]]:
+    groups: dict[_Key, list[Stage]] = {}
+    for stage in stages:
+        groups.setdefault(key(stage), []).append(stage)
+    return groups
+
+
+def stage_names(stages: Iterable[Stage], most: int = 8) -> str:
+    return listing(list(dict.fromkeys(stage.name for stage in stages)), most)
+
+
+class Inputs:
+    """A catalog, the user's choice among its stages, and where to send remarks."""
+
+    def __init__(self, catalog: Catalog, notify: Notify) -> None:
+        self.catalog = catalog
+        self.notify = notify
+        self.stage: Sequence[str] = ()
+        self.compile: int | str | None = None
+        self.rank: int | None = None
+        self.jobs: int | None = None
+        self.progress: Callable[[int, int], None] | None = None
+
+    def changed(self, **settings: object) -> Inputs:
+        other = copy.copy(self)
+        vars(other).update(settings)
+        return other
+
+    def quiet(self) -> Inputs:
+        return self.changed(notify=lambda note: None)
+
+    def choose(self, default: str = VALIDATE, with_copies: bool = False) -> list[Stage]:
+        """Return the stages to read, and say which they are. `default` is `VALIDATE` or `ALL`."""
+        named, found = self._narrowed(with_copies)
+        if self.stage:
+            chosen = self._by_name(named + found)
+        elif default == ALL:
+            chosen = named + found
+        else:
+            chosen = named + [
+                stage for unit in group_by(found, lambda s: s.unit).values() for stage in self._final(unit)
+            ]
+        for run in self.catalog.mixed_runs:
+            if any(stage.run == run for stage in chosen):
+                text = f"{run or '.'} holds files of more than one process, whose counters clash; empty it between runs"
+                self.notify(Note("doubt", text))
+        if found or self.catalog.globbed:
+            self.announce(chosen)
+        return chosen
+
+    def announce(self, stages: Sequence[Stage]) -> None:
+        files = listing([stage.file for stage in stages], 4)
+        self.notify(Note("read", files if len(stages) == 1 else f"{plural(len(stages), 'file')}: {files}"))
+
+    def final_graphs(self) -> list[Stage]:
+        """Return the last form of each back-end graph in the folders."""
+        finals = [stage for stage in self._narrowed(False)[1] if stage.name in FINAL_STAGES]
+        lanes = group_by(finals, lambda stage: (stage.unit, stage.lane)).values()
+        return [min(reversed(lane), key=lambda stage: FINAL_STAGES.index(stage.name)) for lane in lanes]
+
+    def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
+        """Return the other files of the same compiles, twins too, for telling the user where else to look."""
+        others = self.catalog.found
+        for folder in {stage.run for stage in stages if stage in self.catalog.named and stage.file != STDIN}:
+            if any(stage.run == folder and stage.lane != stage.name for stage in stages):
+                others = others + _beside(folder)
+        files = {os.path.normpath(stage.file) for stage in stages}
+        units = {stage.unit for stage in others if os.path.normpath(stage.file) in files}
+        return [stage for stage in others if stage.unit in units and os.path.normpath(stage.file) not in files]
+
+    def _narrowed(self, with_copies: bool) -> tuple[list[Stage], list[Stage]]:
+        every = self.catalog.named + [s for s in self.catalog.found if with_copies or not s.copy_of]
+        stages = [stage for stage in every if self.rank in (None, stage.rank)]
+        if not stages:
+            raise IrqueryError(
+                f"there is no rank {self.rank}; the ranks are {listing(sorted({s.rank for s in every}))}"
+            )
+        if self.compile is not None:
+            last = {stage.run: stage.compile for stage in stages}
+            stages = [s for s in stages if s.compile == (last[s.run] if self.compile == "last" else self.compile)]
+            if not stages:
+                raise IrqueryError(f"there is no compile {self.compile}; they count from 0 to {max(last.values())}")
+        named = set(self.catalog.named)
+        return [stage for stage in stages if stage in named], [stage for stage in stages if stage not in named]
+
+    def _final(self, unit: list[Stage]) -> list[Stage]:
+        """Return the validate stage of one compile, or what must stand in for it."""
+        where = f"compile {unit[0].compile} in {unit[0].run or '.'}"
+        front = [stage for stage in unit if stage.lane == FRONT_END]
+        back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.lane)
+        validates = [stage for stage in front if stage.name == VALIDATE]
+        if validates:
+            emitted = next((unit.index(stage) for stage in front if stage.name == "task_emit"), len(unit))
+            outside = [
+                lane for lane, stages in back.items() if not unit.index(validates[0]) < unit.index(stages[0]) < emitted
+            ]
+            if outside := [lane for lane in outside if lane != BACK_END]:
+                text = f"no validate stage covers {listing(outside)} of {where}; --stage graph_build reads the back end"
+                self.notify(Note("warning", text))
+            return validates[-1:]
+        if front or back:
+            chosen = front[-1:] or [stages[-1] for stages in back.values()]
+            failed = "; it failed, and `irquery explain` says why" if any(s.name == FAILURE for s in unit) else ""
+            text = f"{where} has no validate stage, so its last stage, {stage_names(chosen)}, is read{failed}"
+            self.notify(Note("warning", text))
+            return chosen
+        self.notify(Note("warning", f"{unit[0].run or '.'} has no validate stage, so all its graph files are read"))
+        return unit
+
+    def _by_name(self, stages: list[Stage]) -> list[Stage]:
+        if ALL in self.stage:
+            return stages
+        chosen: set[Stage] = set()
+        for wanted in self.stage:
+            pattern, _, index = wanted.partition("#")
+            if index and not index.isdecimal():
+                raise IrqueryError(f"bad stage {wanted!r}: write NAME#K, where K counts from 0")
+            matches = [stage for stage in stages if _is_called(stage, pattern)]
+            if not matches:
+                raise _unknown_stage(pattern, stages)
+            series = group_by(matches, lambda s: (s.unit, s.lane, s.name, s.copy_of is None)).values()
+            most = max(series, key=len)
+            if index and int(index) >= len(most):
+                raise IrqueryError(f"there is no {wanted}: the last is {most[0].name}#{len(most) - 1}")
+            if not index and len(most) > 1:
+                name = most[0].name
+                text = f"{name} occurs {len(most)} times; the last is read, and {name}#0 to #{len(most) - 1} pick one"
+                self.notify(Note("note", text))
+            chosen.update(stage for each in series for stage in (each[int(index) :][:1] if index else each[-1:]))
+        return [stage for stage in stages if stage in chosen]
+
+
+def _is_called(stage: Stage, pattern: str) -> bool:
+    short = stage.name.removesuffix("_graph").removesuffix("_kernel") if stage.name.startswith("hwopt_") else ""
+    return pattern in (stage.name, short or stage.name) or fnmatchcase(stage.name, pattern)
+
+
+def _unknown_stage(name: str, stages: list[Stage]) -> IrqueryError:
+    from difflib import get_close_matches
+
+    names = list(dict.fromkeys(stage.name for stage in stages))
+    near = list(dict.fromkeys([*get_close_matches(name, names), *(each for each in names if name in each)]))
+    advice = f"did you mean {' or '.join(near[:4])}?" if near else f"the stages are {listing(names)}."
+    return IrqueryError(f"there is no stage {name!r}; {advice} `irquery stages` lists them all")
+
+
+def _beside(folder: str) -> list[Stage]:
+    try:
+        return Catalog([folder or os.curdir]).found
+    except IrqueryError:
+        return []

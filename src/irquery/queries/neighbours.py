@@ -1,0 +1,71 @@
+"""Follow values upstream and downstream, across the borders of graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from irquery.model.graph import Graph, Input, Node, Parameter
+
+
+class Branch(NamedTuple):
+    """A value in a tree. `is_repeat` marks one whose own branches were listed before."""
+
+    value: Input
+    depth: int
+    is_repeat: bool
+
+
+def _arguments(node: Node) -> tuple[Graph | None, tuple[Input, ...]]:
+    """Return the graph that a node calls or binds, and what it passes for the first parameters."""
+    if isinstance(node.callee, Graph):
+        return node.callee, node.inputs
+    if node.op.lower() == "partial" and node.inputs and isinstance(node.inputs[0], Graph):
+        return node.inputs[0], node.inputs[1:]
+    return None, ()
+
+
+def _uses_of(graph: Graph) -> tuple[Node, ...]:
+    return graph.module.user_table.get(graph, ())
+
+
+def producers(value: Input) -> list[Input]:
+    """Return a node's inputs and the return of a graph that it calls; for a parameter, what callers pass."""
+    if isinstance(value, Node):
+        callee = value.callee.result if isinstance(value.callee, Graph) else value.callee
+        return [*([callee] if isinstance(callee, Node | Parameter) else []), *value.inputs]
+    if isinstance(value, Graph):
+        return [value.result] if value.result else []
+    if not isinstance(value, Parameter) or not _uses_of(value.graph):
+        return []
+    index = value.graph.parameters.index(value)
+    calls = map(_arguments, _uses_of(value.graph))
+    return [passed[index] for graph, passed in calls if graph is value.graph and index < len(passed)]
+
+
+def users(value: Input) -> list[Input]:
+    """Return a value's users and the parameters that it is passed as; for a return, the graph's callers."""
+    if isinstance(value, Node) and value.id is None:
+        return list(_uses_of(value.graph))
+    found: list[Input] = []
+    for user in value.users:
+        graph, passed = _arguments(user)
+        found.append(user)
+        found += [
+            each for each, given in zip(graph.parameters if graph else (), passed, strict=False) if given is value
+        ]
+    return found
+
+
+def tree(root: Input, step: Callable[[Input], list[Input]], depth: int) -> Iterator[Branch]:
+    """Yield what `step` reaches from `root`, depth first. A value is opened again only to go deeper."""
+    opened = {id(root): 0}
+    pending = [(value, 1) for value in reversed(step(root))] if depth else []
+    while pending:
+        value, level = pending.pop()
+        below = step(value) if level < depth else []
+        is_repeat = bool(below) and opened.get(id(value), depth) <= level
+        yield Branch(value, level, is_repeat)
+        if below and not is_repeat:
+            opened[id(value)] = level
+            pending += [(each, level + 1) for each in reversed(below)]

@@ -1,0 +1,94 @@
+"""A graph whose heading is parsed when it is asked for."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from irquery.model.graph import Graph, Node, Parameter, Primitive
+from irquery.reading.cutter import Block
+from irquery.reading.lazy import Lazy, loads
+from irquery.reading.nodes import FileNode
+from irquery.reading.outline import Outline
+
+if TYPE_CHECKING:
+    from irquery.reading.modules import FileModule
+
+
+class FileGraph(Graph, Lazy):
+    __slots__ = ("_called", "block", "by_id", "by_name", "outline", "parameter_keys", "records", "syntax")
+
+    module: FileModule
+    outline: Outline
+    by_id: dict[str | None, FileNode]
+    by_name: dict[str, list[Node]]
+    parameter_keys: dict[Any, list[Parameter]]
+    """The parameters by number, and by name."""
+
+    def __init__(self, module: FileModule, block: Block) -> None:
+        self.module = module
+        self.block = block
+        self.syntax = block.syntax
+        self.records = [FileNode(self, *record) for record in block.records]
+        self.nodes = list(self.records)
+        self._called: dict[str, Parameter | None] = {}
+
+    def _place(self) -> tuple[str, int | None]:
+        return self.module.file, self.line
+
+    def find_called_parameter(self, callee: Primitive) -> Parameter | None:
+        """Return the parameter that a callee really is. IR text prints one by its bare name."""
+        name = callee.printed
+        if name not in self._called:
+            self._called[name] = self._find_function_parameter(name)
+        return self._called[name]
+
+    def _find_function_parameter(self, name: str) -> Parameter | None:
+        module, heading = self.module, self.block.heading
+        if self.syntax != "ir" or heading is None or module.is_canonical:
+            return None
+        # Parsing the parameters costs far more than seeing that none is called so.
+        text = name.encode()
+        listed = module.data[heading[0] : heading[1]]
+        if b"_" + text not in listed and not (b"() {" in listed and module.header_names(text)):
+            return None
+        named = self.parameter_keys.get(name, ())
+        return next((each for each in named if each.type is None or each.type.kind == "Func"), None)
+
+    @loads("line")
+    def _load_line(self) -> None:
+        self.line = self.module.line_at((self.block.heading or self.block.records[0])[0])
+
+    @loads("outline", "name", "attrs", "frame")
+    def _load_outline(self) -> None:
+        heading = self.block.heading
+        self.outline = Outline(self.module, [*self.block.preamble, *([heading] if heading else [])])
+        self.name, self.attrs, self.frame = self.outline.name, self.outline.attrs, self.outline.frame
+
+    @loads("parent")
+    def _load_parent(self) -> None:
+        named = self.module.graphs_by_label.get(self.outline.parent or "", []) if self.outline.parent else []
+        self.parent = next((graph for graph in named if graph is not self), None)
+
+    @loads("parameters")
+    def _load_parameters(self) -> None:
+        header = self.module.header.header_parameters
+        self.parameters = tuple(header if header and self is self.module.entry else self.outline.parameters)
+        for parameter in self.parameters:
+            parameter.graph = self
+
+    @loads("parameter_keys")
+    def _load_parameter_keys(self) -> None:
+        self.parameter_keys = {}
+        for parameter in self.parameters:
+            for key in (parameter.number, parameter.name):
+                self.parameter_keys.setdefault(key, []).append(parameter)
+
+    @loads("by_id")
+    def _load_ids(self) -> None:
+        self.by_id = {node.id: node for node in self.records}
+
+    @loads("by_name")
+    def _load_names(self) -> None:
+        self.by_name = {}
+        for node in self.records:
+            self.by_name.setdefault(node.name, []).append(node)

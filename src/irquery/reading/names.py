@@ -1,0 +1,60 @@
+"""What a dump file's name says: its stage, its counters and its back-end graph."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+FAILURE = "analyze_fail"
+FINAL_STAGES = ("graph_build", "trace_code_graph")
+"""The back end's last word on a graph, with the full names that kernels go by."""
+
+
+class FileName(NamedTuple):
+    """`kind` is `step`, `pass`, `back`, `failure` or `other`. `stem` is the name less counter and extension."""
+
+    stage: str
+    kind: str
+    stem: str
+    counter: int | None = None
+    number: int | None = None
+    """The number of the step or pass, or of the back-end graph."""
+
+
+def _split_counter(base: str) -> tuple[str, int | None]:
+    stem, _, last = base.rpartition("_")
+    if stem and len(last) >= 4 and last.isdecimal():
+        return stem, int(last)
+    first, _, rest = base.partition("_")
+    if rest and len(first) >= 4 and first.isdecimal():  # 1.0
+        return rest, int(first)
+    return base, None
+
+
+def parse_name(file_name: str) -> FileName:
+    stem, counter = _split_counter(file_name.removesuffix(".ir").removesuffix(".dat"))
+    first, _, rest = stem.partition("_")
+    if first.isdecimal() and rest:
+        if len(first) >= 4:  # graph_kernel/0003_stage1_cluster_0_name
+            return FileName(re.sub(r"^stage\d+_.+?_\d+_", "", rest), "back", stem, counter)
+        return FileName(rest, "step", stem, counter, int(first))
+    if stem.startswith(FAILURE):
+        return FileName(FAILURE, "failure", stem, counter)
+    if found := re.fullmatch(r"opt_pass_(\d+)_(.+)", stem):
+        return FileName(found[2], "pass", stem, counter, int(found[1]))
+    if stem.startswith(("opt_substep_", "step_parallel_")) or re.search(r"[._]r\d+[._]", stem):
+        return FileName(stem, "pass", stem, counter)
+    if found := re.fullmatch(r"(?:ms_output_)?(graph_build|trace_code_graph|graph_before_reset_id)(?:_(\d+))?", stem):
+        return FileName(found[1], "back", stem, counter, int(found[2]) if found[2] else None)
+    if first != "hwopt":
+        return FileName(stem, "other", stem, counter)
+    if found := re.fullmatch(r"(hwopt_.+?_graph)(?:_?(\d+)|_\d.*)", stem):
+        return FileName(found[1], "back", stem, counter, int(found[2]) if found[2] else None)
+    return FileName(re.sub(r"^hwopt_.+?_\d+_", "", stem), "back", stem, counter)
+
+
+def promises_graph(file_name: str) -> bool:
+    """Whether MindSpore would only ever give this name to a graph."""
+    if "actor_set" in file_name or not (file_name.endswith((".ir", ".dat")) or file_name.startswith("trace_code")):
+        return False
+    return parse_name(file_name).kind != "other"

@@ -1,0 +1,111 @@
+"""Parse the parts of records, each distinct text once. Dumps repeat themselves some 80-fold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+from irquery.model.types import Type
+from irquery.reading.line_rules import LINES
+from irquery.reading.parser import UNREADABLE
+from irquery.reading.source import decode
+from irquery.reading.type_rules import TYPES, Signature
+from irquery.reading.value_rules import VALUES, Call, Groups, Ref
+
+_T = TypeVar("_T")
+
+_BYTES_PER_MEMO = 16 << 20
+_NODE_NUMBER = re.compile(rb"%\d+")
+_NEXT_GROUP = re.compile(rb"(?<=\})(?= \w+_attrs: \{| ?\{)")
+NO_GROUPS: Groups = MappingProxyType({})
+
+
+class Memo(dict[bytes, _T]):
+    """`memo[text]` is `compute(text)`. It starts afresh when it has held too much text."""
+
+    def __init__(self, compute: Callable[[bytes], _T]) -> None:
+        self.compute = compute
+        self.size = 0
+
+    def __missing__(self, text: bytes) -> _T:
+        self.size += len(text) + 200
+        if self.size > _BYTES_PER_MEMO:
+            self.clear()
+            self.size = 0
+        result = self[text] = self.compute(text)
+        return result
+
+
+def _parsed(grammar: Any, start: str) -> Memo[Any]:
+    return Memo(lambda text: grammar.find(start, decode(text)))
+
+
+heads = _parsed(VALUES, "head")
+calls = _parsed(VALUES, "call")
+_group = _parsed(VALUES, "groups")
+_annotation = _parsed(TYPES, "annotation")
+extra_lines = _parsed(TYPES, "extra_line")
+dat_types = _parsed(TYPES, "dat_types")
+parameters = _parsed(TYPES, "parameter")
+notes = _parsed(LINES, "note")
+lines = _parsed(LINES, "line")
+
+
+def node_ids(call: Call) -> list[str]:
+    """Return the nodes that a call refers to, callee first."""
+    return [ref.text for ref in (call.head.callee, *call.operands) if type(ref) is Ref and ref.kind == "node"]
+
+
+def _template(text: bytes) -> Any:
+    call = calls[text]
+    return call if call is not UNREADABLE and len(node_ids(call)) == text.count(b"%0") else None
+
+
+_templates = Memo(_template)
+
+
+def parse_call(text: bytes) -> tuple[Any, list[str]]:
+    """Return a `Call` or `UNREADABLE`, and the ids that its node references stand for, in order.
+
+    Calls that differ only in node numbers are parsed once, unless a number stands inside other text.
+    """
+    if (call := _templates[_NODE_NUMBER.sub(b"%0", text)]) is not None:
+        return call, [found.decode() for found in _NODE_NUMBER.findall(text)]
+    call = calls[text]
+    return call, [] if call is UNREADABLE else node_ids(call)
+
+
+def _groups(text: bytes) -> tuple[Groups, list[bytes]]:
+    pieces = _NEXT_GROUP.split(text)
+    parsed = [_group[piece] for piece in pieces]
+    if UNREADABLE in parsed and (whole := _group[text]) is not UNREADABLE:
+        return whole, []
+    merged = {name: group for each in parsed if each is not UNREADABLE for name, group in each.items()}
+    return MappingProxyType(merged), [p for p, each in zip(pieces, parsed, strict=True) if each is UNREADABLE]
+
+
+groups = Memo(_groups)
+"""The groups that could be read, and the text of those that could not."""
+
+
+def _annotations(text: bytes) -> tuple[Type | None, ...] | None:
+    if not text:
+        return ()
+    if not (text.startswith(b"<") and text.endswith(b">")):
+        return None
+    types = tuple(_annotation[b"<" + item + b">"] for item in text[1:-1].split(b">, <"))
+    return None if any(each is UNREADABLE for each in types) else types
+
+
+def _signature(text: bytes) -> Any:
+    # Type lines vary much more than their items do, so the items are tried one by one first.
+    left, _, right = text[1:-1].partition(b") -> (")
+    inputs, outputs = _annotations(left), _annotations(right)
+    if inputs is None or outputs is None or not text.endswith(b")"):
+        return TYPES.find("signature", decode(text))
+    return Signature(inputs, outputs)
+
+
+signatures = Memo(_signature)

@@ -1,0 +1,88 @@
+"""Read operands that the grammar alone cannot, with the help of the node's type line.
+
+Nothing in a dump is escaped, so a string may hold commas and brackets, or look like a number.
+The type line says how many operands there are, and which are strings.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from irquery.model.graph import Parameter
+from irquery.model.types import Type
+from irquery.model.values import DType, Object
+from irquery.reading.parser import UNREADABLE
+from irquery.reading.value_rules import VALUES, Call, Ref
+
+_FREE_TEXT = ("String", "External")
+
+
+def agrees(call: Call, types: Sequence[Type | None]) -> bool:
+    """Whether the parsed operands are as many as the types, with strings where those say so."""
+    if len(call.operands) != len(types):
+        return False
+    for operand, type_ in zip(call.operands, types, strict=True):
+        if type_ is not None and type_.kind == "String" and _is_no_string(operand):
+            return False
+    return True
+
+
+def _is_no_string(operand: Any) -> bool:
+    if isinstance(operand, Object):
+        return operand.kind != "ValueProblem"
+    return isinstance(operand, DType) or not isinstance(operand, str | Ref)
+
+
+def without_odd_names(text: str, parameters: Iterable[Parameter]) -> str:
+    """Shorten `%para3_a, b)` to `%para3_`: the number is enough."""
+    for parameter in parameters:
+        if re.search(r"[,()\[\]{}\n]", parameter.name):
+            text = text.replace(parameter.id[1:], f"para{parameter.number}_")
+    return text
+
+
+def _commas(text: str, from_right: bool) -> list[int]:
+    """Return the offsets of the commas outside brackets, as seen from one end."""
+    marks = list(re.finditer(r"[()\[\]{}]|, ", text))
+    depth, offsets = 0, []
+    for mark in reversed(marks) if from_right else marks:
+        if mark[0] != ", ":
+            depth += 1 if mark[0] in "([{" else -1
+        elif depth == 0:
+            offsets.append(mark.start())
+    return offsets
+
+
+def _operand(text: str, type_: Type | None) -> Any:
+    value = VALUES.find("operand", text) if text else ""
+    if type_ is None or type_.kind not in _FREE_TEXT:
+        return value
+    if type_.kind == "External":
+        return Object("PythonObject", text) if value is UNREADABLE else value
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        return text[1:-1]
+    return value if isinstance(value, Ref) else text
+
+
+def repair(text: str, types: Sequence[Type | None]) -> Call | None:
+    """Take operands from both ends up to the strings; None if more than one reading remains."""
+    callee, _, inside = text.partition("(")
+    head = VALUES.find("head", callee)
+    if head is UNREADABLE or not inside.endswith(")") or not types:
+        return None
+    inside = inside[:-1]
+    left, right = _commas(inside, from_right=False), _commas(inside, from_right=True)
+    free = [index for index, type_ in enumerate(types) if type_ is not None and type_.kind in _FREE_TEXT]
+    if len(left) == len(types) - 1 and left == right[::-1]:
+        cuts = left
+    elif len(free) == 1 and len(left) >= free[0] and len(right) >= len(types) - 1 - free[0]:
+        cuts = left[: free[0]] + right[: len(types) - 1 - free[0]][::-1]
+    else:
+        return None
+    if cuts != sorted(set(cuts)):
+        return None
+    bounds = zip([0, *(cut + 2 for cut in cuts)], [*cuts, len(inside)], types, strict=True)
+    operands = tuple(_operand(inside[start:end], type_) for start, end, type_ in bounds)
+    return None if any(operand is UNREADABLE for operand in operands) else Call(head, operands)
