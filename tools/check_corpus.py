@@ -24,7 +24,8 @@ def differences(folder):
         if record.get("disagreements") or (record.get("unparsed") and "awkward_source" not in file.parts):
             yield f"{file}: {record}"
     for file in found.keys() - rows.keys():
-        if "manual" not in file.parts:  # Listings from the manuals are edited, and have no rows.
+        # There are no rows for the edited listings from manuals, or for most graphs with no extension.
+        if "manual" not in file.parts and file.suffix:
             yield f"{file}: read, but not in expected.tsv"
 
 

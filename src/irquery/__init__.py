@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from irquery.comparison import diff, isomorphic
     from irquery.dump import Dump, load, parse
     from irquery.errors import (
         IncompleteError,
@@ -25,17 +26,24 @@ if TYPE_CHECKING:
     from irquery.model.types import DeviceType, Type
     from irquery.model.values import Object, Raw, Tensor
     from irquery.notes import Note
+    from irquery.queries.changes import Change
+    from irquery.queries.checking import Check
+    from irquery.queries.counting import Step
+    from irquery.queries.explaining import Explanation, explain, explain_all
+    from irquery.queries.tensor_files import TensorFile, first_nan, tensors
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "DeviceType", "Dump", "Frame", "Graph", "IncompleteError", "IrqueryError", "IrqueryWarning",
-    "MissingDataError", "Module", "Node", "NotAGraphError", "Note", "Object", "Parameter", "PatternError",
-    "Primitive", "Raw", "Stage", "Tensor", "Type", "Unresolved", "load", "parse",
+    "Change", "Check", "DeviceType", "Dump", "Explanation", "Frame", "Graph", "IncompleteError", "IrqueryError",
+    "IrqueryWarning", "MissingDataError", "Module", "Node", "NotAGraphError", "Note", "Object", "Parameter",
+    "PatternError", "Primitive", "Raw", "Stage", "Step", "Tensor", "TensorFile", "Type", "Unresolved",
+    "diff", "explain", "explain_all", "first_nan", "isomorphic", "load", "parse", "tensors",
 ]  # fmt: skip
 
 # Names are imported on first use: the command and the pytest plugin import this package on every start.
 _HOMES = {
+    "comparison": "diff isomorphic",
     "dump": "Dump load parse",
     "errors": "IncompleteError IrqueryError IrqueryWarning MissingDataError NotAGraphError PatternError",
     "model.frames": "Frame",
@@ -44,6 +52,11 @@ _HOMES = {
     "model.types": "DeviceType Type",
     "model.values": "Object Raw Tensor",
     "notes": "Note",
+    "queries.changes": "Change",
+    "queries.checking": "Check",
+    "queries.counting": "Step",
+    "queries.explaining": "Explanation explain explain_all",
+    "queries.tensor_files": "TensorFile first_nan tensors",
 }
 
 if not TYPE_CHECKING:

@@ -57,9 +57,7 @@ def parse(text: str | bytes, file: str = "<text>") -> Module:
 
     module = FileModule(as_written(text.encode("utf-8", "replace") if isinstance(text, str) else text), file)
     if cut := find_cut(module):
-        error = IncompleteError(cut.message, cut.file, cut.line)
-        error.partial = module
-        raise error
+        raise IncompleteError.of([cut], module)
     return module
 
 
@@ -155,6 +153,22 @@ class Dump:
         from irquery.queries.checking import check
 
         return check(self._inputs)
+
+    def export(self, file: Path, format: str = "jsonl", **selectors: Any) -> None:
+        """Write `jsonl`, `csv`, `dot` or `ir` to a file, whole or not at all."""
+        self._write(file, self.iter_export(format, **selectors))
+
+    def iter_export(self, format: str = "jsonl", **selectors: Any) -> Iterator[str]:
+        """Yield the text of an export, piece by piece."""
+        from irquery.output.exports import export_lines
+
+        return export_lines(self._inputs, format, selectors)
+
+    def _write(self, file: Path, chunks: Iterable[str]) -> None:
+        from irquery.output.files import write_file
+
+        catalog = self._inputs.catalog
+        write_file(os.fspath(file), chunks, (stage.file for stage in catalog.named + catalog.found))
 
     def hints(self, text: str | None = None, **selectors: Any) -> list[str]:
         """Return likely reasons why a text or some selectors find nothing."""

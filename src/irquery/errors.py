@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -37,6 +38,15 @@ class IncompleteError(IrqueryError):
     """Some input was read only in part. `partial` is the answer for the part that was read."""
 
     partial: Any = None
+
+    @classmethod
+    def of(cls, problems: Sequence[IrqueryError], partial: Any) -> IncompleteError:
+        """Make one error of all that went wrong. Its place is the first problem's."""
+        first, *others = problems
+        more = [str(problem) for problem in others[:5]] + ([f"and {len(others) - 5} more"] if others[5:] else [])
+        error = cls("\n".join([first.message, *more]), first.file, first.line)
+        error.partial = partial
+        return error
 
 
 class IrqueryWarning(UserWarning):

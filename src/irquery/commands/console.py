@@ -59,6 +59,13 @@ class Console:
             self._clear_bar()
             sys.stdout.write(json.dumps(record) + "\n")
 
+    def write_file_text(self, chunks: Iterable[str]) -> None:
+        """Write what will be read as a file: in UTF-8, whatever the terminal's code page."""
+        if self.is_terminal:
+            self.write([line] for chunk in chunks for line in chunk.removesuffix("\n").split("\n"))
+        else:
+            sys.stdout.buffer.writelines(chunk.encode("utf-8", "backslashreplace") for chunk in chunks)
+
     def say(self, label: str, text: str) -> None:
         self._clear_bar()
         first, *rest = text.split("\n")

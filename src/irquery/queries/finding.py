@@ -16,6 +16,7 @@ from irquery.queries.places import find_place
 from irquery.queries.selector import Selector
 from irquery.queries.survey import Question, Survey
 from irquery.reading.modules import FileModule
+from irquery.reading.tensor_names import TensorName, find_tensor_name
 
 
 def find(inputs: Inputs, question: Question, stages: Sequence[Stage] | None = None) -> Iterator[Any]:
@@ -56,6 +57,18 @@ class _ByFullName(Question):
         return [node for node in nodes if self.tail.search(node.full_name or "")]
 
 
+class _ByTensorFile(Question):
+    needs = ("full names",)
+
+    def __init__(self, name: TensorName) -> None:
+        self.name = name
+
+    def ask(self, module: FileModule, outcome: Outcome) -> list[Node]:
+        from irquery.queries.kernels import Kernels
+
+        return Kernels(module).nodes(self.name)
+
+
 def locate(inputs: Inputs, target: str) -> Iterator[Node]:
     """Yield the nodes of a source line, or those that an id, a full name or a tensor file names."""
     if not target.strip():
@@ -64,6 +77,8 @@ def locate(inputs: Inputs, target: str) -> Iterator[Node]:
         return find(inputs, Selector({"at": target}))
     if numbered := re.fullmatch(r"(?:@(.+):)?(%\d+)", target):
         return find(inputs, _ById(numbered[1], numbered[2]))
+    if name := find_tensor_name(target.replace("\\", "/").rpartition("/")[2]):
+        return _locate_kernel(inputs, _ByTensorFile(name))
     if target.endswith(".py"):
         raise IrqueryError(f"give a line too, as in {target}:46 or {target}:1-9999")
     return _locate_kernel(inputs, _ByFullName(target))

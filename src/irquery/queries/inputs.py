@@ -81,6 +81,19 @@ class Inputs:
         lanes = group_by(finals, lambda stage: (stage.unit, stage.lane)).values()
         return [min(reversed(lane), key=lambda stage: FINAL_STAGES.index(stage.name)) for lane in lanes]
 
+    def predecessors(self) -> Inputs:
+        """Return inputs that are, for each chosen stage, the one before it in its lane."""
+        lanes = group_by(self.quiet().changed(stage=()).choose(ALL), lambda stage: (stage.unit, stage.lane))
+        before = []
+        for stage in self.quiet().choose():
+            lane = lanes[stage.unit, stage.lane]
+            if lane[0] == stage:
+                raise IrqueryError(f"nothing comes before {stage.name} in its lane, {stage.lane}")
+            before.append(lane[lane.index(stage) - 1])
+        catalog = copy.copy(self.catalog)
+        catalog.named, catalog.found = before, []
+        return self.changed(catalog=catalog, stage=(), compile=None)
+
     def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
         """Return the other files of the same compiles, twins too, for telling the user where else to look."""
         others = self.catalog.found

@@ -29,7 +29,7 @@ Bindings = dict[str, Input]
 
 
 class Miss(NamedTuple):
-    """Why a match failed, and how many terms had matched by then."""
+    """Why a match failed, and a measure of how far it had got."""
 
     reason: Callable[[], str]
     progress: int
@@ -91,8 +91,10 @@ class Matcher:
         if statement.variable:
             bindings[statement.variable] = node
         goals: list[tuple[Term, Input, Any, int]] = [(statement.term, node, None, 0)]
-        for progress, (term, value, user, index) in enumerate(goals):
+        for done, (term, value, user, index) in enumerate(goals):
             if reason := self._step(term, value, user, bindings, goals):
+                is_right_op = isinstance(value, Node) and _accepts(term.names)(value.op)
+                progress = 2 * done + is_right_op
                 where = "" if user is None else f"input {index} of {_describe(user)} is {_describe(value)}: "
                 return Miss(lambda: where + reason(), progress)  # noqa: B023
         return None

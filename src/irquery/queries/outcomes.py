@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
@@ -71,13 +70,5 @@ class Ledger:
         if self.problems and not self.answered:
             raise self.problems[0]
         if self.problems:
-            raise _incomplete(self.problems, answer)
+            raise IncompleteError.of(self.problems, answer)
         return answer
-
-
-def _incomplete(problems: Iterable[IrqueryError], partial: object) -> IncompleteError:
-    first, *others = problems
-    more = [str(problem) for problem in others[:5]] + ([f"and {len(others) - 5} more"] if others[5:] else [])
-    error = IncompleteError("\n".join([first.message, *more]), first.file, first.line)
-    error.partial = partial
-    return error

@@ -121,7 +121,7 @@ def _describe(path: str, head: bytes | None = None) -> _File:
             head = read_head(path)
     except (OSError, IrqueryError):  # Reading it will say why.
         size = 0
-    entry = re.search(rb"entry *: @kernel_graph_?(\d{1,9})\s", head[:200]) if head else None
+    entry = re.search(rb"entry *: @kernel_graph_?(\d{1,9})[\s.]", head[:200]) if head else None
     return _File(path, name, size, int(entry[1]) if entry else None)
 
 
@@ -131,7 +131,7 @@ def _run_of(path: str) -> str:
     return os.path.dirname(before) if verbose and before[-1:] in ("", os.sep, "/") else folder
 
 
-def _rank_of(path: str) -> int:
+def rank_of(path: str) -> int:
     ranks = re.findall(r"[\\/]rank_(\d+)(?=[\\/])", os.path.abspath(path))
     return int(ranks[-1]) if ranks else 0
 
@@ -190,7 +190,7 @@ def _place(run: str, files: list[_File], twins: dict[str, str]) -> list[Stage]:
             lane = f"{BACK_END} graph {graph_id}"
         else:
             lane = BACK_END if name.kind == "back" else name.stage
-        stage = Stage(file.path, name.stage, run, _rank_of(file.path), compile_number, lane, graph_id, file.size)
+        stage = Stage(file.path, name.stage, run, rank_of(file.path), compile_number, lane, graph_id, file.size)
         stages.append(stage)
         stages += [stage._replace(file=t.path, size=t.size, copy_of=file.path) for t in twin_files.get(file.path, ())]
     return stages

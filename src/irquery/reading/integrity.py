@@ -21,6 +21,8 @@ def find_cut(module: FileModule) -> IrqueryError | None:
     data = module.data
     stated_graphs, stated_nodes = module.stated_totals()
     graphs, nodes = _counts(module)
+    if stated_graphs == stated_nodes == graphs == 0:  # MindSpore dumps a graph that has no return so.
+        return None
     if not module.blocks:
         where = "before its first graph"
     elif not module.blocks[-1].block.is_closed:

@@ -12,7 +12,7 @@ from irquery.model.values import Raw, Tensor, show
 from irquery.reading import parts, records
 from irquery.reading.lazy import Lazy, loads
 from irquery.reading.parser import UNREADABLE
-from irquery.reading.repair import agrees, repair, without_odd_names
+from irquery.reading.repair import agrees, repair, without_dict_closers, without_odd_names
 from irquery.reading.source import decode
 from irquery.reading.stacks import STACKS
 from irquery.reading.value_rules import Call, Head, Ref
@@ -107,7 +107,7 @@ class FileNode(Node, Lazy):
         text, types = self.parts.call, self.input_types
         call, ids = parts.parse_call(text)
         if call is UNREADABLE or (types is not None and not agrees(call, types)):
-            shorter = without_odd_names(decode(text), self.graph.module.all_parameters())
+            shorter = without_odd_names(without_dict_closers(decode(text)), self.graph.module.all_parameters())
             call, ids = parts.parse_call(shorter.encode())
             if call is UNREADABLE or (types is not None and not agrees(call, types)):
                 call = repair(shorter, types or ())

@@ -43,6 +43,11 @@ def without_odd_names(text: str, parameters: Iterable[Parameter]) -> str:
     return text
 
 
+def without_dict_closers(text: str) -> str:
+    """Up to 1.4 `(Dict: ...` is printed without its `)`. Take that away from text which has it."""
+    return text.replace(", ))", ", )", text.count("(Dict: ")) if text.count("(") == text.count(")") else text
+
+
 def _commas(text: str, from_right: bool) -> list[int]:
     """Return the offsets of the commas outside brackets, as seen from one end."""
     marks = list(re.finditer(r"[()\[\]{}]|, ", text))

@@ -38,7 +38,7 @@ def ends_early(head: bytes, tail: bytes) -> bool:
     if is_failure(head) or re.match(rb"(?:switch_\w+: \d\s+)*# \[No\.1\]", head.removeprefix(BOM)):
         footer = rb"(?:function graphs[a-z ]*: \d[^\n]*|No more function graphs\.)\Z"
         return not re.search(footer, tail) and not (is_failure(head) and tail.endswith(b"}"))
-    return has_header(head) and not tail.endswith((b"}", b"rder:"))
+    return has_header(head) and not tail.endswith((b"}", b"rder:", b"Total number of cnodes: 0"))
 
 
 def cut_message(where: str) -> str:

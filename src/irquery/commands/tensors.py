@@ -1,0 +1,46 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from irquery.commands import options as shared
+from irquery.commands.console import Console
+from irquery.output.tensor_files import first_nan_lines, tensor_lines, tensor_record
+from irquery.queries import tensor_files
+
+
+@click.command("tensors", short_help="Where does each dumped tensor come from? Where is the first NaN?")
+@shared.paths
+@click.option("--graphs", type=click.Path(), help="The back-end graph, or its folder, if it is not under PATH.")
+@click.option("--iteration", type=click.IntRange(0), metavar="N", help="Only this iteration.")
+@shared.rank
+@click.option("--stats", is_flag=True, help="Add min, max, mean, and NaN and Inf counts.")
+@click.option("--first-nan", is_flag=True, help="Name the first node that makes NaN or Inf from clean inputs.")
+@shared.selectors
+@shared.output
+def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any) -> int:
+    """List the tensor files of a data dump in execution order, each with its node and source line.
+
+    Selectors choose tensors by their nodes. --stats and --first-nan need NumPy, unless the dump has
+    a statistic.csv.
+
+    \b
+    Examples:
+      irquery tensors --first-nan data_dump/
+      irquery tensors --at net.py:24 --iteration 1 --stats data_dump/
+    """
+    console = Console.current()
+    choices = {name: options[name] for name in ("graphs", "iteration", "rank")} | shared.given_selectors(options)
+    if first_nan:
+        first = console.even_if_partial(tensor_files.first_nan, *paths, on_note=console.note, **choices)
+        found = [first] if first else []
+    else:
+        found = console.even_if_partial(tensor_files.tensors, *paths, stats=stats, on_note=console.note, **choices)
+    if console.is_json:
+        console.write_records(map(tensor_record, found))
+    elif found:
+        console.write(first_nan_lines(found[0]) if first_nan else tensor_lines(found))
+    if not found and console.is_complete:
+        console.hint(["no node makes NaN or Inf" if first_nan else "no tensor's node matches"])
+    return 0 if found else 1

@@ -1,0 +1,38 @@
+"""A dump in each of the export formats."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from irquery.errors import IncompleteError, IrqueryError
+from irquery.notes import listing
+from irquery.output.canonical import canonical_lines
+from irquery.output.dot import dot_lines
+from irquery.output.tables import csv_lines, json_lines
+from irquery.queries.finding import find, modules
+from irquery.queries.inputs import Inputs
+from irquery.queries.selector import Selector
+
+FORMATS = ("jsonl", "csv", "dot", "ir")
+
+
+def export_lines(inputs: Inputs, format: str, selectors: Mapping[str, Any]) -> Iterator[str]:
+    selector = Selector(selectors)
+    is_all = selector.given.keys() <= {"nodes"}
+    if format in ("jsonl", "json", "csv"):
+        return (csv_lines if format == "csv" else json_lines)(find(inputs, selector))
+    if format not in FORMATS:
+        raise IrqueryError(f"there is no format {format!r}; the formats are {', '.join(FORMATS)}")
+    if format == "ir" and not is_all:
+        raise IrqueryError("IR text is of a whole graph, so it takes no selectors")
+    try:
+        if format == "dot":
+            return dot_lines(list(find(inputs, selector)), with_neighbours=not is_all)
+        first, *others = modules(inputs)
+    except IncompleteError as error:  # A part of a graph would pass for a whole one.
+        raise IrqueryError(error.message, error.file, error.line) from None
+    if others:
+        files = listing([module.file for module in (first, *others)], 4)
+        raise IrqueryError(f"IR text is of one file; choose with --stage, --compile or --rank among {files}")
+    return canonical_lines(first)

@@ -1,0 +1,37 @@
+"""Write a file whole or not at all, and never over a dump."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from irquery.errors import IrqueryError
+from irquery.reading.source import is_stream, read_head, starts_as_graph
+from irquery.reading.tensor_names import find_tensor_name
+
+
+def _refuse_dump(path: str, inputs: Iterable[str]) -> None:
+    head = read_head(path)
+    is_dump = starts_as_graph(head) and b"\n# irquery canonical text" not in head
+    if is_dump or find_tensor_name(os.path.basename(path)):
+        raise IrqueryError("is a file of a dump, and irquery never replaces one; choose another name", path)
+    if any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs):
+        raise IrqueryError("is one of the inputs; choose another name", path)
+
+
+def write_file(path: str, chunks: Iterable[str], inputs: Iterable[str]) -> None:
+    is_direct = is_stream(path)  # A pipe or a device cannot be replaced, only written to.
+    if os.path.isfile(path):
+        _refuse_dump(path, inputs)
+    target = os.path.realpath(path)
+    draft = path if is_direct else os.path.join(os.path.dirname(target), f".irquery-{os.urandom(6).hex()}.part")
+    try:
+        with open(draft, "w" if is_direct else "x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.writelines(chunks)
+        if not is_direct:
+            os.replace(draft, target)
+    except OSError as error:
+        raise IrqueryError(f"cannot be written: {error.strerror}", path) from None
+    finally:
+        if not is_direct and os.path.exists(draft):
+            os.remove(draft)

@@ -1,0 +1,48 @@
+"""Compare dumps: pair their files, and refuse what cannot be compared exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from irquery.errors import IrqueryError
+from irquery.model.graph import Module
+from irquery.notes import Note, Notify, plural
+from irquery.queries.changes import Change, list_changes, require_known_wiring
+from irquery.queries.likeness import unprinted
+from irquery.reading.modules import FileModule
+
+
+def _require_readable(module: Module, parts: Sequence[str]) -> None:
+    """Raise if the comparison met text that it could not read."""
+    for raw in module.kept.values() if isinstance(module, FileModule) else ():
+        if raw.part in parts:
+            raise IrqueryError(f"cannot compare: the {raw.part} here cannot be read", module.file, raw.line)
+
+
+def compare(befores: Sequence[Module], afters: Sequence[Module], is_structural: bool, notify: Notify) -> list[Change]:
+    """Compare modules in order. The nodes of one that has no counterpart are all added or removed."""
+    if len(befores) > 1 or len(afters) > 1:
+        notify(
+            Note(
+                "note",
+                f"{len(befores)} and {len(afters)} graph files, of several compiles or ranks, are paired in order",
+            )
+        )
+    changes: list[Change] = []
+    hidden = 0
+    for a, b in zip_longest(befores, afters):
+        for module in filter(None, (a, b)):
+            require_known_wiring(module)
+            hidden += sum(unprinted(node.inputs) for node in module.nodes)
+        if a and b:
+            changes += list_changes(a, b, is_structural)
+            for module in (a, b):
+                _require_readable(module, ("node",) if is_structural else ("node", "attributes", "types"))
+        else:
+            changes += [Change("removed", n, None) if a else Change("added", None, n) for n in (a or b).nodes]
+    if hidden:
+        notify(
+            Note("note", f"{plural(hidden, 'constant')} had no printed data, and only dtype and shape were compared")
+        )
+    return changes

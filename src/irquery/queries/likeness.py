@@ -1,0 +1,105 @@
+"""When two constants or two nodes count as the same, in a comparison of graphs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+from irquery.model.graph import ID_ATTRS, Graph, Input, Node, Parameter, Primitive, Unresolved
+from irquery.model.values import Object, Tensor, Value, show
+
+LINKS = (Node, Parameter, Graph)
+"""The inputs that are compared by what they are paired with."""
+
+Aspect = tuple[str, str | None, str | None]
+"""What differs, and its text before and after."""
+
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}|(?<=::)\d{6,}(?=>)")
+_GENERATED_ID = re.compile(r"[._]\d+(?=$|[\[{])")
+
+
+def _steady(value: str | Object | Unresolved) -> str:
+    """Return a value's text without the addresses and ids that change from run to run."""
+    text = value if isinstance(value, str) else value.text
+    is_generated = isinstance(value, Unresolved) or (isinstance(value, Object) and value.kind == "Function")
+    return _ADDRESS.sub("", _GENERATED_ID.sub("", text) if is_generated else text)
+
+
+def same_constant(a: Value, b: Value) -> bool:
+    """Whether two constants are equal in all that both print: a plain `1` may be `I64(1)`, but `I32(1)` is not."""
+    if a is b:
+        return True
+    if isinstance(a, int | float) and isinstance(b, int | float):
+        widths = {getattr(a, "dtype", None), getattr(b, "dtype", None)} - {None}
+        return isinstance(a, bool) == isinstance(b, bool) and len(widths) < 2 and (a == b or (a != a and b != b))
+    if isinstance(a, str) and isinstance(b, str):
+        return a == b or _steady(a) == _steady(b)
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, tuple | list):
+        return len(a) == len(b) and all(map(same_constant, a, b))
+    if isinstance(a, dict):
+        return same_constant(list(a.items()), list(b.items()))
+    if isinstance(a, Tensor):
+        agree = (None in pair or pair[0] == pair[1] for pair in ((a.dtype, b.dtype), (a.data, b.data)))
+        return a.shape == b.shape and all(agree)
+    if isinstance(a, Primitive):
+        return bool(a.name == b.name and a.detail == b.detail)
+    if isinstance(a, Object | Unresolved):
+        return getattr(a, "kind", None) == getattr(b, "kind", None) and _steady(a) == _steady(b)
+    return bool(a == b)
+
+
+def unprinted(value: Input) -> int:
+    """Count the tensors in a constant whose data is not all printed."""
+    if isinstance(value, tuple | list | dict):
+        return sum(map(unprinted, value.values() if isinstance(value, dict) else value))
+    return int(isinstance(value, Tensor) and not value.is_whole)
+
+
+def _attrs(node: Node) -> Mapping[tuple[str, str], Value]:
+    return {
+        (name, key): v for name, group in node.attr_groups.items() for key, v in group.items() if key not in ID_ATTRS
+    }
+
+
+def _has_same_attr_text(a: Any, b: Any) -> bool:
+    return bool(a.parts.groups == b.parts.groups and b"[" not in a.parts.call and b"[" not in b.parts.call)
+
+
+def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
+    """Yield how two nodes differ, apart from their inputs. `is_structural` leaves out attributes and types."""
+    if a.op != b.op:
+        yield "operator", a.op, b.op
+    if is_structural:
+        return
+    if a.type is not b.type and a.type != b.type:
+        yield "type", str(a.type), str(b.type)
+    elif a.device_outputs != b.device_outputs and a.device_outputs and b.device_outputs:
+        yield "device type", ", ".join(map(str, a.device_outputs)), ", ".join(map(str, b.device_outputs))
+    if _has_same_attr_text(a, b):
+        return
+    before, after = _attrs(a), _attrs(b)
+    for key in sorted(before.keys() | after.keys()):
+        if key not in before or key not in after or not same_constant(before[key], after[key]):
+            old, new = (show(attrs[key]) if key in attrs else None for attrs in (before, after))
+            yield f"{'strategy' if key[0] == 'strategy' else 'attribute'} {key[1]}", old, new
+
+
+def _rough(value: Input) -> Hashable:
+    if isinstance(value, LINKS):
+        return None
+    if isinstance(value, tuple | list):
+        return tuple(map(_rough, value))
+    if isinstance(value, Tensor):
+        return value.shape
+    return _steady(value) if isinstance(value, str | Object | Unresolved) else str(value)
+
+
+def label(node: Node, is_structural: bool) -> int:
+    """Return a hash of what a node is by itself. It only guides the pairing, and decides nothing."""
+    own = node.op, _rough(node.inputs)
+    if is_structural:
+        return hash(own)
+    return hash((own, node.type, frozenset((key, _rough(value)) for key, value in _attrs(node).items())))

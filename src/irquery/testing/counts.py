@@ -1,0 +1,57 @@
+"""Assertions on counts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from irquery.dump import Dump
+from irquery.notes import Note
+from irquery.queries.bounds import Bounds
+from irquery.testing.evidence import Evidence, Source, describe, show_nodes
+
+__tracebackhide__ = True
+
+
+def _check(evidence: Evidence, dump: Dump, bounds: Bounds, question: dict[str, Any], when: str = "") -> None:
+    count = dump.count(**question)
+    if bounds.are_met(count, evidence.notes):
+        return
+    if "text" in question:
+        details = [f"hint: {hint}" for hint in dump.hints(question["text"])]
+    else:
+        is_short = count < max(bounds.exactly or 0, bounds.at_least or 0)
+        details = show_nodes("found", dump.find(**question)) + (evidence.near_miss(dump, question) if is_short else [])
+    raise evidence.failure(f"found {count}{when}", details)
+
+
+def assert_count(
+    dump: Source, count: int | None = None, *, at_least: int | None = None, at_most: int | None = None, **question: Any
+) -> None:
+    """Assert how many nodes the selectors choose, or how many lines hold `text=`.
+
+    assert_count(path, 2, op="Conv2D")
+    """
+    bounds = Bounds(count, at_least, at_most)
+    if count is None and not at_least and at_most is None:
+        raise TypeError("give a count, at_most, or an at_least above 0")
+    with Evidence(f"{bounds} of {describe(question)}") as evidence:
+        _check(evidence, evidence.open(dump), bounds, question)
+
+
+def assert_absent(dump: Source, **question: Any) -> None:
+    """Assert that no node matches the selectors, or that no line holds `text=`."""
+    assert_count(dump, 0, **question)
+
+
+def assert_change(dump: Source, stage: str, *, before: int, after: int, **question: Any) -> None:
+    """Assert the count just before a pass, and after it.
+
+    assert_change(path, "insert_cast_cpu", before=13, after=32, op="Cast")
+    """
+    with Evidence(f"{before} of {describe(question)} before {stage} and {after} after it") as evidence:
+        later = evidence.open(evidence.open(dump).stage(stage))
+        del evidence.dumps[0]
+        earlier = evidence.open(Dump(later._inputs.predecessors()))
+        _check(evidence, earlier, Bounds(before), question, " before it")
+        evidence.notes[:] = [Note("note", note.text) for note in evidence.notes if note.kind == "floor"]
+        _check(evidence, later, Bounds(after), question, " after it")

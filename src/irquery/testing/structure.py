@@ -1,0 +1,70 @@
+"""Assertions on what nodes are like, and on their order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from irquery.output.nodes import call_text
+from irquery.queries.misses import reasons_against
+from irquery.queries.ordering import Order
+from irquery.queries.selector import Selector
+from irquery.testing.evidence import Evidence, Source, describe, show_nodes
+
+__tracebackhide__ = True
+
+Selectors = Mapping[str, Any] | str
+"""Selectors as a dict, or a `match` pattern."""
+
+
+def _as_mapping(selectors: Selectors) -> Mapping[str, Any]:
+    if not selectors:
+        raise TypeError("give at least one selector")
+    return {"match": selectors} if isinstance(selectors, str) else selectors
+
+
+def assert_every(dump: Source, *, has: Selectors, **selectors: Any) -> None:
+    """Assert that there are selected nodes, and that each of them also meets `has`.
+
+    assert_every(path, op="MatMul", has={"dtype": "float16"})
+    """
+    wanted = _as_mapping(has)
+    with Evidence(f"every node of {describe(selectors)} to have {describe(wanted)}") as evidence:
+        opened = evidence.open(dump)
+        nodes = opened.find(**selectors)
+        if not nodes:
+            raise evidence.failure("there is no such node", evidence.near_miss(opened, selectors))
+        evidence.require_certainty("doubt")
+        opened.count(**wanted)  # This raises if the stage lacks the data that `has` asks about.
+        selector = Selector(wanted)
+        faults = [(node, reasons) for node in nodes if (reasons := reasons_against(selector, node))]
+        if faults:
+            lines = [f"  {call_text(node)} at {node.file}:{node.line}: {'; '.join(why)}" for node, why in faults[:10]]
+            raise evidence.failure(f"{len(faults)} of {len(nodes)} do not", lines)
+
+
+def assert_order(dump: Source, first: Selectors, then: Selectors, *others: Selectors) -> None:
+    """Assert that all the nodes of each selector come before all those of the next, in one graph of each file.
+
+    The order is topological. On a back-end stage it is the execution order, where the dump has that file.
+
+    assert_order(path, {"op": "Conv2D"}, "MatMul", {"op": "ApplyMomentum"})
+    """
+    steps = [_as_mapping(each) for each in (first, then, *others)]
+    with Evidence(" before ".join(f"all of {describe(step)}" for step in steps)) as evidence:
+        opened = evidence.open(dump)
+        for file, groups, places in Order(steps).of(opened._inputs):
+            for step, nodes in zip(steps, groups, strict=True):
+                if not nodes:
+                    raise evidence.failure(f"{file} has no {describe(step)}", evidence.near_miss(opened, step))
+            every = [node for nodes in groups for node in nodes]
+            if unplaced := [node for node in every if node not in places or node.graph is not every[0].graph]:
+                why = "some are in another graph, or are not executed, and have no place in the order"
+                raise evidence.failure(why, show_nodes("those", unplaced))
+            for earlier, later in pairwise(groups):
+                last, soonest = max(earlier, key=places.__getitem__), min(later, key=places.__getitem__)
+                if places[last] >= places[soonest]:
+                    why = f"{soonest.op} is at place {places[soonest]} and {last.op} at {places[last]}"
+                    raise evidence.failure(why, show_nodes("those", [soonest, last]))
+        evidence.require_certainty("doubt")
