@@ -7,6 +7,7 @@ BIN = $(VENV)/bin
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 demo: $(VENV)/.installed
@@ -21,3 +22,10 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
+
+$(VENV)/peers:
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ mindstudio-probe==1.2.2
+
+bench: $(VENV)/.installed $(VENV)/peers
+	@test -n "$(DUMPS)" || { echo "usage: make bench DUMPS=FOLDER"; exit 2; }
+	$(BIN)/python bench/run.py "$(DUMPS)" --msprobe $(VENV)/peers

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from irquery.model.graph import Graph, Module, Node, Parameter
-from irquery.queries.likeness import LINKS, same_constant
+from irquery.queries.likeness import LINKS, is_link, same_constant
 
 Pairs = dict[Any, Any]
 """For nodes, parameters and graphs of one module, their counterparts in another."""
@@ -34,13 +34,13 @@ def _walk(first: Any, second: Any, pairs: Pairs, taken: set[object]) -> bool:
     pending = [(first, second)]
     while pending:
         x, y = pending.pop()
-        if not isinstance(x, LINKS):
-            if isinstance(y, LINKS):
+        if not is_link(x):
+            if is_link(y):
                 return False
         elif x in pairs:
             if pairs[x] is not y:
                 return False
-        elif x.__class__ is not y.__class__ or y in taken:
+        elif y.__class__ is not x.__class__ or y in taken:
             return False
         else:
             pairs[x] = y

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
-from irquery.model.graph import Node, Parameter, operator_name
+from irquery.model.graph import CALL, Node, Parameter, operator_name
 from irquery.model.patterns import ANY
 from irquery.model.values import Value, show
 from irquery.notes import Note, plural
@@ -44,7 +45,11 @@ def report_raw(module: FileModule, outcome: Outcome, part: str, words: Sequence[
 
 class OpFilter(Filter):
     def __init__(self, names: Sequence[str]) -> None:
-        self.accepts = glob_matcher(map(operator_name, names))
+        names = [operator_name(name) for name in names]
+        self.accepts = glob_matcher(names)
+        # A node whose call does not hold the name is ruled out unparsed. These two are not always spelled out.
+        is_spelled = all(name.isidentifier() and name.isascii() and name not in (CALL, "Return") for name in names)
+        self.clue = re.compile("|".join(names).encode()) if is_spelled else None
 
     def test(self, node: Node) -> bool:
         return self.accepts(node.op)
@@ -53,6 +58,9 @@ class OpFilter(Filter):
         return f"its operator is {node.op}"
 
     def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        if self.clue:
+            search, data = self.clue.search, module.data
+            nodes = [node for node in nodes if search(data, node.start, node.head_end)]
         ops = {node.op for node in nodes}
         if UNKNOWN_OP in ops:
             report_raw(module, outcome, "operands")

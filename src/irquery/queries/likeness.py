@@ -19,6 +19,10 @@ _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}|(?<=::)\d{6,}(?=>)")
 _GENERATED_ID = re.compile(r"[._]\d+(?=$|[\[{])")
 
 
+def is_link(value: Input) -> bool:
+    return isinstance(value, LINKS)
+
+
 def _steady(value: str | Object | Unresolved) -> str:
     """Return a value's text without the addresses and ids that change from run to run."""
     text = value if isinstance(value, str) else value.text

@@ -11,7 +11,7 @@ from typing import Any
 
 from irquery.model.graph import Graph, Module, Node, Parameter
 from irquery.queries.equality import Pairs
-from irquery.queries.likeness import LINKS, label
+from irquery.queries.likeness import LINKS, is_link, label
 
 _Key = Callable[[Any], Hashable]
 
@@ -44,7 +44,7 @@ class _Pairing:
         self.labels = {node: label(node, is_structural) for module in (a, b) for node in module.nodes}
 
     def pair(self, x: Any, y: Any) -> None:
-        if not isinstance(x, LINKS) or x.__class__ is not y.__class__ or x in self.names or y in self.names:
+        if not is_link(x) or x.__class__ is not y.__class__ or x in self.names or y in self.names:
             return
         self.pairs[x] = y
         self.names[x] = self.names[y] = len(self.queue)

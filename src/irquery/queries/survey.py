@@ -19,7 +19,7 @@ from irquery.reading.source import Buffer, is_stream, open_source
 
 _CHUNK = 1 << 18
 _FILES_PER_TASK = 64
-_WORTH_A_POOL = 24 << 20
+_BYTES_PER_PROCESS = 12 << 20
 _COLLECT_AFTER = 32 << 20
 
 
@@ -101,7 +101,9 @@ def gather(inputs: Inputs, stages: Sequence[Stage], question: Question) -> dict[
     jobs = 1 if any(not stage.size and is_stream(stage.file) for stage in stages) else inputs.jobs
     paths = [[stage.file for stage in task] for task in tasks]
     outcomes: dict[Stage, Outcome] = {}
-    for index, results in enumerate(run_all(partial(_examine_alike, question), paths, jobs, total > _WORTH_A_POOL)):
+    for index, results in enumerate(
+        run_all(partial(_examine_alike, question), paths, jobs, total // _BYTES_PER_PROCESS)
+    ):
         outcomes.update(zip(tasks[index], results, strict=True))
         done += sum(stage.size for stage in tasks[index])
         if inputs.progress:

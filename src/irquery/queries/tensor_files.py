@@ -168,7 +168,8 @@ def tensors(
                 parameter = None if node else next(filter(None, (each[0].parameter(name) for each in candidates)), None)
                 layout, measured = _measure(entry, stats, problems)
                 facts = name.io, name.slot, layout.dtype, layout.shape, name.format, order, name.timestamp
-                found.append(TensorFile(entry.file, name.name, *where, *facts, node, parameter, measured))
+                place = entry.file, name.name, where[0], graph_id, number
+                found.append(TensorFile._make((*place, *facts, node, parameter, measured)))
     if not is_any_folder:
         have = sorted({(rank_of(e.file), folder_numbers(os.path.dirname(e.file))[1] or 0) for e in entries})
         raise IrqueryError(f"no tensors of that rank and iteration; the (rank, iteration) pairs are {listing(have)}")

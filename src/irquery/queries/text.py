@@ -19,7 +19,7 @@ from irquery.reading.source import BOM, HEAD_SIZE, decode, is_stream, open_sourc
 
 _CHUNK = 1 << 18  # Small enough to stay in the processor's cache between reading and searching.
 _FEW_HITS = 64
-_WORTH_A_POOL = {True: 1 << 31, False: 16 << 20}  # By whether the search is for plain bytes.
+_BYTES_PER_PROCESS = {True: 200 << 20, False: 8 << 20}  # By whether the search is for plain bytes.
 
 
 class Text(NamedTuple):
@@ -116,9 +116,8 @@ def count_text(ledger: Ledger, stages: Sequence[Stage], wanted: Text) -> dict[St
     jobs = 1 if any(not stage.size and is_stream(stage.file) for stage in stages) else inputs.jobs
     paths = [stage.file for stage in stages]
     counts = {}
-    for index, outcome in enumerate(
-        run_all(partial(_count_file, wanted), paths, jobs, total > _WORTH_A_POOL[wanted.is_plain])
-    ):
+    worth = total // _BYTES_PER_PROCESS[wanted.is_plain]
+    for index, outcome in enumerate(run_all(partial(_count_file, wanted), paths, jobs, worth)):
         if ledger.add(stages[index], outcome):
             counts[stages[index]] = outcome.value
         done += stages[index].size

@@ -36,14 +36,14 @@ def _start_worker() -> None:
 
 
 def run_all(
-    work: Callable[[_Task], _Result], tasks: Sequence[_Task], jobs: int | None, is_big: bool
+    work: Callable[[_Task], _Result], tasks: Sequence[_Task], jobs: int | None, worth: int
 ) -> Iterator[_Result]:
     """Yield `work(task)` for each task, in order.
 
-    `jobs` is the number of processes. 0 means all cores if the work `is_big`; None means the same,
-    but only where a process can be forked safely.
+    `jobs` is the number of processes. 0 means as many as the work is `worth`, up to one for each
+    core; None means the same, but only where a process can be forked safely.
     """
-    count = min(jobs or (_cores() if is_big else 1), len(tasks))
+    count = min(jobs or min(_cores(), worth), len(tasks))
     method = _start_method(jobs) if count > 1 else None
     if method is None:
         yield from map(work, tasks)
@@ -55,7 +55,7 @@ def run_all(
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _start_worker)
     try:
-        yield from pool.map(work, tasks, chunksize=1 + len(tasks) // (count * 100))
+        yield from pool.map(work, tasks, chunksize=1 + len(tasks) // (count * 20))
     except BrokenProcessPool:
         raise IrqueryError("a worker process died, perhaps for lack of memory; try -j 1") from None
     except BaseException:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
@@ -35,6 +36,7 @@ class Catalog:
         self.mixed_runs: list[str] = []
         """The folders that more than one process wrote into."""
         self._seen: set[object] = set()
+        self._real_folder = cache(os.path.realpath)
         named: list[_File] = []
         found: list[_File] = []
         for path in paths:
@@ -52,7 +54,7 @@ class Catalog:
 
     def _is_new(self, path: str) -> bool:
         # By name and not by inode: tools that fold equal files make hard links of different stages.
-        key = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        key = self._real_folder(os.path.dirname(path)), os.path.basename(path)
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new

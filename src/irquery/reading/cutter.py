@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 
+import stringzilla
+
 from irquery.reading.source import Buffer
 
 Record = tuple[int, int, int]
@@ -25,12 +27,13 @@ _REGULAR = {
     ),
 }
 _NODE = {"ir": rb"[ \t]*" + _IR_NODE, "dat": rb"[ \t]*" + _DAT_NODE}
-_LANDMARK = (
-    rb"(?:[ \t]*(?:(?P<ir>subgraph @)|(?P<dat>funcgraph fg_)|(?P<loose_ir>" + _IR_NODE + rb")"
-    rb"|(?P<loose_dat>(?=.*(?:\w::\w| #scope:|    #\())"
-    + _DAT_NODE
-    + rb"))|(?P<order># [Oo]rder:)|(?P<symbols>symbol engine details:)"
-    rb"|(?P<log># The following shows the last analyze fail)|(?P<mark>#-+> \d))"
+_LANDMARK = rb"(?:%s)" % b"|".join(
+    [
+        rb"(?P<order># [Oo]rder:)|(?P<symbols>symbol engine details:)|(?P<mark>#-+> \d)",
+        rb"(?P<log># The following shows the last analyze fail)",
+        rb"[ \t]*(?:(?P<ir>subgraph @)|(?P<dat>funcgraph fg_)|(?P<loose_ir>" + _IR_NODE + rb")",
+        rb"(?P<loose_dat>(?=" + _DAT_NODE + rb").*(?:\w::\w| #scope:|    #\()))",
+    ]
 )
 _END_OF_LIST = rb"\n(?=subgraph [@afis]|indirect: |switch_\w*input: |symbol engine d|funcgraph |#(?! +\d+: ))"
 _TYPE_LINE = rb"(?: ?\{[^\n]*\})?[ \t]*: \("
@@ -99,7 +102,11 @@ class Cut:
             self.epilogue.append((start, position))
         kind = found.lastgroup or ""
         if kind in ("order", "symbols"):
-            return self._after(_END_OF_LIST, position)
+            # A list can be long, and ends at a blank line or a heading: leap to there.
+            blank = stringzilla.find(self.data, b"\n\n", position)
+            heading_at = stringzilla.find(self.data, b"\nsubgraph ", position, max(blank, position))
+            is_plain = blank >= 0 and heading_at < 0 and self.data[position : position + 3] == b"# O"
+            return self._after(_END_OF_LIST, blank if is_plain else position)
         if kind == "log":
             first = self._next_line(self._next_line(position))
             self.log = (first, self._after(rb"\n(?=# ={20,}\s+# The following shows the IR)", position))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from irquery.model.graph import Graph, Node, Parameter, Primitive
@@ -9,16 +10,18 @@ from irquery.reading.cutter import Block
 from irquery.reading.lazy import Lazy, loads
 from irquery.reading.nodes import FileNode
 from irquery.reading.outline import Outline
+from irquery.reading.source import decode
 
 if TYPE_CHECKING:
     from irquery.reading.modules import FileModule
 
 
 class FileGraph(Graph, Lazy):
-    __slots__ = ("_called", "block", "by_id", "by_name", "outline", "parameter_keys", "records", "syntax")
+    __slots__ = ("block", "by_id", "by_name", "callable_names", "outline", "parameter_keys", "records", "syntax")
 
     module: FileModule
     outline: Outline
+    callable_names: set[str]
     by_id: dict[str | None, FileNode]
     by_name: dict[str, list[Node]]
     parameter_keys: dict[Any, list[Parameter]]
@@ -30,29 +33,25 @@ class FileGraph(Graph, Lazy):
         self.syntax = block.syntax
         self.records = [FileNode(self, *record) for record in block.records]
         self.nodes = list(self.records)
-        self._called: dict[str, Parameter | None] = {}
 
     def _place(self) -> tuple[str, int | None]:
         return self.module.file, self.line
 
     def find_called_parameter(self, callee: Primitive) -> Parameter | None:
         """Return the parameter that a callee really is. IR text prints one by its bare name."""
-        name = callee.printed
-        if name not in self._called:
-            self._called[name] = self._find_function_parameter(name)
-        return self._called[name]
-
-    def _find_function_parameter(self, name: str) -> Parameter | None:
-        module, heading = self.module, self.block.heading
-        if self.syntax != "ir" or heading is None or module.is_canonical:
+        if callee.printed not in self.callable_names:
             return None
-        # Parsing the parameters costs far more than seeing that none is called so.
-        text = name.encode()
-        listed = module.data[heading[0] : heading[1]]
-        if b"_" + text not in listed and not (b"() {" in listed and module.header_names(text)):
-            return None
-        named = self.parameter_keys.get(name, ())
+        named = self.parameter_keys.get(callee.printed, ())
         return next((each for each in named if each.type is None or each.type.kind == "Func"), None)
+
+    @loads("callable_names")
+    def _load_callable_names(self) -> None:
+        # Parsing the parameters costs far more than seeing that none has the callee's name.
+        module, heading = self.module, self.block.heading
+        self.callable_names = set()
+        if self.syntax == "ir" and heading and not module.is_canonical:
+            listed = re.findall(r"%para\d*_([^,()]*)", decode(module.data[heading[0] : heading[1]]))
+            self.callable_names = set(listed) or module.untyped_header_names
 
     @loads("line")
     def _load_line(self) -> None:

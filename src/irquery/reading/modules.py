@@ -36,13 +36,15 @@ _FRAME = rb"\n[ \t]*#[ -]*(?:inlined:)?In file "
 class FileModule(Module, Lazy):
     __slots__ = (
         "_header_text", "_line_table", "blocks", "cut", "data", "graphs_by_label", "has_old_header",
-        "has_whole_stacks", "header", "is_canonical", "kept", "originals", "wiring",
+        "has_whole_stacks", "header", "is_canonical", "kept", "originals", "untyped_header_names", "wiring",
     )  # fmt: skip
 
     entry: FileGraph | None
     header: Outline
     graphs_by_label: dict[str, list[FileGraph]]
     originals: dict[Node, Node]
+    untyped_header_names: set[str]
+    """The header's parameters that may be functions."""
     has_whole_stacks: bool
     """False where each node has its innermost frame alone, as in most files up to 2.2."""
 
@@ -85,10 +87,6 @@ class FileModule(Module, Lazy):
             table.append(table[-1] + self.data[end - _LINE_TABLE_STEP : end].count(b"\n"))
         return table[index] + self.data[index * _LINE_TABLE_STEP : offset].count(b"\n")
 
-    def header_names(self, name: bytes) -> bool:
-        """Whether a parameter of the header may have this name."""
-        return name + b": <" in self._header_text or name + b" : <" in self._header_text
-
     def stated_totals(self) -> tuple[int | None, int | None]:
         """Return how many graphs and nodes the file says it has. analyze_fail's figure is unreliable."""
         if self.cut.marks or totals.is_failure(self.data[:HEAD_SIZE]):
@@ -107,6 +105,11 @@ class FileModule(Module, Lazy):
     def _load_header(self) -> None:
         self.header = self.blocks[0].outline if self.blocks else Outline(self, self.cut.epilogue)
         self.attrs = self.header.header_attrs
+
+    @loads("untyped_header_names")
+    def _load_header_names(self) -> None:
+        names = re.findall(rb"\n%para\d+(?:_| = )([^:\n]*): <(?:Func|null|unknown|NullAbstract)", self._header_text)
+        self.untyped_header_names = {decode(name).removesuffix(" ") for name in names}
 
     @loads("entry")
     def _load_entry(self) -> None:

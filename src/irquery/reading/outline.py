@@ -53,7 +53,7 @@ class Outline:
             self._types = () if signature is UNREADABLE else signature.inputs
             return signature is not UNREADABLE
         if re.match(rb"%para\d+(?:_| = (?!@))", text):
-            return self._header_parameter(offset, parts.parameters[text])
+            return self._header_parameter(offset, parts.parse_parameter(text))
         line = parts.lines[text]
         if type(line) is Located:
             self.frame = line.frame

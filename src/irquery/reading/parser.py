@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -58,7 +59,10 @@ class Grammar:
         # The tables are kept beside the byte code, and trusted as far as it is. Lark's default, the
         # shared temp folder, would let another user of the machine plant a pickle.
         tables = f"{self.name}.{sys.implementation.cache_tag}.tables"
-        return self.build(cache=os.path.join(_HERE, "__pycache__", tables))
+        folder = os.path.join(_HERE, "__pycache__")
+        with suppress(OSError):  # In a read-only install, the tables are built on each start.
+            os.makedirs(folder, exist_ok=True)
+        return self.build(cache=os.path.join(folder, tables))
 
     def parse(self, start: str, text: str) -> Any:
         """Return what the builder makes of `text`, or raise `Unreadable`."""

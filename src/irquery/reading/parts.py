@@ -19,6 +19,8 @@ _T = TypeVar("_T")
 _BYTES_PER_MEMO = 16 << 20
 _NODE_NUMBER = re.compile(rb"%\d+")
 _NEXT_GROUP = re.compile(rb"(?<=\})(?= \w+_attrs: \{| ?\{)")
+_REF_KEY = re.compile(rb"ref_key=[\w.:]+(?=[,>])")
+_PLAIN_PARAMETER = re.compile(rb"%para(\d{1,9})_([\w.]+)(?= ?: <)")
 NO_GROUPS: Groups = MappingProxyType({})
 
 
@@ -48,7 +50,7 @@ _group = _parsed(VALUES, "groups")
 _annotation = _parsed(TYPES, "annotation")
 extra_lines = _parsed(TYPES, "extra_line")
 dat_types = _parsed(TYPES, "dat_types")
-parameters = _parsed(TYPES, "parameter")
+_parameter = _parsed(TYPES, "parameter")
 notes = _parsed(LINES, "note")
 lines = _parsed(LINES, "line")
 
@@ -90,6 +92,20 @@ groups = Memo(_groups)
 """The groups that could be read, and the text of those that could not."""
 
 
+def _without_ref_keys(text: bytes) -> bytes:
+    """Give all weights one `ref_key`, which the model does not keep, so that their types are one text."""
+    return _REF_KEY.sub(b"ref_key=w", text) if b"ref_key=" in text else text
+
+
+def parse_parameter(text: bytes) -> Any:
+    """Return a `ParameterLine` or `UNREADABLE`. Lines that differ only in a plain name are parsed once."""
+    plain = _PLAIN_PARAMETER.match(text)
+    if plain is None:
+        return _parameter[text]
+    line = _parameter[b"%para0_w" + _without_ref_keys(text[plain.end() :])]
+    return line if line is UNREADABLE else line._replace(number=int(plain[1]), name=plain[2].decode())
+
+
 def _annotations(text: bytes) -> tuple[Type | None, ...] | None:
     if not text:
         return ()
@@ -101,7 +117,7 @@ def _annotations(text: bytes) -> tuple[Type | None, ...] | None:
 
 def _signature(text: bytes) -> Any:
     # Type lines vary much more than their items do, so the items are tried one by one first.
-    left, _, right = text[1:-1].partition(b") -> (")
+    left, _, right = _without_ref_keys(text)[1:-1].partition(b") -> (")
     inputs, outputs = _annotations(left), _annotations(right)
     if inputs is None or outputs is None or not text.endswith(b")"):
         return TYPES.find("signature", decode(text))

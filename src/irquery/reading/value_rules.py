@@ -149,7 +149,7 @@ class _Rules:
         return Ref("node", str(parts[0]))
 
     def parameter(self, parts: list[str]) -> Ref:
-        return parameter_ref(str(parts[0]))
+        return parameter_ref("".join(parts))
 
     def captured(self, parts: list[str]) -> Ref:
         text = str(parts[0])
@@ -159,7 +159,7 @@ class _Rules:
         return Ref("captured", text, name=name, owner=owner)
 
     def graph(self, parts: list[str]) -> Ref:
-        name = parts[0].removeprefix("call ").removeprefix("@").removeprefix("FuncGraph::")
+        name = "".join(parts).removeprefix("call ").removeprefix("@").removeprefix("FuncGraph::")
         return Ref("graph", f"@{name}", name=str(name))
 
     def groups(self, parts: list[tuple[str, Mapping[str, Value]]]) -> Groups:

@@ -1,0 +1,204 @@
+"""Time irquery beside its peers, as whole processes on a warm page cache, and compare their answers.
+
+    run.py CORPUS [--msprobe FOLDER] [--runs N] [--only WORD]
+
+CORPUS holds big/transformer_train, big/transformer_train_96, 1.6.1/seed_ms_function and
+2.10.0/lenet_train. Given any other dump folder, the rows that make sense for it are run.
+"""
+
+import argparse
+import os
+import re
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+PYTHON = shlex.quote(sys.executable)
+IRQUERY = shlex.quote(str(Path(sys.executable).with_name("irquery")))
+MB = 1e6
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    output: str
+
+
+def run(command):
+    """Run a shell command once. A command that errs has no time worth comparing."""
+    with tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(["sh", "-c", command], stdout=output, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in (0, 1):
+            sys.exit(f"exit {process.returncode}: {command}")
+        output.seek(0)
+        return Run(seconds, usage.ru_maxrss * 1024, output.read().decode().strip())
+
+
+class Bench:
+    def __init__(self, runs, only):
+        self.runs = runs
+        self.only = only
+        self.misses = 0
+        print("| Work | irquery | Peer | Result | Must reach | Holds |\n|---|---|---|---|---|---|")
+
+    def row(self, *cells, holds):
+        self.misses += holds is False
+        print("|", " | ".join([*cells, {True: "yes", False: "**no**", None: ""}[holds]]), "|", flush=True)
+
+    def race(self, work, ours, peer_name, theirs, limit, answer=None, repeat=1):
+        """Alternate the two commands, after one run of each to warm up. `answer` tests the two outputs."""
+        if self.only not in work:
+            return
+        pairs = [(run(ours), run(theirs)) for _ in range(1 + self.runs * repeat)][1:]
+        if answer and not answer(pairs[0][0].output, pairs[0][1].output):
+            sys.exit(f"{work}: wrong answer: {pairs[0][0].output[-200:]!r} beside {pairs[0][1].output[-200:]!r}")
+        mine, peer = (statistics.median(each.seconds for each in side) for side in zip(*pairs, strict=True))
+        cells = (
+            work,
+            f"{mine:.3f} s",
+            f"{peer_name} {peer:.3f} s",
+            f"{mine / peer:.2f}x",
+            f"{limit:.3g}x" if limit else "",
+        )
+        self.row(*cells, holds=mine / peer <= limit if limit else None)
+
+    def size(self, work, measure, limit):
+        if self.only in work:
+            size = measure()
+            self.row(work, "", "", f"{size / MB:.2f} MB", f"{limit / MB:g} MB", holds=size < limit)
+
+
+def same(ours, theirs):
+    return ours == theirs
+
+
+def is_clean(ours, theirs):
+    return ours.endswith(" 0 unparsed")
+
+
+def folder_rows(bench, folder, op, line):
+    t = shlex.quote(str(folder))
+    needle = f"'= PrimFunc_{op}('"
+    grep = f"grep -rF --include='*.ir' {needle} {t} | wc -l"
+    count = f"{IRQUERY} count {needle} {t}'/**/*.ir'"
+    bench.race("`count` of a rare text", count, "grep", grep, 1, same)
+    if shutil.which("rg"):
+        bench.race("the same", count, "ripgrep", f"rg -F --no-ignore -g '*.ir' {needle} {t} | wc -l", None, same)
+    dense = f"grep -rF --include='*.ir' 'In file' {t} | wc -l"
+    bench.race("`count 'In file'`", f"{IRQUERY} count 'In file' {t}'/**/*.ir'", "grep", dense, 2, same)
+
+    nodes = run(f"grep -rE --include='*.ir' --include='trace_code_graph*' '= (PrimFunc_)?{op}\\(' {t} | wc -l").output
+    bench.race(
+        "`count --op --stage all`",
+        f"{IRQUERY} count --op {op} --stage all {t}",
+        "grep",
+        grep,
+        3,
+        lambda a, _: a == nodes,
+    )
+
+    def adds_up(ours, theirs):
+        return sum(map(int, re.findall(r'"count": (\d+)', ours))) == int(nodes)
+
+    bench.race("`trace --op`", f"{IRQUERY} trace --json --op {op} {t}", "grep", grep, 3, adds_up)
+    if line:
+        # The records that hold the location, counted apart from irquery.
+        awk = f"awk '/^  (%[0-9]|Return)/ {{ open = 1 }} /^[^ ]/ {{ open = 0 }} open && /\\/{line}[,~\\/]/ {{ n++; open = 0 }}"
+        files = f"find {t} -name '*.ir' -o -name 'trace_code_graph*'"
+        located = (
+            run(f"{files} | xargs -d '\\n' cat | {awk} END {{ print n }}'").output
+            if bench.only in "`count --at"
+            else ""
+        )
+        at = f"{IRQUERY} count --at {line} --stage all {t}"
+        bench.race("`count --at --stage all`", at, "grep", grep, 8, lambda ours, _: ours == located)
+    bench.race("`check` of the folder", f"{IRQUERY} check {t}", "grep", grep, 50, is_clean)
+
+
+def file_rows(bench, corpus, msprobe, scratch):
+    small = shlex.quote(str(corpus / "big/transformer_train/21_validate_0076.ir"))
+    (large,) = (corpus / "big/transformer_train_96").glob("*_validate_*.ir")
+    changed = scratch / large.name
+    changed.write_bytes(large.read_bytes().replace(b"= PrimFunc_Softmax(", b"= PrimFunc_Softmin(", 1))
+    large, huge = (shlex.quote(str(file)) for file in (large, next(large.parent.glob("01_*.ir"))))
+    if msprobe:
+        peer = (
+            f"{PYTHON} {shlex.quote(str(Path(__file__).with_name('msprobe_peer.py')))} {shlex.quote(msprobe)} {small}"
+        )
+        bench.race("`check` of a 5.5 MB file", f"{IRQUERY} check {small}", "msprobe", peer, 1 / 8, is_clean)
+    check = f"{IRQUERY} check {large}"
+    bench.race("`check` of a 44 MB file", check, "the 5.5 MB file", f"{IRQUERY} check {small}", 9, is_clean)
+    bench.race(
+        "`diff` of it with itself", f"{IRQUERY} diff {large} {large}", "`check`", check, 4, lambda a, _: a == "equal"
+    )
+    one = f"{IRQUERY} diff {large} {shlex.quote(str(changed))}"
+    bench.race("`diff`, one operator changed", one, "`check`", check, 4, lambda a, _: a.startswith("1 changed\n"))
+    for question in ("count --op BatchMatMul", "locate transformer_train.py:40"):
+        if bench.only in (work := f"`{question}`, 314 MB file"):
+            free, capped = (run(f"{cap}{IRQUERY} {question} {huge}") for cap in ("", "ulimit -d 292968; "))
+            bench.row(
+                work,
+                f"{capped.seconds:.3f} s",
+                "",
+                "",
+                "`ulimit -d` of 300 MB",
+                holds=free.output == capped.output != "",
+            )
+    bench.size("peak memory of `check`, 314 MB file", lambda: run(f"{IRQUERY} check {huge}").peak_bytes, 1000 * MB)
+
+
+def start_rows(bench, corpus):
+    seed = shlex.quote(str(next((corpus / "1.6.1/seed_ms_function").glob("*/*validate*.ir"))))
+    click = f"{PYTHON} -c 'import click'"
+    count = f"{IRQUERY} count 'test_debug_info.py(46)/' {seed}"
+    bench.race("start-up: `count` of a text", count, "`import click`", click, 1.4, lambda a, _: a == "2", repeat=6)
+    locate = f"{IRQUERY} locate test_debug_info.py:46 {seed}"
+    bench.race("start-up: `locate`", locate, "`import click`", click, 2.5, lambda a, _: a.count("\n") == 1, repeat=6)
+
+
+def view_rows(bench, corpus, scratch):
+    page = scratch / "report.html"
+
+    def size(folder):
+        run(f"{IRQUERY} view {shlex.quote(str(corpus / folder))} -o {page}")
+        return page.stat().st_size
+
+    t = shlex.quote(str(corpus / "big/transformer_train"))
+    bench.race("`view` of the folder", f"{IRQUERY} view {t} -o {page}", "`check`", f"{IRQUERY} check {t}", 2)
+    bench.size("`view`: the page for LeNet (12 MB)", lambda: size("2.10.0/lenet_train"), 0.5 * MB)
+    bench.size("`view`: the page for the folder", lambda: size("big/transformer_train"), 10 * MB)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--msprobe", help="the folder in which mindstudio-probe is installed")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--only", default="", help="run the rows whose title holds this")
+    args = parser.parse_args()
+    bench = Bench(args.runs, args.only)
+    corpus = args.corpus.resolve()
+    corpus = corpus.parent.parent if corpus.match("big/transformer_train") else corpus
+    if not (corpus / "big/transformer_train").is_dir():
+        folder_rows(bench, corpus, "Add", None)
+        return 0  # The targets are for big dumps; on a small one, starting Python is all that is timed.
+    with tempfile.TemporaryDirectory() as scratch:
+        folder_rows(bench, corpus / "big/transformer_train", "BatchMatMul", "transformer_train.py:40")
+        file_rows(bench, corpus, args.msprobe, Path(scratch))
+        start_rows(bench, corpus)
+        view_rows(bench, corpus, Path(scratch))
+    return 1 if bench.misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
