@@ -113,7 +113,8 @@ def folder_rows(bench, folder, op, line):
     bench.race("`trace --op`", f"{IRQUERY} trace --json --op {op} {t}", "grep", grep, 3, adds_up)
     if line:
         # The records that hold the location, counted apart from irquery.
-        awk = f"awk '/^  (%[0-9]|Return)/ {{ open = 1 }} /^[^ ]/ {{ open = 0 }} open && /\\/{line}[,~\\/]/ {{ n++; open = 0 }}"
+        awk = "awk '/^  (%[0-9]|Return)/ { open = 1 } /^[^ ]/ { open = 0 }"
+        awk += f" open && /\\/{line}[,~\\/]/ {{ n++; open = 0 }}"
         files = f"find {t} -name '*.ir' -o -name 'trace_code_graph*'"
         located = (
             run(f"{files} | xargs -d '\\n' cat | {awk} END {{ print n }}'").output

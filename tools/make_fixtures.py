@@ -64,7 +64,7 @@ FILES = """
 def main(corpus):
     fixtures = Path(__file__).parent.parent / "tests" / "fixtures"
     for pattern in FILES.split():
-        for file in Path(corpus).glob(pattern):
+        for file in filter(Path.is_file, Path(corpus).glob(pattern)):
             copy = fixtures / file.relative_to(corpus)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)

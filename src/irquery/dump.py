@@ -164,6 +164,16 @@ class Dump:
 
         return export_lines(self._inputs, format, selectors)
 
+    def view(self, file: Path, source_root: Path | None = None) -> None:
+        """Write one offline HTML page of all stages. Whole source files are taken only from `source_root`."""
+        from irquery.output.page.html import page_text
+        from irquery.output.page.payload import gather_payload
+
+        payload, incomplete = gather_payload(self._inputs, None if source_root is None else os.fspath(source_root))
+        self._write(file, [page_text(payload)])
+        if incomplete:
+            raise incomplete
+
     def _write(self, file: Path, chunks: Iterable[str]) -> None:
         from irquery.output.files import write_file
 

@@ -14,7 +14,7 @@ from irquery import __version__
 from irquery.commands.console import Console
 from irquery.errors import IrqueryError
 
-COMMANDS = ("count", "locate", "find", "trace", "stages", "check", "explain", "tensors", "diff", "export")
+COMMANDS = ("count", "locate", "find", "trace", "stages", "check", "explain", "tensors", "diff", "export", "view")
 
 _INTERRUPTED = 130
 _CLOSED_PIPE = 141  # As a shell reports grep's end on a closed pipe.

@@ -99,7 +99,7 @@ class _Writer:
 
     def graph(self, graph: Graph) -> Iterator[str]:
         attrs = {key: value for key, value in sorted(graph.attrs.items()) if key != "compile_phase"}
-        if attrs or any(node.attr_groups for node in graph.nodes):
+        if attrs or any(node.attr_groups for node in self.nodes[graph]):
             yield "subgraph attr:"
             yield from (f"{key}: {value}".rstrip() for key, value in attrs.items())
         formals = () if graph is self.entry else graph.parameters

@@ -19,7 +19,7 @@ def call_text(node: Node, most: int = 100) -> str:
     return f"{node.id + ' = ' if node.id else ''}{callee}({inputs})"
 
 
-def _marks(node: Node) -> str:
+def marks_text(node: Node) -> str:
     marks = ["gradient"] * node.is_backward + ["fused"] * bool(node.fused_stacks)
     if node.strategy is not None:
         marks.append(f"strategy {show(node.strategy)}")
@@ -36,7 +36,7 @@ def cells(value: Input, prefix: str = "") -> list[Span]:
     """Return a row for a node, a parameter or a constant: what it is, its type, marks and source line."""
     if isinstance(value, Node):
         frame = value.user_frame or next((stack[-1] for stack in value.stacks if stack), "")
-        return [(prefix + call_text(value), "op"), _type(value), (_marks(value), "mark"), (str(frame), "place")]
+        return [(prefix + call_text(value), "op"), _type(value), (marks_text(value), "mark"), (str(frame), "place")]
     if isinstance(value, Parameter):
         marks = ["weight"] * value.is_weight + [each.format for each in value.device_types if each.format]
         return [prefix + value.id, _type(value), (" ".join(f"[{mark}]" for mark in marks), "mark")]
@@ -75,7 +75,7 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
     """A node in full: the user's line first, then the node, then its stacks."""
     if frame := node.user_frame:
         yield frame_line(frame, "", is_main=True)
-    yield ["  ", (call_text(node), "op"), "  ", _type(node), "  ", (_marks(node), "mark")]
+    yield ["  ", (call_text(node), "op"), "  ", _type(node), "  ", (marks_text(node), "mark")]
     if node.full_name or node.scope:
         yield ["  ", node.full_name or node.scope or ""]
     yield ["  ", dump_place(node), (f"  in @{node.graph.name}" if node.graph.name else "", "faint")]

@@ -19,7 +19,7 @@ from irquery.reading.source import Buffer, is_stream, open_source
 
 _CHUNK = 1 << 18
 _FILES_PER_TASK = 64
-_BYTES_PER_PROCESS = 12 << 20
+BYTES_PER_PROCESS = 12 << 20
 _COLLECT_AFTER = 32 << 20
 
 
@@ -36,7 +36,8 @@ class Question:
         return module
 
 
-def _examine(question: Question, path: str) -> tuple[Outcome, FileModule | None]:
+def examine(question: Question, path: str) -> tuple[Outcome, FileModule | None]:
+    """Read one file and ask it. What goes wrong is in the outcome, and is not raised."""
     outcome = Outcome()
     module = None
     try:
@@ -59,7 +60,7 @@ def _examine(question: Question, path: str) -> tuple[Outcome, FileModule | None]
     return outcome, module
 
 
-def _holds(path: str, data: Buffer) -> bool:
+def holds(path: str, data: Buffer) -> bool:
     """Whether a file holds exactly these bytes."""
     chunk, offset = bytearray(min(_CHUNK, len(data) + 1)), 0
     try:
@@ -78,10 +79,10 @@ def _examine_alike(question: Question, paths: list[str]) -> list[Outcome]:
     outcomes: list[Outcome] = []
     last: Buffer = b""
     for path in paths:
-        if last and _holds(path, last):
+        if last and holds(path, last):
             outcomes.append(outcomes[-1])
             continue
-        outcome, module = _examine(question, path)
+        outcome, module = examine(question, path)
         outcomes.append(outcome)
         last = module.data if module and not outcome.error else b""
         if module:
@@ -102,7 +103,7 @@ def gather(inputs: Inputs, stages: Sequence[Stage], question: Question) -> dict[
     paths = [[stage.file for stage in task] for task in tasks]
     outcomes: dict[Stage, Outcome] = {}
     for index, results in enumerate(
-        run_all(partial(_examine_alike, question), paths, jobs, total // _BYTES_PER_PROCESS)
+        run_all(partial(_examine_alike, question), paths, jobs, total // BYTES_PER_PROCESS)
     ):
         outcomes.update(zip(tasks[index], results, strict=True))
         done += sum(stage.size for stage in tasks[index])
@@ -125,7 +126,7 @@ class Survey(Ledger):
         """Yield the answers one file at a time, from this process, so that they can hold nodes."""
         total, done, collected = sum(stage.size for stage in stages), 0, 0
         for stage in stages:
-            outcome = _examine(question, stage.file)[0]
+            outcome = examine(question, stage.file)[0]
             if self.add(stage, outcome):
                 yield stage, outcome.value
             del outcome

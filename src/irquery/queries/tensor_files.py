@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from irquery.errors import IncompleteError, IrqueryError
@@ -23,6 +23,7 @@ from irquery.reading.catalog import Catalog, rank_of
 from irquery.reading.data_dumps import Entry, find_entries, find_execution_order, rank_folder
 from irquery.reading.modules import FileModule
 from irquery.reading.names import FINAL_STAGES
+from irquery.reading.paths import shared_start
 from irquery.reading.tensor_names import folder_numbers
 
 Path = str | os.PathLike[str]
@@ -94,8 +95,7 @@ class _Joiner:
 
 
 def _shared_depth(*paths: str) -> int:
-    parts = zip(*(os.path.abspath(path).split(os.sep) for path in paths), strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], parts)))
+    return shared_start(*(os.path.abspath(path).split(os.sep) for path in paths))
 
 
 def _measure(entry: Entry, with_stats: bool, problems: list[IrqueryError]) -> tuple[Layout, Stats | None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from irquery.errors import IrqueryError
 from irquery.reading.source import STDIN
@@ -64,6 +64,12 @@ def walk(top: str, errors: list[IrqueryError]) -> Iterator[tuple[str, list[str]]
         pending += [os.path.join(folder, name) for name in reversed(folders) if not folders[name] and name[0] != "."]
         # Links wait until the end, so that a folder is known by its real name where it has one here.
         pending[:0] = [os.path.join(folder, name) for name in folders if folders[name]]
+
+
+def shared_start(ours: Sequence[str], theirs: Sequence[str]) -> int:
+    """Return how many components two split paths have in common at their start."""
+    pairs = enumerate(zip(ours, theirs, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(ours), len(theirs)))
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from irquery.commands import options as shared
+from irquery.commands.console import Console
+
+
+@click.command("view", short_help="One offline page: source, passes and graph, linked.")
+@shared.paths
+@click.option("-o", "--output", metavar="FILE", required=True, type=click.Path(readable=False), help="Write to FILE.")
+@click.option("--source-root", metavar="DIR", type=click.Path(), help="Put whole source files from DIR in the page.")
+@shared.choice
+@shared.quiet
+def command(paths: tuple[str, ...], output: str, source_root: str | None, **options: Any) -> None:
+    """Write one HTML file that opens from disk, makes no request, and can be attached to a bug report.
+
+    It shows your source with each line's nodes, what each pass changed, and the graph around a
+    node. Without --source-root it holds only the source lines that the dump quotes.
+
+    \b
+    Example:
+      irquery view dump/ -o report.html --source-root .
+    """
+    shared.open_dump(paths, options).view(output, source_root)
+    if not Console.current().is_quiet:
+        Console.current().say("wrote", output)

@@ -1,0 +1,52 @@
+// The selected node in full, and the explanation of a failed compile.
+
+function frameRow(place, isMain) {
+  const { label, text, file } = places[place];
+  const open = () => select({ line: place, file, list: null });
+  return button(`frame-${place}`, { class: isMain ? "frame here" : "frame", title: data.files[file].path }, open, span("link", label), " ", text.trim());
+}
+
+// Outermost first. Library frames are folded, unless there are no others.
+function stackRows(number) {
+  const [frames, main] = data.stacks[number];
+  const runs = [];
+  for (const place of frames) {
+    const isFolded = places[place].isLibrary && main !== null;
+    if (runs.at(-1)?.isFolded !== isFolded) runs.push({ isFolded, rows: [] });
+    runs.at(-1).rows.push(frameRow(place, place === main));
+  }
+  return runs.map(({ isFolded, rows }) => (isFolded ? html("details", {}, html("summary", {}, plural(rows.length, "library frame")), rows) : rows));
+}
+
+const facts = (pairs) => html("dl", {}, pairs.filter(([, value]) => value).map(([key, value]) => [html("dt", {}, key), html("dd", {}, value)]));
+
+function renderDetails() {
+  const node = selected();
+  if (!node) return fill(byId("details"), empty("Click a line to list its nodes, and a node to see its attributes and call stack."));
+  const { stage, row, isRemoved } = node;
+  const of = (field) => cell(stage.graph, field, row);
+  const change = data.stages[state.stage].changes?.find(([kind, each]) => each === row && (kind === "removed") === isRemoved);
+  const stacks = of("origin")[1];
+  fill(
+    byId("details"),
+    html("p", { class: "call" }, of("text"), " ", span("mark", of("marks"))),
+    change && html("div", { class: change[0] }, `${change[0]} by ${data.stages[state.stage].name}`, change[2].map((aspect) => html("div", {}, aspect))),
+    facts([
+      ["type", of("type")[0] && span("type", of("type")[0])],
+      ["on device", of("devices")],
+      [of("kernel") ? "full name" : "scope", [of("scope"), of("kernel")].filter(Boolean).join("/")],
+      ["graph", of("graph")],
+      ["in dump", `${stage.file.split(/[\\/]/).at(-1)}:${column(stage.graph, "line")[row]}`],
+    ]),
+    stacks.map(([title, stack]) => [html("h3", {}, title), stackRows(stack)]),
+    of("attrs").length > 0 && [html("h3", {}, "Attributes"), facts(of("attrs"))],
+  );
+}
+
+function renderFailure() {
+  const { failure } = data.stages[state.stage];
+  const piece = (each) => (typeof each === "string" ? each : span(each[1], each[0]));
+  fill(byId("failure"), (failure?.lines ?? []).map((line) => html("div", {}, line.map(piece), " ")));
+  byId("failure-pane").hidden = !failure;
+  document.querySelector("main").classList.toggle("failed", Boolean(failure));
+}

@@ -1,0 +1,99 @@
+// The list of nodes. Only the rows in sight are elements, so its length does not matter.
+
+const ROW_HEIGHT = 22;
+let items = [];
+
+function listItems() {
+  const { graph, changes } = data.stages[state.stage];
+  const passes = passing(graph, tests);
+  const lists = { nodes: [], parameters: [], changes: [] };
+  const changeOf = new Map();
+  const before = changes?.length ? data.stages[state.stage - 1].graph : graph;
+  const passedBefore = passing(before, tests);
+  for (const [kind, row, aspects] of changes ?? []) {
+    const item = { graph: kind === "removed" ? before : graph, row, kind, aspects };
+    if (kind !== "removed") changeOf.set(row, item);
+    if ((kind === "removed" ? passedBefore : passes)(row)) lists.changes.push(item);
+  }
+  for (let row = 0; row < rowCount(graph); row++) {
+    if (passes(row)) lists[row < graph.nodeCount ? "nodes" : "parameters"].push(changeOf.get(row) ?? { graph, row });
+  }
+  return lists;
+}
+
+const isSelected = (item) => item.row === (item.kind === "removed" ? state.removed : state.node);
+
+function nodeRow(item, index) {
+  const { graph, row, kind, aspects } = item;
+  const text = cell(graph, "text", row);
+  const where = [span("place", places[placeOf(graph, row)]?.label), " ", span("mark", cell(graph, "marks", row))];
+  const element = html(
+    "div",
+    { class: "row", id: `row-${index}`, role: "option", title: text, "aria-selected": isSelected(item), "aria-posinset": index + 1, "aria-setsize": items.length, onclick: () => selectRow(row, kind === "removed") },
+    span(kind, SIGNS[kind]),
+    span("call", text),
+    span("type", cell(graph, "type", row)[0]),
+    state.list === "changes" && aspects.length ? span("changed", aspects.join("; ")) : span("", where),
+  );
+  element.style.top = `${index * ROW_HEIGHT}px`;
+  return element;
+}
+
+function drawRows() {
+  const pane = byId("nodes");
+  const first = Math.max(0, Math.floor(pane.scrollTop / ROW_HEIGHT) - 8);
+  const shown = items.slice(first, first + Math.ceil(pane.clientHeight / ROW_HEIGHT) + 16);
+  const lacks = lacking(data.stages[state.stage].graph, tests);
+  const why = lacks ? `This stage has no ${lacks}, so it cannot tell.` : `No ${state.list ?? "nodes"} ${tests.length ? "match" : "here"}.`;
+  fill(byId("rows"), items.length ? shown.map((item, index) => nodeRow(item, first + index)) : empty(why));
+  pane.setAttribute("aria-activedescendant", pane.querySelector('[aria-selected="true"]')?.id ?? "");
+}
+
+function renderTabs(lists) {
+  const stage = data.stages[state.stage];
+  const isUnknown = lacking(stage.graph, tests);
+  const tab = (name, ...label) => button(`tab-${name}`, { class: "tab", id: `tab-${name}`, "aria-pressed": (state.list ?? "nodes") === name }, () => select({ list: name === "nodes" ? null : name }), label);
+  const counts = changeCounts(lists.changes.map((item) => [item.kind]));
+  fill(
+    byId("tabs"),
+    tab("nodes", isUnknown ? "? nodes" : plural(lists.nodes.length, "node")),
+    stage.changes && tab("changes", counts.length ? ["this stage:", counts] : isUnknown ? "? changes" : "no changes"),
+    tab("parameters", plural(lists.parameters.length, "parameter")),
+    state.line !== null && button("line", { class: "tab filter", title: "Show all lines" }, () => select({ line: null }), `at ${places[state.line].label} ×`),
+  );
+  fill(byId("stage-name"), stage.name).title = stage.file;
+  fill(byId("stage-notes"), stage.graph.notes.map((note) => html("p", {}, note)));
+}
+
+let listedFor = "";
+
+function renderNodes(hasMoved) {
+  const pane = byId("nodes");
+  const key = JSON.stringify([state.stage, state.line, state.search, state.list]);
+  if (key !== listedFor) {
+    const lists = listItems();
+    items = lists[state.list ?? "nodes"];
+    renderTabs(lists);
+    byId("rows").style.height = `${items.length * ROW_HEIGHT}px`;
+    pane.scrollTop = 0;
+  }
+  const top = items.findIndex(isSelected) * ROW_HEIGHT;
+  const isHidden = top < pane.scrollTop || top + ROW_HEIGHT > pane.scrollTop + pane.clientHeight;
+  if (top >= 0 && isHidden && (hasMoved || key !== listedFor)) pane.scrollTop = top - pane.clientHeight / 2;
+  listedFor = key;
+  if (byId("search").value !== state.search) byId("search").value = state.search;
+  drawRows();
+}
+
+function stepNode(step) {
+  const item = items[Math.max(0, Math.min(items.length - 1, items.findIndex(isSelected) + step))];
+  if (item) selectRow(item.row, item.kind === "removed", true);
+}
+
+function wireNodes() {
+  const suggested = terms.filter((term) => term.kind !== "name").slice(0, 2000);
+  fill(byId("terms"), suggested.map((term) => html("option", { value: term.name }, term.kind)));
+  byId("search").oninput = (event) => select({ search: event.target.value }, true);
+  byId("nodes").onscroll = drawRows;
+  new ResizeObserver(drawRows).observe(byId("nodes"));
+}

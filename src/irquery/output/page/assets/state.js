@@ -1,0 +1,56 @@
+// The selection. It lives in the URL's fragment, so a link and the Back button restore it.
+
+const state = {};
+let tests = [];
+let countsByColumns = new Map();
+
+function readState() {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  const number = (name, limit) => (/^\d+$/.test(fragment.get(name) ?? "") && +fragment.get(name) < limit ? +fragment.get(name) : null);
+  const before = `${state.line} ${state.search}`;
+  state.stage = number("stage", data.stages.length) ?? data.opening;
+  const stage = data.stages[state.stage];
+  state.node = fragment.size === 0 || !location.hash ? stage.failure?.row ?? null : number("node", rowCount(stage.graph));
+  state.removed = stage.changes ? number("removed", rowCount(data.stages[state.stage - 1].graph)) : null;
+  state.line = number("line", places.length);
+  state.file = number("file", data.files.length);
+  state.search = fragment.get("search") ?? "";
+  state.list = ["changes", "parameters"].includes(fragment.get("list")) ? fragment.get("list") : null;
+  state.depth = number("depth", 9) || 2;
+  if (before !== `${state.line} ${state.search}`) {
+    tests = [...(state.line === null ? [] : [lineTest(state.line)]), ...state.search.split(/[\s/]+/).filter(Boolean).map(wordTest)];
+    countsByColumns = new Map();
+  }
+}
+
+function select(changes, isStep = false) {
+  const entries = Object.entries({ ...state, ...changes }).filter(([name, value]) => value !== null && value !== "" && !(name === "depth" && value === 2));
+  history[isStep ? "replaceState" : "pushState"](null, "", "#" + new URLSearchParams(entries));
+  render();
+}
+
+// The selected node. One that this stage removed is shown as it was in the stage before.
+function selected() {
+  if (state.removed !== null) return { stage: data.stages[state.stage - 1], row: state.removed, isRemoved: true };
+  return state.node === null ? null : { stage: data.stages[state.stage], row: state.node, isRemoved: false };
+}
+
+const selectRow = (row, isRemoved, isStep) => select({ node: isRemoved ? null : row, removed: isRemoved ? row : null, file: null }, isStep);
+
+function selectStage(number) {
+  const stage = data.stages[number];
+  select({ stage: number, node: stage.failure?.row ?? null, removed: null, list: stage.changes?.length ? "changes" : null });
+}
+
+// How many of a stage's nodes the selection holds; null if the stage lacks the data.
+function countIn(graph) {
+  if (lacking(graph, tests)) return null;
+  const key = [graph.nodeCount, ...tests.flatMap((test) => [...test.fields.keys()].map((field) => graph.columns[field]))].join();
+  if (!countsByColumns.has(key)) {
+    const passes = passing(graph, tests);
+    let count = 0;
+    for (let row = 0; row < graph.nodeCount; row++) count += passes(row);
+    countsByColumns.set(key, count);
+  }
+  return countsByColumns.get(key);
+}

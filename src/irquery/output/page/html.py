@@ -1,0 +1,35 @@
+"""Put the assets and the data into one HTML file."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import hashlib
+import json
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+# They become one module, so each may use what the earlier ones declare.
+_SCRIPTS = ("dom", "data", "state", "passes", "source", "nodes", "details", "graph", "main")
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def page_text(payload: dict[str, Any]) -> str:
+    """Return the page. Text from a dump is in it only as base64, and its policy lets no other script run."""
+    style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    data = gzip.compress(json.dumps(payload, separators=(",", ":")).encode(), compresslevel=4, mtime=0)
+    return Template(_asset("page.html")).substitute(
+        style=style,
+        style_digest=_digest(style),
+        script=script,
+        script_digest=_digest(script),
+        data=base64.b64encode(data).decode(),
+    )

@@ -1,0 +1,118 @@
+"""Gather all that the page shows."""
+
+from __future__ import annotations
+
+import os
+from itertools import groupby
+from typing import Any
+
+from irquery import __version__
+from irquery.errors import IncompleteError, IrqueryError
+from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.notes import Note, listing
+from irquery.output.explanations import explanation_lines
+from irquery.output.page.snapshots import Snapshot, take_snapshot
+from irquery.output.page.store import Store
+from irquery.output.reports import stage_labels, unit_title
+from irquery.queries.explaining import explain_all
+from irquery.queries.history import UNCHANGED, history
+from irquery.queries.inputs import ALL, Inputs
+from irquery.queries.outcomes import Ledger
+from irquery.reading.source_files import SourceRoot
+
+
+def _explanation(inputs: Inputs, stage: Stage) -> list[Any]:
+    """Explain a failure through its folder, where a log may have the message that the file lacks."""
+    folders = [path for path in inputs.catalog.paths if os.path.isdir(path) and stage.file.startswith(path)]
+    for path in (*folders, stage.file):
+        try:
+            found = explain_all(path)
+        except IrqueryError as error:
+            found = getattr(error, "partial", [])
+        for explanation in found:
+            if explanation.file == stage.file:
+                return list(explanation_lines(explanation, all_frames=False))
+    return []
+
+
+def _files(inputs: Inputs, store: Store, root: SourceRoot | None) -> list[dict[str, Any]]:
+    files = []
+    for path, quoted in sorted(store.quoted.items()):
+        whole = None
+        try:
+            whole = root.read(path, quoted) if root and path in store.user_paths else None
+        except IrqueryError as error:
+            inputs.notify(Note("warning", f"{error}, so the page has only the lines that the dump quotes"))
+        lines = list(enumerate(whole, 1)) if whole else sorted(quoted.items())
+        places = [(number, text or "", store.places.get((path, number))) for number, text in lines]
+        files.append({"path": path, "isLibrary": path not in store.user_paths, "isWhole": bool(whole), "lines": places})
+    return files
+
+
+def _stages(inputs: Inputs, store: Store, snapshots: dict[Stage, Any]) -> list[dict[str, Any]]:
+    labels = stage_labels(list(snapshots))
+    stages: list[dict[str, Any]] = []
+    for stage, snapshot in snapshots.items():
+        record = {"name": labels[stage], "file": stage.file}
+        if snapshot == UNCHANGED:
+            stages.append(record | {"graph": stages[-1]["graph"], "changes": []})
+            continue
+        stages.append(record | {"graph": store.add(snapshot), "changes": snapshot.changes})
+        if snapshot.failed is not None:
+            stages[-1]["failure"] = {"row": snapshot.failed, "lines": _explanation(inputs, stage)}
+    return stages
+
+
+def _lanes(stages: list[Stage]) -> list[dict[str, Any]]:
+    lanes = [list(lane) for _, lane in groupby(enumerate(stages), lambda pair: (pair[1].unit, pair[1].lane))]
+    firsts = [lane[0][1] for lane in lanes]
+    return [
+        {
+            "compile": unit_title(first, firsts),
+            "name": first.lane,
+            "isMain": first.lane.startswith((FRONT_END, BACK_END)),
+            "stages": [number for number, _ in lane],
+        }
+        for first, lane in zip(firsts, lanes, strict=True)
+    ]
+
+
+def _opening(inputs: Inputs, snapshots: dict[Stage, Any], records: list[dict[str, Any]]) -> int:
+    """Choose the stage that the page opens on: a failure, or else the largest of those that commands read."""
+    usual = set(inputs.quiet().choose())
+    ranks = [
+        (isinstance(snapshot, Snapshot) and snapshot.failed is not None, stage in usual, record["graph"]["nodeCount"])
+        for (stage, snapshot), record in zip(snapshots.items(), records, strict=True)
+    ]
+    return ranks.index(max(ranks))
+
+
+def gather_payload(inputs: Inputs, source_root: str | None) -> tuple[dict[str, Any], IncompleteError | None]:
+    """Return the page's data, and the error to raise once it is written if some input was read only in part."""
+    root = None if source_root is None else SourceRoot(source_root)
+    notes: list[Note] = []
+    tell = inputs.notify
+
+    def notify(note: Note) -> None:
+        notes.append(note)
+        tell(note)
+
+    inputs = inputs.changed(notify=notify)
+    ledger, store, incomplete = Ledger(inputs), Store(), None
+    snapshots = history(ledger, inputs.choose(ALL), take_snapshot)
+    try:
+        ledger.close(None)
+    except IncompleteError as error:
+        incomplete = error
+    stages = _stages(inputs, store, snapshots)
+    payload = {
+        "title": listing(inputs.catalog.paths, 4),
+        "version": __version__,
+        "stages": stages,
+        "lanes": _lanes(list(snapshots)),
+        "opening": _opening(inputs, snapshots, stages),
+        "files": _files(inputs, store, root),
+        "warnings": [note.text for note in notes if note.kind not in ("read", "note")],
+    }
+    payload["warnings"] += str(incomplete).split("\n") if incomplete else []  # type: ignore[operator]
+    return payload | store.tables(), incomplete
