@@ -16,7 +16,9 @@ with atheris.instrument_imports(include=["irquery"]):
     from irquery.output.canonical import canonical_lines
     from irquery.output.explanations import explanation_lines
     from irquery.output.nodes import detail_lines
+    from irquery.output.page.snapshots import take_snapshot
     from irquery.output.records import node_record
+    from irquery.queries.changes import list_changes
     from irquery.queries.explaining import from_module
     from irquery.queries.matching import MatchFilter
     from irquery.queries.outcomes import Outcome
@@ -24,6 +26,7 @@ with atheris.instrument_imports(include=["irquery"]):
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 LENET = (FIXTURES / "2.10.0/lenet_train/31_validate_0032.ir").read_text(encoding="utf-8")
 MODULE = irquery.parse(LENET)
+SMALL = irquery.parse(next(FIXTURES.glob("2.10.0/seed_ms_function/*.ir")).read_bytes())
 
 
 def dump(data):
@@ -33,6 +36,7 @@ def dump(data):
         module = error.partial
     for node in module.nodes:
         node_record(node), list(detail_lines(node, False)), node.users
+    take_snapshot(module, SMALL, list_changes(SMALL, module), Outcome())
     for graph in module.graphs:
         graph.topological_order()
     if module.failure:

@@ -33,8 +33,8 @@ def _one_line(text: str) -> str:
 
 class _Writer:
     def __init__(self, module: Module) -> None:
-        self.entry = module.entry or module.graphs[0]
-        self.graphs = [self.entry, *(graph for graph in module.graphs if graph is not self.entry)]
+        self.entry = module.entry or next(iter(module.graphs), None)  # MindSpore can dump a file of no graphs.
+        self.graphs = sorted(module.graphs, key=lambda graph: graph is not self.entry)
         edges = [(node, edge) for node in module.nodes for edge in (node.callee, *node.inputs)]
         taken = {_safe(edge.text[1:]) for _, edge in edges if isinstance(edge, Unresolved)}
         self.graph_names = {graph: _unique(_safe(graph.name) or "graph", taken) for graph in self.graphs}
@@ -114,10 +114,11 @@ class _Writer:
         yield "}"
 
     def lines(self) -> Iterator[str]:
-        yield f"# IR entry: @{self.graph_names[self.entry]}"
+        parameters = self.entry.parameters if self.entry else ()
+        yield f"# IR entry: @{self.graph_names[self.entry] if self.entry else 'none'}"
         yield f"# irquery canonical text, version {CANONICAL_VERSION}"
-        yield from (f"# Total subgraphs: {len(self.graphs)}", "", f"# Total params: {len(self.entry.parameters)}")
-        for each in self.entry.parameters:
+        yield from (f"# Total subgraphs: {len(self.graphs)}", "", f"# Total params: {len(parameters)}")
+        for each in parameters:
             devices = f"  :  {', '.join(map(device, each.device_types))}" if each.device_types else ""
             yield f"{self.ids[each]}: {annotation(each.type)}{'  :  has_default' * each.is_weight}{devices}"
         yield from ("", "Node counting information:", f"Total number of cnodes: {sum(map(len, self.nodes.values()))}")
@@ -132,8 +133,6 @@ def _type_line(inputs: Iterable[str], outputs: Iterable[str] | None) -> str:
 
 def canonical_lines(module: Module) -> Iterator[str]:
     """Return the text, line by line. A module with raw text or ambiguous wiring cannot be written."""
-    if not module.graphs:
-        raise IrqueryError("cannot export as IR: it holds no graph", module.file)
     for raw in module.unparsed:
         raise IrqueryError(f"cannot export as IR: the {raw.part} here cannot be read", module.file, raw.line)
     require_known_wiring(module)

@@ -43,7 +43,7 @@ def stage_labels(stages: Sequence[Stage]) -> dict[Stage, str]:
     """Return the name by which `--stage` picks each stage: `NAME#K` where a name repeats."""
     series: dict[object, list[Stage]] = {}
     for stage in stages:
-        series.setdefault((stage.unit, stage.lane, stage.name), []).append(stage)
+        series.setdefault(stage.series, []).append(stage)
     return {
         stage: f"{stage.name}#{index}" if len(each) > 1 else stage.name
         for each in series.values()

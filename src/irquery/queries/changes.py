@@ -103,6 +103,11 @@ def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool) -> list[Ch
     return changes or list(_moved_parameters(a, pairs))
 
 
+def _keeps_the_call(change: Change) -> bool:
+    """Whether a change is only to attributes, which gives no reason to doubt the pairing."""
+    return bool(change.aspects) and all(what.startswith("attribute ") for what, _, _ in change.aspects)
+
+
 def list_changes(a: Module, b: Module, is_structural: bool = False) -> list[Change]:
     """Return the changes from `a` to `b`.
 
@@ -113,7 +118,7 @@ def list_changes(a: Module, b: Module, is_structural: bool = False) -> list[Chan
         return []
     pairs = pair_in_step(a, b)
     in_step = None if pairs is None else _changes(a, b, pairs, is_structural)
-    if in_step is not None and len(in_step) <= 1:
+    if in_step is not None and (len(in_step) <= 1 or all(map(_keeps_the_call, in_step))):
         return in_step
     guessed = _changes(a, b, guess_pairs(a, b, is_structural), is_structural)
     return in_step if in_step is not None and len(in_step) <= len(guessed) else guessed

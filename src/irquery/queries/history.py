@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from irquery.model.stage import Stage
 from irquery.queries.changes import Change, list_changes
@@ -13,10 +14,7 @@ from irquery.queries.outcomes import Ledger, Outcome
 from irquery.queries.survey import BYTES_PER_PROCESS, Question, examine, holds
 from irquery.queries.workers import run_all
 from irquery.reading.modules import FileModule
-from irquery.reading.source import is_stream
-
-Describe = Callable[[FileModule, FileModule | None, Sequence[Change], Outcome], Any]
-"""Makes plain data of a module, the one before it, and the changes between them. It must pickle."""
+from irquery.reading.source import Buffer, is_stream
 
 UNCHANGED = "unchanged"
 """The value of a stage whose bytes are those of the one before it."""
@@ -25,13 +23,39 @@ UNCHANGED = "unchanged"
 _BYTES_PER_TASK = 48 << 20
 
 
+class Describe(NamedTuple):
+    """Two functions that make plain data of a stage. They must pickle."""
+
+    changed: Callable[[FileModule, FileModule | None, Sequence[Change], Outcome], Any]
+    """Takes a module, the one before it, and the changes between them."""
+    renamed: Callable[[FileModule, FileModule], Any]
+    """Takes a module, and an earlier one that differs from it only in its scope lines, as many stages do."""
+
+
+def _without_scopes(data: Buffer) -> bytes:
+    return re.sub(rb"\n      # (?:Scope|Fullname with scope): \(.*", b"\n", data)
+
+
 class _Step(Question):
-    def __init__(self, describe: Describe, before: FileModule | None) -> None:
+    """Describes the stages of one lane in turn."""
+
+    def __init__(self, describe: Describe) -> None:
         self.describe = describe
-        self.before = before
+        self.before: FileModule | None = None
+        self._bare = b""
+
+    def remember(self, module: FileModule | None, bare: bytes | None = None) -> None:
+        if self.before:
+            self.before.release()
+        self.before, self._bare = module, bare or _without_scopes(module.data if module else b"")
 
     def ask(self, module: FileModule, outcome: Outcome) -> Any:
-        return self.describe(module, self.before, list_changes(self.before, module) if self.before else [], outcome)
+        bare, before = _without_scopes(module.data), self.before
+        if before and bare == self._bare and len(module.nodes) == len(before.nodes) and not module.failure:
+            return self.describe.renamed(module, before)
+        answer = self.describe.changed(module, before, list_changes(before, module) if before else [], outcome)
+        self.remember(module, bare)
+        return answer
 
 
 def _is_whole(outcome: Outcome) -> bool:
@@ -41,18 +65,20 @@ def _is_whole(outcome: Outcome) -> bool:
 
 def _review(describe: Describe, task: tuple[str | None, list[str]]) -> list[Outcome]:
     first, paths = task
-    outcome, module = examine(Question(), first) if first else (Outcome(), None)
-    before = module if _is_whole(outcome) else None
+    step = _Step(describe)
+    outcome, last = examine(Question(), first) if first else (Outcome(), None)
+    step.remember(last if _is_whole(outcome) else None)
     outcomes = []
     for path in paths:
-        outcome = Outcome()
-        if before and holds(path, before.data):
+        if step.before and last and holds(path, last.data):
+            outcome = Outcome()
             outcome.value = UNCHANGED
         else:
-            outcome, module = examine(_Step(describe, before), path)
-            if before:
-                before.release()
-            before = module if _is_whole(outcome) else None
+            if last and last is not step.before:
+                last.release()
+            outcome, last = examine(step, path)
+            if not _is_whole(outcome):
+                step.remember(None)
         outcomes.append(outcome)
     return outcomes
 

@@ -123,14 +123,12 @@ class Inputs:
         """Return the validate stage of one compile, or what must stand in for it."""
         where = f"compile {unit[0].compile} in {unit[0].run or '.'}"
         front = [stage for stage in unit if stage.lane == FRONT_END]
-        back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.lane)
+        back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
         validates = [stage for stage in front if stage.name == VALIDATE]
         if validates:
             emitted = next((unit.index(stage) for stage in front if stage.name == "task_emit"), len(unit))
-            outside = [
-                lane for lane, stages in back.items() if not unit.index(validates[0]) < unit.index(stages[0]) < emitted
-            ]
-            if outside := [lane for lane in outside if lane != BACK_END]:
+            firsts = [stages[0] for graph_id, stages in back.items() if graph_id is not None]
+            if outside := [s.lane for s in firsts if not unit.index(validates[0]) < unit.index(s) < emitted]:
                 text = f"no validate stage covers {listing(outside)} of {where}; --stage graph_build reads the back end"
                 self.notify(Note("warning", text))
             return validates[-1:]
@@ -154,7 +152,7 @@ class Inputs:
             matches = [stage for stage in stages if _is_called(stage, pattern)]
             if not matches:
                 raise _unknown_stage(pattern, stages)
-            series = group_by(matches, lambda s: (s.unit, s.lane, s.name, s.copy_of is None)).values()
+            series = group_by(matches, lambda s: (s.series, s.copy_of is None)).values()
             most = max(series, key=len)
             if index and int(index) >= len(most):
                 raise IrqueryError(f"there is no {wanted}: the last is {most[0].name}#{len(most) - 1}")

@@ -101,9 +101,18 @@ def _rough(value: Input) -> Hashable:
     return _steady(value) if isinstance(value, str | Object | Unresolved) else str(value)
 
 
-def label(node: Node, is_structural: bool) -> int:
-    """Return a hash of what a node is by itself. It only guides the pairing, and decides nothing."""
-    own = node.op, _rough(node.inputs)
-    if is_structural:
-        return hash(own)
-    return hash((own, node.type, frozenset((key, _rough(value)) for key, value in _attrs(node).items())))
+class Labeller:
+    """Hashes what a node is by itself. That only guides the pairing, and decides nothing."""
+
+    def __init__(self, is_structural: bool) -> None:
+        self.is_structural = is_structural
+        self._groups: dict[int, int] = {}
+
+    def _group(self, group: Mapping[str, Value]) -> int:
+        if id(group) not in self._groups:  # Equal groups are mostly one object.
+            self._groups[id(group)] = sum(hash((key, _rough(v))) for key, v in group.items() if key not in ID_ATTRS)
+        return self._groups[id(group)]
+
+    def label(self, node: Node) -> int:
+        own = node.op, _rough(node.inputs)
+        return hash(own if self.is_structural else (own, node.type, sum(map(self._group, node.attr_groups.values()))))

@@ -11,17 +11,13 @@ from typing import Any
 
 from irquery.model.graph import Graph, Module, Node, Parameter
 from irquery.queries.equality import Pairs
-from irquery.queries.likeness import LINKS, is_link, label
+from irquery.queries.likeness import LINKS, Labeller, is_link
 
 _Key = Callable[[Any], Hashable]
 
 
 def _edges(node: Node) -> tuple[Any, ...]:
     return node.callee, *node.inputs
-
-
-def _place(node: Node) -> Hashable:
-    return node.scope, tuple(frame[:2] for stack in node.stacks for frame in stack)
 
 
 def _matches(ours: Iterable[Any], theirs: Iterable[Any], key: _Key, only_unique: bool) -> Iterator[tuple[Any, Any]]:
@@ -41,7 +37,16 @@ class _Pairing:
         self.names: dict[Any, int] = {}
         """For whatever is paired, on either side, a number that the two share."""
         self.queue: list[tuple[Any, Any]] = []
-        self.labels = {node: label(node, is_structural) for module in (a, b) for node in module.nodes}
+        label = Labeller(is_structural).label
+        self.labels = {node: label(node) for module in (a, b) for node in module.nodes}
+        self._stack_hashes: dict[int, int] = {}
+
+    def place(self, node: Node) -> Hashable:
+        hashes = self._stack_hashes
+        for stack in node.stacks:
+            if id(stack) not in hashes:  # Equal stacks are mostly one object.
+                hashes[id(stack)] = hash(tuple(frame[:2] for frame in stack))
+        return node.scope, *(hashes[id(stack)] for stack in node.stacks)
 
     def pair(self, x: Any, y: Any) -> None:
         if not is_link(x) or x.__class__ is not y.__class__ or x in self.names or y in self.names:
@@ -76,8 +81,9 @@ class _Pairing:
         """Hash each node with all that flows into it."""
         hashes = dict(self.names)
         for node in (*self.a.nodes, *self.b.nodes):
-            inputs = tuple(hashes.get(edge) for edge in _edges(node) if isinstance(edge, LINKS))
-            hashes.setdefault(node, hash((self.labels[node], self.names.get(node.graph), inputs)))
+            if node not in hashes:
+                inputs = tuple(hashes.get(edge) for edge in _edges(node) if isinstance(edge, LINKS))
+                hashes[node] = hash((self.labels[node], self.names.get(node.graph), inputs))
         return hashes
 
     def _known_inputs(self, node: Node) -> tuple[int | None, ...]:
@@ -86,17 +92,23 @@ class _Pairing:
     def spread(self, key: _Key) -> None:
         """Pair the inputs and the users of pairs, where their keys are equal."""
         for x, y in self.queue:  # It grows meanwhile.
+            if isinstance(x, Graph):
+                self._pair_among(x.nodes, y.nodes, lambda node: (key(node), self.place(node)))
+                continue
             if isinstance(x, Node):
                 ours, theirs = _edges(x), _edges(y)
-                for p, q in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
-                    if isinstance(p, Graph) or (isinstance(p, Node) and isinstance(q, Node) and key(p) == key(q)):
+                for p, q in zip(ours, theirs, strict=False):  # A pass may append an input, such as a monad.
+                    if isinstance(p, Graph) or (
+                        isinstance(p, Node) and isinstance(q, Node) and len(ours) == len(theirs) and key(p) == key(q)
+                    ):
                         self.pair(p, q)
-                for p, q in list(_matches(self.free_nodes(ours), self.free_nodes(theirs), key, only_unique=True)):
-                    self.pair(p, q)
-            if not isinstance(x, Graph):
-                users = self.free_nodes(x.users), self.free_nodes(y.users)
-                for p, q in list(_matches(*users, lambda n: (key(n), self._known_inputs(n)), only_unique=True)):
-                    self.pair(p, q)
+                self._pair_among(ours, theirs, key)
+            self._pair_among(x.users, y.users, lambda node: (key(node), self._known_inputs(node)))
+
+    def _pair_among(self, ours: Iterable[Any], theirs: Iterable[Any], key: _Key) -> None:
+        if left := self.free_nodes(ours):
+            for x, y in list(_matches(left, self.free_nodes(theirs), key, only_unique=True)):
+                self.pair(x, y)
 
     def pair_replaced(self) -> None:
         """Pair nodes of different operators that take the same values and feed the same slot."""
@@ -120,13 +132,13 @@ def guess_pairs(a: Module, b: Module, is_structural: bool) -> Pairs:
     labels = pairing.labels
     pairing.pair(a.entry, b.entry)
     pairing.anchor(pairing.upstream_hashes().get)
-    pairing.anchor(lambda node: (labels[node], _place(node)))
+    pairing.anchor(lambda node: (labels[node], pairing.place(node)))
     pairing.spread(labels.get)
     for _ in range(2):
         pairing.spread(lambda node: node.op)
         pairing.pair_replaced()
         pairing.pair_leftover_graphs()
         pairing.anchor(pairing.upstream_hashes().get, only_unique=False)
-        pairing.anchor(lambda node: (node.op, _place(node)))
+        pairing.anchor(lambda node: (node.op, pairing.place(node)))
     pairing.spread(lambda node: node.op)
     return pairing.pairs

@@ -12,15 +12,15 @@ from irquery.errors import IrqueryError
 from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.reading.names import FileName, parse_name, promises_graph
 from irquery.reading.paths import expand, walk
-from irquery.reading.source import is_stream, read_head, starts_as_graph
+from irquery.reading.source import decode, is_stream, read_head, starts_as_graph
 
 
 class _File(NamedTuple):
     path: str
     name: FileName
     size: int
-    kernel_graph: int | None
-    """The back-end graph that the header names as its entry."""
+    entry: str
+    """The graph that the header names as its entry."""
 
 
 class Catalog:
@@ -123,8 +123,8 @@ def _describe(path: str, head: bytes | None = None) -> _File:
             head = read_head(path)
     except (OSError, IrqueryError):  # Reading it will say why.
         size = 0
-    entry = re.search(rb"entry *: @kernel_graph_?(\d{1,9})[\s.]", head[:200]) if head else None
-    return _File(path, name, size, int(entry[1]) if entry else None)
+    entry = re.search(rb"entry *: @(\S+)\s", head[:1000]) if head else None
+    return _File(path, name, size, decode(entry[1]) if entry else "")
 
 
 def _run_of(path: str) -> str:
@@ -179,8 +179,10 @@ def _place(run: str, files: list[_File], twins: dict[str, str]) -> list[Stage]:
             twin_files.setdefault(twins[file.path], []).append(file)
     stages = []
     compile_number, last_step = 0, -1
+    wholes: dict[int, str] = {}
     for file in _written_order(file for file in files if file.path not in twins):
-        name, graph_id = file.name, file.kernel_graph
+        kernel_graph = re.match(r"kernel_graph_?(\d{1,9})(?:\.|\Z)", file.entry)
+        name, graph_id = file.name, int(kernel_graph[1]) if kernel_graph else None
         if name.kind == "step" and name.number is not None:
             compile_number += name.number <= last_step
             last_step = name.number
@@ -190,8 +192,12 @@ def _place(run: str, files: list[_File], twins: dict[str, str]) -> list[Stage]:
             lane, graph_id = FRONT_END, None
         elif graph_id is not None:
             lane = f"{BACK_END} graph {graph_id}"
+        elif name.kind == "back":
+            # The first is the whole graph; any others are its subgraphs, each with a history of its own.
+            whole = wholes.setdefault(compile_number, file.entry)
+            lane = BACK_END if file.entry in (whole, "") else f"{BACK_END} @{file.entry}"
         else:
-            lane = BACK_END if name.kind == "back" else name.stage
+            lane = name.stage
         stage = Stage(file.path, name.stage, run, rank_of(file.path), compile_number, lane, graph_id, file.size)
         stages.append(stage)
         stages += [stage._replace(file=t.path, size=t.size, copy_of=file.path) for t in twin_files.get(file.path, ())]

@@ -99,6 +99,8 @@ class FileModule(Module, Lazy):
         for graph in self.blocks:
             graph.records.clear()
             graph.nodes.clear()
+            graph.by_id, graph.by_name = {}, {}
+        self.nodes, self.user_table = [], {}
         self.data = self.cut.data = b""
 
     @loads("header", "attrs")

@@ -11,11 +11,11 @@ from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.notes import Note, listing
 from irquery.output.explanations import explanation_lines
-from irquery.output.page.snapshots import Snapshot, take_snapshot
+from irquery.output.page.snapshots import Renaming, take_renaming, take_snapshot
 from irquery.output.page.store import Store
 from irquery.output.reports import stage_labels, unit_title
 from irquery.queries.explaining import explain_all
-from irquery.queries.history import UNCHANGED, history
+from irquery.queries.history import UNCHANGED, Describe, history
 from irquery.queries.inputs import ALL, Inputs
 from irquery.queries.outcomes import Ledger
 from irquery.reading.source_files import SourceRoot
@@ -52,14 +52,16 @@ def _files(inputs: Inputs, store: Store, root: SourceRoot | None) -> list[dict[s
 def _stages(inputs: Inputs, store: Store, snapshots: dict[Stage, Any]) -> list[dict[str, Any]]:
     labels = stage_labels(list(snapshots))
     stages: list[dict[str, Any]] = []
+    last: Any = None
     for stage, snapshot in snapshots.items():
         record = {"name": labels[stage], "file": stage.file}
         if snapshot == UNCHANGED:
             stages.append(record | {"graph": stages[-1]["graph"], "changes": []})
             continue
-        stages.append(record | {"graph": store.add(snapshot), "changes": snapshot.changes})
-        if snapshot.failed is not None:
-            stages[-1]["failure"] = {"row": snapshot.failed, "lines": _explanation(inputs, stage)}
+        last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
+        stages.append(record | {"graph": store.add(last), "changes": last.changes})
+        if last.failed is not None:
+            stages[-1]["failure"] = {"row": last.failed, "lines": _explanation(inputs, stage)}
     return stages
 
 
@@ -70,19 +72,19 @@ def _lanes(stages: list[Stage]) -> list[dict[str, Any]]:
         {
             "compile": unit_title(first, firsts),
             "name": first.lane,
-            "isMain": first.lane.startswith((FRONT_END, BACK_END)),
+            "isMain": first.lane in (FRONT_END, BACK_END) or first.graph_id is not None,
             "stages": [number for number, _ in lane],
         }
         for first, lane in zip(firsts, lanes, strict=True)
     ]
 
 
-def _opening(inputs: Inputs, snapshots: dict[Stage, Any], records: list[dict[str, Any]]) -> int:
+def _opening(inputs: Inputs, stages: list[Stage], records: list[dict[str, Any]]) -> int:
     """Choose the stage that the page opens on: a failure, or else the largest of those that commands read."""
     usual = set(inputs.quiet().choose())
     ranks = [
-        (isinstance(snapshot, Snapshot) and snapshot.failed is not None, stage in usual, record["graph"]["nodeCount"])
-        for (stage, snapshot), record in zip(snapshots.items(), records, strict=True)
+        ("failure" in record, stage in usual, record["graph"]["nodeCount"])
+        for stage, record in zip(stages, records, strict=True)
     ]
     return ranks.index(max(ranks))
 
@@ -99,7 +101,7 @@ def gather_payload(inputs: Inputs, source_root: str | None) -> tuple[dict[str, A
 
     inputs = inputs.changed(notify=notify)
     ledger, store, incomplete = Ledger(inputs), Store(), None
-    snapshots = history(ledger, inputs.choose(ALL), take_snapshot)
+    snapshots = history(ledger, inputs.choose(ALL), Describe(take_snapshot, take_renaming))
     try:
         ledger.close(None)
     except IncompleteError as error:
@@ -110,7 +112,7 @@ def gather_payload(inputs: Inputs, source_root: str | None) -> tuple[dict[str, A
         "version": __version__,
         "stages": stages,
         "lanes": _lanes(list(snapshots)),
-        "opening": _opening(inputs, snapshots, stages),
+        "opening": _opening(inputs, list(snapshots), stages),
         "files": _files(inputs, store, root),
         "warnings": [note.text for note in notes if note.kind not in ("read", "note")],
     }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.model.frames import Frame, Stack
-from irquery.model.graph import ID_ATTRS, Graph, Module, Node, Parameter
+from irquery.model.graph import CALL, ID_ATTRS, Graph, Module, Node, Parameter
 from irquery.model.types import Type, show_shape
 from irquery.model.values import show
 from irquery.notes import Note, plural
@@ -16,6 +16,7 @@ from irquery.output.diffs import aspect_texts
 from irquery.output.nodes import call_text, marks_text
 from irquery.output.terminal import shorten
 from irquery.queries.changes import Change, require_known_wiring
+from irquery.queries.explaining import best_name
 from irquery.queries.filters import note_short_stacks
 from irquery.queries.neighbours import producers
 from irquery.queries.outcomes import Outcome
@@ -39,6 +40,7 @@ class Row(NamedTuple):
     """A node or a parameter. `type` is its text, its dtype and its label on an edge."""
 
     text: str
+    title: str
     op: str
     type: tuple[str, str | None, str]
     graph: str
@@ -60,9 +62,20 @@ class Snapshot(NamedTuple):
     """For each row, how many rows back each of its producers is."""
     changes: list[tuple[str, int, list[str]]] | None
     """The kind, the row (in the stage before, for what was removed) and what differs."""
-    lacks: list[str]
+    lacks: dict[str, bool]
     notes: list[Note]
     failed: int | None
+
+
+class Renaming(NamedTuple):
+    """The nodes' cells in the columns that depend on scope lines, for a stage that is otherwise as the last."""
+
+    columns: dict[str, tuple[Any, ...]]
+    lacks: dict[str, bool]
+
+    def apply(self, last: Snapshot) -> Snapshot:
+        columns = {field: cells + last.columns[field][len(cells) :] for field, cells in self.columns.items()}
+        return last._replace(columns=last.columns | columns, lacks=last.lacks | self.lacks, changes=[])
 
 
 @lru_cache(maxsize=4096)
@@ -71,6 +84,21 @@ def _type(type_: Type | None) -> tuple[str, str | None, str]:
         return "", None, ""
     label = show_shape(type_.shape) if type_.shape is not None else type_.dtype or type_.kind
     return shorten(str(type_), _LONGEST_TEXT), type_.dtype, label
+
+
+def _title(node: Node) -> str:
+    if node.op == "resolve" and len(node.inputs) > 1:
+        return shorten(f"resolve {node.inputs[1]}", _LONGEST_TEXT)
+    name = best_name(node) if node.op == CALL and isinstance(node.callee, Node) else ""
+    return shorten(f"call {name}", _LONGEST_TEXT) if name and " " not in name else node.op
+
+
+def _kernel(node: Node) -> str | None:
+    return node.full_name and node.full_name.rpartition("/")[2]
+
+
+def _lacks(module: FileModule, kinds: Sequence[str]) -> dict[str, bool]:
+    return {kind: not has_data(module, kind) for kind in kinds}
 
 
 class _Rows:
@@ -96,10 +124,18 @@ class _Rows:
         if isinstance(value, Parameter):
             devices = ", ".join(map(str, value.device_types))
             return Row(
-                value.id, "Parameter", _type(value.type), value.graph.name, "[weight]" * value.is_weight, (), devices
+                value.id,
+                value.name or value.id,
+                "Parameter",
+                _type(value.type),
+                value.graph.name,
+                "[weight]" * value.is_weight,
+                (),
+                devices,
             )
         return Row(
             call_text(value, _LONGEST_TEXT),
+            _title(value),
             value.op,
             _type(value.type),
             value.graph.name,
@@ -107,7 +143,7 @@ class _Rows:
             sum(map(self._group, value.attr_groups.values()), ()),
             shorten(", ".join(str(each) for each in value.device_outputs if each), _LONGEST_TEXT),
             value.scope,
-            value.full_name and value.full_name.rpartition("/")[2],
+            _kernel(value),
             self._origin(value),
         )
 
@@ -142,7 +178,7 @@ def take_snapshot(
 ) -> Snapshot:
     rows, old_rows = _numbered(module), _numbered(before) if before else {}
     columns = list(zip(*map(_Rows().of, rows), strict=True)) or [()] * len(Row._fields)
-    lacks = [kind for kind in ("locations", "scopes", "full names", "types") if not has_data(module, kind)]
+    lacks = _lacks(module, ("locations", "scopes", "full names", "types"))
     listed = [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
     return Snapshot(
         len(module.nodes),
@@ -151,6 +187,17 @@ def take_snapshot(
         tuple(_sources(value, rows) for value in rows),
         listed if before and not outcome.problems else None,
         lacks,
-        _notes(module, "locations" not in lacks),
+        _notes(module, not lacks["locations"]),
         rows[module.failure.nodes[-1].original] if module.failure and module.failure.nodes else None,
     )
+
+
+def take_renaming(module: FileModule, twin: FileModule) -> Renaming:
+    nodes = module.nodes
+    # The twin's nodes are parsed already, and a scope marks a node only by naming it a gradient.
+    parsed = (
+        old if ("Gradients" in (new.scope or "")) == ("Gradients" in (old.scope or "")) else new
+        for new, old in zip(nodes, twin.nodes, strict=True)
+    )
+    columns = {"scope": (node.scope for node in nodes), "kernel": map(_kernel, nodes), "marks": map(marks_text, parsed)}
+    return Renaming({field: tuple(cells) for field, cells in columns.items()}, _lacks(module, ("scopes", "full names")))

@@ -60,7 +60,7 @@ class Store:
         return {
             "nodeCount": snapshot.node_count,
             "columns": {field: self.columns[column] for field, column in numbered.items()},
-            "lacks": snapshot.lacks,
+            "lacks": [kind for kind, is_lacking in snapshot.lacks.items() if is_lacking],
             "notes": [note.text for note in snapshot.notes],
         }
 

@@ -8,7 +8,7 @@ const plain = (text) => String(text).replace(UNSAFE, (c) => (c === "\n" ? "\\n" 
 
 function fill(element, ...children) {
   element.replaceChildren();
-  for (const child of children.flat(3)) {
+  for (const child of children.flat(Infinity)) {
     if (child instanceof Node) element.append(child);
     else if (child || child === 0) element.append(plain(child));
   }

@@ -1,7 +1,6 @@
 // The neighbourhood of the selected node: a row of boxes for each step up or down. Never the whole model.
 
 const BOX = { width: 148, height: 34, across: 158, down: 76 };
-const FIRST_SHOWN = 5;
 const MORE_SHOWN = 20;
 let widened = new Map();
 
@@ -12,7 +11,7 @@ function layOut(graph, root) {
     for (let level = direction; Math.abs(level) <= state.depth; level += direction) {
       const found = [...new Set(levels.get(level - direction).rows.flatMap((row) => next(graph, row)))].filter((row) => !seen.has(row));
       if (!found.length) break;
-      const room = widened.get(level) ?? FIRST_SHOWN;
+      const room = widened.get(level) ?? Math.max(3, Math.floor(byId("graph").clientWidth / BOX.across));
       const rows = found.length > room ? found.slice(0, room - 1) : found;
       rows.forEach((row) => seen.add(row));
       levels.set(level, { rows, hidden: found.length - rows.length });
@@ -38,18 +37,18 @@ function nodeBox(node, row, at) {
   const text = cell(graph, "text", row);
   const isParameter = row >= graph.nodeCount;
   const id = text.startsWith("%") ? text.split(" ", 1)[0] : "";
-  const lines = isParameter ? [text.replace(/^%para\d*_(?=.)/, "")] : [cell(graph, "op", row), `${id} ${places[placeOf(graph, row)]?.label ?? ""}`.trim()];
+  const lines = [cell(graph, "title", row), isParameter ? "" : `${id} ${places[placeOf(graph, row)]?.label ?? ""}`.trim()];
   const style = `${row === node.row ? "chosen" : ""} ${isParameter ? "parameter" : ""}`;
   return box(`box-${row}`, style, at, `${text} ${cell(graph, "type", row)[0]}`, lines, () => selectRow(row, node.isRemoved));
 }
 
 function edge(from, to) {
   const [start, end] = [from.y + BOX.height, to.y - 5];
-  // An edge that skips rows, or runs back, bows out so that it does not pass for a short one.
-  const bow = to.y - from.y === BOX.down ? 0 : (from.x <= to.x ? -1 : 1) * BOX.width * 0.8;
+  // An edge that skips rows bows out, around the boxes between.
+  const bow = to.y - from.y === BOX.down ? 0 : (to.x < from.x ? -1 : 1) * BOX.width * 1.3;
   const x = to.x + Math.max(-50, Math.min(50, (from.x - to.x) / 6));
   return [
-    svg("path", { class: "edge", d: `M${from.x} ${start}C${from.x + bow} ${start + 30} ${x + bow} ${end - 20} ${x} ${end}` }),
+    svg("path", { class: bow ? "edge long" : "edge", d: `M${from.x} ${start}C${from.x + bow} ${start + 30} ${x + bow} ${end - 20} ${x} ${end}` }),
     svg("path", { class: "tip", d: `M${x - 3.5} ${end}h7l-3.5 5z` }),
   ];
 }
@@ -64,7 +63,7 @@ function renderGraph(hasMoved) {
   const levels = layOut(graph, node.row);
   const top = Math.min(...levels.keys());
   const slots = ({ rows, hidden }) => rows.length + (hidden > 0);
-  const width = Math.max(...[...levels.values()].map(slots), 2) * BOX.across;
+  const width = Math.max(...[...levels.values()].map(slots), 3) * BOX.across;
   const positions = new Map();
   const boxes = [];
   for (const [level, each] of [...levels].sort(([a], [b]) => a - b)) {
@@ -76,7 +75,7 @@ function renderGraph(hasMoved) {
     const widen = () => (widened.set(level, each.rows.length + 1 + MORE_SHOWN), render());
     if (each.hidden) boxes.push(box(`more-${level}`, "more", at(each.rows.length), "Show more", [`${each.hidden} more`], widen));
   }
-  const links = [...positions.keys()].flatMap((user) => producersOf(graph, user).filter((row) => positions.has(row)).map((row) => [row, user]));
+  const links = [...positions.keys()].flatMap((user) => producersOf(graph, user).filter((row) => positions.get(row)?.y < positions.get(user).y).map((row) => [row, user]));
   const shapes = [...new Set(links.map(([row]) => row))].map((row) => {
     const { x, y } = positions.get(row);
     return svg("text", { class: "shape", x, y: y + BOX.height + 15 }, cut(cell(graph, "type", row)[2], 24));

@@ -27,9 +27,11 @@ function nodeRow(item, index) {
   const { graph, row, kind, aspects } = item;
   const text = cell(graph, "text", row);
   const where = [span("place", places[placeOf(graph, row)]?.label), " ", span("mark", cell(graph, "marks", row))];
+  const above = items[index - 1];
+  const opensGraph = above && cell(above.graph, "graph", above.row) !== cell(graph, "graph", row);
   const element = html(
     "div",
-    { class: "row", id: `row-${index}`, role: "option", title: text, "aria-selected": isSelected(item), "aria-posinset": index + 1, "aria-setsize": items.length, onclick: () => selectRow(row, kind === "removed") },
+    { class: opensGraph ? "row first" : "row", id: `row-${index}`, role: "option", title: text, "aria-selected": isSelected(item), "aria-posinset": index + 1, "aria-setsize": items.length, onclick: () => selectRow(row, kind === "removed") },
     span(kind, SIGNS[kind]),
     span("call", text),
     span("type", cell(graph, "type", row)[0]),

@@ -61,10 +61,10 @@ function renderPasses(hasMoved) {
   const parts = data.lanes.map((lane, index) => {
     const counts = lane.stages.map((number) => countIn(data.stages[number].graph));
     const isOpen = lane.isMain || lane.stages.length === 1 || lane.stages.includes(state.stage);
-    const title = [lane.name, !isOpen && span("faint", ` (${lane.stages.length})`)];
+    const title = isOpen ? lane.name : `▸ ${lane.name}`;
     return [
       lane.compile !== data.lanes[index - 1]?.compile && html("h3", { title: lane.compile }, lane.compile),
-      (lane.isMain || counts.length > 1) && button(`lane-${index}`, { class: "lane-title" }, () => selectStage(lane.stages[0]), title),
+      (lane.isMain || counts.length > 1) && button(`lane-${index}`, { class: isOpen ? "lane-title" : "lane-title closed", title: lane.name }, () => selectStage(lane.stages[0]), title),
       isOpen && [counts.length > 1 && chart(lane, counts), laneRows(lane, counts)],
     ];
   });
