@@ -9,7 +9,7 @@ FILES = """
 1.3.0/lenet_train/*validate*.dat
 1.6.1/lenet_train/*validate*.dat
 1.10.0/lenet_train/*validate*.dat
-1.6.1/lenet_train/opt_pass_1_opt_a_*.ir
+1.6.1/lenet_train/opt_pass_2_opt_a_*.ir
 1.6.1/lenet_train/*_execute_*.ir
 1.6.1/lenet_train/graph_build_*.ir
 2.10.0/lenet_train/graph_build_*.ir

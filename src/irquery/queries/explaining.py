@@ -164,9 +164,10 @@ def _from_folder(folder: str, rank: int | None) -> Iterator[tuple[Explanation, I
         raise errors[0] if errors else IrqueryError(f"no analyze_fail file or error log{where} here", folder)
     for file in failures:
         explanation, cut = _from_data(file, read_buffer(file))
-        # Up to 2.1 only the log has the message. It is this failure's if it ends on the same line.
-        ours = explanation.user_frame
-        messages = {log.message for log in logs if ours and log.user_frame and log.user_frame[:2] == ours[:2]}
+        # Up to 2.1 only the log has the message. It is this failure's if it ends on the same line or function.
+        ends = [explanation.user_frame, *(call.node.graph.frame for call in explanation.calls[-1:])]
+        ours = {frame[:2] for frame in ends if frame}
+        messages = {log.message for log in logs if log.user_frame and log.user_frame[:2] in ours}
         if explanation.message is None and len(messages) == 1:
             explanation = explanation._replace(message=messages.pop())
         yield explanation, cut

@@ -16,6 +16,7 @@ from irquery.queries.places import find_place
 from irquery.queries.selector import Selector
 from irquery.queries.survey import Question, Survey
 from irquery.reading.modules import FileModule
+from irquery.reading.source import as_typed
 from irquery.reading.tensor_names import TensorName, find_tensor_name
 
 
@@ -71,6 +72,7 @@ class _ByTensorFile(Question):
 
 def locate(inputs: Inputs, target: str) -> Iterator[Node]:
     """Yield the nodes of a source line, or those that an id, a full name or a tensor file names."""
+    target = as_typed(target)
     if not target.strip():
         raise IrqueryError("the target is empty")
     if find_place(target):

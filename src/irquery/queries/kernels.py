@@ -30,7 +30,9 @@ class Kernels:
     def nodes(self, name: TensorName) -> list[Node]:
         """Return the nodes that a file's name fits. The naming rule loses characters, so there may be two."""
         nodes = self._whole.get(name.name) or self._last.get(name.name, [])
-        return [] if name.op == "Parameter" else [node for node in nodes if node.op == name.op] or nodes
+        if name.op == "Parameter" or self.parameter(name):  # 1.2 gives a Load the name of its weight.
+            return []
+        return [node for node in nodes if node.op == name.op] or nodes
 
     def parameter(self, name: TensorName) -> Parameter | None:
         return self._parameters.get(name.name) if name.op in (None, "Parameter") else None

@@ -15,6 +15,7 @@ from irquery.queries.outcomes import Outcome
 from irquery.queries.survey import Question
 from irquery.reading.modules import FileModule
 from irquery.reading.repeats import find_possible_repeats
+from irquery.reading.source import as_typed
 
 
 def _match_filter(patterns: Sequence[str]) -> Filter:
@@ -44,7 +45,7 @@ def _choices(name: str, value: Any) -> list[Any]:
     choices = list(value) if is_many else [value]
     if not choices or (name != "shape" and any(choice in ("", {}) for choice in choices)):
         raise IrqueryError(f"the selector {name} is empty")
-    return choices
+    return [as_typed(choice) if isinstance(choice, str) else choice for choice in choices]
 
 
 class Selector(Question):

@@ -15,7 +15,7 @@ from irquery.model.stage import Stage
 from irquery.queries.outcomes import Ledger, Outcome
 from irquery.queries.workers import run_all
 from irquery.reading import totals
-from irquery.reading.source import BOM, HEAD_SIZE, decode, is_stream, open_source, refuse_foreign
+from irquery.reading.source import BOM, HEAD_SIZE, as_typed, decode, is_stream, open_source, refuse_foreign
 
 _CHUNK = 1 << 18  # Small enough to stay in the processor's cache between reading and searching.
 _FEW_HITS = 64
@@ -56,7 +56,7 @@ def _counter(wanted: Text) -> Callable[[memoryview], int]:
 
     from irquery.queries.grep_syntax import compile_grep
 
-    search = compile_grep(*wanted).search
+    search = compile_grep(as_typed(wanted.text), wanted.regex, wanted.ignore_case).search
 
     def count(chunk: memoryview) -> int:
         lines = Counter(bytes(chunk).removesuffix(b"\n").split(b"\n"))  # Most lines of a dump are repeats.
@@ -95,9 +95,9 @@ def _count_file(wanted: Text, path: str) -> Outcome:
                 outcome.value += count_in(chunk)
                 if stated and graphs < stated:
                     graphs += stringzilla.count(chunk, totals.IR_HEADING) + (chunk[:10] == totals.IR_HEADING[1:])
-            size = file.tell()
-            file.seek(max(0, size - totals.TAIL_SIZE))
-            if totals.ends_early(head, file.read(min(size, totals.TAIL_SIZE))) or graphs < (stated or 0):
+            tail_size = min(file.tell(), totals.tail_size(head))
+            file.seek(file.tell() - tail_size)
+            if totals.ends_early(head, file.read(tail_size)) or graphs < (stated or 0):
                 file.seek(0)
                 line = sum(_counter(Text(""))(chunk) for chunk in _whole_lines(file))
                 outcome.problems.append(IrqueryError(totals.cut_message("early"), path, line))

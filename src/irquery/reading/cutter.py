@@ -156,7 +156,8 @@ class Cut:
 
     def _constant_end(self, block: Block, start: int) -> int:
         end = self._head_end(block.syntax, start)
-        if self._at(_TYPE_LINE, end) and b"%" in self.data[start:end]:  # A node that lost its name.
+        is_old_back_end = self._at(rb"#IR entry +: @kernel_graph", 0)
+        if not is_old_back_end or (self._at(_TYPE_LINE, end) and b"%" in self.data[start:end]):  # A damaged node.
             self.strays.append((start, end))
         return self._tail_end(block, end)
 

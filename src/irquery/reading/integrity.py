@@ -18,7 +18,7 @@ def _counts(module: FileModule) -> tuple[int, int]:
 
 def find_cut(module: FileModule) -> IrqueryError | None:
     """Return an error that names the line at which the file stops short, if it does."""
-    data = module.data
+    data, head = module.data, module.data[:HEAD_SIZE]
     stated_graphs, stated_nodes = module.stated_totals()
     graphs, nodes = _counts(module)
     if stated_graphs == stated_nodes == graphs == 0:  # MindSpore dumps a graph that has no return so.
@@ -29,7 +29,7 @@ def find_cut(module: FileModule) -> IrqueryError | None:
         where = "inside a graph"
     elif stated_graphs is not None and graphs < stated_graphs and nodes != stated_nodes:
         where = f"after {graphs} of its {stated_graphs} graphs"
-    elif totals.ends_early(data[:HEAD_SIZE], data[-totals.TAIL_SIZE :]) and not _is_whole(module):
+    elif totals.ends_early(head, data[-totals.tail_size(head) :]) and not _is_whole(module):
         where = "before its last line"
     else:
         return None

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from irquery.model.frames import Frame
 from irquery.reading.parser import Grammar
 
+_SHARED = "<~~This line of code can be shared by multiple nodes, and may be duplicated./"
+
 
 class Line(NamedTuple):
     """A parsed line: the name of its rule, and that rule's fields."""
@@ -27,6 +29,7 @@ def _source_text(source: str | None) -> str | None:
     """Take the text from `/text/trailer`, where the trailer may be empty."""
     if not source or not source.startswith("/"):
         return None
+    source = source.removesuffix(_SHARED)
     end = source.rfind("/")
     return source[1:end] if end else source[1:] or None
 

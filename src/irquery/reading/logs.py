@@ -74,4 +74,6 @@ def read_log(text: str, starts_with_message: bool = False) -> Log:
     named = re.findall(r"See file '([^'\n]+)'", text)
     here = [index for index, line in enumerate(lines) if "~<-------------HERE" in line]
     excerpt = tuple(lines[max(0, here[-1] - 1) : here[-1] + 1]) if here else ()
-    return Log(_message(lines, starts_with_message), _frames(lines), named[-1] if named else None, excerpt)
+    # 1.3 may log only the functions that it was evaluating.
+    frames = _frames(lines) or _frames([re.sub(r"^ +#(\d+) graph:.*\](?=In file )", r"# \1 ", line) for line in lines])
+    return Log(_message(lines, starts_with_message), frames, named[-1] if named else None, excerpt)

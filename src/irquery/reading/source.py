@@ -48,6 +48,11 @@ def decode(data: bytes) -> str:
     return data.decode("utf-8", "replace")
 
 
+def as_typed(argument: str) -> str:
+    """Return an argument as a dump's text would have it. A C locale leaves its bytes undecoded."""
+    return decode(argument.encode("utf-8", "surrogateescape"))
+
+
 def refuse_foreign(head: bytes, file: str) -> None:
     """Raise an error that names the cause if a file that starts so is not text of ours."""
     for starts, cause in _FOREIGN:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 
 from irquery.reading.source import BOM, is_bare_opening
 
@@ -30,15 +31,29 @@ def stated_nodes(header: bytes) -> int | None:
     return int(found[1]) if found else None
 
 
+def tail_size(head: bytes) -> int:
+    """Return how many of a file's last bytes `ends_early` needs. Graphs may follow a failure's footer."""
+    return sys.maxsize if is_failure(head) else TAIL_SIZE
+
+
+def _ends_between_graphs(tail: bytes) -> bool:
+    """Whether a text ends with a graph or an entry of its order list, and not with a node's attributes."""
+    _, closer, after = tail.rpartition(b"\n}")
+    if re.search(rb"\n(?:  %\d+\(|  [Rr]eturn\(|      [:#] )", after) or not tail.endswith((b"}", b"rder:")):
+        return False
+    return bool(closer) or re.search(rb"\n#|, \[\d+\]: ", after) is not None
+
+
 def ends_early(head: bytes, tail: bytes) -> bool:
-    """Whether a file that starts with `head` stops short, judged by its last bytes."""
+    """Whether a file that starts with `head` stops short, judged by its last `tail_size` bytes."""
     tail = tail.rstrip()
     if len(head) < 256 and is_bare_opening(head):
         return True
     if is_failure(head) or re.match(rb"(?:switch_\w+: \d\s+)*# \[No\.1\]", head.removeprefix(BOM)):
         footer = rb"(?:function graphs[a-z ]*: \d[^\n]*|No more function graphs\.)\Z"
-        return not re.search(footer, tail) and not (is_failure(head) and tail.endswith(b"}"))
-    return has_header(head) and not tail.endswith((b"}", b"rder:", b"Total number of cnodes: 0"))
+        has_more_graphs = b"function graphs in evaluation stack" in tail and _ends_between_graphs(tail)
+        return not has_more_graphs and not re.search(footer, tail[-TAIL_SIZE:])
+    return has_header(head) and not _ends_between_graphs(tail) and not tail.endswith(b"Total number of cnodes: 0")
 
 
 def cut_message(where: str) -> str:

@@ -1,0 +1,156 @@
+"""`irquery.testing` and the pytest plugin."""
+
+import subprocess
+import sys
+
+import pytest
+
+import irquery
+from irquery.testing import (
+    assert_absent,
+    assert_change,
+    assert_count,
+    assert_every,
+    assert_matches_saved,
+    assert_order,
+    assert_same_graph,
+)
+
+from support import FIXTURES, LENET, VALIDATE, chain, ir, write
+
+
+def failure(assertion, *args, **kwargs):
+    with pytest.raises(AssertionError) as caught:
+        assertion(*args, **kwargs)
+    return str(caught.value)
+
+
+def test_what_is_true_passes():
+    assert_count(LENET, 2, op="Conv2D")
+    assert_count(LENET, at_least=9, at_most=9, op="MatMul")
+    assert_count(LENET, 9, text="= PrimFunc_MatMul(")
+    assert_absent(irquery.load(LENET, stage="graph_build"), op="Cast")
+    assert_every(LENET, op="Conv2D", has={"dtype": "float32", "attr": "kernel_size=(5, 5)"})
+    assert_every(LENET, op="BiasAdd", has="_(MatMul, ...)")
+    assert_order(LENET, "Conv2D", {"op": "BiasAdd"}, "Conv2DBackpropInput")
+    assert_change("2.10.0/amp", "insert_cast_cpu", before=13, after=32, op="Cast")
+    assert_same_graph(LENET, "2.10.0/lenet_train_again")
+
+
+def test_a_failure_shows_the_wish_the_nodes_and_the_files():
+    message = failure(assert_count, LENET, 1, op="Conv2D")
+    assert message.startswith("wanted exactly 1 of op='Conv2D', but found 2\n")
+    assert message.count("= Conv2D(") == 2
+    assert f"read: {VALIDATE}" in message
+
+
+@pytest.mark.parametrize(
+    ("selectors", "reason"),
+    [
+        ({"op": "Conv2D", "attr": "out_channel=7"}, "its out_channel is 6"),
+        ({"op": "Conv2D", "dtype": "float16"}, "its type is Float32(32, 6, 28, 28)"),
+        ({"match": "BiasAdd(Conv2D, ...)"}, "is MatMul"),
+        ({"op": "Conv2d"}, "did you mean Conv2D"),
+    ],
+)
+def test_a_failure_says_why_the_nearest_miss_fell_short(selectors, reason):
+    assert reason in failure(assert_count, LENET, 1, **selectors)
+
+
+@pytest.mark.parametrize(
+    ("assertion", "arguments", "message"),
+    [
+        (assert_absent, {"dump": "nowhere", "op": "Add"}, "No such file"),
+        (assert_absent, {"dump": "2.10.0/*.none", "text": "Add"}, "no file matches"),
+        (assert_absent, {"dump": "1.0.0/lenet_train", "at": "lenet.py:25"}, "has no locations"),
+        (assert_absent, {"dump": "1.6.1/lenet_train", "at": "lenet.py:25"}, "cannot prove"),
+        (assert_change, {"dump": LENET, "stage": "nope", "before": 0, "after": 0, "op": "Add"}, "no stage 'nope'"),
+        (
+            assert_change,
+            {"dump": LENET, "stage": "validate", "before": 0, "after": 0, "op": "X"},
+            "nothing comes before",
+        ),
+        (assert_every, {"dump": LENET, "op": "Nothing", "has": {"dtype": "float32"}}, "there is no such node"),
+        (assert_every, {"dump": "1.0.0/lenet_train", "op": "Conv2D", "has": {"at": "a.py:1"}}, "has no locations"),
+        (assert_order, {"dump": LENET, "first": "Nothing", "then": "Conv2D"}, "has no match='Nothing'"),
+        (assert_matches_saved, {"dump": LENET, "saved": "none.ir"}, "--irquery-update writes it"),
+    ],
+)
+def test_none_passes_on_nothing(assertion, arguments, message):
+    assert message in failure(assertion, **arguments)
+
+
+def test_none_passes_on_a_part(tmp_path):
+    data = (FIXTURES / VALIDATE).read_bytes()
+    write(tmp_path, {"31_validate_0032.ir": data[: len(data) // 2]})
+    for question in ({"op": "Cast"}, {"text": "Cast"}):
+        assert "cut off" in failure(assert_absent, tmp_path, **question)
+    assert "cut off" in failure(assert_every, tmp_path, op="Conv2D", has={"dtype": "float32"})
+    assert "cut off" in failure(assert_order, tmp_path, "Conv2D", "BiasAdd")
+    assert "cut off" in failure(assert_same_graph, tmp_path, tmp_path)
+
+
+def test_an_assertion_that_cannot_fail_is_refused():
+    with pytest.raises(TypeError):
+        assert_count(LENET, at_least=0, op="Add")
+
+
+def test_what_is_false_fails():
+    assert "6 of 13 do not" in failure(assert_every, "2.10.0/amp", op="Cast", has={"dtype": "float16"})
+    assert "Conv2D is at place" in failure(assert_order, LENET, "MatMul", "Conv2D")
+    assert "found 13 before it" in failure(
+        assert_change, "2.10.0/amp", "insert_cast_cpu", before=0, after=32, op="Cast"
+    )
+    assert "found 32 after it" in failure(assert_change, "2.10.0/amp", "insert_cast_cpu", before=13, after=0, op="Cast")
+    assert "ReLU -> Tanh" in failure(assert_same_graph, LENET, "2.10.0/lenet_train_b")
+
+
+def test_a_back_end_stage_goes_by_its_execution_order(tmp_path):
+    records = [
+        f"%{n}(a) = {op}(%para1_x)\n# Fullname with scope: (Default/{op}-op0)" for n, op in enumerate(["Neg", "Abs"])
+    ]
+    files = {
+        "rank_0/graphs/ms_output_trace_code_graph_0.ir": ir(*records, "Return(%1)", name="kernel_graph0"),
+        "rank_0/execution_order/ms_execution_order_graph_0.csv": "Order\nDefault/Abs-op0\nDefault/Neg-op0\n",
+    }
+    dump = irquery.load(write(tmp_path, files), stage="trace_code_graph")
+    assert_order(dump, "Abs", "Neg")
+    assert "Abs is at place 0" in failure(assert_order, dump, "Neg", "Abs")
+
+
+def test_the_flag_rewrites_saved_graphs(pytester, monkeypatch):
+    monkeypatch.chdir(pytester.path)
+    pytester.makepyfile(
+        "from irquery.testing import assert_matches_saved\ndef test(): assert_matches_saved('a.ir', 'saved/a.ir')"
+    )
+    write(pytester.path, {"a.ir": chain("ReLU")})
+    pytester.runpytest_subprocess("--irquery-update").assert_outcomes(passed=1)
+    assert_matches_saved("a.ir", "saved/a.ir")
+    write(pytester.path, {"a.ir": chain("Tanh")})
+    result = pytester.runpytest_subprocess()
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*operator: ReLU -> Tanh*"])
+
+
+def test_ir_dump_is_fresh_and_restores_the_environment(pytester, monkeypatch):
+    monkeypatch.chdir(pytester.path)
+    monkeypatch.delenv("MS_DEV_SAVE_GRAPHS", raising=False)
+    pytester.makepyfile(
+        """
+        import os, pytest
+
+        @pytest.mark.parametrize("again", [0, 1])
+        def test_on(ir_dump, again):
+            assert (os.environ["MS_DEV_SAVE_GRAPHS_PATH"], list(ir_dump.iterdir())) == (str(ir_dump), [])
+            (ir_dump / "a.ir").touch()
+
+        def test_off():
+            assert "MS_DEV_SAVE_GRAPHS" not in os.environ
+        """
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=3)
+
+
+def test_the_plugin_imports_nothing_else():
+    code = "import sys, irquery.pytest_plugin; print(sorted(m for m in sys.modules if m.startswith(('irq', 'lark', 'click'))))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['irquery', 'irquery.pytest_plugin']\n"

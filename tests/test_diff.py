@@ -1,0 +1,147 @@
+"""`diff`, isomorphism and node order."""
+
+from collections import Counter
+
+import pytest
+
+import irquery
+
+from support import LENET, T, chain, error_of, ir, module_of, run, write
+
+
+def changes(a, b, **options):
+    found = irquery.diff(irquery.parse(a), irquery.parse(b), on_note=lambda note: None, **options)
+    return [(change.change, change.op, *(aspect[0] for aspect in change.aspects)) for change in found]
+
+
+@pytest.mark.parametrize("release", ["1.6.1", "2.10.0"])
+def test_two_runs_of_one_program_are_equal(release):
+    assert run(f"diff {release}/lenet_train {release}/lenet_train_again")[:2] == (0, "equal\n")
+
+
+def test_relu_became_tanh():
+    result = run(f"diff --json {LENET} 2.10.0/lenet_train_b")
+    pairs = [
+        (each["before"]["op"], each["after"]["op"], each["after"]["user_frame"]["line"]) for each in result.records
+    ]
+    assert (result.status, pairs) == (1, [("ReLU", "Tanh", 26), ("ReluGrad", "TanhGrad", 26)])
+    assert "lenet_train.py:26" in run(f"diff {LENET} 2.10.0/lenet_train_b").out
+
+
+def test_one_more_dense_layer():
+    gain = Counter()
+    for record in run("diff --json 1.6.1/lenet_train 1.6.1/lenet_train_b").records:
+        gain.update(record[side]["op"] for side in ("after",) if record[side])
+        gain.subtract(record[side]["op"] for side in ("before",) if record[side])
+    expected = {
+        "MatMul": 3,
+        "Load": 2,
+        "Depend": 2,
+        "UpdateState": 2,
+        "ApplyMomentum": 2,
+        "BiasAdd": 1,
+        "BiasAddGrad": 1,
+    }
+    assert {op: net for op, net in gain.items() if net} == expected
+
+
+@pytest.mark.parametrize("release", ["1.3.0", "1.6.1", "1.10.0"])
+def test_a_dat_twin_is_isomorphic(release):
+    assert run(f"diff --isomorphic '{release}/lenet_train/*validate*.ir' '{release}/lenet_train/*.dat'").status == 0
+
+
+def test_two_passes_of_one_dump():
+    records = run("diff --json 2.10.0/amp --from insert_format_transform_op_cpu --to insert_cast_cpu").records
+    assert Counter((each["change"], each["op"]) for each in records if each["change"] != "changed") == {
+        ("added", "Cast"): 19
+    }
+
+
+def test_what_is_downstream_of_a_change_is_unchanged():
+    tail = ["Neg"] * 50
+    assert changes(chain("Abs", *tail), chain("Abs", "Cast", *tail)) == [
+        ("added", "Cast"),
+        ("changed", "Neg", "input 0"),
+    ]
+    assert changes(chain("Abs", "Cast", "Exp"), chain("Abs", "Exp")) == [
+        ("removed", "Cast"),
+        ("changed", "Exp", "input 0"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "aspect"),
+    [
+        ("k: 1", "k: 2", "attribute k"),
+        ("((2, 1))", "((1, 2))", "strategy in_strategy"),
+        ("-> (<Tensor[Float32]", "-> (<Tensor[Float16]", "type"),
+    ],
+)
+def test_what_only_the_exact_comparison_minds(old, new, aspect):
+    text = ir(
+        f"%0(a) = Op(%para1_x) primitive_attrs: {{k: 1}} {{in_strategy: ((2, 1))}}\n: ({T}) -> ({T})", "Return(%0)"
+    )
+    assert changes(text, text.replace(old, new)) == [("changed", "Op", aspect)]
+    assert changes(text, text.replace(old, new), isomorphic=True) == []
+
+
+@pytest.mark.parametrize(("a", "b"), [("I64(1)", "I32(1)"), ("1", "true"), ("(1)", "[1]"), ("%para1_x", "%para2_y")])
+def test_operands_that_differ(a, b):
+    assert changes(*(ir(f"%0(a) = Op({each})", "Return(%0)") for each in (a, b))) != []
+
+
+def test_a_shared_node_and_two_copies_are_isomorphic_but_not_equal():
+    shared = ir("%0(a) = Neg(%para1_x)", "%1(b) = Add(%0, %0)", "Return(%1)")
+    copies = ir("%0(a) = Neg(%para1_x)", "%1(a) = Neg(%para1_x)", "%2(b) = Add(%0, %1)", "Return(%2)")
+    assert irquery.isomorphic(irquery.parse(shared), irquery.parse(copies))
+    assert ("added", "Neg") in changes(shared, copies)
+
+
+def test_a_subgraph_is_followed_when_its_call_gains_an_input():
+    def text(extra, formal):
+        graphs = [
+            f"subgraph @f{n}(%para{n}_v{formal}) {{\n  %0(a) = {op}(%para{n}_v)\n  Return(%0)\n}}"
+            for n, op in ((2, "Neg"), (3, "Abs"))
+        ]
+        return "\n".join(
+            [
+                f"subgraph @main(%para1_x) {{\n  %0(a) = call @f2(%para1_x{extra})\n  %1(b) = call @f3(%0)\n  Return(%1)\n}}",
+                *graphs,
+                "",
+            ]
+        )
+
+    assert changes(text("", ""), text(", U", "")) == [("changed", "call", "inputs")]
+
+
+def test_constants_without_data_are_counted_on_stderr(tmp_path):
+    write(tmp_path, {"a.ir": ir("%0(a) = Op(Tensor(shape=[40], dtype=Int32, value=[...]))", "Return(%0)")})
+    result = run("diff", tmp_path / "a.ir", tmp_path / "a.ir")
+    assert result.status == 0
+    assert "2 constants had no printed data" in result.err
+
+
+def test_ambiguous_wiring_is_an_error_and_not_equal():
+    assert "the wiring is ambiguous" in error_of("diff 2.10.0/amp --from type_inference --to type_inference")
+
+
+def test_several_compiles_are_paired_in_order():
+    result = run("diff 2.10.0/control_flow 2.10.0/control_flow")
+    assert result.status == 0
+    assert "4 and 4 graph files" in result.err
+    assert run("diff 2.10.0/control_flow 2.10.0/control_flow/21_validate_0076.ir").status == 1
+
+
+def test_topological_order_is_from_the_return():
+    text = ir(
+        "%0(a) = Abs(%para1_x)", "%1(b) = Dead(%0)", "%2(c) = Neg(%para1_x)", "%3(d) = Add(%2, %0)ATTRS", "Return(%3)"
+    )
+    graph = irquery.parse(text.replace("ATTRS", "")).entry
+    assert [node.op for node in graph.topological_order()] == ["Neg", "Abs", "Add", "Return"]
+    graph = irquery.parse(text.replace("ATTRS", " cnode_attrs: {topo_sort_rhs_first: true}")).entry
+    assert [node.op for node in graph.primitive_nodes()] == ["Abs", "Neg", "Add"]
+
+
+def test_topological_order_is_the_order_in_which_mindspore_prints():
+    graph = module_of("1.6.1/lenet_train/13_validate_0081.ir").entry
+    assert graph.topological_order() == graph.nodes

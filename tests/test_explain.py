@@ -1,0 +1,81 @@
+"""`explain`."""
+
+import pytest
+
+import irquery
+
+from support import FIXTURES, LENET, RELEASES, VALIDATE, error_of, run, write
+
+LOG = (FIXTURES / "2.10.0/shape_error/error.log").read_text()
+
+
+@pytest.mark.parametrize("release", ["1.6.1", "2.10.0"])
+@pytest.mark.parametrize("path", ["", "error.log", "rank_0/om/analyze_fail.*"])
+def test_the_third_check_of_test_debug_info(release, path):
+    assert "return x[1.2:]" in run(f"explain '{release}/seed_slice_error/{path}'").out
+    assert irquery.explain(f"{release}/seed_slice_error/{path}").user_frame.text.strip() == "return x[1.2:]"
+
+
+@pytest.mark.parametrize(
+    ("release", "op", "shapes", "line"),
+    [("2.10.0", "matmul", [[2, 8], [16, 4]], 15), ("1.6.1", "MatMul", [[2, 4], [5, 3]], 16)],
+)
+def test_a_shape_error(release, op, shapes, line):
+    (record,) = run(f"explain --json {release}/shape_error").records
+    assert record.keys() >= {"message", "op", "input_types", "frames", "user_frame"}
+    assert (record["op"], record["input_shapes"]) == (op, shapes)
+    assert (record["user_frame"]["path"], record["user_frame"]["line"]) == ("/home/user/project/shape_error.py", line)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_release_names_the_operator_the_line_and_the_message(release):
+    explanation = irquery.explain(f"{release}/shape_error")
+    assert explanation.op.lower() == "matmul"
+    assert "matmul" in explanation.user_frame.text
+    assert "MatMul" in explanation.message
+
+
+def test_the_screen_has_a_caret_and_the_producers():
+    out = run("explain 2.10.0/shape_error").out
+    assert "    y = self.matmul(y, self.weight)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~\n" in out
+    assert "shape_error.py:14  y = ops.relu(x)" in out
+
+
+def test_a_file_without_the_message_says_so():
+    assert "not in this file" in run("explain 1.6.1/shape_error/rank_0/om/analyze_fail.dat").out
+
+
+@pytest.mark.parametrize(
+    "text",
+    [LOG, LOG.replace("\n", "\r\n"), "\x1b[31m" + LOG.replace("\n", "\x1b[0m\n"), "E   " + LOG.replace("\n", "\nE   ")],
+    ids=["plain", "crlf", "colour", "pytest"],
+)
+def test_a_pasted_traceback(text):
+    (record,) = run("explain --json -", stdin=text.encode()).records
+    assert (record["op"], record["user_frame"]["line"], record["input_types"]) == ("MatMul", 15, [])
+
+
+def test_an_exception_that_a_test_caught():
+    explanation = irquery.explain(ValueError(LOG.rpartition("ValueError: ")[2]))
+    assert explanation.user_frame.line == 15
+    assert explanation.message.startswith("ValueError: For 'MatMul'")
+
+
+def test_a_back_end_error_lists_its_innermost_frame_first():
+    log = "RuntimeError: Launch failed\n\n- The Function Call Stack:\nIn file /m/a.py:9/  inner()/\nIn file /m/a.py:2/  outer()/\n"
+    assert [frame["line"] for frame in run("explain --json -", stdin=log).records[0]["frames"]] == [2, 9]
+
+
+def test_each_rank_is_explained(tmp_path):
+    data = (FIXTURES / "2.10.0/shape_error/rank_0/om/analyze_fail.ir").read_bytes()
+    write(tmp_path, {f"rank_{rank}/om/analyze_fail.ir": data for rank in (0, 1)})
+    assert len(run("explain --json", tmp_path).records) == 2
+    assert "rank_1" in irquery.explain(tmp_path, rank=1).file
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [(VALIDATE, "marks no failure"), (LENET, "no analyze_fail file"), ("README.md", "holds no MindSpore error")],
+)
+def test_what_is_no_failure(path, message):
+    assert message in error_of("explain", path)

@@ -1,0 +1,158 @@
+"""Each shortcut gives what the plain route gives."""
+
+import mmap
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import irquery
+from irquery.queries import history
+from irquery.reading import cutter, parts, source
+from irquery.reading.parser import UNREADABLE
+from irquery.reading.type_rules import TYPES
+from irquery.reading.value_rules import VALUES, Ref
+
+from support import FIXTURES, GRAPH_FILES, IRQUERY, LENET, VALIDATE, chain, count, module_of, run_process, write
+
+pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
+every_file = pytest.mark.parametrize("file", GRAPH_FILES)
+
+
+def fully_parsed(file):
+    module = module_of(file)
+    assert module.unparsed is not None
+    return module
+
+
+def answer(dump, **selectors):
+    try:
+        return dump.count(**selectors)
+    except irquery.IncompleteError as error:
+        return error.partial
+
+
+@every_file
+def test_skipping_records_by_their_text_loses_no_node(file):
+    nodes, dump = fully_parsed(file).nodes, irquery.load(file)
+    ops = Counter(node.callee.name if isinstance(node.callee, irquery.Primitive) else "call" for node in nodes)
+    assert {op: answer(dump, op=op) for op in ops} == ops
+    places = Counter(place for node in nodes for place in {str(frame) for stack in node.stacks for frame in stack})
+    assert {place: answer(dump, at=place) for place in list(places)[::4]} == dict(list(places.items())[::4])
+    keys = Counter(key for node in nodes for key in node.attrs)
+    assert {key: answer(dump, attr={key: "_"}) for key in list(keys)[::3]} == dict(list(keys.items())[::3])
+
+
+@every_file
+def test_cutting_regular_records_whole_equals_cutting_by_line(file, monkeypatch):
+    data = (FIXTURES / file).read_bytes()
+    quick = [block.records for block in cutter.Cut(data).blocks]
+    monkeypatch.setattr(cutter, "_REGULAR", dict.fromkeys(("ir", "dat"), re.compile(rb"(?!)")))
+    assert [block.records for block in cutter.Cut(data).blocks] == quick
+
+
+@every_file
+def test_parts_parsed_as_templates_and_pieces_equal_parts_parsed_whole(file):
+    def operands(call, ids):
+        next_id = iter(ids[isinstance(call.head.callee, Ref) and call.head.callee.kind == "node" :]).__next__
+        return repr([(next_id() if v.kind == "node" else v.text) if isinstance(v, Ref) else v for v in call.operands])
+
+    module = module_of(file)
+    for node in module.nodes:
+        text, lines, groups = node.parts.call, node.parts.type_lines, node.parts.groups
+        if (whole := VALUES.find("call", text.decode())) is not UNREADABLE:
+            assert operands(*parts.parse_call(text)) == operands(whole, parts.node_ids(whole))
+        if lines and module.syntax == "ir":
+            assert parts.signatures[lines[0]] == TYPES.find("signature", lines[0].decode())
+        if groups and (whole := VALUES.find("groups", groups.decode())) is not UNREADABLE:
+            assert repr(parts.groups[groups][0]) == repr(whole)
+    for line in re.findall(rb"(?m)^%para\d.*", module.data):
+        assert parts.parse_parameter(line) == TYPES.find("parameter", line.decode())
+
+
+def test_files_of_one_size_are_not_taken_for_identical(tmp_path):
+    ops = ["Add", "Add", "Mul", "Add", "Mul", "Mul"]
+    write(tmp_path, {f"0{n}_step_000{n}.ir": chain(*["Neg"] * 3000, op) for n, op in enumerate(ops)})
+    assert [step.count for step in irquery.load(tmp_path).trace(op="Add")] == [1, 1, 0, 1, 0, 0]
+
+
+def test_a_mapped_file_equals_one_that_was_read(monkeypatch):
+    expected = [node.text for node in module_of(VALIDATE).nodes]
+    monkeypatch.setattr(source, "_MAP_FROM", 1)
+    (module,) = irquery.load(VALIDATE).modules()
+    assert isinstance(module.data, mmap.mmap)
+    assert ([node.text for node in module.nodes], module.unparsed) == (expected, [])
+
+
+def test_a_memo_is_bounded(monkeypatch):
+    monkeypatch.setattr(parts, "_BYTES_PER_MEMO", 10_000)
+    memo = parts.Memo(len)
+    assert [memo[b"x" * size] for size in range(1000)] == list(range(1000))
+    assert len(memo) < 50
+
+
+@pytest.mark.parametrize("question", [{"text": "Cast"}, {"op": "Cast"}, {"match": "Cast(Load)", "dtype": "float16"}])
+def test_workers_agree_with_one_process_under_spawn(question):
+    stop = threading.Event()
+    threading.Thread(target=stop.wait).start()  # With a second thread, workers are spawned and not forked.
+    try:
+        assert irquery.load("2.10.0/amp", jobs=2).trace(**question) == irquery.load("2.10.0/amp", jobs=1).trace(
+            **question
+        )
+    finally:
+        stop.set()
+
+
+def test_workers_of_the_command():
+    assert run_process("count -q -j 2 --op Cast --stage all 2.10.0/amp") == (0, f"{11 + 13 * 4 + 32}\n", "")
+
+
+def test_the_pages_shortcuts_and_tasks_change_nothing(tmp_path, monkeypatch):
+    text = (FIXTURES / "2.10.0/amp/21_validate_0076.ir").read_text()
+    scopes = re.sub(r"Fullname with scope: \((.*)/.*", r"Scope: (\1)", text)
+    texts = [text, text, scopes, scopes, text, text.replace("Gradients/", ""), text.replace("_ReLU(", "_Tanh("), text]
+    dump = irquery.load(write(tmp_path / "dump", {f"0{n}_step{n}_000{n}.ir": each for n, each in enumerate(texts)}))
+    dump.view(tmp_path / "quick.html")
+    monkeypatch.setattr(history, "_BYTES_PER_TASK", 1)
+    dump.view(tmp_path / "tasks.html")
+    monkeypatch.setattr(history, "holds", lambda path, data: False)
+    monkeypatch.setattr(history, "_without_scopes", lambda data: object())
+    dump.view(tmp_path / "plain.html")
+    assert len({file.read_bytes() for file in tmp_path.glob("*.html")}) == 1
+
+
+def loaded_by(*arguments):
+    done = subprocess.run([sys.executable, "-v", *IRQUERY[1:], *arguments], capture_output=True, text=True, check=True)
+    return set(re.findall(r"(?m)^import '(\w+)", done.stderr))
+
+
+def test_small_questions_import_no_more_than_they_need():
+    heavy = {"lark", "multiprocessing", "numpy", "mindspore"}
+    assert loaded_by("count", "MatMul", LENET) & heavy == set()
+    assert loaded_by("count", "--op", "MatMul", "--stage", "all", LENET) & heavy == {"lark"}
+
+
+def test_nothing_is_written_into_a_dump(tmp_path):
+    write(tmp_path, {"00_validate_0000.ir": chain("Add")})
+    assert count("--op Add -j 2", tmp_path) == 1
+    assert [file.name for file in tmp_path.rglob("*")] == ["00_validate_0000.ir"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
+def test_ctrl_c_ends_the_workers(tmp_path):
+    # Backtracking makes this expression take for ever, so only an end from outside stops the workers.
+    write(tmp_path, {"a.txt": "a" * 100, "b.txt": "a" * 99})
+    process = subprocess.Popen([*IRQUERY, "count", "-qEj2", "(a|aa)*b", tmp_path / "*.txt"], stderr=subprocess.PIPE)
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    while len(workers := children.read_text().split()) < 2 and process.poll() is None:
+        time.sleep(0.02)
+    time.sleep(0.2)
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
+    assert not any(Path(f"/proc/{worker}").exists() for worker in workers)
