@@ -23,6 +23,9 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 
+reference: $(VENV)/.installed
+	$(BIN)/python tools/make_reference.py > docs/commands.md
+
 $(VENV)/peers:
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ mindstudio-probe==1.2.2
 

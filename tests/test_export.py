@@ -114,3 +114,18 @@ def test_a_failed_export_leaves_the_old_file(tmp_path):
     write(tmp_path, {"cut.ir": (FIXTURES / VALIDATE).read_bytes()[:30_000], "out.csv": "old"})
     assert "cut off" in error_of("export", tmp_path / "cut.ir", "-o", tmp_path / "out.csv")
     assert (len(list(tmp_path.iterdir())), (tmp_path / "out.csv").read_text()) == (2, "old")
+
+
+def dat_file(*records):
+    lines = [f"    {record} #scope: Default" for record in records]
+    return "\n".join(["# [No.1] f.1", "funcgraph fg_1(", ") {", *lines, "}", "# num of total function graphs: 1", ""])
+
+
+def test_a_prefix_inside_an_operators_name_is_kept():  # Found by fuzzing.
+    text = dat_file("%1 = Primitive::a:S-Prim-b{prim_type=1}(I64(1))", "Primitive::Return{prim_type=1}(%1)")
+    assert "= a:S-Prim-b(" in run("export --format ir -", stdin=text).out
+
+
+def test_what_would_not_read_back_is_not_exported():  # Found by fuzzing.
+    text = dat_file("%1 = Primitive::Add{prim_type=1}(I64(1))", "Primitive::Return{damaged=1}(%1)")
+    assert "would not read back" in error_of("export --format ir -", stdin=text)

@@ -10,8 +10,8 @@ from irquery.errors import IrqueryError
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, Primitive, Unresolved
 from irquery.model.values import Object
 from irquery.output.spelling import annotation, constant, device, escaped, location
-from irquery.queries.changes import require_known_wiring
-from irquery.reading.modules import CANONICAL_VERSION
+from irquery.queries.changes import list_changes, require_known_wiring
+from irquery.reading.modules import CANONICAL_VERSION, FileModule
 
 _LABELS = {"primitive": "primitive_attrs: ", "cnode": "cnode_attrs: ", "primal": "cnode_primal_attrs: "}
 _NOTE = " " * 6
@@ -66,7 +66,7 @@ class _Writer:
     def callee(self, node: Node) -> str:
         callee = node.callee
         if isinstance(callee, Primitive):
-            return ("Return" if node.op == "Return" else callee.printed.replace("S-Prim-", "S_Prim_")) + callee.detail
+            return ("Return" if node.op == "Return" else re.sub("^S-Prim-", "S_Prim_", callee.printed)) + callee.detail
         if isinstance(callee, Object):
             return escaped(callee.kind, callee.text)
         text = self.operand(callee, node)
@@ -131,9 +131,19 @@ def _type_line(inputs: Iterable[str], outputs: Iterable[str] | None) -> str:
     return f"{_NOTE}: ({', '.join(inputs)})" + ("" if outputs is None else f" -> ({', '.join(outputs)})")
 
 
+def _require_same(module: Module, copy: Module) -> None:
+    """A dump can hold any text in any name. What is stored must open again, so that is tried first."""
+    changes = list_changes(module, copy)
+    if changes or copy.unparsed:
+        line = next((change.before.line for change in changes if change.before), None)
+        raise IrqueryError("cannot export as IR: it holds a name that would not read back", module.file, line)
+
+
 def canonical_lines(module: Module) -> Iterator[str]:
     """Return the text, line by line. A module with raw text or ambiguous wiring cannot be written."""
     for raw in module.unparsed:
         raise IrqueryError(f"cannot export as IR: the {raw.part} here cannot be read", module.file, raw.line)
     require_known_wiring(module)
-    return (line + "\n" for line in _Writer(module).lines())
+    lines = [line + "\n" for line in _Writer(module).lines()]
+    _require_same(module, FileModule("".join(lines).encode("utf-8", "replace"), "the export"))
+    return iter(lines)
