@@ -32,14 +32,15 @@ class Run(NamedTuple):
 
 def run(command):
     """Run a shell command once. A command that errs has no time worth comparing."""
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
-        process = subprocess.Popen(["sh", "-c", command], stdout=output, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(["sh", "-c", command], stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in (0, 1):
-            sys.exit(f"exit {process.returncode}: {command}")
+        errors.seek(0)
+        if b"Traceback" in (said := errors.read()) or process.returncode not in (0, 1):
+            sys.exit(f"exit {process.returncode}: {command}\n{said.decode()[-2000:]}")
         output.seek(0)
         return Run(seconds, usage.ru_maxrss * 1024, output.read().decode().strip())
 

@@ -11,6 +11,7 @@ import pytest
 
 import irquery
 import irquery.testing
+
 from support import FIXTURES, ROOT
 
 PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -19,7 +19,7 @@ from irquery.reading.parser import UNREADABLE
 from irquery.reading.type_rules import TYPES
 from irquery.reading.value_rules import VALUES, Ref
 
-from support import FIXTURES, GRAPH_FILES, IRQUERY, LENET, VALIDATE, chain, count, module_of, run_process, write
+from support import FIXTURES, GRAPH_FILES, IRQUERY, LENET, VALIDATE, chain, count, module_of, run, run_process, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
 every_file = pytest.mark.parametrize("file", GRAPH_FILES)
@@ -82,12 +82,38 @@ def test_files_of_one_size_are_not_taken_for_identical(tmp_path):
     assert [step.count for step in irquery.load(tmp_path).trace(op="Add")] == [1, 1, 0, 1, 0, 0]
 
 
-def test_a_mapped_file_equals_one_that_was_read(monkeypatch):
-    expected = [node.text for node in module_of(VALIDATE).nodes]
+def test_a_big_file_is_mapped(monkeypatch):
     monkeypatch.setattr(source, "_MAP_FROM", 1)
     (module,) = irquery.load(VALIDATE).modules()
     assert isinstance(module.data, mmap.mmap)
-    assert ([node.text for node in module.nodes], module.unparsed) == (expected, [])
+
+
+@every_file
+def test_a_mapped_file_equals_one_that_was_read(file, monkeypatch):
+    commands = ["check", "count --nodes --by line", "find --op Return --inputs 1", "export --format ir", "explain"]
+    expected = [run(command, file) for command in commands]
+    monkeypatch.setattr(source, "_MAP_FROM", 1)
+    assert [run(command, file) for command in commands] == expected
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "trace --at amp.py:20 2.10.0/amp",
+        "count Cast 2.10.0/amp",
+        f"diff {LENET} {LENET}_b",
+        f"locate Conv2D-op0 {LENET}",
+        "tensors 2.10.0/data_dump",
+        "view -o - 2.10.0/amp",
+        "view -o - 1.6.1/lenet_train",
+        "view -o - 2.10.0/shape_error",
+    ],
+)
+def test_a_folder_of_mapped_files_equals_one_that_was_read(command, monkeypatch):
+    expected = run(command)
+    assert expected.out, expected.err
+    monkeypatch.setattr(source, "_MAP_FROM", 1)
+    assert run(command) == expected
 
 
 def test_a_memo_is_bounded(monkeypatch):

@@ -25,5 +25,5 @@ def command(paths: tuple[str, ...], output: str, source_root: str | None, **opti
       irquery view dump/ -o report.html --source-root .
     """
     shared.open_dump(paths, options).view(output, source_root)
-    if not Console.current().is_quiet:
+    if output != "-" and not Console.current().is_quiet:
         Console.current().say("wrote", output)

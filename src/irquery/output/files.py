@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable
 
 from irquery.errors import IrqueryError
@@ -20,6 +21,11 @@ def _refuse_dump(path: str, inputs: Iterable[str]) -> None:
 
 
 def write_file(path: str, chunks: Iterable[str], inputs: Iterable[str]) -> None:
+    """Write to a path, or to standard output for `-`."""
+    if path == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(chunk.encode("utf-8", "backslashreplace") for chunk in chunks)
+        return
     is_direct = is_stream(path)  # A pipe or a device cannot be replaced, only written to.
     if os.path.isfile(path):
         _refuse_dump(path, inputs)

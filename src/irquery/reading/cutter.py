@@ -103,8 +103,9 @@ class Cut:
         kind = found.lastgroup or ""
         if kind in ("order", "symbols"):
             # A list can be long, and ends at a blank line or a heading: leap to there.
-            blank = stringzilla.find(self.data, b"\n\n", position)
-            heading_at = stringzilla.find(self.data, b"\nsubgraph ", position, max(blank, position))
+            view = memoryview(self.data)  # StringZilla takes no mapped file as it is.
+            blank = stringzilla.find(view, b"\n\n", position)
+            heading_at = stringzilla.find(view, b"\nsubgraph ", position, max(blank, position))
             is_plain = blank >= 0 and heading_at < 0 and self.data[position : position + 3] == b"# O"
             return self._after(_END_OF_LIST, blank if is_plain else position)
         if kind == "log":
