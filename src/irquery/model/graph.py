@@ -160,7 +160,11 @@ class Node(_Typed):
     @property
     def strategy(self) -> tuple[Shape, ...] | None:
         """For a sharded operator, the number of slices along each axis of each input."""
-        return self.attr_groups.get("strategy", {}).get("in_strategy")
+        return self._groups_if_printed("strategy").get("strategy", {}).get("in_strategy")
+
+    def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Value]]:
+        """Return the attribute groups, or none if that is quicker and the word is in none of them."""
+        return self.attr_groups
 
     @property
     def stacks(self) -> tuple[Stack, ...]:
@@ -180,7 +184,7 @@ class Node(_Typed):
         """Whether it has a `Gradients/` scope, or a mark that names a forward node."""
         if "/Gradients/" in f"/{self.scope}/" or self.forward_stacks:
             return True
-        return any(mark in group for group in self.attr_groups.values() for mark in _FORWARD_MARKS)
+        return any(mark in group for group in self._groups_if_printed("forward_").values() for mark in _FORWARD_MARKS)
 
     def __repr__(self) -> str:
         return f"<Node {self.id or ''}{' = ' if self.id else ''}{self.op} at {self.file}:{self.line}>"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -50,6 +51,9 @@ class FileNode(Node, Lazy):
     def holds(self, text: bytes) -> bool:
         """Whether the record holds the text: a quick way to rule a node out."""
         return self.graph.module.data.find(text, self.start, self.end) >= 0
+
+    def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Any]]:
+        return self.attr_groups if self.holds(word.encode()) else parts.NO_GROUPS
 
     def _keep(self, text: bytes, part: str) -> Raw:
         module = self.graph.module

@@ -43,14 +43,10 @@ class Grammar:
 
     def build(self, **options: Any) -> Lark:
         from lark import Lark
-        from lark.lexer import ContextualLexer
 
-        def lexer(conf: Any, *args: Any, **kwargs: Any) -> ContextualLexer:
-            # Where `interegular` happens to be installed, Lark would spend minutes comparing terminals.
-            conf.skip_validation = True
-            return ContextualLexer(conf, *args, **kwargs)
+        from irquery.reading.lexer import Lexer
 
-        options |= {"transformer": self.builder(), "_plugins": {"ContextualLexer": lexer}}
+        options |= {"transformer": self.builder(), "_plugins": {"ContextualLexer": Lexer}}
         path = os.path.join(_HERE, "grammar", f"{self.name}.lark")
         return Lark.open(path, parser="lalr", start=self.starts, **options)
 
