@@ -79,3 +79,31 @@ def test_each_rank_is_explained(tmp_path):
 )
 def test_what_is_no_failure(path, message):
     assert message in error_of("explain", path)
+
+
+def test_a_message_keeps_its_empty_lines_where_a_section_closes_it():
+    message = "ValueError: first\n\nsecond"
+    assert run("explain --json -", stdin=f"{message}\n\n{'-' * 40}\n").records[0]["message"] == message
+    assert run("explain --json -", stdin=f"{message}\n").records[0]["message"] == "ValueError: first"
+    assert irquery.explain(ValueError("first\n\nsecond")).message == message
+
+
+def test_a_long_message_says_where_it_is_cut():
+    out = run("explain -", stdin="ValueError: " + "".join(f"line {n}\n" for n in range(30))).out
+    assert "line 7\n... 14 lines; --json has the whole message\nline 22\n" in out
+
+
+def test_a_very_deep_stack_is_pointed_out():
+    text = (FIXTURES / "1.6.1/shape_error/rank_0/om/analyze_fail.dat").read_text()
+    assert "max_call_depth" not in run("explain -", stdin=text).out
+    assert "1000 deep, and the file shows 4" in run("explain -", stdin=text.replace("--> 3\n", "--> 999\n")).out
+
+
+def test_a_cell_is_not_taken_for_an_operator():
+    assert "from the graph construct (%2)" in run("explain 1.6.1/shape_error").out
+
+
+def test_a_node_on_line_0_is_shown_by_its_user():
+    text = (FIXTURES / "1.6.1/seed_slice_error/rank_0/om/analyze_fail.dat").read_text()
+    out = run("explain -", stdin=text.replace("(85)/            return x[1.2:]/#[CNode]5", "(0)/")).out
+    assert "Its result is used here:\n/home/user/project/test_debug_info.py:85\n    return x[1.2:]" in out

@@ -15,6 +15,7 @@ import pytest
 import irquery
 from irquery.queries import history
 from irquery.reading import cutter, parts, source
+from irquery.reading.nodes import FileNode
 from irquery.reading.parser import UNREADABLE
 from irquery.reading.type_rules import TYPES
 from irquery.reading.value_rules import VALUES, Ref
@@ -47,6 +48,13 @@ def test_skipping_records_by_their_text_loses_no_node(file):
     assert {place: answer(dump, at=place) for place in list(places)[::4]} == dict(list(places.items())[::4])
     keys = Counter(key for node in nodes for key in node.attrs)
     assert {key: answer(dump, attr={key: "_"}) for key in list(keys)[::3]} == dict(list(keys.items())[::3])
+
+
+@every_file
+def test_skipping_attribute_groups_by_their_text_loses_no_mark(file, monkeypatch):
+    quick = [(node.strategy, node.is_backward) for node in module_of(file).nodes]
+    monkeypatch.delattr(FileNode, "_groups_if_printed")
+    assert [(node.strategy, node.is_backward) for node in module_of(file).nodes] == quick
 
 
 @every_file

@@ -87,8 +87,15 @@ def test_inf_counts_and_an_inherited_nan_does_not(rank):
     save(rank, "Log", "output", [numpy.nan])
     assert irquery.first_nan(rank).node.op == "Neg"
     save(rank, "Neg", "input", [numpy.nan])
-    with pytest.warns(irquery.IrqueryWarning, match="no known node makes NaN"):
+    with pytest.warns(irquery.IrqueryWarning, match=r"from outside.* input 0 of Neg \(%para1_x\), iteration 5"):
         assert irquery.first_nan(rank) is None
+
+
+def test_the_first_nan_comes_with_its_inputs_and_a_clean_answer_says_what_was_checked(rank):
+    save(rank, "Log", "input", [-1.0]), save(rank, "Log", "output", [numpy.nan]), save(rank, "Neg", "output", [-1.0])
+    assert [each["min"] for each in run("tensors --first-nan --json", rank).records[0]["inputs"]] == [-1.0]
+    assert "no NaN or Inf in the 1 tensor checked" in run("tensors --first-nan --op Neg", rank).err
+    assert "nothing was checked" in error_of("tensors --first-nan --op Lgo", rank)
 
 
 def test_a_long_name_is_found_through_mapping_csv(rank):

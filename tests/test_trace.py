@@ -17,7 +17,7 @@ def test_each_lane_is_apart():
 
 
 def test_unchanged_runs_are_folded():
-    assert "and 2 more, to task_emit" in run("trace --op Cast 2.10.0/amp").out
+    assert "same through task_emit (2 more)" in run("trace --op Cast 2.10.0/amp").out
     assert "validate" in run("trace --op Cast --unfold 2.10.0/amp").out
 
 

@@ -66,6 +66,25 @@ def test_a_line_lists_its_nodes_and_a_node_shows_its_line_and_stack(view):
     assert all(text in page.text_content("#details") for text in ("lenet_train.py:25", "library frames", "out_channel"))
 
 
+def test_a_kernels_name_leads_to_the_final_graph(view):
+    page = view(LENET)
+    page.fill("#search", "Conv2D-op1")
+    page.click("#stage-notes button")
+    assert (page.text_content("#stage-name"), ops(page), texts(page, "#stage-notes button")) == (
+        "graph_build",
+        ["Conv2D"],
+        [],
+    )
+
+
+def test_a_stages_changes_follow_the_search(view):
+    page = view("2.10.0/amp")
+    page.fill("#search", "Cast")
+    assert page.text_content(".stage:has-text('insert_cast_cpu') .added") == " +19"
+    page.fill("#search", "Softmax")
+    assert texts(page, ".stage:has-text('insert_cast_cpu') .added") == []
+
+
 def test_each_lines_bar_is_the_librarys_count(view):
     page, dump = view("2.10.0/control_flow", "--compile", "0"), irquery.load("2.10.0/control_flow", compile=0)
     bars = dict(zip(texts(page, "button.line .number"), texts(page, "button.line .meter"), strict=True))
@@ -130,7 +149,7 @@ def test_the_graph_is_a_neighbourhood_that_a_click_moves(view):
     page.click(".row:has-text('%7 = MaxPool')")
     page.select_option("#depth", "1")
     assert texts(page, ".box text:not(.faint)") == ["ReLU", "MaxPool", "Flatten", "MaxPoolGrad"]
-    assert texts(page, ".shape") == ["(32, 16, 10, 10)", "(32, 16, 5, 5)"]
+    assert texts(page, ".shape") == ["F32(32, 16, 10, 10)", "F32(32, 16, 5, 5)"]
     page.click(".box:has-text('Flatten')")
     assert page.text_content("#details .call").startswith("%8 = Flatten(%7)")
     page.select_option("#depth", "3")

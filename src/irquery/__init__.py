@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from irquery.queries.checking import Check
     from irquery.queries.counting import Step
     from irquery.queries.explaining import Explanation, explain, explain_all
-    from irquery.queries.tensor_files import TensorFile, first_nan, tensors
+    from irquery.queries.nan import first_nan
+    from irquery.queries.tensor_files import TensorFile, tensors
 
 __version__ = "0.1.0"
 
@@ -56,7 +57,8 @@ _HOMES = {
     "queries.checking": "Check",
     "queries.counting": "Step",
     "queries.explaining": "Explanation explain explain_all",
-    "queries.tensor_files": "TensorFile first_nan tensors",
+    "queries.nan": "first_nan",
+    "queries.tensor_files": "TensorFile tensors",
 }
 
 if not TYPE_CHECKING:

@@ -186,9 +186,15 @@ class Dump:
             from irquery.queries.text import text_hints
 
             return list(text_hints(text))
+        from irquery.output.nodes import call_text
         from irquery.queries.hints import selector_hints
+        from irquery.queries.misses import nearest_miss
 
-        return list(selector_hints(self._inputs, selectors))
+        hints = list(selector_hints(self._inputs, selectors))
+        if miss := nearest_miss(self._inputs, selectors):
+            node, reasons = miss
+            hints.append(f"nearest miss: {call_text(node)} at {node.file}:{node.line}: {'; '.join(reasons)}")
+        return hints
 
 
 def _text(text: str | None, regex: str | None, ignore_case: bool) -> Text | None:

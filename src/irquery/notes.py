@@ -15,6 +15,7 @@ class Note(NamedTuple):
     - `read`: which files were read;
     - `note`: worth knowing;
     - `warning`: the answer may not be the one that was meant;
+    - `substitute`: there was no `validate` and another stage was read, so a zero proves nothing;
     - `floor`: there may be more matches than were found, so a zero proves nothing;
     - `doubt`: the answer may be off either way.
     """

@@ -14,7 +14,7 @@ from irquery.errors import IncompleteError
 from irquery.notes import Note
 from irquery.output.terminal import Line, render
 
-_LABELS = {"floor": "note", "doubt": "warning"}
+_LABELS = {"floor": "note", "doubt": "warning", "substitute": "warning"}
 _BAR = 24
 
 
@@ -82,7 +82,8 @@ class Console:
     def hint(self, hints: Iterable[str]) -> None:
         sys.stdout.flush()
         for text in hints:
-            self.say("hint", text)
+            if all(note.text != text for note in self.notes):
+                self.say("hint", text)
 
     def progress(self, done: int, total: int) -> None:
         if total and time.monotonic() - self._started > 1 and sys.stderr.isatty():

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from itertools import groupby
 from typing import Any
 
@@ -34,6 +35,8 @@ def command(paths: tuple[str, ...], inputs: int, users: int, params: bool, **opt
       irquery find --match 'ReLU(BiasAdd(MatMul, ...))' --inputs 2 dump/
       irquery find --params --op MatMul dump/
     """
+    if paths[1:] and paths[0].isidentifier() and not os.path.exists(paths[0]):
+        raise click.UsageError(f"there is no path {paths[0]}; to find an operator, write --op {paths[0]}.")
     console = Console.current()
     dump, selectors = shared.open_dump(paths, options), shared.given_selectors(options)
     found = console.even_if_partial(dump.find_params, **selectors) if params else dump.iter_find(**selectors)

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import click
@@ -27,9 +28,11 @@ def command(target: str, paths: tuple[str, ...], all_frames: bool, **options: An
     \b
     Examples:
       irquery locate net.py:46 dump/
-      irquery locate Conv2D-op2 dump/
+      irquery locate Conv2D-op0 dump/
       irquery locate %12 dump/21_validate_0076.ir
     """
+    if os.path.isdir(target) and not os.path.exists(paths[-1]):
+        raise click.UsageError("the TARGET comes first, and then the PATH.")
     console = Console.current()
     dump = shared.open_dump(paths, options)
     nodes = console.even_if_partial(dump.locate, target)

@@ -30,6 +30,14 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"irquery.commands.{cmd_name}").command if cmd_name in COMMANDS else None
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            for near in get_close_matches(args[0], COMMANDS, 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
+        return super().resolve_command(ctx, args)
+
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
         try:
             return super().make_context(*args, **kwargs)
@@ -74,7 +82,7 @@ def cli() -> None:
     \b
     Examples:
       irquery count --op Conv2D dump/     how many Conv2D nodes?
-      irquery locate Conv2D-op2 dump/     which line is this kernel?
+      irquery locate Conv2D-op0 dump/     which line is this kernel?
       irquery trace --op Cast dump/       which pass added these Casts?
 
     Exit status: 0 found or equal, 1 none found or different, 2 an error or input read only in part.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ import click
 
 from irquery.commands.console import Console
 from irquery.dump import Dump, load
+from irquery.notes import Note
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -99,6 +101,14 @@ def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
     return load(paths, **chosen, on_note=console.note, on_progress=console.progress)
 
 
+def _refuse_path_as_text(text: str, options: dict[str, Any]) -> None:
+    """With the TEXT forgotten, the first file of a shell's glob would be searched for, and the answer be 0."""
+    if not options["regex"] and text.endswith((".ir", ".dat")) and os.path.isfile(text):
+        raise click.UsageError(f"{text} is a dump file; give a TEXT or a selector before the paths.")
+    if not options["regex"] and os.path.isdir(text):
+        Console.current().note(Note("warning", f"{text} is a folder, but is taken as the TEXT: no selector was given"))
+
+
 def text_or_selectors(words: Sequence[str], options: dict[str, Any]) -> tuple[Dump, dict[str, Any]]:
     """Split `[TEXT] PATH...`, and return the dump and the arguments of the question."""
     question = given_selectors(options)
@@ -106,6 +116,7 @@ def text_or_selectors(words: Sequence[str], options: dict[str, Any]) -> tuple[Du
         if len(words) < 2:
             raise click.UsageError("give a TEXT or a selector (such as --op or --nodes), and then a PATH.")
         question["text"], words = words[0], words[1:]
+        _refuse_path_as_text(question["text"], options)
     elif options["regex"] or options["ignore_case"]:
         raise click.UsageError("-G, -E and -i apply to a TEXT, and with a selector there is none.")
     return open_dump(words, options), question

@@ -7,7 +7,7 @@ import click
 from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.output.tensor_files import first_nan_lines, tensor_lines, tensor_record
-from irquery.queries import tensor_files
+from irquery.queries import nan, tensor_files
 
 
 @click.command("tensors", short_help="Where does each dumped tensor come from? Where is the first NaN?")
@@ -15,7 +15,7 @@ from irquery.queries import tensor_files
 @click.option("--graphs", type=click.Path(), help="The back-end graph, or its folder, if it is not under PATH.")
 @click.option("--iteration", type=click.IntRange(0), metavar="N", help="Only this iteration.")
 @shared.rank
-@click.option("--stats", is_flag=True, help="Add min, max, mean, and NaN and Inf counts.")
+@click.option("--stats", is_flag=True, help="Add NaN and Inf counts, and min, max and mean of the rest.")
 @click.option("--first-nan", is_flag=True, help="Name the first node that makes NaN or Inf from clean inputs.")
 @shared.selectors
 @shared.output
@@ -33,7 +33,7 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
     console = Console.current()
     choices = {name: options[name] for name in ("graphs", "iteration", "rank")} | shared.given_selectors(options)
     if first_nan:
-        first = console.even_if_partial(tensor_files.first_nan, *paths, on_note=console.note, **choices)
+        first = console.even_if_partial(nan.first_nan, *paths, on_note=console.note, **choices)
         found = [first] if first else []
     else:
         found = console.even_if_partial(tensor_files.tensors, *paths, stats=stats, on_note=console.note, **choices)
@@ -41,6 +41,6 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
         console.write_records(map(tensor_record, found))
     elif found:
         console.write(first_nan_lines(found[0]) if first_nan else tensor_lines(found))
-    if not found and console.is_complete:
-        console.hint(["no node makes NaN or Inf" if first_nan else "no tensor's node matches"])
+    if not found and not first_nan and console.is_complete:
+        console.hint(["no tensor's node matches"])
     return 0 if found else 1

@@ -241,10 +241,14 @@ class Graph:
 
 
 class Failure(NamedTuple):
-    """What an `analyze_fail` file adds: its log text, and the marked nodes, the failing one last."""
+    """What an `analyze_fail` file adds: its log text, and the marked nodes, the failing one last.
+
+    `depth` is how many calls were being evaluated. The file need not mark them all.
+    """
 
     log: str
     nodes: tuple[Node, ...]
+    depth: int
 
 
 class Module:

@@ -81,7 +81,7 @@ def trace_lines(steps: Sequence[Step], is_folded: bool) -> Iterator[Line]:
         rows: list[Line] = []
         for _, same in groupby(lane, lambda step: step.count if is_folded else step.stage):
             first, *rest = same
-            until = f"and {len(rest)} more, to {labels[rest[-1].stage]}" if rest else ""
+            until = f"same through {labels[rest[-1].stage]} ({len(rest)} more)" if rest else ""
             count = "?" if first.count is None else str(first.count)
             name = os.path.basename(first.stage.file)
             rows.append([" ", count, _change(first.change), labels[first.stage], (name, "faint"), (until, "faint")])

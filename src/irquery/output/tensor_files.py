@@ -21,7 +21,8 @@ def tensor_record(tensor: TensorFile) -> Record:
         "node": node_record(tensor.node) if tensor.node else None,
         "parameter": tensor.parameter.name if tensor.parameter else None,
     }
-    del record["stats"]
+    del record["stats"], record["inputs"]
+    record |= {"inputs": [tensor_record(each) for each in tensor.inputs]} if tensor.inputs else {}
     return record | (json_value(tensor.stats._asdict()) if tensor.stats else {})
 
 
@@ -70,7 +71,7 @@ def tensor_lines(tensors: Sequence[TensorFile]) -> Iterator[Line]:
 def first_nan_lines(tensor: TensorFile) -> Iterator[Line]:
     op = tensor.node.op if tensor.node else tensor.name
     yield ["First NaN or Inf: ", (op, "op"), f", output {tensor.slot}, in {_where(tensor)}"]
-    yield from table([[" ", _type(tensor), *_stats(tensor.stats)]])
+    yield from table([[" ", f"{t.io} {t.slot}", _type(t), *_stats(t.stats)] for t in (*tensor.inputs, tensor)])
     yield ["   ", (tensor.file, "faint")]
     yield []
     if tensor.node:

@@ -25,6 +25,6 @@ class Bounds(NamedTuple):
         if count < low or any(count > high for high in highs):
             return False
         for note in notes if low or highs else ():
-            if note.kind == "doubt" or (note.kind == "floor" and count == 0):
+            if note.kind == "doubt" or (note.kind in ("floor", "substitute") and count == 0):
                 raise IrqueryError(f"cannot prove that the count is {self}: {note.text}")
         return True

@@ -9,6 +9,7 @@ from irquery.errors import IrqueryError
 from irquery.model.graph import Module
 from irquery.notes import Note, Notify, plural
 from irquery.queries.changes import Change, list_changes, require_known_wiring
+from irquery.queries.finding import note_library_lines
 from irquery.queries.likeness import unprinted
 from irquery.reading.modules import FileModule
 
@@ -18,6 +19,14 @@ def _require_readable(module: Module, parts: Sequence[str]) -> None:
     for raw in module.kept.values() if isinstance(module, FileModule) else ():
         if raw.part in parts:
             raise IrqueryError(f"cannot compare: the {raw.part} here cannot be read", module.file, raw.line)
+
+
+def _require_wiring(module: Module) -> None:
+    try:
+        require_known_wiring(module)
+    except IrqueryError as error:
+        advice = "`irquery view` shows the likely changes of every stage, and `count --by op` the totals"
+        raise IrqueryError(f"{error.message}; {advice}", error.file, error.line) from None
 
 
 def compare(befores: Sequence[Module], afters: Sequence[Module], is_structural: bool, notify: Notify) -> list[Change]:
@@ -33,7 +42,7 @@ def compare(befores: Sequence[Module], afters: Sequence[Module], is_structural: 
     hidden = 0
     for a, b in zip_longest(befores, afters):
         for module in filter(None, (a, b)):
-            require_known_wiring(module)
+            _require_wiring(module)
             hidden += sum(unprinted(node.inputs) for node in module.nodes)
         if a and b:
             changes += list_changes(a, b, is_structural)
@@ -41,6 +50,7 @@ def compare(befores: Sequence[Module], afters: Sequence[Module], is_structural: 
                 _require_readable(module, ("node",) if is_structural else ("node", "attributes", "types"))
         else:
             changes += [Change("removed", n, None) if a else Change("added", None, n) for n in (a or b).nodes]
+    note_library_lines((value for change in changes for value in (change.before, change.after)), notify)
     if hidden:
         notify(
             Note("note", f"{plural(hidden, 'constant')} had no printed data, and only dtype and shape were compared")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
@@ -11,7 +11,7 @@ from irquery.model.stage import Stage
 from irquery.notes import Note
 from irquery.queries.inputs import ALL, Inputs, group_by
 from irquery.queries.outcomes import Ledger
-from irquery.queries.text import Text, count_text
+from irquery.queries.text import Text, count_text, text_slips
 
 NODE_KEYS = ("op", "line", "scope", "dtype", "graph")
 FILE_KEYS = ("stage", "file", "rank")
@@ -48,8 +48,24 @@ def _by_stage(
 
 
 def count(inputs: Inputs, text: Text | None, selectors: Mapping[str, Any]) -> int:
-    ledger, counts = _by_stage(inputs, inputs.choose(), text, selectors, None)
-    return ledger.close(sum(each.total() for each in counts.values()))
+    stages = inputs.choose()
+    ledger, counts = _by_stage(inputs, stages, text, selectors, None)
+    total = ledger.close(sum(each.total() for each in counts.values()))
+    if text is None and not inputs.stage and any(len(lane) > 1 for lane in lanes(list(counts))):
+        sum_of = f"this is a sum over {len(counts)} files, with several stages of one graph"
+        inputs.notify(Note("note", f"{sum_of}; give their folder to count validate alone"))
+    for slip in () if total else _slips(inputs, text, selectors):
+        inputs.notify(Note("warning", slip))
+    return total
+
+
+def _slips(inputs: Inputs, text: Text | None, selectors: Mapping[str, Any]) -> Iterator[str]:
+    """Find signs that a zero comes from a mistake in the question, which a test of absence would hide for ever."""
+    if text is not None:
+        return text_slips(text)
+    from irquery.queries.hints import selector_slips
+
+    return selector_slips(inputs, selectors)
 
 
 def count_by(inputs: Inputs, key: str, text: Text | None, selectors: Mapping[str, Any]) -> dict[Key, int]:

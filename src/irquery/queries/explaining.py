@@ -38,7 +38,8 @@ class FailedCall(NamedTuple):
 class Explanation(NamedTuple):
     """What the input shows of a failure; what it does not show is None or empty.
 
-    `calls` are the calls that were being evaluated, outermost first: the last one failed.
+    `calls` are the calls that were being evaluated, outermost first: the last one failed. There were
+    `depth` of them, and a file may show fewer.
     """
 
     file: str | None
@@ -48,6 +49,7 @@ class Explanation(NamedTuple):
     calls: tuple[FailedCall, ...] = ()
     excerpt: tuple[str, ...] = ()
     named_file: str | None = None
+    depth: int = 0
 
     @property
     def user_frame(self) -> Frame | None:
@@ -128,7 +130,8 @@ def from_module(module: FileModule) -> Explanation:
     if log.frames and (not find_user_frame(frames) or log.frames[-1][:2] not in [frame[:2] for frame in frames]):
         frames = log.frames if find_user_frame(log.frames) or not frames else frames
     logged = _from_log(module.file, log)
-    return logged._replace(op=calls[-1].op if calls else logged.op, frames=frames, calls=calls, named_file=None)
+    op = calls[-1].op if calls else logged.op
+    return logged._replace(op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
 
 
 def _from_data(file: str, data: Buffer) -> tuple[Explanation, IrqueryError | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -102,10 +103,14 @@ class AtFilter(Filter):
         return kept
 
 
+def has_short_stacks(module: FileModule) -> bool:
+    """Whether nodes have only their innermost frames. The stages named here never cut a stack."""
+    name = os.path.basename(module.file)
+    return not module.has_whole_stacks and not any(each in name for each in ("_execute", "graph_build", "trace_code"))
+
+
 def note_short_stacks(module: FileModule, outcome: Outcome) -> None:
-    if not module.has_whole_stacks and not any(
-        name in module.file for name in ("_execute", "graph_build", "trace_code")
-    ):
+    if has_short_stacks(module):
         text = "each node has only its innermost frame here, so a line can be missed; execute has whole stacks"
         outcome.notes.append(Note("floor", text))
 

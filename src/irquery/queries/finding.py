@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from irquery.errors import IrqueryError
 from irquery.model.graph import Module, Node
 from irquery.model.stage import Stage
-from irquery.notes import Note
+from irquery.notes import Note, Notify, listing
+from irquery.queries.filters import has_short_stacks
 from irquery.queries.inputs import Inputs
 from irquery.queries.outcomes import Outcome
 from irquery.queries.places import find_place
 from irquery.queries.selector import Selector
 from irquery.queries.survey import Question, Survey
 from irquery.reading.modules import FileModule
+from irquery.reading.nodes import FileNode
 from irquery.reading.source import as_typed
 from irquery.reading.tensor_names import TensorName, find_tensor_name
+
+
+def note_library_lines(values: Iterable[object], notify: Notify) -> None:
+    """Say where the user's own lines are, if some of these nodes have only a library's."""
+    for node in values:
+        if isinstance(node, FileNode) and has_short_stacks(node.graph.module) and node.frames and not node.user_frame:
+            notify(Note("note", "some nodes have only a library's line at this stage; --stage execute has yours"))
+            return
 
 
 def find(inputs: Inputs, question: Question, stages: Sequence[Stage] | None = None) -> Iterator[Any]:
@@ -25,6 +35,8 @@ def find(inputs: Inputs, question: Question, stages: Sequence[Stage] | None = No
     survey = Survey(inputs)
     for _, found in survey.stream(inputs.choose() if stages is None else stages, question):
         yield from found
+        if not (isinstance(question, Selector) and "at" in question.given):  # Which has said so already.
+            note_library_lines(found, inputs.notify)
         del found
     survey.close(None)
 
@@ -50,8 +62,9 @@ class _ByFullName(Question):
 
     def __init__(self, name: str) -> None:
         name = name.strip().strip("/")
-        self.clue = name.rpartition("/")[2].rpartition("...")[2].encode("utf-8", "replace")
-        self.tail = re.compile("(?:^|/)" + ".*".join(map(re.escape, name.split("..."))) + r"\Z")
+        pieces = re.split(r"\.\.\.|\*", name)
+        self.clue = pieces[-1].rpartition("/")[2].encode("utf-8", "replace")
+        self.tail = re.compile("(?:^|/)" + ".*".join(map(re.escape, pieces)) + r"\Z")
 
     def ask(self, module: FileModule, outcome: Outcome) -> list[Node]:
         nodes = [node for graph in module.blocks for node in graph.records if node.holds(self.clue)]
@@ -83,7 +96,18 @@ def locate(inputs: Inputs, target: str) -> Iterator[Node]:
         return _locate_kernel(inputs, _ByTensorFile(name))
     if target.endswith(".py"):
         raise IrqueryError(f"give a line too, as in {target}:46 or {target}:1-9999")
-    return _locate_kernel(inputs, _ByFullName(target))
+    return _locate_name(inputs, target)
+
+
+def _locate_name(inputs: Inputs, name: str) -> Iterator[Node]:
+    is_found = False
+    for node in _locate_kernel(inputs, _ByFullName(name)):
+        is_found = True
+        yield node
+    stem = re.sub(r"-op\d+$", "", name.strip("/").rpartition("/")[2])
+    if not is_found and (others := list(_locate_kernel(inputs.quiet(), _ByFullName(f"{stem}-op*")))):
+        tails = dict.fromkeys((node.full_name or "").rpartition("/")[2] for node in others)
+        inputs.notify(Note("note", f"the names of this dump's {stem} nodes end in {listing(list(tails), 8)}"))
 
 
 def _locate_kernel(inputs: Inputs, question: Question) -> Iterator[Node]:

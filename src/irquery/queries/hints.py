@@ -44,16 +44,21 @@ def _vocabulary(inputs: Inputs, stages: list[Stage], kind: str) -> set[Any]:
     return {word for outcome in gather(inputs, stages, _Vocabulary(kind)).values() for word in outcome.value or ()}
 
 
+def _fold(word: str) -> str:
+    return word.lower().replace("_", "")
+
+
 def _near(word: str, known: set[str]) -> list[str]:
-    folded = {each.lower().replace("_", ""): each for each in sorted(known)}
-    key = word.lower().replace("_", "")
+    folded = {_fold(each): each for each in sorted(known)}
+    key = _fold(word)
+    if key in folded:
+        return [folded[key]]
     close = get_close_matches(key, folded, cutoff=0.7) + [each for each in folded if key in each]
     return [folded[each] for each in dict.fromkeys(close)][:4]
 
 
-def selector_hints(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
-    inputs = inputs.quiet()
-    selector, stages = Selector(selectors), inputs.choose()
+def _unknown_words(inputs: Inputs, selector: Selector) -> Iterator[tuple[str, str, set[str]]]:
+    """Yield each word of the selectors that the chosen stages never use: its kind, itself, and those they do use."""
     words = {
         "op": [operator_name(name) for name in selector.choices("op")] + _pattern_operators(selector),
         "scope": [part for scope in selector.choices("scope") for part in scope.split("/") if "-op" not in part],
@@ -61,11 +66,40 @@ def selector_hints(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str
         "graph": selector.choices("graph"),
     }
     for kind, wanted in words.items():
-        known = _vocabulary(inputs, stages, kind) if wanted else set()
+        known = _vocabulary(inputs, inputs.choose(), kind) if wanted else set()
         for word in dict.fromkeys(wanted):
-            if not any(map(glob_matcher([word]), known)) and (near := _near(word, known)):
-                noun = {"op": "operator", "attr": "attribute"}.get(kind, kind)
-                yield f"there is no {noun} {word} here; did you mean {' or '.join(near)}?"
+            if not any(map(glob_matcher([word]), known)):
+                yield {"op": "operator", "attr": "attribute"}.get(kind, kind), word, known - {""}
+
+
+def _misspelt(kind: str, word: str, near: list[str]) -> str:
+    return f"there is no {kind} {word} here; did you mean {' or '.join(near)}?"
+
+
+def selector_slips(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
+    """Name what is almost surely a mistake: a name but for its case, or a source file that no stage knows."""
+    inputs = inputs.quiet()
+    selector, stages = Selector(selectors), inputs.choose()
+    for kind, word, known in _unknown_words(inputs, selector):
+        if _fold(word) in map(_fold, known):
+            yield _misspelt(kind, word, _near(word, known))
+    places = [parse_place(place) for place in selector.choices("at")]
+    frames = _vocabulary(inputs, stages, "at") if places else set()
+    for place in places:
+        if not any(place.is_file(frame.path) for frame in frames):
+            others = gather(inputs, inputs.neighbours(stages), Tally({"at": f"{place.path}:0-999999999"}))
+            if not any(outcome.value for outcome in others.values()):
+                yield from _place_hints(place, frames, is_elsewhere=False)
+
+
+def selector_hints(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
+    inputs = inputs.quiet()
+    selector, stages = Selector(selectors), inputs.choose()
+    for kind, word, known in _unknown_words(inputs, selector):
+        if near := _near(word, known):
+            yield _misspelt(kind, word, near)
+        elif kind in ("scope", "graph") and known:
+            yield f"there is no {kind} {word} here; the {kind}s are {listing(sorted(known))}"
     if places := selector.choices("at"):
         others = gather(inputs, inputs.neighbours(stages), Tally(selectors))
         having = [stage for stage, outcome in others.items() if outcome.value]

@@ -132,13 +132,14 @@ class Inputs:
                 text = f"no validate stage covers {listing(outside)} of {where}; --stage graph_build reads the back end"
                 self.notify(Note("warning", text))
             return validates[-1:]
+        failed = "; it failed, and `irquery explain` says why" if any(s.name == FAILURE for s in unit) else ""
         if front or back:
             chosen = front[-1:] or [stages[-1] for stages in back.values()]
-            failed = "; it failed, and `irquery explain` says why" if any(s.name == FAILURE for s in unit) else ""
             text = f"{where} has no validate stage, so its last stage, {stage_names(chosen)}, is read{failed}"
-            self.notify(Note("warning", text))
+            self.notify(Note("substitute", text))
             return chosen
-        self.notify(Note("warning", f"{unit[0].run or '.'} has no validate stage, so all its graph files are read"))
+        text = f"{unit[0].run or '.'} has no validate stage, so all its graph files are read{failed}"
+        self.notify(Note("substitute" if failed else "warning", text))
         return unit
 
     def _by_name(self, stages: list[Stage]) -> list[Stage]:

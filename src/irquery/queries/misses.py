@@ -6,10 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from irquery.model.graph import Node
-from irquery.queries.finding import modules
+from irquery.queries.filters import AttrFilter
 from irquery.queries.inputs import Inputs
 from irquery.queries.matching import MatchFilter
+from irquery.queries.meaning import attr_values
 from irquery.queries.selector import Selector
+from irquery.queries.survey import Question, Survey
+
+_MOST_FILES = 8  # A hint must not take longer than the answer.
 
 
 def reasons_against(selector: Selector, node: Node) -> list[str]:
@@ -26,6 +30,7 @@ def _closeness(selector: Selector, node: Node) -> float | None:
         elif each.test(node):
             score += 3 if name in ("op", "match") else 1
         else:
+            score += 0.5 * (isinstance(each, AttrFilter) and any(attr_values(node, key) for key in each.keys))
             is_miss = True
     return score if is_miss else None
 
@@ -33,6 +38,11 @@ def _closeness(selector: Selector, node: Node) -> float | None:
 def nearest_miss(inputs: Inputs, selectors: Mapping[str, Any]) -> tuple[Node, list[str]] | None:
     """Return that node and what is wrong with it, unless no node meets any part of the selectors."""
     selector = Selector(selectors)
-    scores = ((_closeness(selector, node) or 0, node) for module in modules(inputs.quiet()) for node in module.nodes)
+    if len(selector.filters) < 2 and not selector.filters.keys() & {"match", "attr"}:
+        return None
+    inputs = inputs.quiet()
+    modules = Survey(inputs).stream(inputs.choose()[-_MOST_FILES:], Question())
+    nodes = (node for _, module in modules for node in module.nodes)
+    scores = ((_closeness(selector, node) or 0, node) for node in nodes)
     score, node = max(scores, key=lambda pair: pair[0], default=(0, None))
     return (node, reasons_against(selector, node)) if score and node else None

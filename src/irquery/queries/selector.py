@@ -53,7 +53,10 @@ class Selector(Question):
 
     def __init__(self, selectors: Mapping[str, Any]) -> None:
         for name in selectors.keys() - _FILTERS.keys() - set(_FLAGS):
-            raise TypeError(f"{name!r} is not a selector; they are {', '.join([*_FLAGS, *_FILTERS])}")
+            advice = f"they are {', '.join([*_FLAGS, *_FILTERS])}"
+            if name in ("stage", "compile", "rank"):
+                advice = f"choose files with irquery.load(path, {name}=...)"
+            raise TypeError(f"{name!r} is not a selector; {advice}")
         self.given = {name: value for name, value in selectors.items() if value is not None and value is not False}
         self.needs = [kind for each in self.filters.values() for kind in each.needs]
 

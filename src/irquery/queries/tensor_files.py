@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -28,9 +28,14 @@ from irquery.reading.tensor_names import folder_numbers
 
 Path = str | os.PathLike[str]
 
+_NO_TENSORS = "no dumped tensors here; MindSpore writes them when MINDSPORE_DUMP_CONFIG names a dump configuration"
+
 
 class TensorFile(NamedTuple):
-    """One dumped tensor. `order` is its node's place in the execution order. Constants have no iteration."""
+    """One dumped tensor. `order` is its node's place in the execution order. Constants have no iteration.
+
+    `inputs` are the same node's dumped inputs, in the answer of `first_nan` only.
+    """
 
     file: str
     name: str
@@ -47,6 +52,7 @@ class TensorFile(NamedTuple):
     node: Node | None
     parameter: Parameter | None
     stats: Stats | None
+    inputs: tuple[TensorFile, ...] = ()
 
     @property
     def bytes(self) -> int | None:
@@ -142,7 +148,7 @@ def tensors(
     problems: list[IrqueryError] = []
     entries = find_entries(places, problems)
     if not entries:
-        raise problems[0] if problems else IrqueryError("no dumped tensors here", listing(places))
+        raise problems[0] if problems else IrqueryError(_NO_TENSORS, listing(places))
     homes = {os.path.join(home, "graphs") for place in places if (home := rank_folder(place))}
     joiner = _Joiner([os.fspath(graphs)] if graphs else [*places, *homes], selectors, notify, bool(graphs))
     found: list[TensorFile] = []
@@ -169,7 +175,7 @@ def tensors(
                 layout, measured = _measure(entry, stats, problems)
                 facts = name.io, name.slot, layout.dtype, layout.shape, name.format, order, name.timestamp
                 place = entry.file, name.name, where[0], graph_id, number
-                found.append(TensorFile._make((*place, *facts, node, parameter, measured)))
+                found.append(TensorFile._make((*place, *facts, node, parameter, measured, ())))
     if not is_any_folder:
         have = sorted({(rank_of(e.file), folder_numbers(os.path.dirname(e.file))[1] or 0) for e in entries})
         raise IrqueryError(f"no tensors of that rank and iteration; the (rank, iteration) pairs are {listing(have)}")
@@ -189,40 +195,3 @@ def tensors(
     if problems:
         raise IncompleteError.of(problems, found)
     return found
-
-
-def _first_nan(found: Iterable[TensorFile], notify: Notify) -> TensorFile | None:
-    inherited, unknown = None, 0
-    for _, group in groupby(found, lambda tensor: tensor[1:5]):
-        files = list(group)
-        unknown += sum(tensor.stats is None or tensor.stats.nan is None for tensor in files)
-        bad = [tensor for tensor in files if tensor.stats and tensor.stats.is_bad]
-        if bad and files[0].node is not None and all(tensor.io == "output" for tensor in bad):
-            if unknown:
-                notify(Note("doubt", f"{plural(unknown, 'tensor')} up to here could not be checked for NaN"))
-            if all(tensor.io == "output" for tensor in files):
-                notify(Note("warning", "this node's inputs were not dumped, so the NaN or Inf may be in them"))
-            if inherited:
-                notify(
-                    Note("warning", f"NaN or Inf was there earlier, from outside the dumped nodes: {inherited.file}")
-                )
-            return bad[0]
-        inherited = inherited or next(iter(bad), None)
-    if inherited:
-        notify(Note("warning", f"no known node makes NaN or Inf from clean inputs, but it is in {inherited.file}"))
-    elif unknown:
-        raise IrqueryError(f"{plural(unknown, 'tensor')} could not be checked for NaN: no data, and no NaN count")
-    return None
-
-
-def first_nan(*paths: Path, on_note: Notify | None = None, **choices: Any) -> TensorFile | None:
-    """Return the output of the first node that has NaN or Inf while its inputs have none.
-
-    It takes the arguments of `tensors`.
-    """
-    try:
-        found = tensors(*paths, stats=True, on_note=on_note, **choices)
-    except IncompleteError as error:
-        error.partial = _first_nan([each for each in error.partial if each.stats], on_note or warn)
-        raise
-    return _first_nan(found, on_note or warn)

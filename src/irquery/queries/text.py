@@ -126,6 +126,11 @@ def count_text(ledger: Ledger, stages: Sequence[Stage], wanted: Text) -> dict[St
     return counts
 
 
+def text_slips(wanted: Text) -> Iterator[str]:
+    if not wanted.regex and (found := re.search(r"\.[*+]|\\[|(.[]|\[0-9\]|^\^", wanted.text)):
+        yield f"the text is literal, {found[0]} too; -G or -E (regex= in Python) makes it a regular expression"
+
+
 def text_hints(text: str) -> Iterator[str]:
     """Say why a text may have found nothing."""
     if found := re.search(r"([^\s/\\]+\.py)(?:\\?\(|:)(\d+)", text.replace("\\.", ".")):

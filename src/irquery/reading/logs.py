@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from irquery.model.frames import Frame, Stack
 from irquery.reading.line_rules import LINES, Located
 
 _EXCEPTION = r"(?:E +)?((?:[A-Za-z_][\w.]*)?(?:Error|Exception)): (.*)"
-_ENDS_MESSAGE = r"-{20,}|The function call stack|# ?\d* *In file |\[(?:WARNING|ERROR|CRITICAL|INFO)\] |Traceback \(most"
+_SECTION = r"-{20,}|The function call stack"
+_ENDS_MESSAGE = _SECTION + r"|# ?\d* *In file |\[(?:WARNING|ERROR|CRITICAL|INFO)\] |Traceback \(most"
 _BACK_END_HEADING = r"(?:- )?The [Ff]unction [Cc]all [Ss]tack:"
 
 
@@ -28,12 +30,12 @@ def _message(lines: list[str], starts_with_message: bool) -> str | None:
     caught = [index + 2 for index, line in enumerate(lines) if line.startswith("- Caught exception:")]
     if not (starts or caught or starts_with_message):
         return None
-    kept: list[str] = []
-    for line in lines[(starts or caught or [0])[-1] :]:
-        if re.match(_ENDS_MESSAGE, line) or (not line.strip() and kept):
-            break
-        kept += [line] if line.strip() else []
-    return "\n".join(kept).strip() or None
+    rest = lines[(starts or caught or [0])[-1] :]
+    kept = list(takewhile(lambda line: not re.match(_ENDS_MESSAGE, line), rest))
+    message = "\n".join(kept).strip()
+    # A message can hold empty lines. In a log, unless a section closes it, what follows one may be other output.
+    is_closed = any(re.match(_SECTION, line) for line in rest[len(kept) :][:1])
+    return (message if is_closed or starts_with_message else re.split(r"\n\s*\n", message)[0]) or None
 
 
 def _with_excerpt(frame: Frame, after: list[str]) -> Frame:

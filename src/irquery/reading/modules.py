@@ -157,7 +157,7 @@ class FileModule(Module, Lazy):
         marks = sorted((number, bisect(starts, offset)) for offset, number in self.cut.marks.items())
         marked = tuple(nodes[index] for _, index in marks if index < len(nodes))
         log = decode(self.data[slice(*self.cut.log)]).strip() if self.cut.log else ""
-        self.failure = Failure(log, marked) if marked or log else None
+        self.failure = Failure(log, marked, marks[-1][0] + 1 if marks else 0) if marked or log else None
 
     @loads("unparsed")
     def _load_unparsed(self) -> None:

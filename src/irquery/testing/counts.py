@@ -17,10 +17,10 @@ def _check(evidence: Evidence, dump: Dump, bounds: Bounds, question: dict[str, A
     if bounds.are_met(count, evidence.notes):
         return
     if "text" in question:
-        details = [f"hint: {hint}" for hint in dump.hints(question["text"])]
+        details = evidence.hints(dump, {"text": question["text"]})
     else:
         is_short = count < max(bounds.exactly or 0, bounds.at_least or 0)
-        details = show_nodes("found", dump.find(**question)) + (evidence.near_miss(dump, question) if is_short else [])
+        details = show_nodes("found", dump.find(**question)) + (evidence.hints(dump, question) if is_short else [])
     raise evidence.failure(f"found {count}{when}", details)
 
 
@@ -32,6 +32,8 @@ def assert_count(
     assert_count(path, 2, op="Conv2D")
     """
     bounds = Bounds(count, at_least, at_most)
+    if not all(bound is None or isinstance(bound, int) for bound in bounds):
+        raise TypeError('the dump comes first, and counts are numbers: assert_count(path, 2, op="Conv2D")')
     if count is None and not at_least and at_most is None:
         raise TypeError("give a count, at_most, or an at_least above 0")
     with Evidence(f"{bounds} of {describe(question)}") as evidence:

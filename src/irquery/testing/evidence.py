@@ -10,9 +10,8 @@ from irquery.dump import Dump, Path, load
 from irquery.errors import IrqueryError
 from irquery.model.graph import Node
 from irquery.notes import Note, listing, warn
-from irquery.output.nodes import call_text, node_lines
+from irquery.output.nodes import node_lines
 from irquery.output.terminal import escape, render
-from irquery.queries.misses import nearest_miss
 
 __tracebackhide__ = True
 
@@ -44,7 +43,7 @@ class Evidence:
         if isinstance(error, IrqueryError):
             raise self.failure("could not tell", str(error).split("\n")) from None
         for note in dict.fromkeys(self.notes) if error is None else ():
-            if note.kind == "warning":
+            if note.kind in ("warning", "substitute"):
                 warn(note)
 
     def open(self, source: Source) -> Dump:
@@ -57,12 +56,9 @@ class Evidence:
             if note.kind in kinds:
                 raise IrqueryError(note.text)
 
-    def near_miss(self, dump: Dump, selectors: Mapping[str, Any]) -> list[str]:
-        lines = [f"hint: {hint}" for hint in dump.hints(**selectors)]
-        if miss := nearest_miss(dump._inputs, selectors):
-            node, reasons = miss
-            lines += [f"nearest miss: {call_text(node)} at {node.file}:{node.line}", f"  {'; '.join(reasons)}"]
-        return lines
+    def hints(self, dump: Dump, question: Mapping[str, Any]) -> list[str]:
+        said = {note.text for note in self.notes}
+        return [f"hint: {hint}" for hint in dump.hints(**question) if hint not in said]
 
     def failure(self, found: str, details: Iterable[str] = ()) -> AssertionError:
         files = dict.fromkeys(stage.file for dump in self.dumps for stage in dump._inputs.quiet().choose())

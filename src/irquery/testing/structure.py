@@ -34,7 +34,7 @@ def assert_every(dump: Source, *, has: Selectors, **selectors: Any) -> None:
         opened = evidence.open(dump)
         nodes = opened.find(**selectors)
         if not nodes:
-            raise evidence.failure("there is no such node", evidence.near_miss(opened, selectors))
+            raise evidence.failure("there is no such node", evidence.hints(opened, selectors))
         evidence.require_certainty("doubt")
         opened.count(**wanted)  # This raises if the stage lacks the data that `has` asks about.
         selector = Selector(wanted)
@@ -57,7 +57,7 @@ def assert_order(dump: Source, first: Selectors, then: Selectors, *others: Selec
         for file, groups, places in Order(steps).of(opened._inputs):
             for step, nodes in zip(steps, groups, strict=True):
                 if not nodes:
-                    raise evidence.failure(f"{file} has no {describe(step)}", evidence.near_miss(opened, step))
+                    raise evidence.failure(f"{file} has no {describe(step)}", evidence.hints(opened, step))
             every = [node for nodes in groups for node in nodes]
             if unplaced := [node for node in every if node not in places or node.graph is not every[0].graph]:
                 why = "some are in another graph, or are not executed, and have no place in the order"

@@ -107,12 +107,14 @@ def gather_payload(inputs: Inputs, source_root: str | None) -> tuple[dict[str, A
     except IncompleteError as error:
         incomplete = error
     stages = _stages(inputs, store, snapshots)
+    finals = set(inputs.final_graphs())
     payload = {
         "title": listing(inputs.catalog.paths, 4),
         "version": __version__,
         "stages": stages,
         "lanes": _lanes(list(snapshots)),
         "opening": _opening(inputs, list(snapshots), stages),
+        "finals": [number for number, stage in enumerate(snapshots) if stage in finals],
         "files": _files(inputs, store, root),
         "warnings": [note.text for note in notes if note.kind not in ("read", "note")],
     }

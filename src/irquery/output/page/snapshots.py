@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
+from irquery.model.dtypes import NAMES, short_name
 from irquery.model.frames import Frame, Stack
 from irquery.model.graph import CALL, ID_ATTRS, Graph, Module, Node, Parameter
 from irquery.model.types import Type, show_shape
@@ -82,7 +83,8 @@ class Renaming(NamedTuple):
 def _type(type_: Type | None) -> tuple[str, str | None, str]:
     if type_ is None:
         return "", None, ""
-    label = show_shape(type_.shape) if type_.shape is not None else type_.dtype or type_.kind
+    dtype = short_name(type_.dtype) if type_.dtype in NAMES else type_.dtype
+    label = (dtype or "") + show_shape(type_.shape) if type_.shape is not None else dtype or type_.kind
     return shorten(str(type_), _LONGEST_TEXT), type_.dtype, label
 
 

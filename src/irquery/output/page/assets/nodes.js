@@ -4,17 +4,11 @@ const ROW_HEIGHT = 22;
 let items = [];
 
 function listItems() {
-  const { graph, changes } = data.stages[state.stage];
+  const { graph } = data.stages[state.stage];
   const passes = passing(graph, tests);
-  const lists = { nodes: [], parameters: [], changes: [] };
-  const changeOf = new Map();
-  const before = changes?.length ? data.stages[state.stage - 1].graph : graph;
-  const passedBefore = passing(before, tests);
-  for (const [kind, row, aspects] of changes ?? []) {
-    const item = { graph: kind === "removed" ? before : graph, row, kind, aspects };
-    if (kind !== "removed") changeOf.set(row, item);
-    if ((kind === "removed" ? passedBefore : passes)(row)) lists.changes.push(item);
-  }
+  const changes = selectedChanges(state.stage).map(([kind, row, aspects]) => ({ graph: data.stages[state.stage - (kind === "removed")].graph, row, kind, aspects }));
+  const lists = { nodes: [], parameters: [], changes };
+  const changeOf = new Map(changes.filter((item) => item.kind !== "removed").map((item) => [item.row, item]));
   for (let row = 0; row < rowCount(graph); row++) {
     if (passes(row)) lists[row < graph.nodeCount ? "nodes" : "parameters"].push(changeOf.get(row) ?? { graph, row });
   }
@@ -64,7 +58,15 @@ function renderTabs(lists) {
     state.line !== null && button("line", { class: "tab filter", title: "Show all lines" }, () => select({ line: null }), `at ${places[state.line].label} ×`),
   );
   fill(byId("stage-name"), stage.name).title = stage.file;
-  fill(byId("stage-notes"), stage.graph.notes.map((note) => html("p", {}, note)));
+  fill(byId("stage-notes"), stage.graph.notes.map((note) => html("p", {}, note)), kernelNote());
+}
+
+// Full names are renumbered between stages, so a kernel's name means something only in a final graph.
+function kernelNote() {
+  if (!/-op\d/.test(state.search) || data.finals.includes(state.stage)) return null;
+  const having = data.finals.filter((number) => countIn(data.stages[number].graph)).slice(0, 4);
+  const link = (number) => button(`final-${number}`, { class: "tab", title: data.stages[number].file }, () => select({ stage: number, node: null, removed: null, list: null }), `Show it in ${data.stages[number].name}`);
+  return html("p", {}, "Kernel errors and profiles use the back end's names, which this stage numbers differently. ", having.map(link));
 }
 
 let listedFor = "";

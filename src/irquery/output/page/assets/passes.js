@@ -27,14 +27,14 @@ function chart(lane, counts) {
 
 function stageRow(number, count) {
   const stage = data.stages[number];
-  stage.summary ??= html("small", {}, changeCounts(stage.changes ?? []));
+  if (!summaries.has(number)) summaries.set(number, html("small", {}, count === null ? [] : changeCounts(selectedChanges(number))));
   shownStages.push(number);
   return button(
     `stage-${number}`,
     { class: "stage", title: stage.file, "aria-current": number === state.stage },
     () => selectStage(number),
     span(stage.failure ? "name error" : "name", stage.name),
-    stage.summary,
+    summaries.get(number),
     span("count", count ?? "?"),
   );
 }

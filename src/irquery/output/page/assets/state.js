@@ -3,6 +3,7 @@
 const state = {};
 let tests = [];
 let countsByColumns = new Map();
+let summaries = new Map();
 
 function readState() {
   const fragment = new URLSearchParams(location.hash.slice(1));
@@ -20,6 +21,7 @@ function readState() {
   if (before !== `${state.line} ${state.search}`) {
     tests = [...(state.line === null ? [] : [lineTest(state.line)]), ...state.search.split(/[\s/]+/).filter(Boolean).map(wordTest)];
     countsByColumns = new Map();
+    summaries = new Map();
   }
 }
 
@@ -40,6 +42,14 @@ const selectRow = (row, isRemoved, isStep) => select({ node: isRemoved ? null : 
 function selectStage(number) {
   const stage = data.stages[number];
   select({ stage: number, node: stage.failure?.row ?? null, removed: null, list: stage.changes?.length ? "changes" : null });
+}
+
+// The changes of a stage that the selection holds. What was removed is judged as it was in the stage before.
+function selectedChanges(number) {
+  const { graph, changes } = data.stages[number];
+  if (!changes?.length || !tests.length) return changes ?? [];
+  const [passes, passedBefore] = [graph, data.stages[number - 1].graph].map((each) => passing(each, tests));
+  return changes.filter(([kind, row]) => (kind === "removed" ? passedBefore : passes)(row));
 }
 
 // How many of a stage's nodes the selection holds; null if the stage lacks the data.
