@@ -21,11 +21,11 @@ def call_text(node: Node, most: int = 100) -> str:
 
 def marks_text(node: Node) -> str:
     marks = ["gradient"] * node.is_backward + ["fused"] * bool(node.fused_stacks)
-    if node.strategy is not None:
-        marks.append(f"strategy {show(node.strategy)}")
-    if formats := [each.format for each in node.device_outputs if each and each.format]:
+    if (strategy := node.strategy) is not None:
+        marks.append(f"strategy {show(strategy)}")
+    if node.device_outputs and (formats := [each.format for each in node.device_outputs if each and each.format]):
         marks.append(",".join(dict.fromkeys(formats)))
-    return " ".join(f"[{mark}]" for mark in marks)
+    return f"[{'] ['.join(marks)}]" if marks else ""
 
 
 def _type(value: Node | Parameter) -> Span:

@@ -28,8 +28,9 @@ class Describe(NamedTuple):
 
     changed: Callable[[FileModule, FileModule | None, Sequence[Change], Outcome], Any]
     """Takes a module, the one before it, and the changes between them."""
-    renamed: Callable[[FileModule, FileModule], Any]
-    """Takes a module, and an earlier one that differs from it only in its scope lines, as many stages do."""
+    renamed: Callable[[FileModule, FileModule, Any], Any]
+    """Takes a module, an earlier one that differs from it only in its scope lines, as many stages do, and what
+    `changed` made of that one, or None if another process did."""
 
 
 def _without_scopes(data: Buffer) -> bytes:
@@ -42,19 +43,22 @@ class _Step(Question):
     def __init__(self, describe: Describe) -> None:
         self.describe = describe
         self.before: FileModule | None = None
-        self._bare = b""
+        self._bare: bytes | None = None
+        self._answer: Any = None
 
-    def remember(self, module: FileModule | None, bare: bytes | None = None) -> None:
+    def remember(self, module: FileModule | None, bare: bytes | None = None, answer: Any = None) -> None:
         if self.before:
             self.before.release()
-        self.before, self._bare = module, bare or _without_scopes(module.data if module else b"")
+        self.before, self._bare, self._answer = module, bare, answer
 
     def ask(self, module: FileModule, outcome: Outcome) -> Any:
-        bare, before = _without_scopes(module.data), self.before
-        if before and bare == self._bare and len(module.nodes) == len(before.nodes) and not module.failure:
-            return self.describe.renamed(module, before)
+        bare, before = None, self.before
+        if before and len(module.nodes) == len(before.nodes) and not module.failure:
+            bare, self._bare = _without_scopes(module.data), self._bare or _without_scopes(before.data)
+            if bare == self._bare:
+                return self.describe.renamed(module, before, self._answer)
         answer = self.describe.changed(module, before, list_changes(before, module) if before else [], outcome)
-        self.remember(module, bare)
+        self.remember(module, bare, answer)
         return answer
 
 

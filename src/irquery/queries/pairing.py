@@ -40,6 +40,7 @@ class _Pairing:
         label = Labeller(is_structural).label
         self.labels = {node: label(node) for module in (a, b) for node in module.nodes}
         self._stack_hashes: dict[int, int] = {}
+        self._closed: set[Any] = set()
 
     def place(self, node: Node) -> Hashable:
         hashes = self._stack_hashes
@@ -89,9 +90,18 @@ class _Pairing:
     def _known_inputs(self, node: Node) -> tuple[int | None, ...]:
         return tuple(self.names.get(edge) for edge in _edges(node) if isinstance(edge, LINKS))
 
+    def _open_pairs(self) -> Iterator[tuple[Any, Any]]:
+        """Yield the pairs that have a free neighbour, new ones too. The rest have nothing more to give."""
+        for x, y in self.queue:  # It grows meanwhile.
+            if x not in self._closed:
+                yield x, y
+                around = x.nodes if isinstance(x, Graph) else (*x.users, *(_edges(x) if isinstance(x, Node) else ()))
+                if not self.free(around):
+                    self._closed.add(x)
+
     def spread(self, key: _Key) -> None:
         """Pair the inputs and the users of pairs, where their keys are equal."""
-        for x, y in self.queue:  # It grows meanwhile.
+        for x, y in self._open_pairs():
             if isinstance(x, Graph):
                 self._pair_among(x.nodes, y.nodes, lambda node: (key(node), self.place(node)))
                 continue
@@ -112,7 +122,7 @@ class _Pairing:
 
     def pair_replaced(self) -> None:
         """Pair nodes of different operators that take the same values and feed the same slot."""
-        for x, y in self.queue:
+        for x, y in self._open_pairs():
             if isinstance(x, Node) and len(x.inputs) == len(y.inputs):
                 for p, q in zip(x.inputs, y.inputs, strict=True):
                     if len(self.free_nodes((p, q))) == 2:

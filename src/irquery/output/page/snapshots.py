@@ -194,12 +194,13 @@ def take_snapshot(
     )
 
 
-def take_renaming(module: FileModule, twin: FileModule) -> Renaming:
+def take_renaming(module: FileModule, twin: FileModule, of_twin: Snapshot | None) -> Renaming:
     nodes = module.nodes
-    # The twin's nodes are parsed already, and a scope marks a node only by naming it a gradient.
-    parsed = (
-        old if ("Gradients" in (new.scope or "")) == ("Gradients" in (old.scope or "")) else new
-        for new, old in zip(nodes, twin.nodes, strict=True)
+    # A scope marks a node only by naming it a gradient, so most marks are the twin's.
+    known = of_twin.columns["marks"] if of_twin else map(marks_text, twin.nodes)
+    marks = (
+        mark if ("Gradients" in (new.scope or "")) == ("Gradients" in (old.scope or "")) else marks_text(new)
+        for new, old, mark in zip(nodes, twin.nodes, known, strict=False)
     )
-    columns = {"scope": (node.scope for node in nodes), "kernel": map(_kernel, nodes), "marks": map(marks_text, parsed)}
+    columns = {"scope": (node.scope for node in nodes), "kernel": map(_kernel, nodes), "marks": marks}
     return Renaming({field: tuple(cells) for field, cells in columns.items()}, _lacks(module, ("scopes", "full names")))
