@@ -6,7 +6,7 @@ import pytest
 
 import irquery
 
-from support import FIXTURES, LENET, RELEASES, VALIDATE, count, error_of, ir, run, write
+from support import FIXTURES, LENET, RELEASES, VALIDATE, T, count, error_of, ir, run, write
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -184,3 +184,31 @@ def test_zero_explains_itself(command, hint):
 )
 def test_bad_questions(options, message):
     assert message in error_of(f"count {options} {LENET}")
+
+
+@pytest.mark.parametrize(
+    ("printed", "asked", "expected"),
+    [
+        ('"1.10"', "1.10", 1),
+        ('"1.10"', "1.1", 0),
+        ('"007"', "007", 1),
+        ('"True"', "True", 1),
+        ("1.10", '"1.10"', 1),
+        ("I64(7)", "007", 1),
+    ],
+)
+def test_a_string_attribute_that_looks_like_something_else(printed, asked, expected, tmp_path):
+    write(tmp_path, {"a.ir": ir(f"%0(a) = Op(%para1_x) primitive_attrs: {{key: {printed}}}", "Return(%0)")})
+    assert count("--attr", f"key={asked}", tmp_path / "a.ir") == expected
+
+
+def test_a_scope_that_reaches_into_full_names_needs_them():
+    assert "has no full names" in error_of("count --scope 'fc3-Dense/MatMul-op*' 2.0.0/lenet_train")
+    assert "cannot prove" in error_of("count --scope 'fc3-Dense/MatMul*' --expect 0 2.0.0/lenet_train")
+    assert run("count -q --scope 'fc*-Dense' 2.0.0/lenet_train").err == ""
+
+
+def test_a_result_of_unknown_rank_is_not_ruled_out_in_silence(tmp_path):
+    write(tmp_path, {"a.ir": ir(f"%0(a) = Op(%para1_x)\n: ({T}) -> (<Tensor[Float32], (-2)>)", "Return(%0)")})
+    assert count("--shape ...", tmp_path / "a.ir") == 1
+    assert "of unknown rank" in error_of("count --shape 2,3 --expect 0", tmp_path / "a.ir")

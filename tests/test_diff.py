@@ -145,3 +145,17 @@ def test_topological_order_is_from_the_return():
 def test_topological_order_is_the_order_in_which_mindspore_prints():
     graph = module_of("1.6.1/lenet_train/13_validate_0081.ir").entry
     assert graph.topological_order() == graph.nodes
+
+
+def test_device_types_of_inputs_are_compared_but_do_not_spread_downstream():
+    def graph(first_in, first_out):
+        def lines(given, made):
+            return f": ({T}) -> ({T})\n: (<Float32x{given}[const vector]{{2, 3}}>) -> (<Float32x{made}[const vector]{{2, 3}}>)"
+
+        nodes = f"%0(a) = Neg(%para1_x)\n{lines(first_in, first_out)}", f"%1(b) = Abs(%0)\n{lines(first_out, 'ND')}"
+        return irquery.parse(ir(*nodes, "Return(%1)"))
+
+    for other, what in [(graph("FRACTAL_NZ", "ND"), "device inputs"), (graph("ND", "FRACTAL_NZ"), "device type")]:
+        assert [(change.op, change.aspects[0][0]) for change in irquery.diff(graph("ND", "ND"), other)] == [
+            ("Neg", what)
+        ]

@@ -107,3 +107,14 @@ def test_a_node_on_line_0_is_shown_by_its_user():
     text = (FIXTURES / "1.6.1/seed_slice_error/rank_0/om/analyze_fail.dat").read_text()
     out = run("explain -", stdin=text.replace("(85)/            return x[1.2:]/#[CNode]5", "(0)/")).out
     assert "Its result is used here:\n/home/user/project/test_debug_info.py:85\n    return x[1.2:]" in out
+
+
+@pytest.mark.parametrize(("first", "other"), [("- ", "  "), (" - ", "   "), ("# ", "# ")])
+def test_a_gradient_kernel_is_explained_by_its_forward_node(first, other):
+    lines = ["RuntimeError: no kernel", "The function call stack:", "In file /e/site-packages/g.py(7)/ dx = g(d)/"]
+    lines += [
+        "Corresponding forward node candidate:",
+        f"{first}In file /m/a.py(9)/ inner()/",
+        f"{other}In file /m/a.py(2)/ outer()/",
+    ]
+    assert [frame["line"] for frame in run("explain --json -", stdin="\n".join(lines)).records[0]["frames"]] == [2, 9]

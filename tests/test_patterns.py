@@ -112,3 +112,23 @@ def test_a_long_chain_of_depends_is_looked_through(tmp_path):
 def test_a_constant_without_printed_data_cannot_prove_absence(tmp_path):
     write(tmp_path, {"a.ir": ir("%0(a) = Add(Tensor(shape=[40], dtype=Int32, value=[...]))", "Return(%0)")})
     assert "1 more node may match" in error_of("count --match 'Add((1, ...))' --expect 0", tmp_path / "a.ir")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "dump", "expected"),
+    [
+        ("Conv2D(%para1, _)", "1.0.0/lenet_train", 1),
+        ("ReLU(%para1)", LENET, 0),
+        ("MatMul(_, _, False, True)", LENET, 3),
+        ("MatMul(_, _, True|False, True)", LENET, 3),
+        ("MatMul(_, Lo*, ...)", LENET, 6),
+    ],
+)
+def test_other_spellings_of_operands(pattern, dump, expected):
+    assert irquery.load(dump).count(match=pattern) == expected
+
+
+@pytest.mark.parametrize(("word", "expected"), [("same", 1), ("valid|same", 1), ("sa*", 1), ("valid|pad", 0)])
+def test_words_fit_strings(word, expected, tmp_path):
+    write(tmp_path, {"a.ir": ir('%0(a) = Op(%para1_x, "same")', "Return(%0)")})
+    assert irquery.load(tmp_path / "a.ir").count(match=f"Op(_, {word})") == expected

@@ -12,7 +12,7 @@ from irquery.reading.pattern_rules import PATTERNS
 from irquery.reading.type_rules import TYPES
 from irquery.reading.value_rules import VALUES
 
-from support import T, ir, module_of
+from support import T, ir, module_of, run, write
 
 F32 = Type("Tensor", "Float32", (2, 3))
 I64 = Type("Scalar", "Int64")
@@ -287,3 +287,12 @@ def test_a_captured_node_that_a_dat_file_prints_again_counts_once():
 def test_unmarked_repeats_come_with_a_warning():
     with pytest.warns(irquery.IrqueryWarning, match="may be counted twice"):
         irquery.load("1.0.0/control_flow/1_symbol_resolve.dat").count(nodes=True)
+
+
+def test_the_dump_of_a_cycle_has_a_banner_and_no_header(tmp_path):
+    rule = "# " + "=" * 75
+    blocks = "subgraph attr:" + ir("%0(a) = Add(%1)", "%1(b) = Mul(%0)", "Return(%1)").partition("subgraph attr:")[2]
+    marked = blocks.replace("  %1(b)", "\n#------------------------> 0\n  %1(b)")
+    write(tmp_path, {"TOPO_SORT_CIRCLE_GRAPHS_1.ir": f"{rule}\n# Graph cycle exists.\n{rule}\n\n{marked}"})
+    assert run("check -q", tmp_path)[:2] == (0, "1 file, 1 graph, 3 nodes, 0 unparsed\n")
+    assert run("count Mul", tmp_path)[:2] == (0, "1\n")

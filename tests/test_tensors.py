@@ -156,3 +156,40 @@ def test_a_graph_elsewhere_is_named_with_an_option(rank, tmp_path_factory):
 def test_nothing_to_list_is_an_error():
     assert "no dumped tensors" in error_of("tensors 2.10.0/amp")
     assert "(0, 0), (0, 1)" in error_of(f"tensors --iteration 9 {DUMP}")
+
+
+def statistics(rank, columns, *rows):
+    header = f"Op Type,Op Name,Task ID,Stream ID,Timestamp,IO,Slot,Data Size,Data Type,Shape,{columns}\n"
+    lines = [f'Log,Default_a-Net_Log-op0,0,0,{time},{io},0,8,float64,"(1)",{cells}\n' for time, io, cells in rows]
+    write(rank, {"Net/0/5/statistic.csv": header + "".join(lines)})
+
+
+def test_statistics_without_inf_counts(rank):
+    statistics(rank, "Max Value,Min Value,NaN Count", (1, "input", "1,0,0"), (2, "output", "0,-inf,0"))
+    assert irquery.first_nan(rank).node.op == "Log"
+    statistics(rank, "NaN Count", (1, "input", "0"), (2, "output", "0"))
+    assert "could not be checked" in error_of("tensors --first-nan", rank)
+
+
+def test_each_run_of_a_node_in_a_loop_has_its_own_row_and_its_own_inputs(rank):
+    runs = [(8, "input", -1.0), (9, "output", numpy.nan), (10, "input", numpy.nan), (11, "output", 2.0)]
+    files = [save(rank, "Log", io, [value], time) for time, io, value in runs]
+    assert irquery.first_nan(rank).file == str(files[1])
+    rows = [(time, io, f"{int(numpy.isnan(value))},0,0") for time, io, value in runs]
+    statistics(rank, "NaN Count,Negative Inf Count,Positive Inf Count", *rows)
+    assert {t.timestamp: t.stats.nan for t in irquery.tensors(rank, stats=True)} == {8: 0, 9: 1, 10: 1, 11: 0}
+
+
+def test_a_vendor_binary_is_reported(rank):
+    save(rank, "Log", "output", [1.0])
+    write(rank, {"Net/0/5/Neg.Default_a-Net_Neg-op0.2.0.20": b"\0"})
+    assert "is no .npy file" in error_of("tensors --first-nan", rank)
+
+
+def test_another_ranks_graph_serves_only_when_it_is_named(rank):
+    save(rank, "Log", "output", [1.0])
+    (other := rank.with_name("rank_0")).mkdir()
+    (rank / "graphs").rename(other / "graphs")
+    with pytest.warns(irquery.IrqueryWarning, match="name it with --graphs"):
+        assert irquery.tensors(rank.parent)[0].node is None
+    assert irquery.tensors(rank, graphs=other)[0].node.op == "Log"

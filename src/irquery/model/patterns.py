@@ -14,6 +14,17 @@ ShapePattern = tuple[int | str, ...]
 """Sizes, with `ANY` for one axis and a last `REST` for the others."""
 
 
+class Word:
+    """A number or a truth value as it was typed. It also means a string of just that text, such as `"1.10"`."""
+
+    def __init__(self, text: str, value: float) -> None:
+        self.text = text
+        self.value = value
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class TypePattern(NamedTuple):
     kind: str | None
     dtype: str | None
@@ -25,8 +36,8 @@ class Term(NamedTuple):
 
     `names` are an operation's alternatives, or the one name of a variable, parameter or graph.
     `arguments` is None where the inputs are left open. `value` is a constant; for an operation
-    that is one bare word, such as `None` or `NCHW`, the constant that it may mean instead; and
-    for a parameter, its spelling in the pattern.
+    of bare words, such as `None` or `NCHW|NHWC`, the constants that they may mean instead; and
+    for a parameter, its spelling in the pattern. A parameter given by number alone has an empty name.
     """
 
     kind: str
@@ -39,7 +50,7 @@ class Term(NamedTuple):
 
     @property
     def is_bare_word(self) -> bool:
-        return len(self.names) == 1 and self.arguments is None and not self.attrs
+        return self.arguments is None and not self.attrs
 
     def walk(self) -> Iterator[tuple[Term, int]]:
         """Yield this term and those inside it, outermost first, each with its depth."""

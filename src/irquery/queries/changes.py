@@ -9,7 +9,7 @@ from irquery.errors import IrqueryError
 from irquery.model.graph import Input, Module, Node, Parameter, Unresolved, show_input
 from irquery.model.values import Raw
 from irquery.queries.equality import Pairs, are_isomorphic, pair_in_step
-from irquery.queries.likeness import LINKS, Aspect, own_differences, same_constant
+from irquery.queries.likeness import LINKS, Aspect, own_differences, parameter_differences, same_constant
 from irquery.queries.pairing import guess_pairs
 
 
@@ -82,8 +82,8 @@ def _parameter_changes(
         y: Any = pairs.get(x)
         if y is None and x.graph in pairs and id(x) not in used:
             yield Change("removed", x, None)
-        elif y is not None and x.type != y.type and not is_structural and id(y) not in used:
-            yield Change("changed", x, y, (("type", str(x.type), str(y.type)),))
+        elif y and not is_structural and id(y) not in used and (aspects := tuple(parameter_differences(x, y))):
+            yield Change("changed", x, y, aspects)
     for y in b.all_parameters():
         if y not in paired and y.graph in paired and id(y) not in used:
             yield Change("added", None, y)

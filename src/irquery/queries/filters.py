@@ -13,7 +13,7 @@ from irquery.model.graph import CALL, Node, Parameter, operator_name
 from irquery.model.patterns import ANY
 from irquery.model.values import Value, show
 from irquery.notes import Note, plural
-from irquery.queries.meaning import attr_values, fits_shape, glob_matcher, means, parse_shape
+from irquery.queries.meaning import UNKNOWN_RANK, attr_values, fits_shape, glob_matcher, means, parse_shape
 from irquery.queries.outcomes import Outcome
 from irquery.queries.places import parse_place
 from irquery.reading.modules import FileModule
@@ -116,13 +116,16 @@ def note_short_stacks(module: FileModule, outcome: Outcome) -> None:
 
 
 class ScopeFilter(Filter):
-    needs = ("scopes",)
-
     def __init__(self, scopes: Sequence[str]) -> None:
+        self.needs = ("full names",) if any(re.search(r"-op[\d*?[][^/]*/?$", each) for each in scopes) else ("scopes",)
+        self.has_glob = any(re.search(r"[*?[]", scope) for scope in scopes)
         self.choices = [[glob_matcher([part]) for part in scope.strip("/").split("/")] for scope in scopes]
 
     def test(self, node: Node) -> bool:
-        segments = (node.full_name or node.scope or "").split("/")
+        return self._fits(node.full_name or node.scope or "")
+
+    def _fits(self, name: str) -> bool:
+        segments = name.split("/")
         return any(
             all(accepts(segment) for accepts, segment in zip(choice, segments[start:], strict=False))
             for choice in self.choices
@@ -131,6 +134,14 @@ class ScopeFilter(Filter):
 
     def why_not(self, node: Node) -> str:
         return f"its scope is {node.full_name or node.scope or 'not given'}"
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        kept = super().keep(module, nodes, outcome)
+        unnamed = {(node.scope, node.op) for node in nodes if self.has_glob and node.scope and not node.full_name}
+        if any(self._fits(f"{scope}/{op}-op0") and not self._fits(scope) for scope, op in unnamed):
+            text = "there are no full names here; where there are, their last segment makes more nodes fit this scope"
+            outcome.notes.append(Note("floor", text))
+        return kept
 
 
 class GraphFilter(Filter):
@@ -213,6 +224,11 @@ class ShapeFilter(_TypeFilter):
 
     def test(self, node: Node | Parameter) -> bool:
         return any(fits_shape(shape, node.shape) for shape in self.shapes)
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        if unranked := sum(node.shape == UNKNOWN_RANK and not self.test(node) for node in nodes):
+            outcome.notes.append(Note("floor", f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
+        return super().keep(module, nodes, outcome)
 
 
 class DirectionFilter(Filter):

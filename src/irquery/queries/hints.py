@@ -115,7 +115,8 @@ def selector_hints(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str
 def _pattern_operators(selector: Selector) -> list[str]:
     patterns = getattr(selector.filters.get("match"), "patterns", ())
     terms = [term for pattern in patterns for statement in pattern for term, _ in statement.term.walk()]
-    return [name for term in terms if term.kind == "operation" and isinstance(term.value, str) for name in term.names]
+    words = (zip(term.names, term.value or (), strict=False) for term in terms if term.kind == "operation")
+    return [name for each in words for name, as_constant in each if type(as_constant) is str]
 
 
 def _place_hints(place: Place, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from irquery.model.graph import ID_ATTRS, Graph, Input, Node, Parameter, Primitive, Unresolved
@@ -72,6 +72,22 @@ def _has_same_attr_text(a: Any, b: Any) -> bool:
     return bool(a.parts.groups == b.parts.groups and b"[" not in a.parts.call and b"[" not in b.parts.call)
 
 
+def _listed(device_types: Iterable[object]) -> str:
+    return ", ".join(map(str, device_types))
+
+
+def _given(node: Node) -> list[object]:
+    """Return what a node's producers give it. A difference there is theirs, and is reported with them."""
+    return [(each.type, each.device_outputs) for each in node.inputs if isinstance(each, Node)]
+
+
+def parameter_differences(a: Parameter, b: Parameter) -> Iterator[Aspect]:
+    if a.type != b.type:
+        yield "type", str(a.type), str(b.type)
+    elif a.device_types != b.device_types and a.device_types and b.device_types:
+        yield "device type", _listed(a.device_types), _listed(b.device_types)
+
+
 def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
     """Yield how two nodes differ, apart from their inputs. `is_structural` leaves out attributes and types."""
     if a.op != b.op:
@@ -81,7 +97,9 @@ def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
     if a.type is not b.type and a.type != b.type:
         yield "type", str(a.type), str(b.type)
     elif a.device_outputs != b.device_outputs and a.device_outputs and b.device_outputs:
-        yield "device type", ", ".join(map(str, a.device_outputs)), ", ".join(map(str, b.device_outputs))
+        yield "device type", _listed(a.device_outputs), _listed(b.device_outputs)
+    elif a.device_inputs != b.device_inputs and a.device_inputs and b.device_inputs and _given(a) == _given(b):
+        yield "device inputs", _listed(a.device_inputs), _listed(b.device_inputs)
     if _has_same_attr_text(a, b):
         return
     before, after = _attrs(a), _attrs(b)

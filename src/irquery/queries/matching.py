@@ -40,6 +40,13 @@ def _accepts(names: tuple[str, ...]) -> Callable[[str], bool]:
     return glob_matcher(names)
 
 
+@cache
+def _unnamed(names: tuple[str, ...]) -> frozenset[str]:
+    """Return the operators that a term looks through. A glob can name them, but not one that fits anything."""
+    accepts = glob_matcher(name for name in names if name != "*")
+    return frozenset(op for op in _TRANSPARENT if not accepts(op))
+
+
 def _describe(value: Input) -> str:
     return f"{value.op} ({value.id})" if isinstance(value, Node) else show_input(value)
 
@@ -78,7 +85,7 @@ class Matcher:
     def _look_through(self, term: Term, value: Input) -> Input:
         if term.kind == "variable":
             term = self.definitions.get(term.names[0], term)
-        skipped = _TRANSPARENT.difference(term.names)
+        skipped = _unnamed(term.names)
         behind = self._behind.setdefault(skipped, {})
         path: dict[Node, None] = {}
         while isinstance(value, Node) and value.op in skipped and value.inputs and value not in path:
@@ -136,6 +143,8 @@ class Matcher:
     def _is_leaf(self, term: Term, value: Input, user: Any) -> bool:
         if term.kind == "hole":
             return True
+        if isinstance(value, Parameter) and term.kind == "parameter" and term.names == ("",):
+            return bool(term.value == f"%para{value.number}")
         if isinstance(value, Parameter):
             # A use may print a stale name, and a pasted line has that one.
             is_pasted = term.kind == "parameter" and term.value.startswith(f"%para{value.number}_")
@@ -147,9 +156,11 @@ class Matcher:
             return term.kind == "graph" and _accepts(term.names)(value.name)
         if isinstance(value, Node) or not (term.kind == "constant" or (term.kind == "operation" and term.is_bare_word)):
             return False
-        verdict = means(term.value, value)
-        self.is_unsure |= verdict is None
-        return bool(verdict)
+        verdicts = [means(each, value) for each in ([term.value] if term.kind == "constant" else term.value)]
+        if any(verdicts) or (isinstance(value, str) and _accepts(term.names)(value)):
+            return True
+        self.is_unsure |= None in verdicts
+        return False
 
     def _step_node(self, term: Term, node: Node, goals: list[Any]) -> Callable[[], str] | None:
         if not _accepts(term.names)(node.op):

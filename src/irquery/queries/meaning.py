@@ -10,9 +10,11 @@ from fnmatch import translate
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import find_dtype
 from irquery.model.graph import Node
-from irquery.model.patterns import ANY, REST, ShapePattern
+from irquery.model.patterns import ANY, REST, ShapePattern, Word
 from irquery.model.types import Shape
 from irquery.model.values import DType, Tensor, Value, show
+
+UNKNOWN_RANK = (-2,)
 
 
 def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -47,6 +49,8 @@ def means(wanted: Value, value: Value) -> bool | None:
     """Whether a constant is the wanted one, which may hold `_` and `...`. None if its data is not printed."""
     if isinstance(wanted, str) and wanted == ANY:
         return True
+    if isinstance(wanted, Word):
+        return wanted.text == value if type(value) is str else means(wanted.value, value)
     if isinstance(value, Tensor):
         return _means_tensor(wanted, value)
     if isinstance(wanted, tuple | list) and isinstance(value, tuple | list):
@@ -60,7 +64,10 @@ def means(wanted: Value, value: Value) -> bool | None:
         return same_number(wanted, value)
     if isinstance(value, DType) and isinstance(wanted, str):
         return find_dtype(wanted) == value
-    if isinstance(wanted, str) != isinstance(value, str):  # Plain style does not quote its strings.
+    # Plain style does not quote its strings, so one may have been read as a number.
+    if isinstance(wanted, str) and type(value) in (int, float) and re.fullmatch(r"-?\d{1,30}(?:\.\d+)?", wanted):
+        return bool((float if "." in wanted else int)(wanted) == value)
+    if isinstance(wanted, str) != isinstance(value, str):
         return (wanted == show(value)) if isinstance(wanted, str) else (value == show(wanted))
     return bool(wanted == value)
 
@@ -104,6 +111,6 @@ def parse_shape(shape: str | Iterable[int | str | None]) -> ShapePattern:
 
 
 def fits_shape(wanted: ShapePattern, shape: Shape | None) -> bool:
-    if shape == (-2,):  # Unknown rank.
-        return wanted == shape
+    if shape == UNKNOWN_RANK:
+        return wanted in (shape, (REST,))
     return shape is not None and bool(means(wanted, shape))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -19,11 +20,23 @@ def _describe(tensor: TensorFile) -> str:
     return f"{what}{f' ({source})' if source else ''}{when}: {tensor.file}"
 
 
+def _runs(found: Sequence[TensorFile]) -> Iterator[list[TensorFile]]:
+    """Yield the tensors of each run of a node. In a loop a node runs many times, and only time orders those."""
+    for _, step in groupby(found, lambda tensor: (tensor.iteration, tensor.rank)):
+        runs: dict[tuple[object, ...], list[TensorFile]] = {}
+        times: Counter[object] = Counter()
+        for tensor in step:
+            slot = tensor.graph_id, tensor.name, tensor.io, tensor.slot
+            times[slot] += 1
+            runs.setdefault((*slot[:2], times[slot]), []).append(tensor)
+        has_loop = max(times.values()) > 1
+        yield from sorted(runs.values(), key=lambda run: has_loop and min(tensor.timestamp for tensor in run))
+
+
 def _search(found: Sequence[TensorFile], notify: Notify) -> TensorFile | None:
     inherited, unknown = None, 0
-    for _, group in groupby(found, lambda tensor: tensor[1:5]):
-        files = list(group)
-        unknown += sum(tensor.stats is None or tensor.stats.nan is None for tensor in files)
+    for files in _runs(found):
+        unknown += sum(tensor.stats is None or not tensor.stats.is_known for tensor in files)
         bad = [tensor for tensor in files if tensor.stats and tensor.stats.is_bad]
         if bad and files[0].node is not None and all(tensor.io == "output" for tensor in bad):
             inputs = tuple(tensor for tensor in files if tensor.io == "input")
@@ -40,7 +53,7 @@ def _search(found: Sequence[TensorFile], notify: Notify) -> TensorFile | None:
             Note("warning", f"NaN or Inf comes from outside the checked nodes. It is first in {_describe(inherited)}")
         )
     elif unknown:
-        raise IrqueryError(f"{plural(unknown, 'tensor')} could not be checked for NaN: no data, and no NaN count")
+        raise IrqueryError(f"{plural(unknown, 'tensor')} could not be checked for NaN: no data, and too few statistics")
     else:
         notify(Note("note", f"no NaN or Inf in the {plural(len(found), 'tensor')} checked"))
     return None

@@ -71,6 +71,7 @@ class _Joiner:
 
     def __init__(self, places: Sequence[str], selectors: Mapping[str, Any], notify: Notify, is_named: bool) -> None:
         self.question = _Graph(selectors)
+        self.is_named = is_named
         self.survey: Survey | None = None
         self.stages: list[Stage] = []
         self._graphs: dict[Stage, tuple[Kernels, set[Node]] | None] = {}
@@ -86,7 +87,9 @@ class _Joiner:
             self.stages += catalog.named if is_named else []
 
     def graphs(self, folder: str, rank: int, graph_id: int | None) -> list[tuple[Kernels, set[Node], dict[Node, int]]]:
-        stages = [stage for stage in self.stages if stage.rank == rank] or [s for s in self.stages if s.rank == 0]
+        stages = [stage for stage in self.stages if stage.rank == rank]
+        # Ranks may run different graphs, so another rank's serves only if the user named it.
+        stages = stages or [s for s in self.stages if s.rank == 0 and (self.is_named or not rank_folder(s.file))]
         stages = [stage for stage in stages if None in (graph_id, stage.graph_id) or stage.graph_id == graph_id]
         # Of several runs, the one that was written nearest is this folder's own.
         stages.sort(key=lambda stage: _shared_depth(folder, stage.file))
@@ -152,7 +155,7 @@ def tensors(
     homes = {os.path.join(home, "graphs") for place in places if (home := rank_folder(place))}
     joiner = _Joiner([os.fspath(graphs)] if graphs else [*places, *homes], selectors, notify, bool(graphs))
     found: list[TensorFile] = []
-    orphans, is_any_folder = [], False
+    orphans, is_any_folder, has_graphs = [], False, True
     for folder, group in groupby(entries, lambda entry: os.path.dirname(entry.file)):
         files = list(group)
         graph_id, number = folder_numbers(folder)
@@ -161,6 +164,7 @@ def tensors(
             continue
         is_any_folder = True
         candidates = joiner.graphs(folder, *where[:2])
+        has_graphs &= bool(candidates)
         if joiner.question.given and not candidates:
             raise IrqueryError("selectors need the back-end graph, and none was found; name it with --graphs", folder)
         for entry in files:
@@ -180,11 +184,7 @@ def tensors(
         have = sorted({(rank_of(e.file), folder_numbers(os.path.dirname(e.file))[1] or 0) for e in entries})
         raise IrqueryError(f"no tensors of that rank and iteration; the (rank, iteration) pairs are {listing(have)}")
     if orphans:
-        why = (
-            "the graph has no single node of that name"
-            if joiner.stages
-            else "no graph was found; name it with --graphs"
-        )
+        why = "the graph has no single node of that name" if has_graphs else "no graph was found; name it with --graphs"
         notify(Note("warning", f"no node for {plural(len(orphans), 'file')} ({why}): {listing(orphans, 4)}"))
     starts: dict[object, int] = {}
     for tensor in sorted(found, key=lambda tensor: -tensor.timestamp):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import os
 from typing import Any, NamedTuple
 
@@ -31,7 +32,12 @@ class Stats(NamedTuple):
 
     @property
     def is_bad(self) -> bool:
-        return bool(self.nan or self.inf)
+        return bool(self.nan or self.inf) or not all(math.isfinite(end or 0) for end in (self.min, self.max))
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the figures tell if there is NaN or Inf. A statistic.csv may have only some columns."""
+        return self.is_bad or (self.nan is not None and (self.inf is not None or None not in (self.min, self.max)))
 
 
 def read_layout(path: str) -> Layout:

@@ -63,6 +63,15 @@ def _statistics(path: str) -> Iterator[Entry]:
         yield Entry(path, name, Stats(low, high, mean, *counts))
 
 
+def _take_stats(rows: list[Entry], name: TensorName) -> Stats | None:
+    """Take a file's row from those of its slot. A node in a loop has one for each time that it ran."""
+    own = [row for row in rows if row.name.timestamp == name.timestamp] or rows * (len(rows) == 1)
+    if not own:
+        return None
+    rows.remove(own[0])
+    return own[0].stats
+
+
 def _read_folder(folder: str, names: Sequence[str], problems: list[IrqueryError], is_whole: bool) -> list[Entry]:
     originals: dict[str, str] = {}
     rows: dict[object, list[Entry]] = {}
@@ -75,15 +84,18 @@ def _read_folder(folder: str, names: Sequence[str], problems: list[IrqueryError]
     except IrqueryError as error:
         problems.append(error)
     entries = []
+    is_of_tensors = re.fullmatch(r"\d+|constants", os.path.basename(folder))
+    converted = {re.split(r"\.(?:in|out)put\.\d", name)[0] for name in names if name.endswith(".npy")}
     for file_name in names:
         path = os.path.join(folder, file_name)
         if name := find_tensor_name(originals.get(file_name, file_name)):
-            # A node in a loop has several rows. They come in the order of its files' timestamps.
-            same = rows.get(name[1:4])
-            entries.append(Entry(path, name, same.pop(0).stats if same else None))
-        elif re.fullmatch(r"\d+\.npy", file_name) and re.fullmatch(r"\d+|constants", os.path.basename(folder)):
+            entries.append(Entry(path, name, _take_stats(rows.get(name[1:4], []), name)))
+        elif is_of_tensors and re.fullmatch(r"\d+\.npy", file_name):
             problems.append(IrqueryError("has a shortened name that no mapping.csv explains", path))
-    return entries + [row for same in rows.values() for row in same if is_whole]
+        elif is_of_tensors and re.fullmatch(r"\d+|.+(?:\.\d+){3}", file_name) and file_name not in converted:
+            problems.append(IrqueryError("is no .npy file; convert Ascend's binary dumps with CANN's tools", path))
+    with_files = {entry.name[1:4] for entry in entries if entry.stats is None}
+    return entries + [row for slot, same in rows.items() for row in same if is_whole and slot not in with_files]
 
 
 def find_entries(paths: Sequence[str], problems: list[IrqueryError]) -> list[Entry]:

@@ -6,7 +6,7 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from irquery.model.frames import Frame, Stack
+from irquery.model.frames import Frame, Stack, find_user_frame
 from irquery.reading.line_rules import LINES, Located
 
 _EXCEPTION = r"(?:E +)?((?:[A-Za-z_][\w.]*)?(?:Error|Exception)): (.*)"
@@ -48,23 +48,28 @@ def _with_excerpt(frame: Frame, after: list[str]) -> Frame:
 
 
 def _frames(lines: list[str]) -> Stack:
-    """Return the last stack in the log, outermost frame first."""
-    stack: list[Frame] = []
+    """Return the last stack in the log, outermost frame first.
+
+    A fused or gradient kernel has several: the first that reaches the user's code is taken.
+    """
+    stacks: list[list[Frame]] = [[]]
     last_number, is_back_end, is_new = -1, False, False
     for index, line in enumerate(lines):
         if re.match(r"(?:- )?The (?:[Ff]unction [Cc]all [Ss]tack|Traceback of Net)", line):
             is_new, is_back_end = True, re.fullmatch(_BACK_END_HEADING, line.strip()) is not None
-        start = re.search(r"(?:# *(?:- |(\d+) +(?:# \d+ +)*)?|^)In file ", line)
+        if re.search(r"Corresponding (?:code|forward node) candidate|^[# ]*- In file ", line):
+            stacks.append([])
+        start = re.search(r"(?:# *(?:- |(\d+) +(?:# \d+ +)*)?|^ *(?:- )?)In file ", line)
         note = LINES.find("note", "# " + line[start.end() - 8 :].rstrip()) if start else None
         if start and type(note) is Located:
             number = int(start[1][:9]) if start[1] else None
             if is_new or (number is not None and number <= last_number):
-                stack = []
+                stacks = [[]]
             frame = _with_excerpt(note.frame, lines[index + 1 : index + 3])
             # The back end lists its frames without numbers, innermost first.
-            stack.insert(0 if is_back_end and number is None else len(stack), frame)
+            stacks[-1].insert(0 if is_back_end and number is None else len(stacks[-1]), frame)
             last_number, is_new = -1 if number is None else number, False
-    return tuple(stack)
+    return tuple(max(stacks, key=lambda stack: (find_user_frame(stack) is not None, bool(stack))))
 
 
 def read_log(text: str, starts_with_message: bool = False) -> Log:

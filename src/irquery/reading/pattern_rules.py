@@ -8,7 +8,7 @@ from typing import Any
 from irquery.errors import IrqueryError, PatternError
 from irquery.model.dtypes import find_dtype
 from irquery.model.graph import CALL, ID_ATTRS, Primitive, operator_name
-from irquery.model.patterns import ANY, REST, Pattern, ShapePattern, Statement, Term, TypePattern
+from irquery.model.patterns import ANY, REST, Pattern, ShapePattern, Statement, Term, TypePattern, Word
 from irquery.model.values import Raw, Value
 from irquery.reading.modules import FileModule
 from irquery.reading.parser import UNREADABLE, Grammar, Unreadable
@@ -49,6 +49,11 @@ def _split_rest(items: list[Any]) -> tuple[list[Any], bool]:
     return (items[:-1], True) if items[-1:] == [REST] else (items, False)
 
 
+def _word(text: str) -> Value:
+    value = text == "True" if text in ("True", "False") else parse_constant(text)
+    return Word(text, value) if isinstance(value, int | float) else value
+
+
 class _Rules:
     def pattern(self, parts: list[Statement]) -> Pattern:
         return tuple(parts)
@@ -66,7 +71,7 @@ class _Rules:
             return Term("hole")
         terms, has_rest = arguments or (None, False)
         operators = tuple("*" if name == ANY else operator_name(name) for name in names)
-        return Term("operation", operators, terms, has_rest, attrs, value=parse_constant(names[0]))
+        return Term("operation", operators, terms, has_rest, attrs, value=tuple(map(_word, names)))
 
     def variable(self, parts: list[str]) -> Term:
         return Term("variable", (str(parts[0]),))
@@ -95,8 +100,7 @@ class _Rules:
         return parts
 
     def atom(self, parts: list[str]) -> Value:
-        text = parts[0].strip()
-        return {"True": True, "False": False}[text] if text in ("True", "False") else parse_constant(text)
+        return _word(parts[0].strip())
 
     def string(self, parts: list[str]) -> str:
         return parts[0][1:-1]
@@ -188,6 +192,8 @@ def _from_record(text: str) -> Pattern | None:
             return Term("variable", (next_id(),))
         if operand.kind == "parameter" and operand.name:
             return Term("parameter", (re.sub(r"[*?[]", r"[\g<0>]", operand.name),), value=operand.text)
+        if operand.kind == "parameter" and operand.number:
+            return Term("parameter", ("",), value=f"%para{operand.number}")
         return Term("hole")
 
     attrs = tuple(item for item in node.attrs.items() if item[0] not in ID_ATTRS)

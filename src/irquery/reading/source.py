@@ -37,7 +37,7 @@ _FOREIGN = (
     ),
 )
 _FIRST_LINE = (
-    rb"\s*(?:# ?IR entry|# \[No\.\d|# 1\. ?This file shows|# ?={20,}\s+# The following"
+    rb"\s*(?:# ?IR entry|# \[No\.\d|# 1\. ?This file shows|# ?={20,}\s+# (?:The following|Graph cycle)"
     rb"|switch_(?:layer_)?input: |indirect: |subgraph (?:attr:|flag:|instance: |@)|funcgraph fg_)"
 )
 _OPENINGS = (b"# IR entry", b"#IR entry", b"# [No.1]", b"# 1.This file shows", b"# " + b"=" * 200)

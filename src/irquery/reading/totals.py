@@ -13,7 +13,7 @@ IR_HEADING = b"\nsubgraph @"
 
 def is_failure(head: bytes) -> bool:
     """Whether a file opens with the banner of an `analyze_fail` file."""
-    return re.match(rb"\s*# ?(?:1\. ?This file|={20})", head.removeprefix(BOM)) is not None
+    return re.match(rb"\s*# ?(?:1\. ?This file|={20}(?!=*\s+# Graph cycle))", head.removeprefix(BOM)) is not None
 
 
 def has_header(head: bytes) -> bool:
