@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench reference
+.PHONY: demo test lint bench growth reference
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -32,3 +32,6 @@ $(VENV)/peers:
 bench: $(VENV)/.installed $(VENV)/peers
 	@test -n "$(DUMPS)" || { echo "usage: make bench DUMPS=FOLDER"; exit 2; }
 	$(BIN)/python bench/run.py "$(DUMPS)" --msprobe $(VENV)/peers
+
+growth: $(VENV)/.installed
+	$(BIN)/python bench/growth.py

@@ -19,6 +19,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from clicks import find_chromium, slowest_click
+
 PYTHON = shlex.quote(sys.executable)
 IRQUERY = shlex.quote(str(Path(sys.executable).with_name("irquery")))
 MB = 1e6
@@ -179,6 +181,10 @@ def view_rows(bench, corpus, scratch):
     bench.race("`view` of the folder", f"{IRQUERY} view {t} -o {page}", "`check`", f"{IRQUERY} check {t}", 2)
     bench.size("`view`: the page for LeNet (12 MB)", lambda: size("2.10.0/lenet_train"), 0.5 * MB)
     bench.size("`view`: the page for the folder", lambda: size("big/transformer_train"), 10 * MB)
+    if bench.only in (work := "`view`: a click on that page") and find_chromium():
+        size("big/transformer_train")
+        seconds = slowest_click(page)
+        bench.row(work, f"{seconds:.3f} s", "", "", "0.1 s", holds=seconds < 0.1)
 
 
 def main():
