@@ -66,14 +66,16 @@ class Bench:
         if answer and not answer(pairs[0][0].output, pairs[0][1].output):
             sys.exit(f"{work}: wrong answer: {pairs[0][0].output[-200:]!r} beside {pairs[0][1].output[-200:]!r}")
         mine, peer = (statistics.median(each.seconds for each in side) for side in zip(*pairs, strict=True))
+        # Within a pair, both ran on the machine in the same state.
+        ratio = statistics.median(a.seconds / b.seconds for a, b in pairs)
         cells = (
             work,
             f"{mine:.3f} s",
             f"{peer_name} {peer:.3f} s",
-            f"{mine / peer:.2f}x",
+            f"{ratio:.3g}x",
             f"{limit:.3g}x" if limit else "",
         )
-        self.row(*cells, holds=mine / peer <= limit if limit else None)
+        self.row(*cells, holds=ratio <= limit if limit else None)
 
     def size(self, work, measure, limit):
         if self.only in work:

@@ -69,7 +69,11 @@ def test_cutting_regular_records_whole_equals_cutting_by_line(file, monkeypatch)
 def test_parts_parsed_as_templates_and_pieces_equal_parts_parsed_whole(file):
     def operands(call, ids):
         next_id = iter(ids[isinstance(call.head.callee, Ref) and call.head.callee.kind == "node" :]).__next__
-        return repr([(next_id() if v.kind == "node" else v.text) if isinstance(v, Ref) else v for v in call.operands])
+
+        def spell(ref):
+            return next_id() if ref.kind == "node" else [getattr(ref, field) for field in Ref.__slots__]
+
+        return repr([spell(each) if isinstance(each, Ref) else each for each in call.operands])
 
     module = module_of(file)
     for node in module.nodes:

@@ -21,6 +21,8 @@ _NODE_NUMBER = re.compile(rb"%\d+")
 _NEXT_GROUP = re.compile(rb"(?<=\})(?= \w+_attrs: \{| ?\{)")
 _REF_KEY = re.compile(rb"ref_key=[\w.:]+(?=[,>])")
 _PLAIN_PARAMETER = re.compile(rb"%para(\d{1,9})_([\w.]+)(?= ?: <)")
+_PLAIN_OPERAND = re.compile(rb"(%para(\d{1,9})_([\w.]+))(?=[,)])")
+_QUOTED_ID = re.compile(rb'(?<=: ")(\w*\d)(?="[,}])')
 NO_GROUPS: Groups = MappingProxyType({})
 
 
@@ -60,8 +62,23 @@ def node_ids(call: Call) -> list[str]:
     return [ref.text for ref in (call.head.callee, *call.operands) if type(ref) is Ref and ref.kind == "node"]
 
 
+def _with_parameters(text: bytes) -> Any:
+    """Parse a call. Those that differ only in the plain names of parameters, as an optimiser's do, are parsed once."""
+    found = _PLAIN_OPERAND.findall(text)
+    call = calls[_PLAIN_OPERAND.sub(b"%para1_w", text)]
+    if not found:
+        return call
+    operands = [] if call is UNREADABLE else list(call.operands)
+    slots = [index for index, each in enumerate(operands) if type(each) is Ref and each.text == "%para1_w"]
+    if len(slots) != len(found):
+        return calls[text]
+    for index, (whole, number, name) in zip(slots, found, strict=True):
+        operands[index] = Ref("parameter", whole.decode(), int(number), name.decode())
+    return Call(call.head, tuple(operands))
+
+
 def _template(text: bytes) -> Any:
-    call = calls[text]
+    call = _with_parameters(text)
     return call if call is not UNREADABLE and len(node_ids(call)) == text.count(b"%0") else None
 
 
@@ -79,9 +96,21 @@ def parse_call(text: bytes) -> tuple[Any, list[str]]:
     return call, [] if call is UNREADABLE else node_ids(call)
 
 
+def _with_ids(text: bytes) -> Any:
+    """Parse one group. Those that hold only ids, which are new for each node, are parsed once."""
+    pieces = _QUOTED_ID.split(text) if text.startswith(b" cnode_primal_attrs: {") else [text]
+    parsed = _group[b"0".join(pieces[::2])]
+    if len(pieces) == 1:
+        return parsed
+    primal = {} if parsed is UNREADABLE or len(parsed) > 1 else parsed.get("primal", {})
+    if list(primal.values()) != ["0"] * (len(pieces) // 2):
+        return _group[text]
+    return MappingProxyType({"primal": MappingProxyType(dict(zip(primal, map(decode, pieces[1::2]), strict=True)))})
+
+
 def _groups(text: bytes) -> tuple[Groups, list[bytes]]:
     pieces = _NEXT_GROUP.split(text)
-    parsed = [_group[piece] for piece in pieces]
+    parsed = [_with_ids(piece) for piece in pieces]
     if UNREADABLE in parsed and (whole := _group[text]) is not UNREADABLE:
         return whole, []
     merged = {name: group for each in parsed if each is not UNREADABLE for name, group in each.items()}
