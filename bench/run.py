@@ -68,13 +68,7 @@ class Bench:
         mine, peer = (statistics.median(each.seconds for each in side) for side in zip(*pairs, strict=True))
         # Within a pair, both ran on the machine in the same state.
         ratio = statistics.median(a.seconds / b.seconds for a, b in pairs)
-        cells = (
-            work,
-            f"{mine:.3f} s",
-            f"{peer_name} {peer:.3f} s",
-            f"{ratio:.3g}x",
-            f"{limit:.3g}x" if limit else "",
-        )
+        cells = (work, f"{mine:.3f} s", f"{peer_name} {peer:.3f} s", f"{ratio:.3g}x", f"{limit:.3g}x" if limit else "")
         self.row(*cells, holds=ratio <= limit if limit else None)
 
     def size(self, work, measure, limit):

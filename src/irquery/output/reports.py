@@ -32,11 +32,13 @@ def stage_record(stage: Stage) -> dict[str, Any]:
     return {"stage": stage.name} | {field: getattr(stage, field) for field in fields}
 
 
-def unit_title(stage: Stage, among: Sequence[Stage]) -> str:
-    """Name a stage's compile, by as much as tells it from the others."""
-    words = [stage.run] if len({each.run for each in among}) > 1 else []
-    words += [f"rank {stage.rank}"] if any(each.rank for each in among) else []
-    return ", ".join([*words, f"compile {stage.compile}"])
+def unit_titles(stages: Sequence[Stage]) -> list[str]:
+    """Name each stage's compile, by as much as tells it from the others."""
+    has_runs, has_ranks = len({stage.run for stage in stages}) > 1, any(stage.rank for stage in stages)
+    return [
+        ", ".join([stage.run] * has_runs + [f"rank {stage.rank}"] * has_ranks + [f"compile {stage.compile}"])
+        for stage in stages
+    ]
 
 
 def stage_labels(stages: Sequence[Stage]) -> dict[Stage, str]:
@@ -61,9 +63,8 @@ def size_text(size: int) -> str:
 def stage_lines(stages: Sequence[Stage]) -> Iterator[Line]:
     labels = stage_labels(stages)
     units = [list(unit) for _, unit in groupby(stages, lambda stage: stage.unit)]
-    firsts = [unit[0] for unit in units]
-    for unit in units:
-        yield [(unit_title(unit[0], firsts), "strong")]
+    for unit, title in zip(units, unit_titles([unit[0] for unit in units]), strict=True):
+        yield [(title, "strong")]
         rows: list[Line] = [[" ", labels[s], (s.lane, "mark"), size_text(s.size), (s.file, "faint")] for s in unit]
         yield from table(rows, right=[3])
 
@@ -75,9 +76,8 @@ def _change(change: int | None) -> Span:
 def trace_lines(steps: Sequence[Step], is_folded: bool) -> Iterator[Line]:
     labels = stage_labels([step.stage for step in steps])
     lanes = [list(lane) for _, lane in groupby(steps, lambda step: (step.stage.unit, step.stage.lane))]
-    firsts = [lane[0].stage for lane in lanes]
-    for lane in lanes:
-        yield [(f"{unit_title(lane[0].stage, firsts)}, {lane[0].stage.lane}", "strong")]
+    for lane, title in zip(lanes, unit_titles([lane[0].stage for lane in lanes]), strict=True):
+        yield [(f"{title}, {lane[0].stage.lane}", "strong")]
         rows: list[Line] = []
         for _, same in groupby(lane, lambda step: step.count if is_folded else step.stage):
             first, *rest = same

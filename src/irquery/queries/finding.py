@@ -124,7 +124,8 @@ def _locate_kernel(inputs: Inputs, question: Question) -> Iterator[Node]:
         if is_found:
             return
     survey = Survey(inputs)
-    stages = [stage for stage in inputs.choose() if stage not in finals]
+    searched = set(finals)
+    stages = [stage for stage in inputs.choose() if stage not in searched]
     if finals:  # The name was looked up, and is not there. That validate has no names is then no error.
         question.needs = ()
     nodes = [node for _, found in survey.stream(stages, question) for node in found]

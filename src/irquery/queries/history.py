@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -103,18 +103,16 @@ def _tasks(stages: Sequence[Stage]) -> list[tuple[Stage | None, list[Stage], int
     return tasks
 
 
-def history(ledger: Ledger, stages: Sequence[Stage], describe: Describe) -> dict[Stage, Any]:
-    """Return what `describe` makes of each stage that can be read, or `UNCHANGED`, lane by lane."""
+def history(ledger: Ledger, stages: Sequence[Stage], describe: Describe) -> Iterator[tuple[Stage, Any]]:
+    """Yield what `describe` makes of each stage that can be read, or `UNCHANGED`, lane by lane."""
     inputs, tasks = ledger.inputs, _tasks(stages)
     total, done = sum(size for _, _, size in tasks), 0
     jobs = 1 if any(not stage.size and is_stream(stage.file) for stage in stages) else inputs.jobs
     paths = [(before and before.file, [stage.file for stage in stretch]) for before, stretch, _ in tasks]
-    values = {}
     for index, outcomes in enumerate(run_all(partial(_review, describe), paths, jobs, total // BYTES_PER_PROCESS)):
         for stage, outcome in zip(tasks[index][1], outcomes, strict=True):
             if ledger.add(stage, outcome):
-                values[stage] = outcome.value
+                yield stage, outcome.value
         done += tasks[index][2]
         if inputs.progress:
             inputs.progress(done, total)
-    return values

@@ -63,8 +63,9 @@ class Inputs:
             chosen = named + [
                 stage for unit in group_by(found, lambda s: s.unit).values() for stage in self._final(unit)
             ]
+        runs = {stage.run for stage in chosen}
         for run in self.catalog.mixed_runs:
-            if any(stage.run == run for stage in chosen):
+            if run in runs:
                 text = f"{run or '.'} holds files of more than one process, whose counters clash; empty it between runs"
                 self.notify(Note("doubt", text))
         if found or self.catalog.globbed:
@@ -97,9 +98,9 @@ class Inputs:
     def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
         """Return the other files of the same compiles, twins too, for telling the user where else to look."""
         others = self.catalog.found
-        for folder in {stage.run for stage in stages if stage in self.catalog.named and stage.file != STDIN}:
-            if any(stage.run == folder and stage.lane != stage.name for stage in stages):
-                others = others + _beside(folder)
+        named = set(self.catalog.named).intersection(stages)
+        for folder in {stage.run for stage in named if stage.file != STDIN and stage.lane != stage.name}:
+            others = others + _beside(folder)
         files = {os.path.normpath(stage.file) for stage in stages}
         units = {stage.unit for stage in others if os.path.normpath(stage.file) in files}
         return [stage for stage in others if stage.unit in units and os.path.normpath(stage.file) not in files]

@@ -53,7 +53,8 @@ class FileNode(Node, Lazy):
         return self.graph.module.data.find(text, self.start, self.end) >= 0
 
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Any]]:
-        return self.attr_groups if self.holds(word.encode()) else parts.NO_GROUPS
+        text = word.encode()
+        return self.attr_groups if text in self.parts.groups or text in self.parts.call else parts.NO_GROUPS
 
     def _keep(self, text: bytes, part: str) -> Raw:
         module = self.graph.module

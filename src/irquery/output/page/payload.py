@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +14,7 @@ from irquery.notes import Note, listing
 from irquery.output.explanations import explanation_lines
 from irquery.output.page.snapshots import Renaming, take_renaming, take_snapshot
 from irquery.output.page.store import Store
-from irquery.output.reports import stage_labels, unit_title
+from irquery.output.reports import stage_labels, unit_titles
 from irquery.queries.explaining import explain_all
 from irquery.queries.history import UNCHANGED, Describe, history
 from irquery.queries.inputs import ALL, Inputs
@@ -49,20 +50,20 @@ def _files(inputs: Inputs, store: Store, root: SourceRoot | None) -> list[dict[s
     return files
 
 
-def _stages(inputs: Inputs, store: Store, snapshots: dict[Stage, Any]) -> list[dict[str, Any]]:
-    labels = stage_labels(list(snapshots))
-    stages: list[dict[str, Any]] = []
+def _stages(inputs: Inputs, store: Store, snapshots: Iterable[tuple[Stage, Any]]) -> dict[Stage, dict[str, Any]]:
+    records: dict[Stage, dict[str, Any]] = {}
     last: Any = None
-    for stage, snapshot in snapshots.items():
-        record = {"name": labels[stage], "file": stage.file}
-        if snapshot == UNCHANGED:
-            stages.append(record | {"graph": stages[-1]["graph"], "changes": []})
-            continue
-        last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
-        stages.append(record | {"graph": store.add(last), "changes": last.changes})
-        if last.failed is not None:
-            stages[-1]["failure"] = {"row": last.failed, "lines": _explanation(inputs, stage)}
-    return stages
+    graph = None
+    for stage, snapshot in snapshots:
+        record = records[stage] = {"file": stage.file, "changes": []}
+        if snapshot != UNCHANGED:
+            last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
+            graph, record["changes"] = store.add(last), last.changes
+            if last.failed is not None:
+                record["failure"] = {"row": last.failed, "lines": _explanation(inputs, stage)}
+        record["graph"] = graph
+    labels = stage_labels(list(records))
+    return {stage: record | {"name": labels[stage]} for stage, record in records.items()}
 
 
 def _lanes(stages: list[Stage]) -> list[dict[str, Any]]:
@@ -70,22 +71,19 @@ def _lanes(stages: list[Stage]) -> list[dict[str, Any]]:
     firsts = [lane[0][1] for lane in lanes]
     return [
         {
-            "compile": unit_title(first, firsts),
+            "compile": title,
             "name": first.lane,
             "isMain": first.lane in (FRONT_END, BACK_END) or first.graph_id is not None,
             "stages": [number for number, _ in lane],
         }
-        for first, lane in zip(firsts, lanes, strict=True)
+        for first, title, lane in zip(firsts, unit_titles(firsts), lanes, strict=True)
     ]
 
 
-def _opening(inputs: Inputs, stages: list[Stage], records: list[dict[str, Any]]) -> int:
+def _opening(inputs: Inputs, records: dict[Stage, dict[str, Any]]) -> int:
     """Choose the stage that the page opens on: a failure, or else the largest of those that commands read."""
     usual = set(inputs.quiet().choose())
-    ranks = [
-        ("failure" in record, stage in usual, record["graph"]["nodeCount"])
-        for stage, record in zip(stages, records, strict=True)
-    ]
+    ranks = [("failure" in record, stage in usual, record["graph"]["nodeCount"]) for stage, record in records.items()]
     return ranks.index(max(ranks))
 
 
@@ -101,20 +99,19 @@ def gather_payload(inputs: Inputs, source_root: str | None) -> tuple[dict[str, A
 
     inputs = inputs.changed(notify=notify)
     ledger, store, incomplete = Ledger(inputs), Store(), None
-    snapshots = history(ledger, inputs.choose(ALL), Describe(take_snapshot, take_renaming))
+    records = _stages(inputs, store, history(ledger, inputs.choose(ALL), Describe(take_snapshot, take_renaming)))
     try:
         ledger.close(None)
     except IncompleteError as error:
         incomplete = error
-    stages = _stages(inputs, store, snapshots)
     finals = set(inputs.final_graphs())
     payload = {
         "title": listing(inputs.catalog.paths, 4),
         "version": __version__,
-        "stages": stages,
-        "lanes": _lanes(list(snapshots)),
-        "opening": _opening(inputs, list(snapshots), stages),
-        "finals": [number for number, stage in enumerate(snapshots) if stage in finals],
+        "stages": list(records.values()),
+        "lanes": _lanes(list(records)),
+        "opening": _opening(inputs, records),
+        "finals": [number for number, stage in enumerate(records) if stage in finals],
         "files": _files(inputs, store, root),
         "warnings": [note.text for note in notes if note.kind not in ("read", "note")],
     }
