@@ -4,7 +4,7 @@ import pytest
 
 import irquery
 
-from support import LENET, chain, count, error_of, run, write
+from support import FIXTURES, LENET, chain, count, error_of, run, write
 
 ONE, TWO, THREE = chain("Add"), chain("Add", "Add"), chain("Add", "Add", "Add")
 
@@ -149,3 +149,28 @@ def test_reading_nothing_is_one_clear_line(tmp_path, question, path, message):
 
 def test_a_node_query_refuses_a_file_that_is_no_graph():
     assert "holds no MindSpore graph" in error_of("count --nodes 2.10.0/shape_error/error.log")
+
+
+@pytest.fixture
+def uneven(tmp_path):
+    """Two compiles, of which only the second has an opt_a."""
+    names = ["00_parse_0000", "01_validate_0001", "00_parse_0002", "opt_pass_0_opt_a_0003", "01_validate_0004"]
+    return write(tmp_path, {f"{name}.ir": chain("Neg" if n < 2 else "Abs") for n, name in enumerate(names)})
+
+
+def test_a_compile_without_the_stage_is_not_left_out_in_silence(uneven):
+    assert "left out, for want of the stage opt_a: compile 0" in error_of(
+        "count --op Neg --stage opt_a --expect 0", uneven
+    )
+    assert count("--op Neg --stage opt_a --compile 1 --expect 0", uneven) == 0
+
+
+def test_two_stages_are_compared_within_each_compile(uneven):
+    assert run("diff --from opt_a --to validate", uneven)[:2] == (0, "equal\n")
+
+
+def test_a_file_and_its_folder_count_once_in_either_order():
+    folder = FIXTURES / "1.6.1/lenet_train"
+    validate, execute = (next(folder.glob(f"*_{name}_*.ir")) for name in ("validate", "execute"))
+    assert [count("--op Conv2D", *paths) for paths in [(validate, folder), (folder, validate)]] == [2, 2]
+    assert [count("--op Conv2D", *paths) for paths in [(execute, folder), (folder, execute)]] == [4, 4]

@@ -159,3 +159,23 @@ def test_device_types_of_inputs_are_compared_but_do_not_spread_downstream():
         assert [(change.op, change.aspects[0][0]) for change in irquery.diff(graph("ND", "ND"), other)] == [
             ("Neg", what)
         ]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "is_same"),
+    [
+        ("F32(0)", "F32(-0)", False),
+        ('"0xdeadbeef"', '"0x12345678"', False),
+        ("F32", '"Float32"', False),
+        ('"<f at 0x1a2b3c4>"', '"<f at 0x1a2b3d8>"', True),
+        ('"__py_exec_index0_at_0x20_0x1a2b3c4_0x3e__"', '"__py_exec_index0_at_0x20_0x1a2b3d8_0x3e__"', True),
+    ],
+)
+def test_constants_that_are_nearly_alike(a, b, is_same):
+    assert (irquery.diff(*(irquery.parse(ir(f"%0(a) = Op({each})", "Return(%0)")) for each in (a, b))) == []) == is_same
+
+
+def test_a_weight_is_no_input():
+    text = chain("Neg")
+    (change,) = irquery.diff(irquery.parse(text), irquery.parse(text.replace(f"_x: {T}", f"_x: {T}  :  has_default")))
+    assert change.aspects == (("kind", "input", "weight"),)

@@ -129,3 +129,16 @@ def test_a_prefix_inside_an_operators_name_is_kept():  # Found by fuzzing.
 def test_what_would_not_read_back_is_not_exported():  # Found by fuzzing.
     text = dat_file("%1 = Primitive::Add{prim_type=1}(I64(1))", "Primitive::Return{damaged=1}(%1)")
     assert "would not read back" in error_of("export --format ir -", stdin=text)
+
+
+@pytest.mark.parametrize("name", ["13_validate_0083.dot", "mapping.csv", "statistic.csv"])
+def test_the_other_files_of_a_dump_are_not_replaced(name, tmp_path):
+    write(tmp_path, {name: "theirs"})
+    assert "is a file of a dump" in error_of(f"export {LENET} -o", tmp_path / name)
+    assert (tmp_path / name).read_text() == "theirs"
+
+
+def test_our_own_files_are_replaced_whatever_their_names(tmp_path):
+    for name in ["1_graph.DOT", "1_graph.dot", "2026_nodes.csv"] * 2:
+        assert run(f"export {LENET} -o", tmp_path / name).status == 0
+    assert (tmp_path / "1_graph.DOT").read_text().startswith("digraph")

@@ -95,3 +95,25 @@ def test_an_unknown_kernel_lists_those_of_its_operator():
 def test_library_lines_point_to_the_stage_that_has_the_users(command):
     assert "--stage execute has yours" in run(command.format(OLD)).err
     assert "--stage execute" not in run(command.format(LENET)).err
+
+
+@pytest.mark.parametrize(
+    ("question", "warning"),
+    [("--op 'MatMul|Conv2D'", "one operator's name"), ("--scope fc3", "did you mean fc3-Dense")],
+)
+def test_a_name_in_the_wrong_form(question, warning):
+    assert warning in run(f"count -q --expect 0 {question} 2.0.0/lenet_train").err
+
+
+def test_an_upper_bound_on_cut_stacks_is_warned_of():
+    with pytest.warns(irquery.IrqueryWarning, match="only its innermost frame"):
+        assert_count(OLD, at_most=2, at="lenet.py:25-32")
+
+
+def test_not_backward_is_forward():
+    assert [irquery.load(LENET).count(op="MatMul", **{name: False}) for name in ("backward", "forward")] == [3, 6]
+
+
+def test_an_export_of_nothing_exits_1():
+    result = run("export --op matmul -", stdin=(FIXTURES / VALIDATE).read_bytes())
+    assert (result.status, result.out, "did you mean MatMul" in result.err) == (1, "", True)

@@ -296,3 +296,21 @@ def test_the_dump_of_a_cycle_has_a_banner_and_no_header(tmp_path):
     write(tmp_path, {"TOPO_SORT_CIRCLE_GRAPHS_1.ir": f"{rule}\n# Graph cycle exists.\n{rule}\n\n{marked}"})
     assert run("check -q", tmp_path)[:2] == (0, "1 file, 1 graph, 3 nodes, 0 unparsed\n")
     assert run("count Mul", tmp_path)[:2] == (0, "1\n")
+
+
+def test_a_repeat_of_1_3_is_marked_with_the_graph_that_prints_it():
+    def block(number, heading, mark):
+        node = f"    %1 = {mark}Primitive::J{{prim_type=1}}(%para1)    #(Undefined) #scope: Default\n#[CNode]5\n"
+        end = "    Primitive::Return{prim_type=1}(%1)    #(Undefined) #scope: Default\n#[CNode]6\n}\n"
+        return f"# [No.{number}] g.{number}\nfuncgraph fg_{number}{heading} {{\n{node}{end}"
+
+    text = block(1, "(\n        %para1    # x\n    )", "") + block(2, "[fg_1](\n)", "$(g.2):")
+    module = irquery.parse(text + "\n# num of total function graphs: 2\n")
+    assert [node.op for node in module.nodes] == ["J", "Return", "Return"]
+    assert module.nodes[2].inputs == (module.nodes[0],)
+
+
+def test_arg_of_0x_is_any_parameter(tmp_path):
+    write(tmp_path, {"a.ir": ir("%0(a) = Mul(%arg, %arg)", "Return(%0)", parameters=()).replace("1() {", "1(%arg) {")})
+    assert "may match" in run("count --match 'Mul(%x, %x)'", tmp_path / "a.ir").err
+    assert "wiring is ambiguous" in run("diff", tmp_path / "a.ir", tmp_path / "a.ir").err

@@ -104,6 +104,7 @@ def test_a_long_name_is_found_through_mapping_csv(rank):
     assert "no mapping.csv explains" in error_of("tensors", rank)
     write(file.parent, {"mapping.csv": f"8812345.npy,{file.name}\r\n"})
     assert [tensor.node.op for tensor in irquery.tensors(rank)] == ["Log"]
+    assert [node.op for node in irquery.load(rank).locate(str(file.with_name("8812345.npy")))] == ["Log"]
 
 
 def test_statistics_alone_need_no_numpy(rank, monkeypatch):
@@ -193,3 +194,9 @@ def test_another_ranks_graph_serves_only_when_it_is_named(rank):
     with pytest.warns(irquery.IrqueryWarning, match="name it with --graphs"):
         assert irquery.tensors(rank.parent)[0].node is None
     assert irquery.tensors(rank, graphs=other)[0].node.op == "Log"
+
+
+def test_a_name_that_disagrees_with_the_header(rank):
+    file = save(rank, "Log", "output", [1])
+    file.rename(file.with_suffix(".float32.npy"))
+    assert "is named Float32, but holds Int64" in error_of("tensors", rank)

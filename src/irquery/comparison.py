@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 from irquery.dump import Dump, Path, load
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Graph, Module
 from irquery.notes import Notify, warn
 from irquery.queries.changes import Change, require_known_wiring
-from irquery.queries.comparing import compare
+from irquery.queries.comparing import compare, pair_files
 from irquery.queries.equality import are_isomorphic
 
 Side = Path | Dump | Module
@@ -28,7 +30,12 @@ def diff(a: Side, b: Side, *, isomorphic: bool = False, on_note: Notify | None =
     Numbering, names, addresses, unique ids, attribute order and locations are ignored. With
     `isomorphic`, so are attributes and types. Wiring that a dump leaves ambiguous is an error.
     """
-    return compare(modules_of(a, on_note), modules_of(b, on_note), isomorphic, on_note or warn)
+    befores, afters = modules_of(a, on_note), modules_of(b, on_note)
+    if isinstance(a, Dump) and isinstance(b, Dump):
+        pairs = pair_files(befores, afters, a._inputs, b._inputs)
+    else:
+        pairs = list(zip_longest(befores, afters))
+    return compare(pairs, isomorphic, on_note or warn)
 
 
 def isomorphic(a: Side | Graph, b: Side | Graph) -> bool:

@@ -18,7 +18,7 @@ from irquery.output.exports import FORMATS
 @shared.selectors
 @shared.choice
 @shared.quiet
-def command(paths: tuple[str, ...], format: str | None, output: str | None, **options: Any) -> None:
+def command(paths: tuple[str, ...], format: str | None, output: str | None, **options: Any) -> int:
     """Write nodes as JSON Lines or CSV, a graph for Graphviz, or canonical IR text that irquery reads back.
 
     With selectors, DOT shows the selected nodes and their neighbours.
@@ -29,10 +29,14 @@ def command(paths: tuple[str, ...], format: str | None, output: str | None, **op
       irquery export --format dot --op Conv2D dump/ | dot -Tsvg > conv.svg
       irquery export dump/ -o saved.ir
     """
-    extension = os.path.splitext(output or "")[1][1:]
+    extension = os.path.splitext(output or "")[1][1:].lower()
     format = format or (extension if extension in FORMATS else "jsonl")
     dump, selectors = shared.open_dump(paths, options), shared.given_selectors(options)
     if output in (None, "-"):
         Console.current().write_file_text(dump.iter_export(format, **selectors))
     else:
         dump.export(output, format, **selectors)
+    if not selectors or any(dump.iter_find(**selectors)):
+        return 0
+    Console.current().hint(dump.hints(**selectors) or ["nothing matches"])
+    return 1

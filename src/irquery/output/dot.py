@@ -45,7 +45,7 @@ def dot_lines(nodes: Sequence[Node], with_neighbours: bool) -> Iterator[str]:
     graphs: dict[Graph, list[Any]] = {}
     for value in ids:
         graphs.setdefault(value.graph, []).append(value)
-    yield 'digraph ir {\n  node [shape=box, style=rounded, fontname="Helvetica"];\n  edge [fontsize=10];\n'
+    yield 'digraph irquery {\n  node [shape=box, style=rounded, fontname="Helvetica"];\n  edge [fontsize=10];\n'
     for number, (graph, values) in enumerate(graphs.items()):
         yield f"  subgraph cluster_{number} {{\n    label={_quoted(graph.name)};\n"
         yield from (f"    {ids[value]} [{_box(value, with_neighbours and value in chosen)}];\n" for value in values)

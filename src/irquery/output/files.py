@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 
 from irquery.errors import IrqueryError
+from irquery.reading.names import parse_name
 from irquery.reading.source import is_stream, read_head, starts_as_graph
 from irquery.reading.tensor_names import find_tensor_name
+
+_DATA_DUMP_FILES = r"(?:mapping|statistic|ms_\w*execution_order_graph_\d+)\.csv|\d+\.npy"
 
 
 def _refuse_dump(path: str, inputs: Iterable[str]) -> None:
     head = read_head(path)
-    is_dump = starts_as_graph(head) and b"\n# irquery canonical text" not in head
-    if is_dump or find_tensor_name(os.path.basename(path)):
+    name = os.path.basename(path)
+    stem, extension = os.path.splitext(name)
+    is_graph = starts_as_graph(head) or (
+        extension in (".dot", ".pb", ".ir", ".dat") and parse_name(stem).kind != "other"
+    )
+    is_ours = b"\n# irquery canonical text" in head or head.startswith(b"digraph irquery")
+    if (is_graph and not is_ours) or find_tensor_name(name) or re.fullmatch(_DATA_DUMP_FILES, name):
         raise IrqueryError("is a file of a dump, and irquery never replaces one; choose another name", path)
     if any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs):
         raise IrqueryError("is one of the inputs; choose another name", path)

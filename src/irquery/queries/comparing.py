@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import Any
 
 from irquery.errors import IrqueryError
 from irquery.model.graph import Module
 from irquery.notes import Note, Notify, plural
 from irquery.queries.changes import Change, list_changes, require_known_wiring
 from irquery.queries.finding import note_library_lines
+from irquery.queries.inputs import Inputs
 from irquery.queries.likeness import unprinted
 from irquery.reading.modules import FileModule
 
@@ -29,18 +31,28 @@ def _require_wiring(module: Module) -> None:
         raise IrqueryError(f"{error.message}; {advice}", error.file, error.line) from None
 
 
-def compare(befores: Sequence[Module], afters: Sequence[Module], is_structural: bool, notify: Notify) -> list[Change]:
-    """Compare modules in order. The nodes of one that has no counterpart are all added or removed."""
-    if len(befores) > 1 or len(afters) > 1:
-        notify(
-            Note(
-                "note",
-                f"{len(befores)} and {len(afters)} graph files, of several compiles or ranks, are paired in order",
-            )
-        )
+def pair_files(befores: Sequence[Module], afters: Sequence[Module], a: Inputs, b: Inputs) -> list[tuple[Any, Any]]:
+    """Pair modules in order. Two stages of one dump are paired within each compile that has both."""
+    if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
+        return list(zip_longest(befores, afters))
+    units = {stage.file: stage.unit for stage in a.catalog.found}
+    sides: dict[object, tuple[list[Module], list[Module]]] = {}
+    for side, modules in enumerate((befores, afters)):
+        for module in modules:
+            sides.setdefault(units.get(module.file), ([], []))[side].append(module)
+    if pairs := [pair for both in sides.values() if all(both) for pair in zip_longest(*both)]:
+        return pairs
+    raise IrqueryError("no compile has both stages; name the two files to compare them all the same")
+
+
+def compare(pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notify) -> list[Change]:
+    """Compare pairs of modules. The nodes of one whose counterpart is None are all added or removed."""
+    if pairs[1:]:
+        befores, afters = (sum(module is not None for module in side) for side in zip(*pairs, strict=True))
+        notify(Note("note", f"{befores} and {afters} graph files, of several compiles or ranks, are paired in order"))
     changes: list[Change] = []
     hidden = 0
-    for a, b in zip_longest(befores, afters):
+    for a, b in pairs:
         for module in filter(None, (a, b)):
             _require_wiring(module)
             hidden += sum(unprinted(node.inputs) for node in module.nodes)

@@ -30,7 +30,7 @@ class Step(NamedTuple):
 def _by_stage(
     inputs: Inputs, stages: Sequence[Stage], text: Text | None, selectors: Mapping[str, Any], key: str | None
 ) -> tuple[Ledger, dict[Stage, Counter[Key]]]:
-    has_selectors = any(value is not None and value is not False for value in selectors.values())
+    has_selectors = any(value is not None and (name, value) != ("nodes", False) for name, value in selectors.items())
     if (text is None) != has_selectors:
         raise IrqueryError("give either a text or selectors; nodes=True selects every node")
     if text is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -94,9 +95,20 @@ def locate(inputs: Inputs, target: str) -> Iterator[Node]:
         return find(inputs, _ById(numbered[1], numbered[2]))
     if name := find_tensor_name(target.replace("\\", "/").rpartition("/")[2]):
         return _locate_kernel(inputs, _ByTensorFile(name))
+    if re.fullmatch(r"\d+\.npy", os.path.basename(target)):
+        return _locate_kernel(inputs, _ByTensorFile(_original_name(target)))
     if target.endswith(".py"):
         raise IrqueryError(f"give a line too, as in {target}:46 or {target}:1-9999")
     return _locate_name(inputs, target)
+
+
+def _original_name(file: str) -> TensorName:
+    from irquery.reading.data_dumps import find_entries
+
+    problems: list[IrqueryError] = []
+    if entries := find_entries([file], problems):
+        return entries[0].name
+    raise problems[0] if problems else IrqueryError("has a shortened name that no mapping.csv explains", file)
 
 
 def _locate_name(inputs: Inputs, name: str) -> Iterator[Node]:

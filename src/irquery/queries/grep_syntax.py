@@ -7,6 +7,7 @@ import warnings
 
 from irquery.errors import IrqueryError
 
+_SPACE = r"[^\S\x1c-\x1f\x85\xa0\u2007\u202f]"  # To the C library, a space that does not break is none.
 _CLASSES = {
     "alpha": r"[^\W\d_]",
     "alnum": r"[^\W_]",
@@ -14,14 +15,15 @@ _CLASSES = {
     "xdigit": "[0-9A-Fa-f]",
     "upper": "[A-ZÀ-ÖØ-ÞΑ-ΩА-Я]",
     "lower": "[a-zß-öø-ÿα-ωа-я]",
-    "space": r"\s",
+    "space": _SPACE,
     "blank": r"[ \t]",
     "punct": r"(?:_|[^\w\s\x00-\x1f\x7f])",
     "cntrl": r"[\x00-\x1f\x7f]",
     "graph": r"[^\s\x00-\x1f\x7f]",
     "print": r"[^\x00-\x1f\x7f]",
 }
-_ANCHORS = {"<": r"\b(?=\w)", ">": r"\b(?<=\w)", "b": r"\b", "B": r"(?:\B|^$)", "`": r"\A", "'": r"\Z"}
+_ESCAPES = {"w": r"\w", "W": r"\W", "s": _SPACE, "S": f"(?:(?!{_SPACE}).)"}
+_ESCAPES |= {"<": r"\b(?=\w)", ">": r"\b(?<=\w)", "b": r"\b", "B": r"(?:\B|^$)", "`": r"\A", "'": r"\Z"}
 _BRACKETS = r"\[\^?\]?(?:\[([:.=]).*?\1\]|[^\]])*\]"
 
 
@@ -49,8 +51,12 @@ def _translate(pattern: str, is_extended: bool, first_group: int) -> str:
     opened: list[int] = []
     atom: int | None = None  # Where in `out` the thing starts that a repeat would apply to.
     for index, token in enumerate(tokens):
-        is_repeat = token in ("*", mark + "+", mark + "?") or re.fullmatch(interval, token)
+        is_repeat = token in ("*", mark + "+", mark + "?") or bool(re.fullmatch(interval, token))
         at_start = not out or out[-1] in ("(", "|")
+        if token.replace("\\", "") == "{}" and is_repeat:
+            if atom is not None:
+                raise re.error("an interval needs a number; a literal { is written [{]")
+            is_repeat = False
         if is_repeat and atom is not None:
             out[atom:] = ["(?:" + "".join(out[atom:]) + ")" + token.replace("\\", "")]
         elif is_repeat and is_extended:
@@ -83,7 +89,7 @@ def _atom(token: str, is_extended: bool, first_group: int) -> str:
         return re.escape(token.replace("\\", ""))
     if token[1] in "123456789":
         return f"(?:\\{int(token[1]) + first_group})"
-    return _ANCHORS.get(token[1]) or (token if token[1] in "wWsS" else re.escape(token[1]))
+    return _ESCAPES.get(token[1]) or re.escape(token[1])
 
 
 def compile_grep(text: str, syntax: str | None, ignore_case: bool) -> re.Pattern[str]:

@@ -77,12 +77,15 @@ def _misspelt(kind: str, word: str, near: list[str]) -> str:
 
 
 def selector_slips(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
-    """Name what is almost surely a mistake: a name but for its case, or a source file that no stage knows."""
+    """Name what is almost surely a mistake: a name but for its case or form, or a source file that no stage knows."""
     inputs = inputs.quiet()
     selector, stages = Selector(selectors), inputs.choose()
     for kind, word, known in _unknown_words(inputs, selector):
-        if _fold(word) in map(_fold, known):
+        lacks_class = kind == "scope" and any(each.startswith(f"{word}-") for each in known)
+        if lacks_class or _fold(word) in map(_fold, known):
             yield _misspelt(kind, word, _near(word, known))
+        elif kind == "operator" and re.search(r"[|,(\s]", word):
+            yield f"{word!r} is taken as one operator's name; repeat the selector (a list in Python) for several"
     places = [parse_place(place) for place in selector.choices("at")]
     frames = _vocabulary(inputs, stages, "at") if places else set()
     for place in places:

@@ -32,6 +32,10 @@ def stage_names(stages: Iterable[Stage], most: int = 8) -> str:
     return listing(list(dict.fromkeys(stage.name for stage in stages)), most)
 
 
+def compile_name(stage: Stage) -> str:
+    return f"compile {stage.compile} in {stage.run or '.'}"
+
+
 class Inputs:
     """A catalog, the user's choice among its stages, and where to send remarks."""
 
@@ -57,12 +61,12 @@ class Inputs:
         named, found = self._narrowed(with_copies)
         if self.stage:
             chosen = self._by_name(named + found)
+            self._note_left_out(found, chosen)
         elif default == ALL:
             chosen = named + found
         else:
-            chosen = named + [
-                stage for unit in group_by(found, lambda s: s.unit).values() for stage in self._final(unit)
-            ]
+            finals = [stage for unit in group_by(found, lambda s: s.unit).values() for stage in self._final(unit)]
+            chosen = list(dict.fromkeys(named + [s for s in found if s.file in self.catalog.also_named] + finals))
         runs = {stage.run for stage in chosen}
         for run in self.catalog.mixed_runs:
             if run in runs:
@@ -71,6 +75,13 @@ class Inputs:
         if found or self.catalog.globbed:
             self.announce(chosen)
         return chosen
+
+    def _note_left_out(self, found: list[Stage], chosen: list[Stage]) -> None:
+        read = {stage.unit for stage in chosen}
+        left = {compile_name(stage): None for stage in found if stage.lane == FRONT_END and stage.unit not in read}
+        if left:
+            text = f"left out, for want of the stage {' or '.join(self.stage)}: {listing(list(left), 4)}"
+            self.notify(Note("floor", f"{text}; --compile or --rank narrows the question"))
 
     def announce(self, stages: Sequence[Stage]) -> None:
         files = listing([stage.file for stage in stages], 4)
@@ -122,7 +133,7 @@ class Inputs:
 
     def _final(self, unit: list[Stage]) -> list[Stage]:
         """Return the validate stage of one compile, or what must stand in for it."""
-        where = f"compile {unit[0].compile} in {unit[0].run or '.'}"
+        where = compile_name(unit[0])
         front = [stage for stage in unit if stage.lane == FRONT_END]
         back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
         validates = [stage for stage in front if stage.name == VALIDATE]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
@@ -16,6 +17,8 @@ Aspect = tuple[str, str | None, str | None]
 """What differs, and its text before and after."""
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}|(?<=::)\d{6,}(?=>)")
+_ADDRESS_IN_STRING = re.compile(r"(?<=at )0x[0-9a-fA-F]{6,}|0x[0-9a-f]{12}(?![0-9a-f])|(?<=::)\d{6,}(?=>)")
+"""A string may hold a number of the user's own, so only a Python object's address or a 48-bit one counts."""
 _GENERATED_ID = re.compile(r"[._]\d+(?=$|[\[{])")
 
 
@@ -27,7 +30,15 @@ def _steady(value: str | Object | Unresolved) -> str:
     """Return a value's text without the addresses and ids that change from run to run."""
     text = value if isinstance(value, str) else value.text
     is_generated = isinstance(value, Unresolved) or (isinstance(value, Object) and value.kind == "Function")
+    if isinstance(value, str) and "__py_exec_" not in value:  # Those are MindSpore's own keys.
+        return _ADDRESS_IN_STRING.sub("", text)
     return _ADDRESS.sub("", _GENERATED_ID.sub("", text) if is_generated else text)
+
+
+def _same_number(a: float, b: float) -> bool:
+    if a == b == 0 and isinstance(a, float) and isinstance(b, float):
+        return math.copysign(1, a) == math.copysign(1, b)
+    return a == b or (a != a and b != b)
 
 
 def same_constant(a: Value, b: Value) -> bool:
@@ -36,9 +47,9 @@ def same_constant(a: Value, b: Value) -> bool:
         return True
     if isinstance(a, int | float) and isinstance(b, int | float):
         widths = {getattr(a, "dtype", None), getattr(b, "dtype", None)} - {None}
-        return isinstance(a, bool) == isinstance(b, bool) and len(widths) < 2 and (a == b or (a != a and b != b))
+        return isinstance(a, bool) == isinstance(b, bool) and len(widths) < 2 and _same_number(a, b)
     if isinstance(a, str) and isinstance(b, str):
-        return a == b or _steady(a) == _steady(b)
+        return type(a) is type(b) and (a == b or _steady(a) == _steady(b))
     if type(a) is not type(b):
         return False
     if isinstance(a, tuple | list):
@@ -84,6 +95,8 @@ def _given(node: Node) -> list[object]:
 def parameter_differences(a: Parameter, b: Parameter) -> Iterator[Aspect]:
     if a.type != b.type:
         yield "type", str(a.type), str(b.type)
+    elif a.is_weight != b.is_weight:
+        yield "kind", *(("input", "weight") if b.is_weight else ("weight", "input"))
     elif a.device_types != b.device_types and a.device_types and b.device_types:
         yield "device type", _listed(a.device_types), _listed(b.device_types)
 

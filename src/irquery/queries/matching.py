@@ -133,10 +133,13 @@ class Matcher:
         if term.kind == "graph" and _accepts(term.names)(value.text.removeprefix("@")):
             return None
         name = term.names[0] if term.kind == "variable" else None
-        if term.kind == "hole" or (
-            name and name not in self.definitions and str(bindings.setdefault(name, value)) == str(value)
-        ):
+        if term.kind == "hole":
             return None
+        if name and name not in self.definitions:
+            is_new = name not in bindings
+            # A text that fits several values need not mean the same one each time.
+            if str(bindings.setdefault(name, value)) == str(value) and (is_new or not getattr(value, "candidates", ())):
+                return None
         self.is_unsure = True
         return lambda: "the dump does not say what that is"
 

@@ -36,6 +36,7 @@ _FILTERS = {
     "shape": filters.ShapeFilter,
 }
 _FLAGS = ("nodes", "forward", "backward")
+_OPPOSITES = {"forward": "backward", "backward": "forward"}
 
 
 def _choices(name: str, value: Any) -> list[Any]:
@@ -58,6 +59,7 @@ class Selector(Question):
                 advice = f"choose files with irquery.load(path, {name}=...)"
             raise TypeError(f"{name!r} is not a selector; {advice}")
         self.given = {name: value for name, value in selectors.items() if value is not None and value is not False}
+        self.given |= {other: True for name, other in _OPPOSITES.items() if selectors.get(name) is False}
         self.needs = [kind for each in self.filters.values() for kind in each.needs]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -101,6 +103,8 @@ class ParameterSelector(Selector):
 
     def ask(self, module: FileModule, outcome: Outcome) -> list[Parameter]:
         parameters, nodes = list(module.all_parameters()), None
+        if self.filters.keys() & {"dtype", "shape"} and parameters and not any(each.type for each in parameters):
+            outcome.lacks = "types"
         for name, each in self.filters.items():
             if name in ("graph", "dtype", "shape"):
                 parameters = each.keep(module, parameters, outcome)

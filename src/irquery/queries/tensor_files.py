@@ -113,6 +113,8 @@ def _measure(entry: Entry, with_stats: bool, problems: list[IrqueryError]) -> tu
         if entry.has_array:
             layout = read_layout(entry.file) if entry.name.op else layout
             check_size(entry.file, layout)
+            if entry.name.dtype not in (None, layout.dtype):
+                problems.append(IrqueryError(f"is named {entry.name.dtype}, but holds {layout.dtype}", entry.file))
             if with_stats and (stats is None or stats.nan is None or stats.inf is None):
                 stats = read_stats(entry.file, layout)
     except IrqueryError as error:

@@ -33,28 +33,35 @@ class Catalog:
         self.errors: list[IrqueryError] = []
         """The folders that could not be listed."""
         self.globbed: set[str] = set()
+        self.also_named: set[str] = set()
+        """The files in `found` that were named as well."""
         self.mixed_runs: list[str] = []
         """The folders that more than one process wrote into."""
         self._seen: set[object] = set()
         self._real_folder = cache(os.path.realpath)
         named: list[_File] = []
         found: list[_File] = []
-        for path in paths:
-            matches, is_glob = expand(path)
-            for match in matches:
-                if os.path.isdir(match):
-                    found += self._search(match, must_find=not is_glob)
-                elif self._is_new(match):
-                    named.append(_describe(match))
-                    self.globbed.update([match] if is_glob else [])
+        matches = [(match, is_glob) for each, is_glob in map(expand, paths) for match in each]
+        for match, is_glob in matches:
+            found += self._search(match, must_find=not is_glob) if os.path.isdir(match) else []
+        in_folders = {self._key(file.path): file.path for file in found} if matches[1:] else {}
+        for match, is_glob in matches:
+            if self._key(match) in in_folders:
+                self.also_named.add(in_folders[self._key(match)])
+            elif not os.path.isdir(match) and self._is_new(match):
+                named.append(_describe(match))
+                self.globbed.update([match] if is_glob else [])
         if not named and not found:
             raise IrqueryError("no MindSpore graph files here", paths[0])
         self.named = self._arrange(named, mark_copies=False)
         self.found = self._arrange(found, mark_copies=True)
 
-    def _is_new(self, path: str) -> bool:
+    def _key(self, path: str) -> tuple[str, str]:
         # By name and not by inode: tools that fold equal files make hard links of different stages.
-        key = self._real_folder(os.path.dirname(path)), os.path.basename(path)
+        return self._real_folder(os.path.dirname(path)), os.path.basename(path)
+
+    def _is_new(self, path: str) -> bool:
+        key = self._key(path)
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new

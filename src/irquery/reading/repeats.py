@@ -22,19 +22,27 @@ def _likeness(node: FileNode) -> tuple[bytes, ...]:
     return node.parts.name, call, node.parts.scope or b"", notes
 
 
+def _owner(node: FileNode) -> bytes | None:
+    mark = re.match(_OWNER, node.parts.call)
+    return mark[1] if mark else None
+
+
 def find_originals(module: FileModule) -> dict[Node, Node]:
     """Map each repeat marked `$(owner):` to the node's own printing, or else to its first."""
     if (module.syntax != "dat" and not module.cut.marks) or not re.search(_OWNER, module.data):
         return {}
+    # 1.3 marks a repeat with the graph that prints it, which says nothing of its owner.
+    is_vague = any(_owner(node) == graph.name.encode() for graph in module.blocks for node in graph.records)
+    is_vague = is_vague and module.syntax == "dat"
     identities: dict[Any, int] = {}
     printings: dict[int, list[tuple[bool, Node]]] = {}
     for graph in module.blocks:
         by_id: dict[bytes | None, int] = {}
         twins: Counter[Any] = Counter()
         for node in graph.records:
-            mark = re.match(_OWNER, node.parts.call)
+            mark = _owner(node)
             inputs = tuple(by_id.get(each) for each in re.findall(rb"%\d+", node.parts.call))
-            key = (mark[1] if mark else graph.name.encode(), _likeness(node), inputs)
+            key = (is_vague or mark or graph.name.encode(), _likeness(node), inputs)
             twins[key] += 1  # Two records of one block are two nodes, however alike.
             identity = by_id[node.parts.id] = identities.setdefault((key, twins[key]), len(identities))
             printings.setdefault(identity, []).append((mark is not None, node))

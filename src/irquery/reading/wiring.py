@@ -78,6 +78,8 @@ class Wiring:
         return named
 
     def _parameter(self, user: FileNode, ref: Ref, index: int | None) -> Input:
+        if ref.text == "%arg":  # 0.x prints this for each parameter of each subgraph, and lists just one.
+            return Unresolved(ref.text, user.graph.parameters)
         # The name at a use can be stale, so the number decides. But analyze_fail numbers all inner
         # parameters 0, and the top-down order numbers each graph's afresh: the nearest graph wins.
         graphs = self._owners(user, ref) if ref.owner else _with_ancestors(user.graph)

@@ -50,10 +50,13 @@ def assert_change(dump: Source, stage: str, *, before: int, after: int, **questi
 
     assert_change(path, "insert_cast_cpu", before=13, after=32, op="Cast")
     """
+    if not (isinstance(before, int) and isinstance(after, int)):
+        raise TypeError("before and after are both numbers")
     with Evidence(f"{before} of {describe(question)} before {stage} and {after} after it") as evidence:
         later = evidence.open(evidence.open(dump).stage(stage))
         del evidence.dumps[0]
         earlier = evidence.open(Dump(later._inputs.predecessors()))
         _check(evidence, earlier, Bounds(before), question, " before it")
-        evidence.notes[:] = [Note("note", note.text) for note in evidence.notes if note.kind == "floor"]
+        # What limits the first count still deserves a word, but does not bear on the second.
+        evidence.notes[:] = [Note("warning", note.text) for note in evidence.notes if note.kind not in ("read", "note")]
         _check(evidence, later, Bounds(after), question, " after it")

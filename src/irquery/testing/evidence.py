@@ -43,8 +43,7 @@ class Evidence:
         if isinstance(error, IrqueryError):
             raise self.failure("could not tell", str(error).split("\n")) from None
         for note in dict.fromkeys(self.notes) if error is None else ():
-            if note.kind in ("warning", "substitute"):
-                warn(note)
+            warn(note)
 
     def open(self, source: Source) -> Dump:
         dump = source if isinstance(source, Dump) else load(source)
