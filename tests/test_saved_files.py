@@ -125,3 +125,8 @@ def test_what_is_not_our_text_is_named(tmp_path, question, data, cause):
     write(tmp_path, {"31_validate_0032.ir": data})
     assert cause in error_of(question, tmp_path)
     assert cause in error_of(question, tmp_path / "31_validate_0032.ir")
+
+
+def test_a_dump_copied_from_a_web_page():
+    data = (FIXTURES / VALIDATE).read_bytes()
+    assert run("find --json -", stdin=data.replace(b" ", b"\xc2\xa0")) == run("find --json -", stdin=data)

@@ -20,6 +20,7 @@ Buffer: TypeAlias = bytes | mmap.mmap
 STDIN = "-"
 BOM = b"\xef\xbb\xbf"
 HEAD_SIZE = 4096
+_NO_BREAK = b"\xc2\xa0"
 
 # A larger file is mapped, so it takes no memory of our own. A smaller one is read, so nothing
 # that happens to the file afterwards can touch the nodes that came from it.
@@ -120,7 +121,8 @@ def read_buffer(path: str) -> Buffer:
 
 
 def as_written(data: Buffer) -> Buffer:
-    """Take away a UTF-8 mark and Windows line ends. A buffer that has neither is not copied."""
-    if data[:3] == BOM or data.find(b"\r") >= 0:
-        return data[:].removeprefix(BOM).replace(b"\r\n", b"\n")
+    """Undo a UTF-8 mark, Windows line ends and a web page's no-break spaces. A clean buffer is not copied."""
+    # One byte is found many times faster than two.
+    if data[:3] == BOM or data.find(b"\r") >= 0 or (data.find(_NO_BREAK[1:]) >= 0 and data.find(_NO_BREAK) >= 0):
+        return data[:].removeprefix(BOM).replace(b"\r\n", b"\n").replace(_NO_BREAK, b" ")
     return data
