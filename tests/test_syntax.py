@@ -87,6 +87,31 @@ def test_the_type_line_settles_a_plain_string(string):
     assert node(f"%0(a) = Print({string}, %para1_x)\n: (<String>, {T}) -> ({T})").inputs[0] == string
 
 
+@pytest.mark.parametrize("string", ["a, b", "For 'f', x must be 1, 2 or [3, 4].", "x, y) -> (z"])
+@pytest.mark.parametrize(("before", "after"), [(0, 0), (1, 0), (0, 1), (2, 1)])
+def test_the_count_of_types_settles_a_plain_string_before_inference(string, before, after):
+    operands = ["%para1_x"] * before + [string] + ["%para2_y"] * after
+    inputs = node(f"%0(a) = Op({', '.join(operands)})\n: ({', '.join(['<null>'] * len(operands))}) -> (<null>)").inputs
+    assert [getattr(each, "name", each) for each in inputs] == ["x"] * before + [string] + ["y"] * after
+
+
+@pytest.mark.parametrize(
+    ("operands", "types"),
+    [
+        ("a, b, c", "<null>, <null>"),
+        ("a, %para1_x, b", "<null>, <null>"),
+        ("%para1_x, %para2_y", "<null>"),
+        ("a, %para1_x", "<null>"),
+        ("I64(1), I64(2)", "<null>"),
+        ('"a", "b"', "<null>"),
+        ("a, b", T),
+    ],
+)
+def test_surplus_operands_with_no_single_reading_stay_raw(operands, types):
+    module = irquery.parse(ir(f"%0(a) = Op({operands})\n: ({types}) -> (<null>)", "Return(%0)"))
+    assert len(module.unparsed) == 1
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

@@ -1,7 +1,7 @@
 """Read operands that the grammar alone cannot, with the help of the node's type line.
 
 Nothing in a dump is escaped, so a string may hold commas and brackets, or look like a number.
-The type line says how many operands there are, and which are strings.
+The type line says how many operands there are and, once types are inferred, which are strings.
 """
 
 from __future__ import annotations
@@ -71,6 +71,19 @@ def _operand(text: str, type_: Type | None) -> Any:
     return value if isinstance(value, Ref) else text
 
 
+def _untyped_string(inside: str, commas: list[int], types: Sequence[Type | None]) -> int | None:
+    """Return the place of the one untyped operand that can hold the surplus commas: all others are references."""
+    bounds = zip([0, *(comma + 2 for comma in commas)], [*commas, len(inside)], strict=True)
+    pieces = [_operand(inside[start:end], None) for start, end in bounds]
+    constants = [index for index, piece in enumerate(pieces) if not isinstance(piece, Ref)]
+    surplus = len(pieces) - len(types)
+    if surplus < 1 or len(constants) != surplus + 1 or constants[-1] - constants[0] != surplus:
+        return None
+    first = constants[0]
+    is_prose = isinstance(pieces[first], str) and '"' not in inside  # The style that quotes strings needs no guess.
+    return first if is_prose and types[first] is None else None
+
+
 def repair(text: str, types: Sequence[Type | None]) -> Call | None:
     """Take operands from both ends up to the strings; None if more than one reading remains."""
     callee, _, inside = text.partition("(")
@@ -79,6 +92,8 @@ def repair(text: str, types: Sequence[Type | None]) -> Call | None:
         return None
     inside = inside[:-1]
     left, right = _commas(inside, from_right=False), _commas(inside, from_right=True)
+    if left == right[::-1] and (place := _untyped_string(inside, left, types)) is not None:
+        types = [*types[:place], Type("String"), *types[place + 1 :]]
     free = [index for index, type_ in enumerate(types) if type_ is not None and type_.kind in _FREE_TEXT]
     if len(left) == len(types) - 1 and left == right[::-1]:
         cuts = left
