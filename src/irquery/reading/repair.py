@@ -60,6 +60,11 @@ def _commas(text: str, from_right: bool) -> list[int]:
     return offsets
 
 
+def _split(text: str, commas: list[int]) -> list[str]:
+    starts = [0, *(comma + 2 for comma in commas)]
+    return [text[start:end] for start, end in zip(starts, [*commas, len(text)], strict=True)]
+
+
 def _operand(text: str, type_: Type | None) -> Any:
     value = VALUES.find("operand", text) if text else ""
     if type_ is None or type_.kind not in _FREE_TEXT:
@@ -73,15 +78,15 @@ def _operand(text: str, type_: Type | None) -> Any:
 
 def _untyped_string(inside: str, commas: list[int], types: Sequence[Type | None]) -> int | None:
     """Return the place of the one untyped operand that can hold the surplus commas: all others are references."""
-    bounds = zip([0, *(comma + 2 for comma in commas)], [*commas, len(inside)], strict=True)
-    pieces = [_operand(inside[start:end], None) for start, end in bounds]
+    surplus = len(commas) + 1 - len(types)
+    if surplus < 1 or '"' in inside:  # The style that quotes strings needs no guess.
+        return None
+    pieces = [_operand(piece, None) for piece in _split(inside, commas)]
     constants = [index for index, piece in enumerate(pieces) if not isinstance(piece, Ref)]
-    surplus = len(pieces) - len(types)
-    if surplus < 1 or len(constants) != surplus + 1 or constants[-1] - constants[0] != surplus:
+    if len(constants) != surplus + 1 or constants[-1] - constants[0] != surplus:
         return None
     first = constants[0]
-    is_prose = isinstance(pieces[first], str) and '"' not in inside  # The style that quotes strings needs no guess.
-    return first if is_prose and types[first] is None else None
+    return first if isinstance(pieces[first], str) and types[first] is None else None
 
 
 def repair(text: str, types: Sequence[Type | None]) -> Call | None:
@@ -92,10 +97,11 @@ def repair(text: str, types: Sequence[Type | None]) -> Call | None:
         return None
     inside = inside[:-1]
     left, right = _commas(inside, from_right=False), _commas(inside, from_right=True)
-    if left == right[::-1] and (place := _untyped_string(inside, left, types)) is not None:
+    ends_agree = left == right[::-1]
+    if ends_agree and (place := _untyped_string(inside, left, types)) is not None:
         types = [*types[:place], Type("String"), *types[place + 1 :]]
     free = [index for index, type_ in enumerate(types) if type_ is not None and type_.kind in _FREE_TEXT]
-    if len(left) == len(types) - 1 and left == right[::-1]:
+    if ends_agree and len(left) == len(types) - 1:
         cuts = left
     elif len(free) == 1 and len(left) >= free[0] and len(right) >= len(types) - 1 - free[0]:
         cuts = left[: free[0]] + right[: len(types) - 1 - free[0]][::-1]
@@ -103,6 +109,5 @@ def repair(text: str, types: Sequence[Type | None]) -> Call | None:
         return None
     if cuts != sorted(set(cuts)):
         return None
-    bounds = zip([0, *(cut + 2 for cut in cuts)], [*cuts, len(inside)], types, strict=True)
-    operands = tuple(_operand(inside[start:end], type_) for start, end, type_ in bounds)
+    operands = tuple(_operand(piece, type_) for piece, type_ in zip(_split(inside, cuts), types, strict=True))
     return None if any(operand is UNREADABLE for operand in operands) else Call(head, operands)
