@@ -1,0 +1,117 @@
+"""Print irquery's public interface as JSON. Run it in tests/fixtures, on a release, to pin that release.
+
+tests/test_releases.py checks that today's interface still offers all that a pinned one did.
+"""
+
+import dataclasses
+import inspect
+import json
+import shlex
+
+from click.testing import CliRunner
+
+import irquery
+import irquery.testing
+from irquery.commands.main import cli
+
+LENET = "2.10.0/lenet_train"
+COMMAND_LINES = [
+    f"count --json --op Conv2D {LENET}",
+    f"count --json --by op {LENET}",
+    f"count --json --op Conv2D --expect 3 {LENET}",
+    f"count --json --op Conv2D --stage nonesuch {LENET}",
+    f"count --json --op Erf {LENET}",
+    f"find --json --op Conv2D --inputs 1 --users 1 {LENET}",
+    f"find --json --params {LENET}",
+    f"find --json --op Erf {LENET}",
+    f"locate --json Conv2D-op0 {LENET}",
+    f"locate --json Erf-op0 {LENET}",
+    "trace --json --op Cast 2.10.0/amp",
+    "trace --json --op Erf 2.10.0/amp",
+    f"stages --json {LENET}",
+    f"check --json {LENET}",
+    "check --json 2.10.0/awkward_source",
+    "explain --json 2.10.0/shape_error",
+    f"explain --json {LENET}",
+    "tensors --json --stats 2.10.0/data_dump",
+    "tensors --json --first-nan 2.10.0/data_dump",
+    "tensors --json --first-nan --iteration 0 2.10.0/data_dump",
+    f"diff --json {LENET} {LENET}_b",
+    f"diff --json {LENET} {LENET}_again",
+    f"export --op Conv2D {LENET}",
+    "check --json nowhere",
+]
+
+
+def arguments(function):
+    parameters = inspect.signature(function).parameters.values()
+    return [
+        [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)] for each in parameters
+    ]
+
+
+def describe_class(cls):
+    members = {}
+    for name, member in inspect.getmembers(cls):
+        is_inherited_from_python = hasattr(tuple, name) or hasattr(Exception, name)
+        if not name.startswith("_") and not is_inherited_from_python:
+            members[name] = arguments(member) if inspect.isfunction(member) else None
+    fields = [field.name for field in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
+    return {
+        "members": members,
+        "fields": fields,
+        "tuple": list(getattr(cls, "_fields", ())),
+        "bases": [base.__name__ for base in cls.__mro__ if not base.__name__.startswith("_")],
+    }
+
+
+def json_keys(value, prefix=""):
+    """Yield the path of every key. The keys under `attrs` are the dump's, not ours."""
+    if isinstance(value, list):
+        for item in value:
+            yield from json_keys(item, prefix)
+    elif isinstance(value, dict) and not prefix.endswith("attrs."):
+        for key, item in value.items():
+            yield prefix + key
+            yield from json_keys(item, f"{prefix}{key}.")
+
+
+def describe_run(command_line):
+    result = CliRunner().invoke(cli, shlex.split(command_line), catch_exceptions=False)
+    records = [json.loads(line) for line in result.stdout.splitlines()]
+    return {"status": result.exit_code, "keys": sorted(set(json_keys(records)))}
+
+
+def describe_command(command):
+    flags = {}
+    for parameter in command.params:
+        for flag in parameter.opts:
+            if flag.startswith("-"):
+                flags[flag] = {"is_flag": parameter.is_flag, "choices": list(getattr(parameter.type, "choices", ()))}
+    return flags
+
+
+def describe_interface():
+    public = {
+        f"{home.__name__}.{name}": getattr(home, name) for home in (irquery, irquery.testing) for name in home.__all__
+    }
+    explanation = irquery.explain("2.10.0/shape_error")
+    returned = {
+        "Explanation.calls": explanation.calls[0],
+        "Explanation.calls.arguments": explanation.calls[-1].arguments[0],
+        "Module.failure": explanation.calls[0].node.graph.module.failure,
+        "TensorFile.stats": irquery.first_nan("2.10.0/data_dump", on_note=lambda note: None).stats,
+    }
+    classes = {name: each for name, each in public.items() if inspect.isclass(each)}
+    classes |= {name: type(each) for name, each in returned.items()}
+    return {
+        "functions": {name: arguments(each) for name, each in public.items() if inspect.isfunction(each)},
+        "classes": {name: describe_class(each) for name, each in classes.items()},
+        "commands": {name: describe_command(cli.get_command(None, name)) for name in cli.list_commands(None)},
+        "runs": {line: describe_run(line) for line in COMMAND_LINES},
+        "csv": next(irquery.load(LENET).iter_export("csv")).strip().split(","),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(describe_interface(), sort_keys=True))
