@@ -3,7 +3,7 @@
 import pytest
 
 import irquery
-from irquery.queries.matching import MatchFilter
+from irquery.patterns.matcher import MatchFilter
 
 from support import GRAPH_FILES, LENET, T, count, error_of, ir, module_of, write
 

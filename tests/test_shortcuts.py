@@ -13,12 +13,13 @@ from pathlib import Path
 import pytest
 
 import irquery
-from irquery.queries import history
-from irquery.reading import cutter, parts, source
-from irquery.reading.nodes import FileNode
-from irquery.reading.parser import UNREADABLE
-from irquery.reading.type_rules import TYPES
-from irquery.reading.value_rules import VALUES, Ref
+from irquery.files import io
+from irquery.parser import cache, scanner
+from irquery.parser.lark_backend import UNREADABLE
+from irquery.parser.lazy.node import FileNode
+from irquery.parser.transformers.types import TYPES
+from irquery.parser.transformers.values import VALUES, Ref
+from irquery.queries.diff import stage_history
 
 from support import FIXTURES, GRAPH_FILES, IRQUERY, LENET, VALIDATE, chain, count, module_of, run, run_process, write
 
@@ -60,9 +61,9 @@ def test_skipping_attribute_groups_by_their_text_loses_no_mark(file, monkeypatch
 @every_file
 def test_cutting_regular_records_whole_equals_cutting_by_line(file, monkeypatch):
     data = (FIXTURES / file).read_bytes()
-    quick = [block.records for block in cutter.Cut(data).blocks]
-    monkeypatch.setattr(cutter, "_REGULAR", dict.fromkeys(("ir", "dat"), re.compile(rb"(?!)")))
-    assert [block.records for block in cutter.Cut(data).blocks] == quick
+    quick = [block.records for block in scanner.Cut(data).blocks]
+    monkeypatch.setattr(scanner, "_REGULAR", dict.fromkeys(("ir", "dat"), re.compile(rb"(?!)")))
+    assert [block.records for block in scanner.Cut(data).blocks] == quick
 
 
 @every_file
@@ -79,13 +80,13 @@ def test_parts_parsed_as_templates_and_pieces_equal_parts_parsed_whole(file):
     for node in module.nodes:
         text, lines, groups = node.parts.call, node.parts.type_lines, node.parts.groups
         if (whole := VALUES.find("call", text.decode())) is not UNREADABLE:
-            assert operands(*parts.parse_call(text)) == operands(whole, parts.node_ids(whole))
+            assert operands(*cache.parse_call(text)) == operands(whole, cache.node_ids(whole))
         if lines and module.syntax == "ir":
-            assert parts.signatures[lines[0]] == TYPES.find("signature", lines[0].decode())
+            assert cache.signatures[lines[0]] == TYPES.find("signature", lines[0].decode())
         if groups and (whole := VALUES.find("groups", groups.decode())) is not UNREADABLE:
-            assert repr(parts.groups[groups][0]) == repr(whole)
+            assert repr(cache.groups[groups][0]) == repr(whole)
     for line in re.findall(rb"(?m)^%para\d.*", module.data):
-        assert parts.parse_parameter(line) == TYPES.find("parameter", line.decode())
+        assert cache.parse_parameter(line) == TYPES.find("parameter", line.decode())
 
 
 def test_files_of_one_size_are_not_taken_for_identical(tmp_path):
@@ -95,7 +96,7 @@ def test_files_of_one_size_are_not_taken_for_identical(tmp_path):
 
 
 def test_a_big_file_is_mapped(monkeypatch):
-    monkeypatch.setattr(source, "_MAP_FROM", 1)
+    monkeypatch.setattr(io, "_MAP_FROM", 1)
     (module,) = irquery.load(VALIDATE).modules()
     assert isinstance(module.data, mmap.mmap)
 
@@ -104,7 +105,7 @@ def test_a_big_file_is_mapped(monkeypatch):
 def test_a_mapped_file_equals_one_that_was_read(file, monkeypatch):
     commands = ["check", "count --nodes --by line", "find --op Return --inputs 1", "export --format ir", "explain"]
     expected = [run(command, file) for command in commands]
-    monkeypatch.setattr(source, "_MAP_FROM", 1)
+    monkeypatch.setattr(io, "_MAP_FROM", 1)
     assert [run(command, file) for command in commands] == expected
 
 
@@ -124,13 +125,13 @@ def test_a_mapped_file_equals_one_that_was_read(file, monkeypatch):
 def test_a_folder_of_mapped_files_equals_one_that_was_read(command, monkeypatch):
     expected = run(command)
     assert expected.out, expected.err
-    monkeypatch.setattr(source, "_MAP_FROM", 1)
+    monkeypatch.setattr(io, "_MAP_FROM", 1)
     assert run(command) == expected
 
 
 def test_a_memo_is_bounded(monkeypatch):
-    monkeypatch.setattr(parts, "_BYTES_PER_MEMO", 10_000)
-    memo = parts.Memo(len)
+    monkeypatch.setattr(cache, "_BYTES_PER_MEMO", 10_000)
+    memo = cache.Memo(len)
     assert [memo[b"x" * size] for size in range(1000)] == list(range(1000))
     assert len(memo) < 50
 
@@ -157,10 +158,10 @@ def test_the_pages_shortcuts_and_tasks_change_nothing(tmp_path, monkeypatch):
     texts = [text, text, scopes, scopes, text, text.replace("Gradients/", ""), text.replace("_ReLU(", "_Tanh("), text]
     dump = irquery.load(write(tmp_path / "dump", {f"0{n}_step{n}_000{n}.ir": each for n, each in enumerate(texts)}))
     dump.view(tmp_path / "quick.html")
-    monkeypatch.setattr(history, "_BYTES_PER_TASK", 1)
+    monkeypatch.setattr(stage_history, "_BYTES_PER_TASK", 1)
     dump.view(tmp_path / "tasks.html")
-    monkeypatch.setattr(history, "holds", lambda path, data: False)
-    monkeypatch.setattr(history, "_without_scopes", lambda data: object())
+    monkeypatch.setattr(stage_history, "holds", lambda path, data: False)
+    monkeypatch.setattr(stage_history, "_without_scopes", lambda data: object())
     dump.view(tmp_path / "plain.html")
     assert len({file.read_bytes() for file in tmp_path.glob("*.html")}) == 1
 

@@ -7,10 +7,10 @@ import pytest
 
 import irquery
 from irquery import DeviceType, Frame, Object, Tensor, Type, Unresolved
-from irquery.reading.line_rules import LINES
-from irquery.reading.pattern_rules import PATTERNS
-from irquery.reading.type_rules import TYPES
-from irquery.reading.value_rules import VALUES
+from irquery.parser.transformers.lines import LINES
+from irquery.parser.transformers.types import TYPES
+from irquery.parser.transformers.values import VALUES
+from irquery.patterns.parser import PATTERNS
 
 from support import T, ir, module_of, run, write
 

@@ -13,15 +13,15 @@ import atheris
 
 with atheris.instrument_imports(include=["irquery"]):
     import irquery
-    from irquery.output.canonical import canonical_lines
-    from irquery.output.explanations import explanation_lines
-    from irquery.output.nodes import detail_lines
-    from irquery.output.page.snapshots import take_snapshot
-    from irquery.output.records import node_record
-    from irquery.queries.changes import list_changes
-    from irquery.queries.explaining import from_module
-    from irquery.queries.matching import MatchFilter
-    from irquery.queries.outcomes import Outcome
+    from irquery.engine.results import Outcome
+    from irquery.output.html.snapshots import take_snapshot
+    from irquery.output.ir_printer.module import canonical_lines
+    from irquery.output.json import node_record
+    from irquery.output.text.explanations import explanation_lines
+    from irquery.output.text.nodes import detail_lines
+    from irquery.patterns.matcher import MatchFilter
+    from irquery.queries.diff.changes import list_changes
+    from irquery.queries.explain.explain import from_module
 
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 LENET = (FIXTURES / "2.10.0/lenet_train/31_validate_0032.ir").read_text(encoding="utf-8")

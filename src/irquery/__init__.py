@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from irquery.comparison import diff, isomorphic
+    from irquery.diagnostics import Note
     from irquery.dump import Dump, load, parse
     from irquery.errors import (
         IncompleteError,
@@ -20,18 +21,17 @@ if TYPE_CHECKING:
         NotAGraphError,
         PatternError,
     )
-    from irquery.model.frames import Frame
     from irquery.model.graph import Graph, Module, Node, Parameter, Primitive, Unresolved
+    from irquery.model.locations import Frame
     from irquery.model.stage import Stage
     from irquery.model.types import DeviceType, Type
     from irquery.model.values import Object, Raw, Tensor
-    from irquery.notes import Note
-    from irquery.queries.changes import Change
-    from irquery.queries.checking import Check
-    from irquery.queries.counting import Step
-    from irquery.queries.explaining import Explanation, explain, explain_all
-    from irquery.queries.nan import first_nan
-    from irquery.queries.tensor_files import TensorFile, tensors
+    from irquery.queries.check import Check
+    from irquery.queries.count import Step
+    from irquery.queries.diff.changes import Change
+    from irquery.queries.explain.explain import Explanation, explain, explain_all
+    from irquery.queries.tensors.first_nan import first_nan
+    from irquery.queries.tensors.listing import TensorFile, tensors
 
 __version__ = "0.1.0"
 
@@ -47,18 +47,18 @@ _HOMES = {
     "comparison": "diff isomorphic",
     "dump": "Dump load parse",
     "errors": "IncompleteError IrqueryError IrqueryWarning MissingDataError NotAGraphError PatternError",
-    "model.frames": "Frame",
+    "model.locations": "Frame",
     "model.graph": "Graph Module Node Parameter Primitive Unresolved",
     "model.stage": "Stage",
     "model.types": "DeviceType Type",
     "model.values": "Object Raw Tensor",
-    "notes": "Note",
-    "queries.changes": "Change",
-    "queries.checking": "Check",
-    "queries.counting": "Step",
-    "queries.explaining": "Explanation explain explain_all",
-    "queries.nan": "first_nan",
-    "queries.tensor_files": "TensorFile tensors",
+    "diagnostics": "Note",
+    "queries.diff.changes": "Change",
+    "queries.check": "Check",
+    "queries.count": "Step",
+    "queries.explain.explain": "Explanation explain explain_all",
+    "queries.tensors.first_nan": "first_nan",
+    "queries.tensors.listing": "TensorFile tensors",
 }
 
 if not TYPE_CHECKING:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from itertools import zip_longest
 
+from irquery.diagnostics import Notify, warn
 from irquery.dump import Dump, Path, load
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Graph, Module
-from irquery.notes import Notify, warn
-from irquery.queries.changes import Change, require_known_wiring
-from irquery.queries.comparing import compare, pair_files
-from irquery.queries.equality import are_isomorphic
+from irquery.queries.diff.changes import Change, require_known_wiring
+from irquery.queries.diff.files import compare, pair_files
+from irquery.queries.diff.isomorphism import are_isomorphic
 
 Side = Path | Dump | Module
 

@@ -9,17 +9,17 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from irquery.diagnostics import Notify, listing, warn
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.notes import Notify, listing, warn
-from irquery.queries.inputs import ALL, Inputs
-from irquery.reading.catalog import Catalog
+from irquery.files.catalog import Catalog
+from irquery.files.stage_selection import ALL, Inputs
 
 if TYPE_CHECKING:
     from irquery.model.graph import Module, Node, Parameter
     from irquery.model.stage import Stage
-    from irquery.queries.checking import Check
-    from irquery.queries.counting import Key, Step
-    from irquery.queries.text import Text
+    from irquery.queries.check import Check
+    from irquery.queries.count import Key, Step
+    from irquery.queries.grep.count import Text
 
 Path = str | os.PathLike[str]
 _Item = TypeVar("_Item")
@@ -51,9 +51,9 @@ def load(
 
 def parse(text: str | bytes, file: str = "<text>") -> Module:
     """Parse the text of one dump file, or a few nodes cut from one."""
-    from irquery.reading.integrity import find_cut
-    from irquery.reading.modules import FileModule
-    from irquery.reading.source import as_written
+    from irquery.files.io import as_written
+    from irquery.parser.integrity import find_cut
+    from irquery.parser.lazy.module import FileModule
 
     module = FileModule(as_written(text.encode("utf-8", "replace") if isinstance(text, str) else text), file)
     if cut := find_cut(module):
@@ -83,13 +83,13 @@ class Dump:
 
     def stages(self) -> list[Stage]:
         """Return the stages, in the order in which they were written."""
-        from irquery.queries.listing import list_stages
+        from irquery.queries.stages import list_stages
 
         return list_stages(self._inputs)
 
     def modules(self) -> list[Module]:
         """Return the chosen files, parsed: by default each compile's `validate`."""
-        from irquery.queries.finding import modules
+        from irquery.queries.find import modules
 
         return modules(self._inputs)
 
@@ -97,7 +97,7 @@ class Dump:
         self, text: str | None = None, *, regex: str | None = None, ignore_case: bool = False, **selectors: Any
     ) -> int:
         """Count the lines that hold `text`, or the selected nodes. `regex` is `basic` or `extended`."""
-        from irquery.queries.counting import count
+        from irquery.queries.count import count
 
         return count(self._inputs, _text(text, regex, ignore_case), selectors)
 
@@ -111,7 +111,7 @@ class Dump:
         **selectors: Any,
     ) -> dict[Key, int]:
         """Count by `op`, `line`, `scope`, `dtype`, `graph`, `stage`, `file` or `rank`, largest first."""
-        from irquery.queries.counting import count_by
+        from irquery.queries.count import count_by
 
         selectors = selectors if selectors or text is not None else {"nodes": True}
         return count_by(self._inputs, key, _text(text, regex, ignore_case), selectors)
@@ -120,7 +120,7 @@ class Dump:
         self, text: str | None = None, *, regex: str | None = None, ignore_case: bool = False, **selectors: Any
     ) -> list[Step]:
         """Count at every stage, lane by lane."""
-        from irquery.queries.counting import trace
+        from irquery.queries.count import trace
 
         return trace(self._inputs, _text(text, regex, ignore_case), selectors)
 
@@ -130,27 +130,27 @@ class Dump:
 
     def iter_find(self, **selectors: Any) -> Iterator[Node]:
         """Yield the selected nodes, holding one file at a time."""
-        from irquery.queries.finding import find
-        from irquery.queries.selector import Selector
+        from irquery.queries.find import find
+        from irquery.selectors.selector import Selector
 
         return find(self._inputs, Selector(selectors))
 
     def find_params(self, **selectors: Any) -> list[Parameter]:
         """Return parameters: by their own `dtype`, `shape` and `graph`, and by the nodes that use them."""
-        from irquery.queries.finding import find
-        from irquery.queries.selector import ParameterSelector
+        from irquery.queries.find import find
+        from irquery.selectors.selector import ParameterSelector
 
         return _collect(find(self._inputs, ParameterSelector(selectors)))
 
     def locate(self, target: str) -> list[Node]:
         """Return the nodes of `file.py:46`, or those named by `%12`, a full name's tail or a tensor file."""
-        from irquery.queries.finding import locate
+        from irquery.queries.find import locate
 
         return _collect(locate(self._inputs, target))
 
     def check(self) -> list[Check]:
         """Parse every part of every file, and return what each holds."""
-        from irquery.queries.checking import check
+        from irquery.queries.check import check
 
         return check(self._inputs)
 
@@ -166,8 +166,8 @@ class Dump:
 
     def view(self, file: Path, source_root: Path | None = None) -> None:
         """Write one offline HTML page of all stages. Whole source files are taken only from `source_root`."""
-        from irquery.output.page.html import page_text
-        from irquery.output.page.payload import gather_payload
+        from irquery.output.html.page import page_text
+        from irquery.output.html.payload import gather_payload
 
         payload, incomplete = gather_payload(self._inputs, None if source_root is None else os.fspath(source_root))
         self._write(file, [page_text(payload)])
@@ -175,7 +175,7 @@ class Dump:
             raise incomplete
 
     def _write(self, file: Path, chunks: Iterable[str]) -> None:
-        from irquery.output.files import write_file
+        from irquery.output.atomic_write import write_file
 
         catalog = self._inputs.catalog
         write_file(os.fspath(file), chunks, (stage.file for stage in catalog.named + catalog.found))
@@ -183,12 +183,12 @@ class Dump:
     def hints(self, text: str | None = None, **selectors: Any) -> list[str]:
         """Return likely reasons why a text or some selectors find nothing."""
         if text is not None:
-            from irquery.queries.text import text_hints
+            from irquery.queries.grep.count import text_hints
 
             return list(text_hints(text))
-        from irquery.output.nodes import call_text
-        from irquery.queries.hints import selector_hints
-        from irquery.queries.misses import nearest_miss
+        from irquery.output.text.nodes import call_text
+        from irquery.selectors.closest_match import nearest_miss
+        from irquery.selectors.suggestions import selector_hints
 
         hints = list(selector_hints(self._inputs, selectors))
         if miss := nearest_miss(self._inputs, selectors):
@@ -198,7 +198,7 @@ class Dump:
 
 
 def _text(text: str | None, regex: str | None, ignore_case: bool) -> Text | None:
-    from irquery.queries.text import Text
+    from irquery.queries.grep.count import Text
 
     if text is None and (regex or ignore_case):
         raise IrqueryError("a regular expression and ignoring case apply to a text, not to selectors")

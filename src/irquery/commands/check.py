@@ -6,7 +6,7 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.reports import check_lines, check_record
+from irquery.output.text.reports import check_lines, check_record
 
 
 @click.command("check", short_help="Does every part of every file parse?")

@@ -10,9 +10,9 @@ from typing import Any, TextIO
 
 import click
 
+from irquery.diagnostics import Note
 from irquery.errors import IncompleteError
-from irquery.notes import Note
-from irquery.output.terminal import Line, render
+from irquery.output.text.terminal import Line, render
 
 _LABELS = {"floor": "note", "doubt": "warning", "substitute": "warning"}
 _BAR = 24

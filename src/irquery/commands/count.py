@@ -6,8 +6,8 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.queries.bounds import Bounds
-from irquery.queries.counting import FILE_KEYS, NODE_KEYS
+from irquery.queries.count import FILE_KEYS, NODE_KEYS
+from irquery.queries.expectations import Bounds
 
 
 @click.command("count", short_help="Count lines of text, or nodes.")
@@ -37,7 +37,7 @@ def command(words: tuple[str, ...], by: str | None, **options: Any) -> int:
     options["nodes"] = options["nodes"] or by in NODE_KEYS or (by is not None and len(words) == 1)
     dump, question = shared.text_or_selectors(words, options)
     if by:
-        from irquery.output.reports import count_lines
+        from irquery.output.text.reports import count_lines
 
         counts = console.even_if_partial(dump.count_by, by, **question, **shared.syntax(options))
         total = sum(counts.values())

@@ -4,8 +4,8 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.explanations import explanation_lines, explanation_record
-from irquery.queries.explaining import explain_all
+from irquery.output.text.explanations import explanation_lines, explanation_record
+from irquery.queries.explain.explain import explain_all
 
 
 @click.command("explain", short_help="Why did a compile fail, and on which of my lines?")

@@ -9,10 +9,10 @@ import click
 from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.errors import IncompleteError
-from irquery.output.nodes import node_lines
-from irquery.output.records import input_record
-from irquery.output.trees import branch_records, tree_lines
-from irquery.queries import neighbours
+from irquery.model import traversal
+from irquery.output.json import input_record
+from irquery.output.text.nodes import node_lines
+from irquery.output.text.trees import branch_records, tree_lines
 
 
 @click.command("find", short_help="List nodes, with their producers or users.")
@@ -60,8 +60,8 @@ def _write(console: Console, values: list[Any], inputs: int, users: int) -> None
         console.write(node_lines(values))
         return
     for value in values:
-        above = list(neighbours.tree(value, neighbours.producers, inputs))
-        below = list(neighbours.tree(value, neighbours.users, users))
+        above = list(traversal.tree(value, traversal.producers, inputs))
+        below = list(traversal.tree(value, traversal.users, users))
         if console.is_json:
             trees = {"producers": branch_records(above), "users": branch_records(below)} if inputs or users else {}
             console.write_records([input_record(value) | trees])

@@ -7,9 +7,9 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.nodes import detail_lines, node_lines
-from irquery.output.records import node_record
-from irquery.queries.places import find_place
+from irquery.output.json import node_record
+from irquery.output.text.nodes import detail_lines, node_lines
+from irquery.selectors.line_range import find_place
 
 
 @click.command("locate", short_help="The nodes of a source line; the source of a node.")

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from irquery.commands.console import Console
+from irquery.diagnostics import Note
 from irquery.dump import Dump, load
-from irquery.notes import Note
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -6,8 +6,8 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.tensor_files import first_nan_lines, tensor_lines, tensor_record
-from irquery.queries import nan, tensor_files
+from irquery.output.text.tensors import first_nan_lines, tensor_lines, tensor_record
+from irquery.queries.tensors import listing
 
 
 @click.command("tensors", short_help="Where does each dumped tensor come from? Where is the first NaN?")
@@ -33,10 +33,10 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
     console = Console.current()
     choices = {name: options[name] for name in ("graphs", "iteration", "rank")} | shared.given_selectors(options)
     if first_nan:
-        first = console.even_if_partial(nan.first_nan, *paths, on_note=console.note, **choices)
+        first = console.even_if_partial(find_first_nan, *paths, on_note=console.note, **choices)
         found = [first] if first else []
     else:
-        found = console.even_if_partial(tensor_files.tensors, *paths, stats=stats, on_note=console.note, **choices)
+        found = console.even_if_partial(tensors, *paths, stats=stats, on_note=console.note, **choices)
     if console.is_json:
         console.write_records(map(tensor_record, found))
     elif found:

@@ -6,7 +6,7 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.reports import stage_record, trace_lines
+from irquery.output.text.reports import stage_record, trace_lines
 
 
 @click.command("trace", short_help="In which pass did a count change?")

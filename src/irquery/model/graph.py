@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from irquery.model.frames import Frame, Stack, find_user_frame
+from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
 

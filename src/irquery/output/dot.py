@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from irquery.model.graph import Graph, Node, Parameter, show_input
-from irquery.output.terminal import escape, shorten
+from irquery.output.text.terminal import escape, shorten
 
 
 def _quoted(*lines: str) -> str:

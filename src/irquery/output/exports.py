@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from irquery.diagnostics import listing
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.notes import listing
-from irquery.output.canonical import canonical_lines
+from irquery.files.stage_selection import Inputs
+from irquery.output.csv import csv_lines, json_lines
 from irquery.output.dot import dot_lines
-from irquery.output.tables import csv_lines, json_lines
-from irquery.queries.finding import find, modules
-from irquery.queries.inputs import Inputs
-from irquery.queries.selector import Selector
+from irquery.output.ir_printer.module import canonical_lines
+from irquery.queries.find import find, modules
+from irquery.selectors.selector import Selector
 
 FORMATS = ("jsonl", "csv", "dot", "ir")
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from irquery.diagnostics import Note
 from irquery.dump import Dump
-from irquery.notes import Note
-from irquery.queries.bounds import Bounds
-from irquery.testing.evidence import Evidence, Source, describe, show_nodes
+from irquery.queries.expectations import Bounds
+from irquery.testing.failure_report import Evidence, Source, describe, show_nodes
 
 __tracebackhide__ = True
 

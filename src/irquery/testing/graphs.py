@@ -9,11 +9,11 @@ from irquery.comparison import Side, diff, modules_of
 from irquery.dump import Path
 from irquery.errors import IrqueryError
 from irquery.model.graph import Module
-from irquery.output.canonical import canonical_lines
-from irquery.output.diffs import diff_lines
-from irquery.output.files import write_file
-from irquery.output.terminal import render
-from irquery.testing.evidence import Evidence
+from irquery.output.atomic_write import write_file
+from irquery.output.ir_printer.module import canonical_lines
+from irquery.output.text.diffs import diff_lines
+from irquery.output.text.terminal import render
+from irquery.testing.failure_report import Evidence
 
 __tracebackhide__ = True
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
-from irquery.output.nodes import call_text
-from irquery.queries.misses import reasons_against
-from irquery.queries.ordering import Order
-from irquery.queries.selector import Selector
-from irquery.testing.evidence import Evidence, Source, describe, show_nodes
+from irquery.output.text.nodes import call_text
+from irquery.queries.node_order import Order
+from irquery.selectors.closest_match import reasons_against
+from irquery.selectors.selector import Selector
+from irquery.testing.failure_report import Evidence, Source, describe, show_nodes
 
 __tracebackhide__ = True
 

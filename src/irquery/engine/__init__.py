@@ -1,0 +1,1 @@
+"""Run one query over many files, and collect its results, warnings and errors."""

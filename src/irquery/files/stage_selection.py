@@ -1,0 +1,198 @@
+"""Which files a question reads."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from irquery.diagnostics import Note, Notify, listing, plural
+from irquery.errors import IrqueryError
+from irquery.files.catalog import Catalog
+from irquery.files.io import STDIN
+from irquery.files.stage_names import FAILURE, FINAL_STAGES
+from irquery.model.stage import BACK_END, FRONT_END, Stage
+
+VALIDATE = "validate"
+ALL = "all"
+
+_Key = TypeVar("_Key")
+
+
+def group_by(stages: Iterable[Stage], key: Callable[[Stage], _Key]) -> dict[_Key, list[Stage]]:
+    groups: dict[_Key, list[Stage]] = {}
+    for stage in stages:
+        groups.setdefault(key(stage), []).append(stage)
+    return groups
+
+
+def stage_names(stages: Iterable[Stage], most: int = 8) -> str:
+    return listing(list(dict.fromkeys(stage.name for stage in stages)), most)
+
+
+def compile_name(stage: Stage) -> str:
+    return f"compile {stage.compile} in {stage.run or '.'}"
+
+
+class Inputs:
+    """A catalog, the user's choice among its stages, and where to send remarks."""
+
+    def __init__(self, catalog: Catalog, notify: Notify) -> None:
+        self.catalog = catalog
+        self.notify = notify
+        self.stage: Sequence[str] = ()
+        self.compile: int | str | None = None
+        self.rank: int | None = None
+        self.jobs: int | None = None
+        self.progress: Callable[[int, int], None] | None = None
+
+    def changed(self, **settings: object) -> Inputs:
+        other = copy.copy(self)
+        vars(other).update(settings)
+        return other
+
+    def quiet(self) -> Inputs:
+        return self.changed(notify=lambda note: None)
+
+    def choose(self, default: str = VALIDATE, with_copies: bool = False) -> list[Stage]:
+        """Return the stages to read, and say which they are. `default` is `VALIDATE` or `ALL`."""
+        named, found = self._narrowed(with_copies)
+        if self.stage:
+            chosen = self._by_name(named + found)
+            self._note_left_out(found, chosen)
+        elif default == ALL:
+            chosen = named + found
+        else:
+            finals = [stage for unit in group_by(found, lambda s: s.unit).values() for stage in self._final(unit)]
+            chosen = list(dict.fromkeys(named + [s for s in found if s.file in self.catalog.also_named] + finals))
+        runs = {stage.run for stage in chosen}
+        for run in self.catalog.mixed_runs:
+            if run in runs:
+                text = f"{run or '.'} holds files of more than one process, whose counters clash; empty it between runs"
+                self.notify(Note("doubt", text))
+        if found or self.catalog.globbed:
+            self.announce(chosen)
+        return chosen
+
+    def _note_left_out(self, found: list[Stage], chosen: list[Stage]) -> None:
+        read = {stage.unit for stage in chosen}
+        left = {compile_name(stage): None for stage in found if stage.lane == FRONT_END and stage.unit not in read}
+        if left:
+            text = f"left out, for want of the stage {' or '.join(self.stage)}: {listing(list(left), 4)}"
+            self.notify(Note("floor", f"{text}; --compile or --rank narrows the question"))
+
+    def announce(self, stages: Sequence[Stage]) -> None:
+        files = listing([stage.file for stage in stages], 4)
+        self.notify(Note("read", files if len(stages) == 1 else f"{plural(len(stages), 'file')}: {files}"))
+
+    def final_graphs(self) -> list[Stage]:
+        """Return the last form of each back-end graph in the folders."""
+        finals = [stage for stage in self._narrowed(False)[1] if stage.name in FINAL_STAGES]
+        lanes = group_by(finals, lambda stage: (stage.unit, stage.lane)).values()
+        return [min(reversed(lane), key=lambda stage: FINAL_STAGES.index(stage.name)) for lane in lanes]
+
+    def predecessors(self) -> Inputs:
+        """Return inputs that are, for each chosen stage, the one before it in its lane."""
+        lanes = group_by(self.quiet().changed(stage=()).choose(ALL), lambda stage: (stage.unit, stage.lane))
+        before = []
+        for stage in self.quiet().choose():
+            lane = lanes[stage.unit, stage.lane]
+            if lane[0] == stage:
+                raise IrqueryError(f"nothing comes before {stage.name} in its lane, {stage.lane}")
+            before.append(lane[lane.index(stage) - 1])
+        catalog = copy.copy(self.catalog)
+        catalog.named, catalog.found = before, []
+        return self.changed(catalog=catalog, stage=(), compile=None)
+
+    def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
+        """Return the other files of the same compiles, twins too, for telling the user where else to look."""
+        others = self.catalog.found
+        named = set(self.catalog.named).intersection(stages)
+        for folder in {stage.run for stage in named if stage.file != STDIN and stage.lane != stage.name}:
+            others = others + _beside(folder)
+        files = {os.path.normpath(stage.file) for stage in stages}
+        units = {stage.unit for stage in others if os.path.normpath(stage.file) in files}
+        return [stage for stage in others if stage.unit in units and os.path.normpath(stage.file) not in files]
+
+    def _narrowed(self, with_copies: bool) -> tuple[list[Stage], list[Stage]]:
+        every = self.catalog.named + [s for s in self.catalog.found if with_copies or not s.copy_of]
+        stages = [stage for stage in every if self.rank in (None, stage.rank)]
+        if not stages:
+            raise IrqueryError(
+                f"there is no rank {self.rank}; the ranks are {listing(sorted({s.rank for s in every}))}"
+            )
+        if self.compile is not None:
+            last = {stage.run: stage.compile for stage in stages}
+            stages = [s for s in stages if s.compile == (last[s.run] if self.compile == "last" else self.compile)]
+            if not stages:
+                raise IrqueryError(f"there is no compile {self.compile}; they count from 0 to {max(last.values())}")
+        named = set(self.catalog.named)
+        return [stage for stage in stages if stage in named], [stage for stage in stages if stage not in named]
+
+    def _final(self, unit: list[Stage]) -> list[Stage]:
+        """Return the validate stage of one compile, or what must stand in for it."""
+        where = compile_name(unit[0])
+        front = [stage for stage in unit if stage.lane == FRONT_END]
+        back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
+        validates = [stage for stage in front if stage.name == VALIDATE]
+        if validates:
+            emitted = next((unit.index(stage) for stage in front if stage.name == "task_emit"), len(unit))
+            firsts = [stages[0] for graph_id, stages in back.items() if graph_id is not None]
+            if outside := [s.lane for s in firsts if not unit.index(validates[0]) < unit.index(s) < emitted]:
+                text = f"no validate stage covers {listing(outside)} of {where}; --stage graph_build reads the back end"
+                self.notify(Note("warning", text))
+            return validates[-1:]
+        failed = "; it failed, and `irquery explain` says why" if any(s.name == FAILURE for s in unit) else ""
+        if front or back:
+            chosen = front[-1:] or [stages[-1] for stages in back.values()]
+            text = f"{where} has no validate stage, so its last stage, {stage_names(chosen)}, is read{failed}"
+            self.notify(Note("substitute", text))
+            return chosen
+        text = f"{unit[0].run or '.'} has no validate stage, so all its graph files are read{failed}"
+        self.notify(Note("substitute" if failed else "warning", text))
+        return unit
+
+    def _by_name(self, stages: list[Stage]) -> list[Stage]:
+        if ALL in self.stage:
+            return stages
+        chosen: set[Stage] = set()
+        for wanted in self.stage:
+            pattern, _, index = wanted.partition("#")
+            if index and not index.isdecimal():
+                raise IrqueryError(f"bad stage {wanted!r}: write NAME#K, where K counts from 0")
+            matches = [stage for stage in stages if _is_called(stage, pattern)]
+            if not matches:
+                raise _unknown_stage(pattern, stages)
+            series = group_by(matches, lambda s: (s.series, s.copy_of is None)).values()
+            most = max(series, key=len)
+            if index and int(index) >= len(most):
+                raise IrqueryError(f"there is no {wanted}: the last is {most[0].name}#{len(most) - 1}")
+            if not index and len(most) > 1:
+                name = most[0].name
+                text = f"{name} occurs {len(most)} times; the last is read, and {name}#0 to #{len(most) - 1} pick one"
+                self.notify(Note("note", text))
+            chosen.update(stage for each in series for stage in (each[int(index) :][:1] if index else each[-1:]))
+        return [stage for stage in stages if stage in chosen]
+
+
+def _is_called(stage: Stage, pattern: str) -> bool:
+    short = stage.name.removesuffix("_graph").removesuffix("_kernel") if stage.name.startswith("hwopt_") else ""
+    return pattern in (stage.name, short or stage.name) or fnmatchcase(stage.name, pattern)
+
+
+def _unknown_stage(name: str, stages: list[Stage]) -> IrqueryError:
+    from difflib import get_close_matches
+
+    names = list(dict.fromkeys(stage.name for stage in stages))
+    near = list(dict.fromkeys([*get_close_matches(name, names), *(each for each in names if name in each)]))
+    advice = f"did you mean {' or '.join(near[:4])}?" if near else f"the stages are {listing(names)}."
+    return IrqueryError(f"there is no stage {name!r}; {advice} `irquery stages` lists them all")
+
+
+def _beside(folder: str) -> list[Stage]:
+    try:
+        return Catalog([folder or os.curdir]).found
+    except IrqueryError:
+        return []

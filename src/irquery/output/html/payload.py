@@ -1,0 +1,119 @@
+"""Gather all that the page shows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from irquery import __version__
+from irquery.diagnostics import Note, listing
+from irquery.engine.results import Ledger
+from irquery.errors import IncompleteError, IrqueryError
+from irquery.files.stage_selection import ALL, Inputs
+from irquery.files.user_sources import SourceRoot
+from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.output.html.snapshots import Renaming, take_renaming, take_snapshot
+from irquery.output.html.store import Store
+from irquery.output.text.explanations import explanation_lines
+from irquery.output.text.reports import stage_labels, unit_titles
+from irquery.queries.diff.stage_history import UNCHANGED, Describe, history
+from irquery.queries.explain.explain import explain_all
+
+
+def _explanation(inputs: Inputs, stage: Stage) -> list[Any]:
+    """Explain a failure through its folder, where a log may have the message that the file lacks."""
+    folders = [path for path in inputs.catalog.paths if os.path.isdir(path) and stage.file.startswith(path)]
+    for path in (*folders, stage.file):
+        try:
+            found = explain_all(path)
+        except IrqueryError as error:
+            found = getattr(error, "partial", [])
+        for explanation in found:
+            if explanation.file == stage.file:
+                return list(explanation_lines(explanation, all_frames=False))
+    return []
+
+
+def _files(inputs: Inputs, store: Store, root: SourceRoot | None) -> list[dict[str, Any]]:
+    files = []
+    for path, quoted in sorted(store.quoted.items()):
+        whole = None
+        try:
+            whole = root.read(path, quoted) if root and path in store.user_paths else None
+        except IrqueryError as error:
+            inputs.notify(Note("warning", f"{error}, so the page has only the lines that the dump quotes"))
+        lines = list(enumerate(whole, 1)) if whole else sorted(quoted.items())
+        places = [(number, text or "", store.places.get((path, number))) for number, text in lines]
+        files.append({"path": path, "isLibrary": path not in store.user_paths, "isWhole": bool(whole), "lines": places})
+    return files
+
+
+def _stages(inputs: Inputs, store: Store, snapshots: Iterable[tuple[Stage, Any]]) -> dict[Stage, dict[str, Any]]:
+    records: dict[Stage, dict[str, Any]] = {}
+    last: Any = None
+    graph = None
+    for stage, snapshot in snapshots:
+        record = records[stage] = {"file": stage.file, "changes": []}
+        if snapshot != UNCHANGED:
+            last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
+            graph, record["changes"] = store.add(last), last.changes
+            if last.failed is not None:
+                record["failure"] = {"row": last.failed, "lines": _explanation(inputs, stage)}
+        record["graph"] = graph
+    labels = stage_labels(list(records))
+    return {stage: record | {"name": labels[stage]} for stage, record in records.items()}
+
+
+def _lanes(stages: list[Stage]) -> list[dict[str, Any]]:
+    lanes = [list(lane) for _, lane in groupby(enumerate(stages), lambda pair: (pair[1].unit, pair[1].lane))]
+    firsts = [lane[0][1] for lane in lanes]
+    return [
+        {
+            "compile": title,
+            "name": first.lane,
+            "isMain": first.lane in (FRONT_END, BACK_END) or first.graph_id is not None,
+            "stages": [number for number, _ in lane],
+        }
+        for first, title, lane in zip(firsts, unit_titles(firsts), lanes, strict=True)
+    ]
+
+
+def _opening(inputs: Inputs, records: dict[Stage, dict[str, Any]]) -> int:
+    """Choose the stage that the page opens on: a failure, or else the largest of those that commands read."""
+    usual = set(inputs.quiet().choose())
+    ranks = [("failure" in record, stage in usual, record["graph"]["nodeCount"]) for stage, record in records.items()]
+    return ranks.index(max(ranks))
+
+
+def gather_payload(inputs: Inputs, source_root: str | None) -> tuple[dict[str, Any], IncompleteError | None]:
+    """Return the page's data, and the error to raise once it is written if some input was read only in part."""
+    root = None if source_root is None else SourceRoot(source_root)
+    notes: list[Note] = []
+    tell = inputs.notify
+
+    def notify(note: Note) -> None:
+        notes.append(note)
+        tell(note)
+
+    inputs = inputs.changed(notify=notify)
+    ledger, store, incomplete = Ledger(inputs), Store(), None
+    records = _stages(inputs, store, history(ledger, inputs.choose(ALL), Describe(take_snapshot, take_renaming)))
+    try:
+        ledger.close(None)
+    except IncompleteError as error:
+        incomplete = error
+    finals = set(inputs.final_graphs())
+    payload = {
+        "title": listing(inputs.catalog.paths, 4),
+        "version": __version__,
+        "stages": list(records.values()),
+        "lanes": _lanes(list(records)),
+        "opening": _opening(inputs, records),
+        "finals": [number for number, stage in enumerate(records) if stage in finals],
+        "files": _files(inputs, store, root),
+        "warnings": [note.text for note in notes if note.kind not in ("read", "note")],
+    }
+    payload["warnings"] += str(incomplete).split("\n") if incomplete else []  # type: ignore[operator]
+    return payload | store.tables(), incomplete

@@ -1,0 +1,92 @@
+"""The page's tables. Each value, frame, stack and column is stored once, and known by its number."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from irquery.model.locations import Stack, find_user_frame
+from irquery.output.html.snapshots import Origin, Row, Snapshot
+
+
+class Numbers(dict[Any, int]):
+    """Gives each new key the next number."""
+
+    def __missing__(self, key: Hashable) -> int:
+        self[key] = number = len(self)
+        return number
+
+
+class Store:
+    def __init__(self) -> None:
+        self.values = {field: Numbers() for field in Row._fields}
+        self.columns = Numbers()
+        self.places = Numbers()
+        """Paths and lines."""
+        self.quoted: dict[str, dict[int, str | None]] = {}
+        """The source lines that the dump names, by path."""
+        self.user_paths: dict[str, None] = {}
+        self._stacks = Numbers()
+        self._known: dict[int, tuple[Stack, int]] = {}
+
+    def _stack(self, stack: Stack) -> int:
+        if id(stack) not in self._known:
+            for frame in stack:
+                lines = self.quoted.setdefault(frame.path, {})
+                lines[frame.line] = lines.get(frame.line) or frame.text
+                if not frame.is_library:
+                    self.user_paths[frame.path] = None
+            main = find_user_frame(stack)
+            # From 2.3 a line can stand twice in a row, for a call and for its callee.
+            places = [self.places[frame[:2]] for frame in stack]
+            shown = tuple(place for index, place in enumerate(places) if not index or places[index - 1] != place)
+            self._known[id(stack)] = stack, self._stacks[shown, main and self.places[main[:2]]]
+        return self._known[id(stack)][1]
+
+    def _origin(self, origin: Origin) -> Hashable:
+        titled = [("Call stack", origin.own)]
+        titled += [("Fused from", stack) for stack in origin.fused]
+        titled += [("Gradient of", stack) for stack in origin.forward]
+        stacks = tuple((title, self._stack(stack)) for title, stack in titled if stack)
+        return origin.user_frame and self.places[origin.user_frame[:2]], stacks
+
+    def add(self, snapshot: Snapshot) -> dict[str, Any]:
+        """Store a stage's columns, and return what refers to them."""
+        origins = {id(origin): origin for origin in snapshot.columns["origin"]}
+        keys = {identity: self._origin(origin) for identity, origin in origins.items()}
+        columns = snapshot.columns | {"origin": tuple(keys[id(origin)] for origin in snapshot.columns["origin"])}
+        numbered = {field: tuple(map(self.values[field].__getitem__, column)) for field, column in columns.items()}
+        numbered |= {"line": snapshot.lines, "sources": snapshot.sources}  # type: ignore[dict-item]
+        return {
+            "nodeCount": snapshot.node_count,
+            "columns": {field: self.columns[column] for field, column in numbered.items()},
+            "lacks": [kind for kind, is_lacking in snapshot.lacks.items() if is_lacking],
+            "notes": [note.text for note in snapshot.notes],
+        }
+
+    def _terms(self) -> Iterator[tuple[str, str, str | None, str, list[int]]]:
+        """Yield what can be searched for: its kind, its name, the data it needs, and a column's values that have it."""
+        words = (
+            ("operator", None, "op", lambda op: [op]),
+            ("dtype", "types", "type", lambda type_: [type_[1]]),
+            ("scope", "scopes", "scope", lambda scope: (scope or "").split("/")),
+            ("name", "full names", "kernel", lambda kernel: [kernel]),
+        )
+        for kind, needs, field, names_of in words:
+            index: dict[str, list[int]] = {}
+            for value, number in self.values[field].items():
+                for name in filter(None, dict.fromkeys(names_of(value))):
+                    index.setdefault(name, []).append(number)
+            yield from ((kind, name, needs, field, numbers) for name, numbers in sorted(index.items()))
+
+    def tables(self) -> dict[str, Any]:
+        stacks = list(self._stacks)
+        # As `--at` has it, a node is at each line on which a frame of any of its stacks starts.
+        at = [sorted({place for _, n in titled for place in stacks[n][0]}) for _, titled in self.values["origin"]]
+        return {
+            "values": {field: list(values) for field, values in self.values.items()},
+            "columns": list(self.columns),
+            "stacks": stacks,
+            "placesOfOrigin": at,
+            "terms": list(self._terms()),
+        }

@@ -1,0 +1,1 @@
+"""Print a module as canonical IR text, the format of saved graphs."""

@@ -1,0 +1,149 @@
+"""A module as canonical IR text. This is a stored format: see docs/canonical-text.md before changing it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from irquery.errors import IrqueryError
+from irquery.model.graph import Graph, Input, Module, Node, Parameter, Primitive, Unresolved
+from irquery.model.values import Object
+from irquery.output.ir_printer.values import annotation, constant, device, escaped, location
+from irquery.parser.lazy.module import CANONICAL_VERSION, FileModule
+from irquery.queries.diff.changes import list_changes, require_known_wiring
+
+_LABELS = {"primitive": "primitive_attrs: ", "cnode": "cnode_attrs: ", "primal": "cnode_primal_attrs: "}
+_NOTE = " " * 6
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[\s()\[\]{},:%\"#=]", "_", name)
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    name = next(each for n in count() if (each := f"{name}_{n + len(taken)}" if n else name) not in taken)
+    taken.add(name)
+    return name
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\r\n]", " ", text)
+
+
+class _Writer:
+    def __init__(self, module: Module) -> None:
+        self.entry = module.entry or next(iter(module.graphs), None)  # MindSpore can dump a file of no graphs.
+        self.graphs = sorted(module.graphs, key=lambda graph: graph is not self.entry)
+        edges = [(node, edge) for node in module.nodes for edge in (node.callee, *node.inputs)]
+        taken = {_safe(edge.text[1:]) for _, edge in edges if isinstance(edge, Unresolved)}
+        self.graph_names = {graph: _unique(_safe(graph.name) or "graph", taken) for graph in self.graphs}
+        parameters = [parameter for graph in self.graphs for parameter in graph.parameters]
+        self.ids: dict[Node | Parameter, str] = {p: f"%para{n}_{_safe(p.name)}" for n, p in enumerate(parameters, 1)}
+        self.nodes = {graph: [node for node in graph.nodes if node.original is node] for graph in self.graphs}
+        captured = {edge for node, edge in edges if isinstance(edge, Node) and edge.graph is not node.graph}
+        self.names: dict[Node, str] = {}
+        for graph, nodes in self.nodes.items():
+            self._name_nodes(graph, [node for node in nodes if node.id], captured)
+
+    def _name_nodes(self, graph: Graph, nodes: list[Node], captured: set[Node]) -> None:
+        """Number a graph's nodes. One that another graph uses is known there by name, which must be its alone."""
+        taken = {_safe(node.name) for node in nodes if node not in captured} | {_safe(p.name) for p in graph.parameters}
+        for number, node in enumerate(nodes):
+            self.ids[node] = f"%{number}"
+            name = _safe(node.name)
+            self.names[node] = _unique(re.sub(r"^(?=para\d|$)", "_", name), taken) if node in captured else name
+
+    def operand(self, value: Input, user: Node) -> str:
+        if isinstance(value, Node) and value.graph is not user.graph:
+            return f"$(@{self.graph_names[value.graph]}:{self.names[value]})"
+        if isinstance(value, Node | Parameter):
+            return self.ids[value]
+        if isinstance(value, Graph | Unresolved):
+            return f"@{self.graph_names[value] if isinstance(value, Graph) else _safe(value.text[1:])}"
+        return constant(value)
+
+    def callee(self, node: Node) -> str:
+        callee = node.callee
+        if isinstance(callee, Primitive):
+            return ("Return" if node.op == "Return" else re.sub("^S-Prim-", "S_Prim_", callee.printed)) + callee.detail
+        if isinstance(callee, Object):
+            return escaped(callee.kind, callee.text)
+        text = self.operand(callee, node)
+        return text.partition("_")[0] if isinstance(callee, Parameter) else "call " * text.startswith("@") + text
+
+    def node(self, node: Node) -> Iterator[str]:
+        start = f"{self.ids[node]}({self.names[node]}) = " if node.id else ""
+        groups = [] if node.instance_name is None else [f"{{instance name: {constant(node.instance_name)}}}"]
+        order = [*_LABELS, *sorted(node.attr_groups.keys() - {*_LABELS, "strategy"}), "strategy"]
+        for name in order:
+            if attrs := node.attr_groups.get(name):
+                entries = ", ".join(f"{key}: {constant(attrs[key])}" for key in sorted(attrs))
+                groups.append(f"{_LABELS.get(name, '' if name == 'strategy' else name + ': ')}{{{entries}}}")
+        operands = ", ".join(self.operand(value, node) for value in node.inputs)
+        yield " ".join([f"  {start}{self.callee(node)}({operands})", *groups])
+        if node.input_types is not None or node.type is not None:
+            inputs = map(annotation, node.input_types or [None] * len(node.inputs))
+            yield _type_line(inputs, [annotation(node.type)] if node.id else None)
+            if node.device_inputs or node.device_outputs:
+                yield _type_line(map(device, node.device_inputs), map(device, node.device_outputs))
+        if node.full_name is not None:
+            yield f"{_NOTE}# Fullname with scope: ({_one_line(node.full_name)})"
+        elif node.scope is not None:
+            yield f"{_NOTE}# Scope: ({_one_line(node.scope)})"
+        yield from (_NOTE + location(frame) for frame in node.frames)
+        for kind, stacks in (("code", node.fused_stacks), ("forward node", node.forward_stacks)):
+            for stack in stacks:
+                yield f"{_NOTE}# Corresponding {kind} candidate:"
+                yield from (_NOTE + location(frame) for frame in stack)
+
+    def graph(self, graph: Graph) -> Iterator[str]:
+        attrs = {key: value for key, value in sorted(graph.attrs.items()) if key != "compile_phase"}
+        if attrs or any(node.attr_groups for node in self.nodes[graph]):
+            yield "subgraph attr:"
+            yield from (f"{key}: {value}".rstrip() for key, value in attrs.items())
+        formals = () if graph is self.entry else graph.parameters
+        if any(parameter.type for parameter in formals):
+            yield f"# Parameters: {len(formals)}, ({', '.join(annotation(parameter.type) for parameter in formals)})"
+        if graph.frame:
+            yield location(graph.frame)
+        parent = f" parent: [subgraph @{self.graph_names[graph.parent]}]" if graph.parent else ""
+        yield f"subgraph @{self.graph_names[graph]}{parent}({', '.join(self.ids[each] for each in formals)}) {{"
+        for node in self.nodes[graph]:
+            yield from self.node(node)
+        yield "}"
+
+    def lines(self) -> Iterator[str]:
+        parameters = self.entry.parameters if self.entry else ()
+        yield f"# IR entry: @{self.graph_names[self.entry] if self.entry else 'none'}"
+        yield f"# irquery canonical text, version {CANONICAL_VERSION}"
+        yield from (f"# Total subgraphs: {len(self.graphs)}", "", f"# Total params: {len(parameters)}")
+        for each in parameters:
+            devices = f"  :  {', '.join(map(device, each.device_types))}" if each.device_types else ""
+            yield f"{self.ids[each]}: {annotation(each.type)}{'  :  has_default' * each.is_weight}{devices}"
+        yield from ("", "Node counting information:", f"Total number of cnodes: {sum(map(len, self.nodes.values()))}")
+        for graph in self.graphs:
+            yield ""
+            yield from self.graph(graph)
+
+
+def _type_line(inputs: Iterable[str], outputs: Iterable[str] | None) -> str:
+    return f"{_NOTE}: ({', '.join(inputs)})" + ("" if outputs is None else f" -> ({', '.join(outputs)})")
+
+
+def _require_same(module: Module, copy: Module) -> None:
+    """A dump can hold any text in any name. What is stored must open again, so that is tried first."""
+    changes = list_changes(module, copy)
+    if changes or copy.unparsed:
+        line = next((change.before.line for change in changes if change.before), None)
+        raise IrqueryError("cannot export as IR: it holds a name that would not read back", module.file, line)
+
+
+def canonical_lines(module: Module) -> Iterator[str]:
+    """Return the text, line by line. A module with raw text or ambiguous wiring cannot be written."""
+    for raw in module.unparsed:
+        raise IrqueryError(f"cannot export as IR: the {raw.part} here cannot be read", module.file, raw.line)
+    require_known_wiring(module)
+    lines = [line + "\n" for line in _Writer(module).lines()]
+    _require_same(module, FileModule("".join(lines).encode("utf-8", "replace"), "the export"))
+    return iter(lines)

@@ -1,0 +1,67 @@
+"""Changes between graphs, as text and as records."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from irquery.model.graph import Node
+from irquery.output.json import Record, input_record
+from irquery.output.text.nodes import cells, dump_place
+from irquery.output.text.terminal import Line, shorten, table
+from irquery.queries.diff.changes import Change
+
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+
+
+def change_record(change: Change) -> Record:
+    return {
+        "change": change.change,
+        "op": change.op,
+        "before": input_record(change.before) if change.before else None,
+        "after": input_record(change.after) if change.after else None,
+        "aspects": [{"what": what, "before": before, "after": after} for what, before, after in change.aspects],
+    }
+
+
+def _title(change: Change) -> str:
+    before = change.before.op if isinstance(change.before, Node) else change.op
+    return change.op if before == change.op else f"{before} -> {change.op}"
+
+
+def summary_lines(changes: Sequence[Change]) -> Iterator[Line]:
+    kinds = Counter(change.change for change in changes)
+    yield [(", ".join(f"{kinds[kind]} {kind}" for kind in _SIGNS if kinds[kind]), "strong")]
+    counts = Counter((_title(change), change.change) for change in changes)
+    rows: list[Line] = [
+        [
+            " ",
+            title,
+            *((f"{sign}{counts[title, kind]}" if counts[title, kind] else "", kind) for kind, sign in _SIGNS.items()),
+        ]
+        for title, _ in Counter(map(_title, changes)).most_common()
+    ]
+    yield from table(rows, right=[2, 3, 4])
+
+
+def aspect_texts(change: Change) -> list[str]:
+    return [
+        f"{what}: {shorten(before or '(none)', 70)} -> {shorten(after or '(none)', 70)}"
+        for what, before, after in change.aspects
+    ]
+
+
+def diff_lines(changes: Sequence[Change], most: int | None = None) -> Iterator[Line]:
+    yield from summary_lines(changes)
+    yield []
+    shown = changes[:most]
+    rows: list[Line] = [
+        [(_SIGNS[change.change], change.change), *cells(value), dump_place(value)]
+        for change in shown
+        if (value := change.after or change.before)
+    ]
+    for change, row in zip(shown, table(rows, widest=56), strict=True):
+        yield row
+        yield from (["     ", text] for text in aspect_texts(change))
+    if len(shown) < len(changes):
+        yield [f"... and {len(changes) - len(shown)} more"]

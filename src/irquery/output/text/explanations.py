@@ -1,0 +1,124 @@
+"""A failed compile, on one screen or as a record."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from irquery.diagnostics import plural
+from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, show_input
+from irquery.model.locations import Frame
+from irquery.output.json import Record, frame_record, input_record
+from irquery.output.text.nodes import stack_lines
+from irquery.output.text.terminal import Line, shorten, table, width
+from irquery.queries.explain.explain import Explanation, FailedCall, best_name
+
+_MOST_INPUTS = 8
+_MOST_MESSAGE_LINES = 16
+_DEEP = 100  # Calls. Ordinary models stay far below it.
+
+
+def explanation_record(explanation: Explanation) -> Record:
+    call = explanation.calls[-1] if explanation.calls else None
+    return {
+        "file": explanation.file,
+        "message": explanation.message,
+        "op": explanation.op,
+        "input_types": [str(type_) if type_ else None for type_ in explanation.input_types],
+        "input_shapes": [type_.shape if type_ else None for type_ in explanation.input_types],
+        "frames": [frame_record(frame) for frame in explanation.frames],
+        "user_frame": frame_record(frame) if (frame := explanation.user_frame) else None,
+        "depth": explanation.depth,
+        "node": input_record(call.node) if call else None,
+        "producers": [input_record(argument.source) for argument in call.arguments] if call else [],
+    }
+
+
+def _excerpt(frame: Frame) -> Iterator[Line]:
+    yield [(str(frame), "place")]
+    if frame.text is None:
+        return
+    text = frame.text.encode("utf-8", "replace")
+    indent = len(text) - len(text.lstrip())
+
+    def shown(end: int | None) -> str:
+        return text[indent:end].decode("utf-8", "replace").expandtabs(4)
+
+    yield ["    ", (shown(None), "strong")]
+    if frame.column is not None and indent <= frame.column < len(text):
+        start = width(shown(frame.column))
+        length = width(shown(frame.end_column)) - start if frame.end_line == frame.line else 1
+        yield ["    ", " " * start, ("^" + "~" * (length - 1), "error")]
+
+
+def _callee(node: Node) -> str:
+    """Cells are graphs with names such as `construct` and `Default`, which must not pass for operators."""
+    return "the graph " * isinstance(node.callee, Graph | Unresolved) + best_name(node)
+
+
+def _origin(source: Input) -> Line:
+    if isinstance(source, Node):
+        frame = source.user_frame or (source.frames[-1] if source.frames else None)
+        text = shorten((frame.text or "").strip(), 60) if frame else ""
+        named = source.op == "resolve" and len(source.inputs) > 1
+        what = str(source.inputs[1]) if named else _callee(source)
+        return [f"from {shorten(what, 50)} ({source.id})", (str(frame or ""), "place"), text]
+    if isinstance(source, Parameter):
+        name = source.name.lstrip("фΦ")  # The mark of a variable that is passed into a branch or a loop.
+        return [f"the {'weight' if source.is_weight else 'argument'} {name}"]
+    return [shorten(show_input(source), 60)]
+
+
+def _call_lines(title: str, call: FailedCall) -> Iterator[Line]:
+    yield [f"{title}: ", (shorten(_callee(call.node), 80), "op"), "  ", (f"{call.node.file}:{call.node.line}", "faint")]
+    rows: list[Line] = [
+        [f"  input {index}", (shorten(str(argument.type or "not inferred"), 64), "type"), *_origin(argument.source)]
+        for index, argument in enumerate(call.arguments[:_MOST_INPUTS])
+    ]
+    yield from table(rows)
+    if more := len(call.arguments[_MOST_INPUTS:]):
+        yield [(f"  ... and {more} more inputs", "faint")]
+
+
+def _message_lines(explanation: Explanation) -> Iterator[Line]:
+    lines = explanation.message.split("\n") if explanation.message else []
+    shown: list[Line] = [[(shorten(line, 600), "error")] for line in lines]
+    if len(shown) > _MOST_MESSAGE_LINES:
+        half = _MOST_MESSAGE_LINES // 2
+        shown[half:-half] = [[(f"... {plural(len(shown) - 2 * half, 'line')}; --json has the whole message", "faint")]]
+    yield from shown or [[("The error message is not in this file; the run's log has it.", "faint")]]
+    yield from ([line] for line in explanation.excerpt if line not in lines)
+    if explanation.depth >= _DEEP:
+        yield [(f"The calls were {explanation.depth} deep, and the file shows {len(explanation.calls)}.", "warning")]
+        yield ["If the error is about max_call_depth, its cause is a long loop or a recursion, not the last call."]
+
+
+def _place_lines(explanation: Explanation) -> Iterator[Line]:
+    if frame := explanation.user_frame or (explanation.frames[-1] if explanation.frames else None):
+        users = explanation.calls[-1].node.users if explanation.calls and not frame.line else ()
+        if used := next((user.user_frame for user in users if user.user_frame and user.user_frame.line), None):
+            frame = used
+            yield ["The failing node has no line number. Its result is used here:"]
+        elif frame.is_library:
+            yield ["No frame is in your own code; the innermost is in a library:"]
+        yield from _excerpt(frame)
+        yield []
+
+
+def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Line]:
+    yield from _message_lines(explanation)
+    yield []
+    yield from _place_lines(explanation)
+    if explanation.calls:
+        failed = explanation.calls[-1]
+        yours = next((call for call in reversed(explanation.calls) if call.node.user_frame), failed)
+        if yours is not failed:
+            yield from _call_lines("Your call", yours)
+        yield from _call_lines("Failed in" if yours is failed else "Failed inside it, in", failed)
+    elif explanation.op:
+        yield ["Failed in: ", (explanation.op, "op")]
+    if explanation.frames:
+        yield from [[]] * bool(explanation.op)
+        yield ["Call stack, outermost first:"]
+        yield from stack_lines(explanation.frames, all_frames)
+    if explanation.named_file:
+        yield from ([], [f"For the inputs' types, explain the file that the log names: {explanation.named_file}"])

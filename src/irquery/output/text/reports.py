@@ -1,0 +1,106 @@
+"""Counts, stages, traces and checks, as text and as records."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from irquery.diagnostics import plural
+from irquery.model.stage import Stage
+from irquery.output.text.terminal import Line, Span, shorten, table
+
+if TYPE_CHECKING:
+    from irquery.queries.check import Check
+    from irquery.queries.count import Key, Step
+
+_BAR = 30
+
+
+def count_lines(counts: Mapping[Key, int], with_bars: bool) -> Iterator[Line]:
+    most = max([1, *counts.values()])
+    rows: list[Line] = [
+        [str(count), "(none)" if key is None else str(key), ("█" * -(-count * _BAR // most) * with_bars, "place")]
+        for key, count in counts.items()
+    ]
+    return table([*rows, [(str(sum(counts.values())), "strong"), ("total", "strong")]], right=[0], widest=100)
+
+
+def stage_record(stage: Stage) -> dict[str, Any]:
+    fields = ("file", "run", "rank", "compile", "lane", "graph_id")
+    return {"stage": stage.name} | {field: getattr(stage, field) for field in fields}
+
+
+def unit_titles(stages: Sequence[Stage]) -> list[str]:
+    """Name each stage's compile, by as much as tells it from the others."""
+    has_runs, has_ranks = len({stage.run for stage in stages}) > 1, any(stage.rank for stage in stages)
+    return [
+        ", ".join([stage.run] * has_runs + [f"rank {stage.rank}"] * has_ranks + [f"compile {stage.compile}"])
+        for stage in stages
+    ]
+
+
+def stage_labels(stages: Sequence[Stage]) -> dict[Stage, str]:
+    """Return the name by which `--stage` picks each stage: `NAME#K` where a name repeats."""
+    series: dict[object, list[Stage]] = {}
+    for stage in stages:
+        series.setdefault(stage.series, []).append(stage)
+    return {
+        stage: f"{stage.name}#{index}" if len(each) > 1 else stage.name
+        for each in series.values()
+        for index, stage in enumerate(each)
+    }
+
+
+def size_text(size: int) -> str:
+    for limit, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if size >= limit:
+            return f"{size / limit:.1f} {unit}"
+    return f"{size} B"
+
+
+def stage_lines(stages: Sequence[Stage]) -> Iterator[Line]:
+    labels = stage_labels(stages)
+    units = [list(unit) for _, unit in groupby(stages, lambda stage: stage.unit)]
+    for unit, title in zip(units, unit_titles([unit[0] for unit in units]), strict=True):
+        yield [(title, "strong")]
+        rows: list[Line] = [[" ", labels[s], (s.lane, "mark"), size_text(s.size), (s.file, "faint")] for s in unit]
+        yield from table(rows, right=[3])
+
+
+def _change(change: int | None) -> Span:
+    return (f"{change:+}", "added" if change > 0 else "removed") if change else ""
+
+
+def trace_lines(steps: Sequence[Step], is_folded: bool) -> Iterator[Line]:
+    labels = stage_labels([step.stage for step in steps])
+    lanes = [list(lane) for _, lane in groupby(steps, lambda step: (step.stage.unit, step.stage.lane))]
+    for lane, title in zip(lanes, unit_titles([lane[0].stage for lane in lanes]), strict=True):
+        yield [(f"{title}, {lane[0].stage.lane}", "strong")]
+        rows: list[Line] = []
+        for _, same in groupby(lane, lambda step: step.count if is_folded else step.stage):
+            first, *rest = same
+            until = f"same through {labels[rest[-1].stage]} ({len(rest)} more)" if rest else ""
+            count = "?" if first.count is None else str(first.count)
+            name = os.path.basename(first.stage.file)
+            rows.append([" ", count, _change(first.change), labels[first.stage], (name, "faint"), (until, "faint")])
+        yield from table(rows, right=[1, 2])
+
+
+def check_record(check: Check) -> dict[str, Any]:
+    return check._asdict() | {"unparsed": len(check.unparsed)}
+
+
+def check_lines(checks: Sequence[Check], is_verbose: bool) -> Iterator[Line]:
+    for check in checks:
+        if is_verbose:
+            yield [f"{check.file}: {plural(check.graphs, 'graph')}, {plural(check.nodes, 'node')}"]
+        for disagreement in check.disagreements:
+            yield [(check.file, "place"), ": ", (disagreement, "warning")]
+        for raw in check.unparsed:
+            place = f"{check.file}:{raw.line}"
+            yield [(place, "place"), ": ", (f"{raw.part} kept as raw text", "warning"), ": ", shorten(raw.text, 80)]
+    graphs, nodes = sum(check.graphs for check in checks), sum(check.nodes for check in checks)
+    unparsed = sum(len(check.unparsed) for check in checks)
+    yield [f"{plural(len(checks), 'file')}, {plural(graphs, 'graph')}, {plural(nodes, 'node')}, {unparsed} unparsed"]

@@ -1,0 +1,78 @@
+"""Dumped tensors, as text and as records."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from irquery.model.types import show_shape
+from irquery.output.json import Record, json_value, node_record
+from irquery.output.text.nodes import detail_lines
+from irquery.output.text.reports import size_text
+from irquery.output.text.terminal import Line, Span, table
+from irquery.queries.tensors.listing import TensorFile
+from irquery.queries.tensors.npy import Stats
+
+
+def tensor_record(tensor: TensorFile) -> Record:
+    record = tensor._asdict() | {
+        "bytes": tensor.bytes,
+        "node": node_record(tensor.node) if tensor.node else None,
+        "parameter": tensor.parameter.name if tensor.parameter else None,
+    }
+    del record["stats"], record["inputs"]
+    record |= {"inputs": [tensor_record(each) for each in tensor.inputs]} if tensor.inputs else {}
+    return record | (json_value(tensor.stats._asdict()) if tensor.stats else {})
+
+
+def _stats(stats: Stats | None) -> list[Span]:
+    if stats is None:
+        return [""] * len(Stats._fields)
+    return [
+        (
+            f"{name} {'?' if value is None else format(value, '.6g')}",
+            "error" if name in ("nan", "inf") and value else "",
+        )
+        for name, value in stats._asdict().items()
+    ]
+
+
+def _where(tensor: TensorFile) -> str:
+    graph = "" if tensor.graph_id is None else f"graph {tensor.graph_id}, "
+    return (
+        f"rank {tensor.rank}, {graph}{'no iteration' if tensor.iteration is None else f'iteration {tensor.iteration}'}"
+    )
+
+
+def _type(tensor: TensorFile) -> Span:
+    return (tensor.dtype or "?") + ("" if tensor.shape is None else show_shape(tensor.shape)), "type"
+
+
+def tensor_lines(tensors: Sequence[TensorFile]) -> Iterator[Line]:
+    for (where, folder), group in groupby(tensors, lambda tensor: (_where(tensor), os.path.dirname(tensor.file))):
+        yield [(where, "strong"), "  ", (folder, "faint")]
+        rows: list[Line] = [
+            [
+                " " if tensor.order is None else f"  {tensor.order}",
+                (tensor.node.op if tensor.node else tensor.name, "op"),
+                f"{tensor.io} {tensor.slot}",
+                _type(tensor),
+                "" if tensor.bytes is None else size_text(tensor.bytes),
+                *_stats(tensor.stats),
+                (str(tensor.node.user_frame or "") if tensor.node else "", "place"),
+                (os.path.basename(tensor.file), "faint"),
+            ]
+            for tensor in group
+        ]
+        yield from table(rows, right=[0, 4])
+
+
+def first_nan_lines(tensor: TensorFile) -> Iterator[Line]:
+    op = tensor.node.op if tensor.node else tensor.name
+    yield ["First NaN or Inf: ", (op, "op"), f", output {tensor.slot}, in {_where(tensor)}"]
+    yield from table([[" ", f"{t.io} {t.slot}", _type(t), *_stats(t.stats)] for t in (*tensor.inputs, tensor)])
+    yield ["   ", (tensor.file, "faint")]
+    yield []
+    if tensor.node:
+        yield from detail_lines(tensor.node, all_frames=False)

@@ -1,0 +1,28 @@
+"""A node with its producers or users, as a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from irquery.model.graph import Node, Parameter
+from irquery.model.traversal import Branch
+from irquery.output.json import Record, input_record
+from irquery.output.text.nodes import cells, dump_place
+from irquery.output.text.terminal import Line, table
+
+_DEEPEST_INDENT = 40
+
+
+def tree_lines(root: Node | Parameter, producers: Sequence[Branch], users: Sequence[Branch]) -> Iterator[Line]:
+    rows = [[dump_place(root), *cells(root)]]
+    for arrow, branches in (("<- ", producers), ("-> ", users)):
+        for branch in branches:
+            row = cells(branch.value, "  " * min(branch.depth, _DEEPEST_INDENT) + arrow)
+            place = dump_place(branch.value) if isinstance(branch.value, Node | Parameter) else ""
+            rows.append([place, *row, *([("(see above)", "faint")] if branch.is_repeat else [])])
+    return table(rows)
+
+
+def branch_records(branches: Sequence[Branch]) -> list[Record]:
+    """The tree in depth-first order, each record with its depth."""
+    return [input_record(branch.value) | {"depth": branch.depth} for branch in branches]

@@ -1,0 +1,1 @@
+"""Turn the bytes of one dump file into the model. Bytes, offsets and Lark stay inside this package."""

@@ -1,0 +1,156 @@
+"""Parse the parts of records, each distinct text once. Dumps repeat themselves some 80-fold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+from irquery.files.io import decode
+from irquery.model.types import Type
+from irquery.parser.lark_backend import UNREADABLE
+from irquery.parser.transformers.lines import LINES
+from irquery.parser.transformers.types import TYPES, Signature
+from irquery.parser.transformers.values import VALUES, Call, Groups, Ref
+
+_T = TypeVar("_T")
+
+_BYTES_PER_MEMO = 16 << 20
+_NODE_NUMBER = re.compile(rb"%\d+")
+_NEXT_GROUP = re.compile(rb"(?<=\})(?= \w+_attrs: \{| ?\{)")
+_REF_KEY = re.compile(rb"ref_key=[\w.:]+(?=[,>])")
+_PLAIN_PARAMETER = re.compile(rb"%para(\d{1,9})_([\w.]+)(?= ?: <)")
+_PLAIN_OPERAND = re.compile(rb"(%para(\d{1,9})_([\w.]+))(?=[,)])")
+_QUOTED_ID = re.compile(rb'(?<=: ")(\w*\d)(?="[,}])')
+NO_GROUPS: Groups = MappingProxyType({})
+
+
+class Memo(dict[bytes, _T]):
+    """`memo[text]` is `compute(text)`. It starts afresh when it has held too much text."""
+
+    def __init__(self, compute: Callable[[bytes], _T]) -> None:
+        self.compute = compute
+        self.size = 0
+
+    def __missing__(self, text: bytes) -> _T:
+        self.size += len(text) + 200
+        if self.size > _BYTES_PER_MEMO:
+            self.clear()
+            self.size = 0
+        result = self[text] = self.compute(text)
+        return result
+
+
+def _parsed(grammar: Any, start: str) -> Memo[Any]:
+    return Memo(lambda text: grammar.find(start, decode(text)))
+
+
+heads = _parsed(VALUES, "head")
+calls = _parsed(VALUES, "call")
+_group = _parsed(VALUES, "groups")
+_annotation = _parsed(TYPES, "annotation")
+extra_lines = _parsed(TYPES, "extra_line")
+dat_types = _parsed(TYPES, "dat_types")
+_parameter = _parsed(TYPES, "parameter")
+notes = _parsed(LINES, "note")
+lines = _parsed(LINES, "line")
+
+
+def node_ids(call: Call) -> list[str]:
+    """Return the nodes that a call refers to, callee first."""
+    return [ref.text for ref in (call.head.callee, *call.operands) if type(ref) is Ref and ref.kind == "node"]
+
+
+def _with_parameters(text: bytes) -> Any:
+    """Parse a call. Those that differ only in the plain names of parameters, as an optimiser's do, are parsed once."""
+    found = _PLAIN_OPERAND.findall(text)
+    call = calls[_PLAIN_OPERAND.sub(b"%para1_w", text)]
+    if not found:
+        return call
+    operands = [] if call is UNREADABLE else list(call.operands)
+    slots = [index for index, each in enumerate(operands) if type(each) is Ref and each.text == "%para1_w"]
+    if len(slots) != len(found):
+        return calls[text]
+    for index, (whole, number, name) in zip(slots, found, strict=True):
+        operands[index] = Ref("parameter", whole.decode(), int(number), name.decode())
+    return Call(call.head, tuple(operands))
+
+
+def _template(text: bytes) -> Any:
+    call = _with_parameters(text)
+    return call if call is not UNREADABLE and len(node_ids(call)) == text.count(b"%0") else None
+
+
+_templates = Memo(_template)
+
+
+def parse_call(text: bytes) -> tuple[Any, list[str]]:
+    """Return a `Call` or `UNREADABLE`, and the ids that its node references stand for, in order.
+
+    Calls that differ only in node numbers are parsed once, unless a number stands inside other text.
+    """
+    if (call := _templates[_NODE_NUMBER.sub(b"%0", text)]) is not None:
+        return call, [found.decode() for found in _NODE_NUMBER.findall(text)]
+    call = calls[text]
+    return call, [] if call is UNREADABLE else node_ids(call)
+
+
+def _with_ids(text: bytes) -> Any:
+    """Parse one group. Those that hold only ids, which are new for each node, are parsed once."""
+    pieces = _QUOTED_ID.split(text) if text.startswith(b" cnode_primal_attrs: {") else [text]
+    parsed = _group[b"0".join(pieces[::2])]
+    if len(pieces) == 1:
+        return parsed
+    primal = {} if parsed is UNREADABLE or len(parsed) > 1 else parsed.get("primal", {})
+    if list(primal.values()) != ["0"] * (len(pieces) // 2):
+        return _group[text]
+    return MappingProxyType({"primal": MappingProxyType(dict(zip(primal, map(decode, pieces[1::2]), strict=True)))})
+
+
+def _groups(text: bytes) -> tuple[Groups, list[bytes]]:
+    pieces = _NEXT_GROUP.split(text)
+    parsed = [_with_ids(piece) for piece in pieces]
+    if UNREADABLE in parsed and (whole := _group[text]) is not UNREADABLE:
+        return whole, []
+    merged = {name: group for each in parsed if each is not UNREADABLE for name, group in each.items()}
+    return MappingProxyType(merged), [p for p, each in zip(pieces, parsed, strict=True) if each is UNREADABLE]
+
+
+groups = Memo(_groups)
+"""The groups that could be read, and the text of those that could not."""
+
+
+def _without_ref_keys(text: bytes) -> bytes:
+    """Give all weights one `ref_key`, which the model does not keep, so that their types are one text."""
+    return _REF_KEY.sub(b"ref_key=w", text) if b"ref_key=" in text else text
+
+
+def parse_parameter(text: bytes) -> Any:
+    """Return a `ParameterLine` or `UNREADABLE`. Lines that differ only in a plain name are parsed once."""
+    plain = _PLAIN_PARAMETER.match(text)
+    if plain is None:
+        return _parameter[text]
+    line = _parameter[b"%para0_w" + _without_ref_keys(text[plain.end() :])]
+    return line if line is UNREADABLE else line._replace(number=int(plain[1]), name=plain[2].decode())
+
+
+def _annotations(text: bytes) -> tuple[Type | None, ...] | None:
+    if not text:
+        return ()
+    if not (text.startswith(b"<") and text.endswith(b">")):
+        return None
+    types = tuple(_annotation[b"<" + item + b">"] for item in text[1:-1].split(b">, <"))
+    return None if any(each is UNREADABLE for each in types) else types
+
+
+def _signature(text: bytes) -> Any:
+    # Type lines vary much more than their items do, so the items are tried one by one first.
+    left, _, right = _without_ref_keys(text)[1:-1].partition(b") -> (")
+    inputs, outputs = _annotations(left), _annotations(right)
+    if inputs is None or outputs is None or not text.endswith(b")"):
+        return TYPES.find("signature", decode(text))
+    return Signature(inputs, outputs)
+
+
+signatures = Memo(_signature)

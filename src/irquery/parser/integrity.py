@@ -1,0 +1,92 @@
+"""Whether a module is all there, and what it lacks altogether."""
+
+from __future__ import annotations
+
+import re
+
+from irquery.errors import IrqueryError
+from irquery.files.io import HEAD_SIZE
+from irquery.model.values import Raw
+from irquery.parser import truncation
+from irquery.parser.header import Outline
+from irquery.parser.lazy.module import FileModule
+
+
+def _counts(module: FileModule) -> tuple[int, int]:
+    return len(module.blocks), sum(len(graph.records) for graph in module.blocks)
+
+
+def find_cut(module: FileModule) -> IrqueryError | None:
+    """Return an error that names the line at which the file stops short, if it does."""
+    data, head = module.data, module.data[:HEAD_SIZE]
+    stated_graphs, stated_nodes = module.stated_totals()
+    graphs, nodes = _counts(module)
+    if stated_graphs == stated_nodes == graphs == 0:  # MindSpore dumps a graph that has no return so.
+        return None
+    if not module.blocks:
+        where = "before its first graph"
+    elif not module.blocks[-1].block.is_closed:
+        where = "inside a graph"
+    elif stated_graphs is not None and graphs < stated_graphs and nodes != stated_nodes:
+        where = f"after {graphs} of its {stated_graphs} graphs"
+    elif truncation.ends_early(head, data[-truncation.tail_size(head) :]) and not _is_whole(module):
+        where = "before its last line"
+    else:
+        return None
+    return IrqueryError(truncation.cut_message(where), module.file, module.line_at(len(data) - 1))
+
+
+def _is_whole(module: FileModule) -> bool:
+    """Whether the file has all that it promises, and then text of someone else's."""
+    ending = module.data[-truncation.TAIL_SIZE :]
+    return module.stated_totals()[0] == len(module.blocks) and bool(module.cut.epilogue) and ending.endswith(b"\n")
+
+
+def find_disagreements(module: FileModule) -> list[str]:
+    """Say where the file differs from its own totals."""
+    stated = module.stated_totals()
+    found = [
+        f"states {total} {what} but holds {count}"
+        for what, total, count in zip(("graphs", "nodes"), stated, _counts(module), strict=True)
+        if total not in (None, count)
+    ]
+    unclosed = [graph for graph in module.blocks[:-1] if not graph.block.is_closed]
+    return found + [f"does not close the graph on line {graph.line}" for graph in unclosed[:1]]
+
+
+def find_lost_nodes(module: FileModule) -> list[Raw]:
+    """Return the raw text that may hide a node, or a part of one, from any question."""
+    suspects = set(module.cut.suspects)
+    lost = []
+    for graph in module.blocks:
+        if graph.block.heading is None:
+            _ = graph.outline
+        for node in graph.records if suspects else ():
+            if node.start in suspects and isinstance(node.call[0], Raw):
+                lost.append(node.call[0])
+    if any(graph.block.heading is None for graph in module.blocks):
+        Outline(module, module.cut.epilogue)
+    for raw in module.kept.values():
+        if raw.part == "node" or (raw.part == "header" and re.search(r"%\d+.* = .*\(", raw.text)):
+            lost.append(raw)
+    return lost
+
+
+def has_data(module: FileModule, kind: str) -> bool:
+    """Whether any node has `locations`, `scopes`, `full names`, `attributes`, `types` or `directions`."""
+    nodes = [node for graph in module.blocks for node in graph.records]
+    if kind == "locations":
+        return any(node.holds(b"In file ") and any(node.stacks) for node in nodes)
+    if kind == "scopes":
+        return any(node.scope or node.full_name for node in nodes)
+    if kind == "full names":
+        return any(node.full_name for node in nodes)
+    if kind == "directions":
+        return has_data(module, "scopes") or any(node.is_backward for node in nodes)
+    if kind == "types":
+        calls = [node for node in nodes if node.id]
+        return any(node.type for node in calls) if calls else any(any(n.input_types or ()) for n in nodes)
+    # A graph may well have no attributes. It is the lowest dump level that leaves them out, and
+    # the `subgraph attr:` heading with them.
+    has_heading = module.syntax == "dat" or re.search(rb"\nsubgraph (?:attr|flag):", module.data) is not None
+    return has_heading or any(node.attr_groups for node in nodes)

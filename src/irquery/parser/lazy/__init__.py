@@ -1,0 +1,1 @@
+"""Subclasses of the model that parse each field when it is first read."""

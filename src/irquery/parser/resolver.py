@@ -1,0 +1,130 @@
+"""Resolve the references in a call to the nodes, parameters and graphs that they mean."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from irquery.files.io import decode
+from irquery.model.graph import Input, Parameter, Unresolved
+from irquery.model.types import Type
+from irquery.parser.transformers.values import Ref
+
+if TYPE_CHECKING:
+    from irquery.parser.lazy.graph import FileGraph
+    from irquery.parser.lazy.module import FileModule
+    from irquery.parser.lazy.node import FileNode
+
+
+def _used_type(user: FileNode, index: int | None) -> Type | None:
+    return user.input_types[index] if index is not None and user.input_types else None
+
+
+def _only(text: str, candidates: Sequence[Any], type_: Type | None = None) -> Input:
+    """Return the one candidate, or the one of the right type, or else an `Unresolved`."""
+    if len(candidates) > 1 and type_ is not None:
+        candidates = [each for each in candidates if each.type in (None, type_)] or candidates
+    return candidates[0] if len(candidates) == 1 else Unresolved(text, tuple(candidates[:100]))
+
+
+def _with_ancestors(graph: Any) -> Iterator[FileGraph]:
+    seen = set()
+    while graph is not None and graph not in seen:
+        seen.add(graph)
+        yield graph
+        graph = graph.parent
+
+
+class Wiring:
+    def __init__(self, module: FileModule) -> None:
+        self.module = module
+
+    def resolve(self, user: FileNode, ref: Ref, next_id: Callable[[], str], index: int | None) -> Input:
+        """Resolve operand `index` of `user`, or its callee for None. `next_id` gives a node's number."""
+        if ref.kind == "node":
+            node_id = next_id()
+            node = user.graph.by_id.get(node_id)
+            if node is None:
+                return Unresolved(node_id)
+            if node_id == "%0" and self._hides_captures and self._may_be_captured(node, user, index):
+                return Unresolved(node_id, (node,) if node.start < user.start else ())
+            return self.module.originals.get(node, node)
+        if ref.kind == "parameter":
+            return self._parameter(user, ref, index)
+        if ref.kind == "captured":
+            owners = self._owners(user, ref)
+            found: list[Any] = [node.original for owner in owners for node in owner.by_name.get(ref.name, ())]
+            if index is None or not found:  # A captured parameter is called by its bare name.
+                found += [each for owner in owners for each in owner.parameter_keys.get(ref.name, ())]
+            return _only(ref.text, found, _used_type(user, index))
+        if ref.kind == "graph":
+            return _only(self._graph_text(user, ref), self.module.graphs_by_label.get(ref.name, ()))
+        return Unresolved("?")
+
+    def _graph_text(self, user: FileNode, ref: Ref) -> str:
+        """Name a graph that a .dat file refers to by number, from the comment on the line."""
+        if not user.parts.graph_names:
+            return ref.text
+        named = re.search(rf"\b{re.escape(ref.name)}=([^\s,]+)", decode(user.parts.graph_names))
+        return f"@{named[1]}" if named else ref.text
+
+    def _owners(self, user: FileNode, ref: Ref) -> list[FileGraph]:
+        named = self.module.graphs_by_label.get(ref.owner or "", [])
+        if len(named) > 1:  # analyze_fail may give two blocks one name.
+            return [graph for graph in named if graph is not user.graph]
+        return named
+
+    def _parameter(self, user: FileNode, ref: Ref, index: int | None) -> Input:
+        if ref.text == "%arg":  # 0.x prints this for each parameter of each subgraph, and lists just one.
+            return Unresolved(ref.text, user.graph.parameters)
+        # The name at a use can be stale, so the number decides. But analyze_fail numbers all inner
+        # parameters 0, and the top-down order numbers each graph's afresh: the nearest graph wins.
+        graphs = self._owners(user, ref) if ref.owner else _with_ancestors(user.graph)
+        keys = (ref.number,) if ref.number else (ref.name,) if ref.number is None else (ref.name, 0)
+        for graph in graphs:
+            for key in keys:
+                if found := graph.parameter_keys.get(key):
+                    return _only(ref.text, found, _used_type(user, index))
+        if self.module.entry and (found := self.module.entry.parameter_keys.get(ref.number or None)):
+            return _only(ref.text, found)
+        return _only(ref.text, self._all_parameters.get(keys[0], ()), _used_type(user, index))
+
+    @cached_property
+    def _all_parameters(self) -> dict[Any, list[Parameter]]:
+        table: dict[Any, list[Parameter]] = {}
+        for parameter in self.module.all_parameters():
+            table.setdefault(parameter.name if parameter.number is None else parameter.number, []).append(parameter)
+        return table
+
+    @cached_property
+    def _hides_captures(self) -> bool:
+        """Whether this is IR text of 1.0 or earlier, which prints any captured node as `%0`."""
+        module = self.module
+        if module.syntax != "ir" or len(module.graphs) < 2 or not module.has_old_header:
+            return False
+        return module.data.find(b"\n  return(") >= 0 and module.data.find(b"%para1_") < 0
+
+    def _may_be_captured(self, first: FileNode, user: FileNode, index: int | None) -> bool:
+        if user.graph is self.module.entry:
+            return False
+        type_ = _used_type(user, index)
+        if first.start >= user.start or (type_ is not None and type_ != first.type):
+            return True
+        if self._uses_of_first[user.graph] == 1:  # A node is printed only if it is used.
+            return False
+        return type_ is None or any(graph is not user.graph for graph in self._graphs_by_type[type_])
+
+    @cached_property
+    def _uses_of_first(self) -> Counter[FileGraph]:
+        return Counter({g: sum(n.call[1].count("%0") for n in g.records) for g in self.module.blocks})
+
+    @cached_property
+    def _graphs_by_type(self) -> dict[Type | None, set[FileGraph]]:
+        table: dict[Type | None, set[FileGraph]] = {}
+        for graph in self.module.blocks:
+            for node in graph.records:
+                table.setdefault(node.type, set()).add(graph)
+        return table

@@ -1,0 +1,132 @@
+"""What the rules of types.lark mean."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from irquery.errors import IrqueryError
+from irquery.model.dtypes import IN_DUMPS
+from irquery.model.types import DeviceType, Shape, Type
+from irquery.parser.lark_backend import Grammar
+
+MAX_ELEMENTS = 1_000_000
+"""The most elements in a tuple type once its `*n` repeats are expanded."""
+
+_UNKNOWN = {"null", "unknown", "Undefined", "NullAbstract"}
+_OLD_WORDS = {
+    "kMetaTypeNone": "None",
+    "NoneType": "None",
+    "kMetaTypeExternal": "External",
+    "kMetaTypeEllipsis": "Ellipsis",
+    "kMetaTypeTypeType": "TypeType",
+    "kMetaTypeProblem": "Problem",
+    "ProblemType": "Problem",
+    "Object:kObjectTypeEnvType": "Object:EnvType",
+    "Object:kObjectTypeSymbolicKey": "Object:SymbolicKey",
+}
+# Where a sparse type lists all of its components, the place of the values among them.
+_VALUES_AT = {"COOTensor": 1, "CSRTensor": 2}
+
+
+class Signature(NamedTuple):
+    inputs: tuple[Any, ...]
+    outputs: tuple[Any, ...]
+
+
+class ParameterLine(NamedTuple):
+    number: int
+    name: str
+    type: Type | None
+    is_weight: bool
+    device_types: tuple[DeviceType, ...]
+
+
+def _shaped(type_: Type, shape: Shape | list[Any] | None) -> Type:
+    """Join a type and its shape, which dumps print side by side."""
+    if isinstance(shape, list):
+        if type_.elements is not None and len(shape) == len(type_.elements):
+            return Type(type_.kind, elements=tuple(map(_shaped, type_.elements, shape)))
+        return type_
+    if shape is None or type_.kind == "Scalar" or type_.elements is not None:
+        return type_
+    return Type(type_.kind, type_.dtype, shape, None, type_.is_ref, type_.detail)
+
+
+def _size(type_: Type) -> int:
+    return 1 + sum(map(_size, type_.elements)) if type_.elements else 1
+
+
+def _integers(text: str) -> Shape:
+    return tuple(map(int, re.findall(r"-?\d+", text)))
+
+
+class _Rules:
+    def signature(self, parts: list[tuple[Any, ...]]) -> Signature:
+        return Signature(parts[0], parts[1] if len(parts) > 1 else ())
+
+    extra_line = signature
+
+    def annotations(self, parts: list[Any]) -> tuple[Any, ...]:
+        return tuple(parts)
+
+    devices = extra_items = dat_types = annotations
+
+    def annotation(self, parts: list[Any]) -> Type | None:
+        return None if parts[0].kind in _UNKNOWN else _shaped(parts[0], parts[1] if parts[1:] else None)
+
+    def word_type(self, parts: list[str]) -> Type:
+        word = str(parts[0])
+        return Type("Scalar", IN_DUMPS[word]) if word in IN_DUMPS else Type(_OLD_WORDS.get(word, word))
+
+    def other_type(self, parts: list[str]) -> Type:
+        kind, detail = map(str, parts)
+        words = detail[1:-1].split(",")
+        word = words[_VALUES_AT.get(kind, 0) if len(words) > 2 else 0]
+        return Type(kind, IN_DUMPS.get(word) if "Tensor" in kind else None, detail=detail)
+
+    def tensor_type(self, parts: list[str]) -> Type:
+        word = parts[0][1:-1]
+        return Type("Tensor", IN_DUMPS.get(word, word))
+
+    def ref_type(self, parts: list[Type]) -> Type:
+        return replace(parts[0], is_ref=True)
+
+    def sequence_type(self, parts: list[Any]) -> Type:
+        if sum(_size(type_) * times for type_, times in parts[1:]) > MAX_ELEMENTS:
+            raise IrqueryError(f"a tuple type is past the limit of {MAX_ELEMENTS:,} elements")
+        return Type(parts[0][:-1], elements=tuple(type_ for type_, times in parts[1:] for _ in range(times)))
+
+    def element(self, parts: list[Any]) -> tuple[Type, int]:
+        return parts[0], int(parts[1][1:]) if parts[1] else 1
+
+    def dims(self, parts: list[str]) -> Shape:
+        return _integers(parts[0].partition("|")[0])
+
+    def dat_dims(self, parts: list[str]) -> Shape:
+        return _integers(re.sub(r"_[^,]*", "", parts[0]))
+
+    def vector(self, parts: list[str]) -> Shape:
+        return _integers(re.sub(r"\[\d+\]:", "", parts[0]))
+
+    def no_shape(self, parts: list[str]) -> None:
+        return None
+
+    not_a_device = no_shape
+
+    def shapes(self, parts: list[Any]) -> list[Any]:
+        return list(parts)
+
+    def device(self, parts: list[Any]) -> DeviceType:
+        dtype, format_, shape = parts
+        return DeviceType(IN_DUMPS.get(dtype), format_[1:] or None if format_ else None, shape)
+
+    def parameter(self, parts: list[Any]) -> ParameterLine:
+        start, type_, has_default, devices, is_weight = parts
+        number, name = re.split(r"_| = ", start[5:-2].removesuffix(" ") + " ", maxsplit=1)
+        weight = has_default or (is_weight and is_weight.endswith(("true", "1"))) or (type_ and type_.is_ref)
+        return ParameterLine(int(number), name[:-1], type_, bool(weight), tuple(filter(None, devices or ())))
+
+
+TYPES = Grammar("types", ["signature", "annotation", "parameter", "extra_line", "dat_types"], _Rules)

@@ -1,0 +1,1 @@
+"""The `--match` language: its grammar, syntax tree, parser and matcher."""

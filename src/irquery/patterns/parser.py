@@ -1,0 +1,203 @@
+"""What the rules of pattern.lark mean, and what to tell someone whose pattern breaks them."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from irquery.errors import IrqueryError, PatternError
+from irquery.model.dtypes import find_dtype
+from irquery.model.graph import CALL, ID_ATTRS, Primitive, operator_name
+from irquery.model.values import Raw, Value
+from irquery.parser.lark_backend import UNREADABLE, Grammar, Unreadable
+from irquery.parser.lazy.module import FileModule
+from irquery.parser.transformers.values import Ref, parse_constant
+from irquery.patterns.ast import ANY, REST, Pattern, ShapePattern, Statement, Term, TypePattern, Word
+
+MAX_LENGTH = 200_000
+MAX_STATEMENTS = 50
+
+_HINTS = {
+    "_RIGHT": "`)`",
+    "_COMMA": "`,`",
+    "_END_GROUP": "`}`",
+    "_END_LIST": "`]`",
+    "_GREATER": "`>`",
+    "_SEMICOLON": "`;` before another statement",
+    "NAME": "an operator, `_`, `%name` or a constant",
+    "KEY": "an attribute's name",
+    "ATOM": "a value",
+    "_LESS": "a type, such as `<Tensor[Float16], (_, 768)>`",
+    "TYPE_NAME": "a type, such as `Tensor[Float16]`",
+    "SIZE": "a size or `_`",
+}
+_KINDS = {"Tensor", "Tuple", "List", "Scalar", "Func", "String", "None", "UMonad", "IOMonad", "Dictionary"}
+
+
+class _Misplaced(Exception):
+    """A token that the grammar allows but that cannot mean anything."""
+
+    def __init__(self, token: Any, hint: str) -> None:
+        self.position: int = token.start_pos
+        self.hint = hint
+
+
+def _split_rest(items: list[Any]) -> tuple[list[Any], bool]:
+    for item in items[:-1]:
+        if item == REST:
+            raise _Misplaced(item, "`...` stands for the rest, so it comes last; use `_` for one")
+    return (items[:-1], True) if items[-1:] == [REST] else (items, False)
+
+
+def _word(text: str) -> Value:
+    value = text == "True" if text in ("True", "False") else parse_constant(text)
+    return Word(text, value) if isinstance(value, int | float) else value
+
+
+class _Rules:
+    def pattern(self, parts: list[Statement]) -> Pattern:
+        return tuple(parts)
+
+    def statement(self, parts: list[Any]) -> Statement:
+        return Statement(parts[0] and re.split(r"[(\s=]", parts[0])[0], parts[1])
+
+    def term(self, parts: list[Any]) -> Term:
+        core = parts[0] if isinstance(parts[0], Term) else Term("constant", value=parts[0])
+        return core._replace(type=parts[1])
+
+    def operation(self, parts: list[Any]) -> Term:
+        names, arguments, attrs = parts
+        if names == (ANY,) and arguments is None and not attrs:
+            return Term("hole")
+        terms, has_rest = arguments or (None, False)
+        operators = tuple("*" if name == ANY else operator_name(name) for name in names)
+        return Term("operation", operators, terms, has_rest, attrs, value=tuple(map(_word, names)))
+
+    def variable(self, parts: list[str]) -> Term:
+        return Term("variable", (str(parts[0]),))
+
+    def parameter(self, parts: list[str]) -> Term:
+        return Term("parameter", (parts[0].partition("_")[2],), value=str(parts[0]))
+
+    def graph(self, parts: list[str]) -> Term:
+        return Term("graph", (parts[0][1:],))
+
+    def names(self, parts: list[str]) -> tuple[str, ...]:
+        return tuple(map(str, parts))
+
+    def arguments(self, parts: list[Any]) -> tuple[tuple[Term, ...], bool]:
+        terms, has_rest = _split_rest(parts)
+        return tuple(terms), has_rest
+
+    def attributes(self, parts: list[tuple[str, Value]]) -> tuple[tuple[str, Value], ...]:
+        return tuple(part for part in parts if part[0] not in ID_ATTRS)
+
+    def attribute(self, parts: list[Any]) -> tuple[str, Value]:
+        key, value = parts
+        return key.strip(), ANY if value is None else value[0]
+
+    def given(self, parts: list[Value]) -> list[Value]:
+        return parts
+
+    def atom(self, parts: list[str]) -> Value:
+        return _word(parts[0].strip())
+
+    def string(self, parts: list[str]) -> str:
+        return parts[0][1:-1]
+
+    def tuple_value(self, parts: list[Value]) -> tuple[Value, ...]:
+        return tuple(parts)
+
+    def list_value(self, parts: list[Value]) -> list[Value]:
+        return list(parts)
+
+    def type(self, parts: list[Any]) -> TypePattern:
+        kind = dtype = None
+        for word in re.findall(r"\w+", parts[0]):
+            if word in _KINDS:
+                kind = word
+            elif word not in ("Ref", ANY) and not (dtype := find_dtype(word)):
+                raise _Misplaced(parts[0], f"`{word}` is no dtype or kind of type; try `Tensor[Float32]`")
+        return TypePattern(kind, dtype, parts[1])
+
+    def shape(self, parts: list[str]) -> ShapePattern:
+        _split_rest(parts)
+        return tuple(str(size) if size in (ANY, REST) else int(size) for size in parts)
+
+
+PATTERNS = Grammar("pattern", ["pattern", "value"], _Rules, os.path.dirname(__file__))
+
+
+def parse_value(text: str) -> Value:
+    """Read a value as a user types it: `1`, `I64(1)`, `(1,1)`, `true`, `NCHW`."""
+    value = PATTERNS.find("value", text)
+    return parse_constant(text) if value is UNREADABLE else value
+
+
+def parse_pattern(text: str) -> Pattern:
+    if len(text) > MAX_LENGTH:
+        raise PatternError(f"a pattern of {len(text):,} characters is past the limit of {MAX_LENGTH:,}")
+    try:
+        pattern: Pattern = PATTERNS.parse("pattern", text)
+    except _Misplaced as error:
+        raise _error(text, error.position, error.hint) from None
+    except Unreadable as error:
+        if pasted := _from_record(text):
+            return pasted
+        wanted = [hint for terminal, hint in _HINTS.items() if terminal in error.expected]
+        raise _error(text, error.position, f"expected {' or '.join(wanted) or 'the end'}") from None
+    except IrqueryError as error:
+        raise PatternError(f"bad pattern: {error}") from None
+    _check(text, pattern)
+    return pattern
+
+
+def _check(text: str, pattern: Pattern) -> None:
+    if len(pattern) > MAX_STATEMENTS:
+        raise PatternError(f"a pattern of {len(pattern)} statements is past the limit of {MAX_STATEMENTS}")
+    defined = set()
+    for variable, term in pattern:
+        if variable and variable in defined:
+            raise _error(text, text.rfind(variable), f"`{variable}` is defined twice")
+        defined.add(variable)
+        if term.kind in ("parameter", "graph", "constant") and (not variable or term is pattern[-1].term):
+            raise _error(text, max(0, text.rfind(";") + 1), "a statement is a node: start it with an operator")
+
+
+def _error(text: str, position: int, hint: str) -> PatternError:
+    start = max(0, position - 60)
+    excerpt = re.sub(r"\s", " ", text[start : position + 40])
+    error = PatternError(f"bad pattern\n  {excerpt}\n  {' ' * (position - start)}^ {hint}")
+    error.column = position + 1
+    return error
+
+
+def _from_record(text: str) -> Pattern | None:
+    """Make a pattern of a pasted node that is beyond the pattern grammar, such as a line of a .dat file."""
+    try:
+        module = FileModule(text.encode("utf-8", "replace"), "pattern")
+        (node,) = (node for graph in module.blocks for node in graph.records)
+        call, ids = node.call
+        if isinstance(call, Raw) or module.unparsed:
+            return None
+    except (IrqueryError, ValueError):
+        return None
+    callee = call.head.callee
+    next_id = iter(ids[isinstance(callee, Ref) and callee.kind == "node" :]).__next__
+
+    def term(operand: Value) -> Term:
+        if not isinstance(operand, Ref):
+            return Term("constant", value=operand)
+        if operand.kind == "node":
+            return Term("variable", (next_id(),))
+        if operand.kind == "parameter" and operand.name:
+            return Term("parameter", (re.sub(r"[*?[]", r"[\g<0>]", operand.name),), value=operand.text)
+        if operand.kind == "parameter" and operand.number:
+            return Term("parameter", ("",), value=f"%para{operand.number}")
+        return Term("hole")
+
+    attrs = tuple(item for item in node.attrs.items() if item[0] not in ID_ATTRS)
+    type_ = TypePattern(node.type.kind, node.dtype, node.shape) if node.type else None
+    name = callee.name if isinstance(callee, Primitive) else CALL
+    return (Statement(None, Term("operation", (name,), tuple(map(term, call.operands)), False, attrs, type_)),)

@@ -1,0 +1,116 @@
+"""Compare what a user asks for with what a dump holds, by meaning rather than spelling."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from fnmatch import translate
+
+from irquery.errors import IrqueryError
+from irquery.model.dtypes import find_dtype
+from irquery.model.graph import Node
+from irquery.model.types import Shape
+from irquery.model.values import DType, Tensor, Value, show
+from irquery.patterns.ast import ANY, REST, ShapePattern, Word
+
+UNKNOWN_RANK = (-2,)
+
+
+def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Return a test for whole names. A name with brackets in it also matches itself."""
+    patterns = frozenset(patterns)
+    globs = [translate(pattern) for pattern in patterns if any(mark in pattern for mark in "*?[")]
+    if not globs:
+        return patterns.__contains__
+    match = re.compile("|".join(globs)).match
+    return lambda name: name in patterns or match(name) is not None
+
+
+def same_number(a: float, b: float) -> bool:
+    """Whether two numbers are equal to the six digits that a dump keeps of a float."""
+    if a == b or (isinstance(a, int) and isinstance(b, int)):
+        return a == b
+    try:
+        return f"{a:.6g}" == f"{b:.6g}" or (math.isnan(a) and math.isnan(b))
+    except OverflowError:
+        return False
+
+
+def _elements(tensor: Tensor) -> list[Value] | None:
+    words = re.findall(r"[^\s\[\]]+", tensor.data or "")
+    try:
+        return [word == "True" if word in ("True", "False") else float(word) for word in words]
+    except ValueError:
+        return None
+
+
+def means(wanted: Value, value: Value) -> bool | None:
+    """Whether a constant is the wanted one, which may hold `_` and `...`. None if its data is not printed."""
+    if isinstance(wanted, str) and wanted == ANY:
+        return True
+    if isinstance(wanted, Word):
+        return wanted.text == value if type(value) is str else means(wanted.value, value)
+    if isinstance(value, Tensor):
+        return _means_tensor(wanted, value)
+    if isinstance(wanted, tuple | list) and isinstance(value, tuple | list):
+        if wanted and wanted[-1] == REST:
+            wanted, value = wanted[:-1], value[: len(wanted) - 1]
+        if len(wanted) != len(value):
+            return False
+        results = [means(*pair) for pair in zip(wanted, value, strict=True)]
+        return False if False in results else None if None in results else True
+    if isinstance(wanted, int | float) and isinstance(value, int | float):
+        return same_number(wanted, value)
+    if isinstance(value, DType) and isinstance(wanted, str):
+        return find_dtype(wanted) == value
+    # Plain style does not quote its strings, so one may have been read as a number.
+    if isinstance(wanted, str) and type(value) in (int, float) and re.fullmatch(r"-?\d{1,30}(?:\.\d+)?", wanted):
+        return bool((float if "." in wanted else int)(wanted) == value)
+    if isinstance(wanted, str) != isinstance(value, str):
+        return (wanted == show(value)) if isinstance(wanted, str) else (value == show(wanted))
+    return bool(wanted == value)
+
+
+def _means_tensor(wanted: Value, tensor: Tensor) -> bool | None:
+    if isinstance(wanted, Tensor):
+        if wanted.shape != tensor.shape or (wanted.dtype and tensor.dtype and wanted.dtype != tensor.dtype):
+            return False
+        if wanted.data is None or wanted.data == tensor.data:
+            return True
+        elements = _elements(wanted)
+        return None if tensor.data is None else elements is not None and means(elements, _elements(tensor))
+    # Some releases hold as a tensor what others hold as a number or a tuple.
+    if isinstance(wanted, int | float) and tensor.shape == ():
+        wanted = [wanted]
+    elif not isinstance(wanted, tuple | list) or not fits_shape(
+        (ANY if REST in wanted else len(wanted),), tensor.shape
+    ):
+        return False
+    return means(wanted, _elements(tensor)) if tensor.is_whole else None
+
+
+def attr_values(node: Node, key: str) -> list[Value]:
+    """Return the values that a node's groups hold for an attribute."""
+    if key == "instance name":
+        return [] if node.instance_name is None else [node.instance_name]
+    keys = (key, "in_strategy") if key == "strategy" else (key,)
+    return [group[each] for group in node.attr_groups.values() for each in keys if each in group]
+
+
+def parse_shape(shape: str | Iterable[int | str | None]) -> ShapePattern:
+    """Read `'32,_,768'`, `'(32, ...)'` or `(32, None, 768)`."""
+    words = shape.strip("()[] ").replace(",", " ").split() if isinstance(shape, str) else list(shape)
+    try:
+        sizes = tuple(ANY if word in (ANY, None) else REST if word in (REST, ...) else int(word or 0) for word in words)
+    except (TypeError, ValueError):
+        sizes = (REST, REST)
+    if REST in sizes[:-1]:
+        raise IrqueryError(f"bad shape {shape!r}: write sizes, `_` for any one and a last `...`, as in 32,_,768")
+    return sizes
+
+
+def fits_shape(wanted: ShapePattern, shape: Shape | None) -> bool:
+    if shape == UNKNOWN_RANK:
+        return wanted in (shape, (REST,))
+    return shape is not None and bool(means(wanted, shape))

@@ -1,0 +1,42 @@
+"""Parse every part of every file."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from irquery.engine.executor import Question, Survey
+from irquery.engine.results import Outcome
+from irquery.files.stage_selection import ALL, Inputs
+from irquery.model.values import Raw
+from irquery.parser.integrity import find_disagreements
+from irquery.parser.lazy.module import FileModule
+
+
+class Check(NamedTuple):
+    """What one file holds. `nodes` counts records as printed; `disagreements` are with its own totals."""
+
+    file: str
+    syntax: str
+    graphs: int
+    nodes: int
+    unparsed: list[Raw]
+    disagreements: list[str]
+
+    @property
+    def is_clean(self) -> bool:
+        return not self.unparsed and not self.disagreements
+
+
+class _ParseAll(Question):
+    minds_damage = False
+
+    def ask(self, module: FileModule, outcome: Outcome) -> Check:
+        nodes = sum(len(graph.nodes) for graph in module.graphs)
+        disagreements = [] if outcome.problems else find_disagreements(module)
+        return Check("", module.syntax, len(module.graphs), nodes, module.unparsed, disagreements)
+
+
+def check(inputs: Inputs) -> list[Check]:
+    survey = Survey(inputs)
+    results = survey.values(inputs.choose(ALL, with_copies=True), _ParseAll())
+    return survey.close([result._replace(file=stage.file) for stage, result in results.items()])

@@ -1,0 +1,70 @@
+"""Compare dumps: pair their files, and refuse what cannot be compared exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+from irquery.diagnostics import Note, Notify, plural
+from irquery.errors import IrqueryError
+from irquery.files.stage_selection import Inputs
+from irquery.model.graph import Module
+from irquery.parser.lazy.module import FileModule
+from irquery.queries.diff.changes import Change, list_changes, require_known_wiring
+from irquery.queries.diff.equivalence import unprinted
+from irquery.queries.find import note_library_lines
+
+
+def _require_readable(module: Module, parts: Sequence[str]) -> None:
+    """Raise if the comparison met text that it could not read."""
+    for raw in module.kept.values() if isinstance(module, FileModule) else ():
+        if raw.part in parts:
+            raise IrqueryError(f"cannot compare: the {raw.part} here cannot be read", module.file, raw.line)
+
+
+def _require_wiring(module: Module) -> None:
+    try:
+        require_known_wiring(module)
+    except IrqueryError as error:
+        advice = "`irquery view` shows the likely changes of every stage, and `count --by op` the totals"
+        raise IrqueryError(f"{error.message}; {advice}", error.file, error.line) from None
+
+
+def pair_files(befores: Sequence[Module], afters: Sequence[Module], a: Inputs, b: Inputs) -> list[tuple[Any, Any]]:
+    """Pair modules in order. Two stages of one dump are paired within each compile that has both."""
+    if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
+        return list(zip_longest(befores, afters))
+    units = {stage.file: stage.unit for stage in a.catalog.found}
+    sides: dict[object, tuple[list[Module], list[Module]]] = {}
+    for side, modules in enumerate((befores, afters)):
+        for module in modules:
+            sides.setdefault(units.get(module.file), ([], []))[side].append(module)
+    if pairs := [pair for both in sides.values() if all(both) for pair in zip_longest(*both)]:
+        return pairs
+    raise IrqueryError("no compile has both stages; name the two files to compare them all the same")
+
+
+def compare(pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notify) -> list[Change]:
+    """Compare pairs of modules. The nodes of one whose counterpart is None are all added or removed."""
+    if pairs[1:]:
+        befores, afters = (sum(module is not None for module in side) for side in zip(*pairs, strict=True))
+        notify(Note("note", f"{befores} and {afters} graph files, of several compiles or ranks, are paired in order"))
+    changes: list[Change] = []
+    hidden = 0
+    for a, b in pairs:
+        for module in filter(None, (a, b)):
+            _require_wiring(module)
+            hidden += sum(unprinted(node.inputs) for node in module.nodes)
+        if a and b:
+            changes += list_changes(a, b, is_structural)
+            for module in (a, b):
+                _require_readable(module, ("node",) if is_structural else ("node", "attributes", "types"))
+        else:
+            changes += [Change("removed", n, None) if a else Change("added", None, n) for n in (a or b).nodes]
+    note_library_lines((value for change in changes for value in (change.before, change.after)), notify)
+    if hidden:
+        notify(
+            Note("note", f"{plural(hidden, 'constant')} had no printed data, and only dtype and shape were compared")
+        )
+    return changes

@@ -1,0 +1,91 @@
+"""Exact comparisons: two graphs walked in step from their returns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from irquery.model.graph import Graph, Module, Node, Parameter
+from irquery.queries.diff.equivalence import LINKS, is_link, same_constant
+
+Pairs = dict[Any, Any]
+"""For nodes, parameters and graphs of one module, their counterparts in another."""
+
+
+def pair_in_step(a: Module, b: Module) -> Pairs | None:
+    """Return the one-to-one pairing under which the wiring of two modules is the same, if there is one.
+
+    What the returns do not reach is paired in printed order.
+    """
+    if (len(a.graphs), len(a.nodes)) != (len(b.graphs), len(b.nodes)):
+        return None
+    pairs: Pairs = {}
+    taken: set[object] = set()
+    if a.entry and b.entry and not _walk(a.entry, b.entry, pairs, taken):
+        return None
+    for ours, theirs in ((a.graphs, b.graphs), (a.nodes[::-1], b.nodes[::-1])):
+        free = (each for each in theirs if each not in taken)
+        for each in ours:
+            if each not in pairs and not _walk(each, next(free), pairs, taken):
+                return None
+    return pairs
+
+
+def _walk(first: Any, second: Any, pairs: Pairs, taken: set[object]) -> bool:
+    pending = [(first, second)]
+    while pending:
+        x, y = pending.pop()
+        if not is_link(x):
+            if is_link(y):
+                return False
+        elif x in pairs:
+            if pairs[x] is not y:
+                return False
+        elif y.__class__ is not x.__class__ or y in taken:
+            return False
+        else:
+            pairs[x] = y
+            taken.add(y)
+            if isinstance(x, Parameter):
+                pending.append((x.graph, y.graph))
+                continue
+            ours, theirs = _edges(x), _edges(y)
+            if len(ours) != len(theirs):
+                return False
+            pending += zip(ours, theirs, strict=True)
+    return True
+
+
+def _edges(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, Node):
+        return value.graph, value.callee, *value.inputs
+    return value.result, *value.parameters
+
+
+def are_isomorphic(a: Graph, b: Graph) -> bool:
+    """MindSpore's own test: operators by name, wiring and constants.
+
+    As there, a shared node can match two copies, and parameters match by position or by name.
+    """
+    seen: set[tuple[Any, Any]] = set()
+    by_position: set[tuple[Parameter, Parameter]] = set()
+    used: list[tuple[Parameter, Parameter]] = []
+    pending: list[tuple[Any, Any]] = [(a, b)]
+    while pending:
+        x, y = pending.pop()
+        if not (isinstance(x, LINKS) and isinstance(y, LINKS)):
+            if not same_constant(x, y):
+                return False
+        elif type(x) is not type(y):
+            return False
+        elif (x, y) not in seen:
+            seen.add((x, y))
+            if isinstance(x, Parameter) and isinstance(y, Parameter):
+                used.append((x, y))
+            elif isinstance(x, Graph) and isinstance(y, Graph) and len(x.parameters) == len(y.parameters):
+                by_position.update(zip(x.parameters, y.parameters, strict=True))
+                pending.append((x.result, y.result))
+            elif isinstance(x, Node) and isinstance(y, Node) and len(x.inputs) == len(y.inputs):
+                pending += zip((x.callee, *x.inputs), (y.callee, *y.inputs), strict=True)
+            else:
+                return False
+    return all((x, y) in by_position or x.name == y.name != "" for x, y in used)

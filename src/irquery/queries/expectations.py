@@ -1,0 +1,30 @@
+"""Whether a count meets what a test expects of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from irquery.diagnostics import Note
+from irquery.errors import IrqueryError
+
+
+class Bounds(NamedTuple):
+    exactly: int | None = None
+    at_least: int | None = None
+    at_most: int | None = None
+
+    def __str__(self) -> str:
+        words = zip(("exactly", "at least", "at most"), self, strict=True)
+        return " and ".join(f"{word} {bound}" for word, bound in words if bound is not None)
+
+    def are_met(self, count: int, notes: Iterable[Note]) -> bool:
+        """Whether the count is within the bounds. Raises if it is, but the notes say that it proves nothing."""
+        low = max(bound for bound in (self.exactly, self.at_least, 0) if bound is not None)
+        highs = [bound for bound in (self.exactly, self.at_most) if bound is not None]
+        if count < low or any(count > high for high in highs):
+            return False
+        for note in notes if low or highs else ():
+            if note.kind == "doubt" or (note.kind in ("floor", "substitute") and count == 0):
+                raise IrqueryError(f"cannot prove that the count is {self}: {note.text}")
+        return True

@@ -1,0 +1,1 @@
+"""Count lines of text, as grep does."""

@@ -1,0 +1,141 @@
+"""Count the lines that hold a text, as `grep ... | wc -l` does. Nothing is parsed."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import stringzilla
+
+from irquery.engine.pool import run_all
+from irquery.engine.results import Ledger, Outcome
+from irquery.errors import IrqueryError, NotAGraphError
+from irquery.files.io import BOM, HEAD_SIZE, as_typed, decode, is_stream, open_source, refuse_foreign
+from irquery.model.stage import Stage
+from irquery.parser import truncation
+
+_CHUNK = 1 << 18  # Small enough to stay in the processor's cache between reading and searching.
+_FEW_HITS = 64
+_BYTES_PER_PROCESS = {True: 200 << 20, False: 8 << 20}  # By whether the search is for plain bytes.
+
+
+class Text(NamedTuple):
+    """What to look for. `regex` is None for literal text, or `basic` or `extended`."""
+
+    text: str
+    regex: str | None = None
+    ignore_case: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        is_literal = not self.regex or not any(mark in self.text for mark in "\\.*[^$+?(){|")
+        return is_literal and not self.ignore_case and self.text != "" and "\n" not in self.text
+
+
+def _count_plain(needle: bytes, lines: memoryview) -> int:
+    hits: int = stringzilla.count(lines, needle)
+    if hits <= 1:
+        return hits
+    if hits > _FEW_HITS:
+        return len(re.findall(re.escape(needle) + b"().*", lines))
+    count = position = 0
+    while (position := stringzilla.find(lines, needle, position)) >= 0:
+        count += 1
+        if (position := stringzilla.find(lines, b"\n", position)) < 0:
+            break
+    return count
+
+
+@lru_cache(maxsize=4)
+def _counter(wanted: Text) -> Callable[[memoryview], int]:
+    if wanted.is_plain:
+        return partial(_count_plain, wanted.text.encode("utf-8", "surrogateescape"))
+
+    from irquery.queries.grep.regex import compile_grep
+
+    search = compile_grep(as_typed(wanted.text), wanted.regex, wanted.ignore_case).search
+
+    def count(chunk: memoryview) -> int:
+        lines = Counter(bytes(chunk).removesuffix(b"\n").split(b"\n"))  # Most lines of a dump are repeats.
+        return sum(times for line, times in lines.items() if search(decode(line.removesuffix(b"\r"))))
+
+    return count
+
+
+def _whole_lines(file: Any) -> Iterator[memoryview]:
+    """Yield a file in chunks that end where lines end. Each is good until the next is asked for."""
+    buffer, held = bytearray(_CHUNK), 0
+    while size := file.readinto(memoryview(buffer)[held:]):
+        held += size
+        if end := buffer.rfind(b"\n", 0, held) + 1:
+            yield memoryview(buffer)[:end]
+            buffer[: held - end] = buffer[end:held]
+            held -= end
+        elif held == len(buffer):
+            buffer = buffer + bytes(held)
+    if held:
+        yield memoryview(buffer)[:held]
+
+
+def _count_file(wanted: Text, path: str) -> Outcome:
+    outcome = Outcome()
+    try:
+        with open_source(path) as file:
+            head = file.read(HEAD_SIZE)
+            if not head:
+                raise (IrqueryError if path.endswith((".ir", ".dat")) else NotAGraphError)("is empty")
+            refuse_foreign(head, path)
+            stated = truncation.stated_graphs(head) if truncation.has_header(head) else None
+            file.seek(len(BOM) if head.startswith(BOM) else 0)
+            count_in, outcome.value, graphs = _counter(wanted), 0, 0
+            for chunk in _whole_lines(file):
+                outcome.value += count_in(chunk)
+                if stated and graphs < stated:
+                    graphs += stringzilla.count(chunk, truncation.IR_HEADING) + (
+                        chunk[:10] == truncation.IR_HEADING[1:]
+                    )
+            tail_size = min(file.tell(), truncation.tail_size(head))
+            file.seek(file.tell() - tail_size)
+            if truncation.ends_early(head, file.read(tail_size)) or graphs < (stated or 0):
+                file.seek(0)
+                line = sum(_counter(Text(""))(chunk) for chunk in _whole_lines(file))
+                outcome.problems.append(IrqueryError(truncation.cut_message("early"), path, line))
+    except IrqueryError as error:
+        outcome.error = error
+    return outcome
+
+
+def count_text(ledger: Ledger, stages: Sequence[Stage], wanted: Text) -> dict[Stage, int]:
+    """Return the count of each stage that could be read."""
+    if wanted.regex not in (None, "basic", "extended"):
+        raise IrqueryError(f"regex is 'basic' or 'extended', not {wanted.regex!r}")
+    _counter(wanted)  # A bad expression is the user's fault, not each file's.
+    inputs = ledger.inputs
+    total, done = sum(stage.size for stage in stages), 0
+    jobs = 1 if any(not stage.size and is_stream(stage.file) for stage in stages) else inputs.jobs
+    paths = [stage.file for stage in stages]
+    counts = {}
+    worth = total // _BYTES_PER_PROCESS[wanted.is_plain]
+    for index, outcome in enumerate(run_all(partial(_count_file, wanted), paths, jobs, worth)):
+        if ledger.add(stages[index], outcome):
+            counts[stages[index]] = outcome.value
+        done += stages[index].size
+        if inputs.progress:
+            inputs.progress(done, total)
+    return counts
+
+
+def text_slips(wanted: Text) -> Iterator[str]:
+    if not wanted.regex and (found := re.search(r"\.[*+]|\\[|(.[]|\[0-9\]|^\^", wanted.text)):
+        yield f"the text is literal, {found[0]} too; -G or -E (regex= in Python) makes it a regular expression"
+
+
+def text_hints(text: str) -> Iterator[str]:
+    """Say why a text may have found nothing."""
+    if found := re.search(r"([^\s/\\]+\.py)(?:\\?\(|:)(\d+)", text.replace("\\.", ".")):
+        yield f"releases spell locations differently; --at {found[1]}:{found[2]} counts that line's nodes on any"
+    elif found := re.fullmatch(r"= (?:PrimFunc_)?(\w+)\(?", text):
+        yield f"releases put prefixes on operators; --op {found[1]} counts its nodes on any"

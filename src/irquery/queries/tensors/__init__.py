@@ -1,0 +1,1 @@
+"""Read the tensors of a data dump, and join them to nodes."""

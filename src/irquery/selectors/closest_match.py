@@ -1,0 +1,48 @@
+"""The node that comes nearest to some selectors without passing them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from irquery.engine.executor import Question, Survey
+from irquery.files.stage_selection import Inputs
+from irquery.model.graph import Node
+from irquery.patterns.matcher import MatchFilter
+from irquery.patterns.value_match import attr_values
+from irquery.selectors.filters import AttrFilter
+from irquery.selectors.selector import Selector
+
+_MOST_FILES = 8  # A hint must not take longer than the answer.
+
+
+def reasons_against(selector: Selector, node: Node) -> list[str]:
+    return [each.why_not(node) for each in selector.filters.values() if not each.test(node)]
+
+
+def _closeness(selector: Selector, node: Node) -> float | None:
+    """Return how much of the selector a node meets, or None if all. The operator counts most."""
+    score, is_miss = 0.0, False
+    for name, each in selector.filters.items():
+        if isinstance(each, MatchFilter) and (miss := each.best_miss(node)):
+            score += miss.progress and 3 - 1 / miss.progress
+            is_miss = True
+        elif each.test(node):
+            score += 3 if name in ("op", "match") else 1
+        else:
+            score += 0.5 * (isinstance(each, AttrFilter) and any(attr_values(node, key) for key in each.keys))
+            is_miss = True
+    return score if is_miss else None
+
+
+def nearest_miss(inputs: Inputs, selectors: Mapping[str, Any]) -> tuple[Node, list[str]] | None:
+    """Return that node and what is wrong with it, unless no node meets any part of the selectors."""
+    selector = Selector(selectors)
+    if len(selector.filters) < 2 and not selector.filters.keys() & {"match", "attr"}:
+        return None
+    inputs = inputs.quiet()
+    modules = Survey(inputs).stream(inputs.choose()[-_MOST_FILES:], Question())
+    nodes = (node for _, module in modules for node in module.nodes)
+    scores = ((_closeness(selector, node) or 0, node) for node in nodes)
+    score, node = max(scores, key=lambda pair: pair[0], default=(0, None))
+    return (node, reasons_against(selector, node)) if score and node else None

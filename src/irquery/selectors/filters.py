@@ -1,0 +1,244 @@
+"""One class for each selector. Each tests a node, and can say why it failed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from irquery.diagnostics import Note, plural
+from irquery.engine.results import Outcome
+from irquery.errors import IrqueryError
+from irquery.model import dtypes
+from irquery.model.graph import CALL, Node, Parameter, operator_name
+from irquery.model.values import Value, show
+from irquery.parser.lazy.module import FileModule
+from irquery.parser.lazy.node import UNKNOWN_OP, FileNode
+from irquery.patterns.ast import ANY
+from irquery.patterns.value_match import UNKNOWN_RANK, attr_values, fits_shape, glob_matcher, means, parse_shape
+from irquery.selectors.line_range import parse_place
+
+
+class Filter:
+    needs: tuple[str, ...] = ()
+    """The kinds of data that a file must have."""
+
+    def test(self, node: Any) -> bool:
+        raise NotImplementedError
+
+    def why_not(self, node: Any) -> str:
+        raise NotImplementedError
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        """Return the nodes that pass, and note in `outcome` what makes that uncertain."""
+        return [node for node in nodes if self.test(node)]
+
+
+def report_raw(module: FileModule, outcome: Outcome, part: str, words: Sequence[str] = ("",)) -> None:
+    """Make it a problem if an unreadable part, met so far, holds one of the words."""
+    for raw in module.kept.values():
+        if raw.part == part and any(word in raw.text for word in words):
+            message = f"cannot read the {part} here, so the answer may be short: {raw.text[:60]!r}"
+            outcome.problems.append(IrqueryError(message, module.file, raw.line))
+            return
+
+
+class OpFilter(Filter):
+    def __init__(self, names: Sequence[str]) -> None:
+        names = [operator_name(name) for name in names]
+        self.accepts = glob_matcher(names)
+        # A node whose call does not hold the name is ruled out unparsed. These two are not always spelled out.
+        is_spelled = all(name.isidentifier() and name.isascii() and name not in (CALL, "Return") for name in names)
+        self.clue = re.compile("|".join(names).encode()) if is_spelled else None
+
+    def test(self, node: Node) -> bool:
+        return self.accepts(node.op)
+
+    def why_not(self, node: Node) -> str:
+        return f"its operator is {node.op}"
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        if self.clue:
+            search, data = self.clue.search, module.data
+            nodes = [node for node in nodes if search(data, node.start, node.head_end)]
+        ops = {node.op for node in nodes}
+        if UNKNOWN_OP in ops:
+            report_raw(module, outcome, "operands")
+        wanted = set(filter(self.accepts, ops))
+        return [node for node in nodes if node.op in wanted]
+
+
+class AtFilter(Filter):
+    needs = ("locations",)
+
+    def __init__(self, places: Sequence[str]) -> None:
+        self.places = [parse_place(place) for place in places]
+        self.file_names = [place.path.rpartition("/")[2] for place in self.places]
+        ends = [(f":{p.first}", f"({p.first})") if p.first == p.last else ("",) for p in self.places]
+        self.clues = [
+            (name + end).encode() if name.isascii() else end.encode()
+            for name, each in zip(self.file_names, ends, strict=True)
+            for end in each
+        ]
+        self._verdicts: dict[int, tuple[object, bool]] = {}
+
+    def test(self, node: FileNode) -> bool:
+        return any(map(node.holds, self.clues)) and any(map(self._is_in, node.stacks))
+
+    def _is_in(self, stack: Any) -> bool:
+        if id(stack) not in self._verdicts:  # Equal stacks are mostly one object.
+            self._verdicts[id(stack)] = (stack, any(place.starts(frame) for place in self.places for frame in stack))
+        return self._verdicts[id(stack)][1]
+
+    def why_not(self, node: Node) -> str:
+        frame = node.user_frame or next((stack[-1] for stack in node.stacks if stack), None)
+        return f"it comes from {frame}" if frame else "it has no location"
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        kept = super().keep(module, nodes, outcome)
+        self._verdicts.clear()
+        report_raw(module, outcome, "location", self.file_names)
+        note_short_stacks(module, outcome)
+        return kept
+
+
+def has_short_stacks(module: FileModule) -> bool:
+    """Whether nodes have only their innermost frames. The stages named here never cut a stack."""
+    name = os.path.basename(module.file)
+    return not module.has_whole_stacks and not any(each in name for each in ("_execute", "graph_build", "trace_code"))
+
+
+def note_short_stacks(module: FileModule, outcome: Outcome) -> None:
+    if has_short_stacks(module):
+        text = "each node has only its innermost frame here, so a line can be missed; execute has whole stacks"
+        outcome.notes.append(Note("floor", text))
+
+
+class ScopeFilter(Filter):
+    def __init__(self, scopes: Sequence[str]) -> None:
+        self.needs = ("full names",) if any(re.search(r"-op[\d*?[][^/]*/?$", each) for each in scopes) else ("scopes",)
+        self.has_glob = any(re.search(r"[*?[]", scope) for scope in scopes)
+        self.choices = [[glob_matcher([part]) for part in scope.strip("/").split("/")] for scope in scopes]
+
+    def test(self, node: Node) -> bool:
+        return self._fits(node.full_name or node.scope or "")
+
+    def _fits(self, name: str) -> bool:
+        segments = name.split("/")
+        return any(
+            all(accepts(segment) for accepts, segment in zip(choice, segments[start:], strict=False))
+            for choice in self.choices
+            for start in range(len(segments) - len(choice) + 1)
+        )
+
+    def why_not(self, node: Node) -> str:
+        return f"its scope is {node.full_name or node.scope or 'not given'}"
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        kept = super().keep(module, nodes, outcome)
+        unnamed = {(node.scope, node.op) for node in nodes if self.has_glob and node.scope and not node.full_name}
+        if any(self._fits(f"{scope}/{op}-op0") and not self._fits(scope) for scope, op in unnamed):
+            text = "there are no full names here; where there are, their last segment makes more nodes fit this scope"
+            outcome.notes.append(Note("floor", text))
+        return kept
+
+
+class GraphFilter(Filter):
+    def __init__(self, names: Sequence[str]) -> None:
+        self.accepts = glob_matcher([*names, *(name.removeprefix("@") for name in names)])
+
+    def test(self, node: Node | Parameter) -> bool:
+        return self.accepts(node.graph.name)
+
+    def why_not(self, node: Node) -> str:
+        return f"it is in the graph {node.graph.name}"
+
+
+class AttrFilter(Filter):
+    needs = ("attributes",)
+
+    def __init__(self, choices: Sequence[str | Mapping[str, Value]]) -> None:
+        self.choices = [_parse_attr(choice) if isinstance(choice, str) else choice for choice in choices]
+        self.keys = [key for choice in self.choices for key in choice]
+
+    def test(self, node: FileNode) -> bool:
+        return any(all(_has_attr(node, *item) for item in choice.items()) for choice in self.choices)
+
+    def why_not(self, node: Node) -> str:
+        return " and ".join(describe_attr(node, key) for key in dict.fromkeys(self.keys))
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        kept = super().keep(module, nodes, outcome)
+        for part in ("attributes", "operands"):  # A .dat file has its attributes inside the call.
+            report_raw(module, outcome, part, self.keys)
+        return kept
+
+
+def _parse_attr(text: str) -> dict[str, Value]:
+    from irquery.patterns.parser import parse_value
+
+    key, equals, value = text.partition("=")
+    if not key.strip():
+        raise IrqueryError(f"bad attribute {text!r}: write KEY or KEY=VALUE")
+    return {key.strip(): parse_value(value) if equals else ANY}
+
+
+def _has_attr(node: FileNode, key: str, wanted: Value) -> bool:
+    clue = key.removeprefix("in_").encode("utf-8", "replace")  # Up to 1.5, in_strategy is `strategy`.
+    return node.holds(clue) and any(means(wanted, value) for value in attr_values(node, key))
+
+
+def describe_attr(node: Node, key: str) -> str:
+    values = attr_values(node, key)
+    return f"its {key} is {show(values[0])}" if values else f"it has no attribute {key}"
+
+
+class _TypeFilter(Filter):
+    needs = ("types",)
+
+    def why_not(self, node: Node) -> str:
+        return f"its type is {node.type}" if node.type else "it has no result type"
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        if untyped := sum(1 for node in nodes if node.type is None and node.id):
+            outcome.notes.append(Note("floor", f"{plural(untyped, 'candidate')} without a type cannot match"))
+        report_raw(module, outcome, "types")
+        return super().keep(module, nodes, outcome)
+
+
+class DTypeFilter(_TypeFilter):
+    def __init__(self, spellings: Sequence[object]) -> None:
+        self.dtypes = {dtypes.find_dtype(str(spelling)) for spelling in spellings}
+        if None in self.dtypes:
+            unknown = next(spelling for spelling in spellings if not dtypes.find_dtype(str(spelling)))
+            raise IrqueryError(f"there is no dtype {unknown!r}; the dtypes are {', '.join(dtypes.NAMES)}")
+
+    def test(self, node: Node | Parameter) -> bool:
+        return node.dtype in self.dtypes
+
+
+class ShapeFilter(_TypeFilter):
+    def __init__(self, shapes: Sequence[Any]) -> None:
+        self.shapes = [parse_shape(shape) for shape in shapes]
+
+    def test(self, node: Node | Parameter) -> bool:
+        return any(fits_shape(shape, node.shape) for shape in self.shapes)
+
+    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+        if unranked := sum(node.shape == UNKNOWN_RANK and not self.test(node) for node in nodes):
+            outcome.notes.append(Note("floor", f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
+        return super().keep(module, nodes, outcome)
+
+
+class DirectionFilter(Filter):
+    needs = ("directions",)
+
+    def __init__(self, is_backward: bool) -> None:
+        self.is_backward = is_backward
+
+    def test(self, node: Node) -> bool:
+        return node.is_backward == self.is_backward
+
+    def why_not(self, node: Node) -> str:
+        return f"it is a {'backward' if node.is_backward else 'forward'} node"

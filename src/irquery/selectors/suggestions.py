@@ -1,0 +1,144 @@
+"""Why a question found nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from irquery.diagnostics import listing
+from irquery.engine.executor import Question, gather
+from irquery.engine.results import Outcome
+from irquery.files.stage_selection import Inputs, stage_names
+from irquery.model.graph import operator_name
+from irquery.model.locations import Frame
+from irquery.model.stage import Stage
+from irquery.parser.lazy.module import FileModule
+from irquery.patterns.value_match import glob_matcher
+from irquery.selectors.line_range import Place, parse_place
+from irquery.selectors.node_count import Tally
+from irquery.selectors.selector import Selector
+
+
+class _Vocabulary(Question):
+    """The distinct operators, scope segments, attribute keys, graph names or frames of a file."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+
+    def ask(self, module: FileModule, outcome: Outcome) -> set[Any]:
+        nodes = module.nodes
+        if self.kind == "at":
+            stacks = {id(stack): stack for node in nodes for stack in node.stacks}
+            return {frame for stack in stacks.values() for frame in stack}
+        if self.kind == "scope":
+            return {segment for node in nodes for segment in (node.scope or "").split("/")}
+        if self.kind == "attr":
+            return {key for node in nodes for key in node.attrs}
+        return {node.op if self.kind == "op" else node.graph.name for node in nodes}
+
+
+def _vocabulary(inputs: Inputs, stages: list[Stage], kind: str) -> set[Any]:
+    return {word for outcome in gather(inputs, stages, _Vocabulary(kind)).values() for word in outcome.value or ()}
+
+
+def _fold(word: str) -> str:
+    return word.lower().replace("_", "")
+
+
+def _near(word: str, known: set[str]) -> list[str]:
+    folded = {_fold(each): each for each in sorted(known)}
+    key = _fold(word)
+    if key in folded:
+        return [folded[key]]
+    close = get_close_matches(key, folded, cutoff=0.7) + [each for each in folded if key in each]
+    return [folded[each] for each in dict.fromkeys(close)][:4]
+
+
+def _unknown_words(inputs: Inputs, selector: Selector) -> Iterator[tuple[str, str, set[str]]]:
+    """Yield each word of the selectors that the chosen stages never use: its kind, itself, and those they do use."""
+    words = {
+        "op": [operator_name(name) for name in selector.choices("op")] + _pattern_operators(selector),
+        "scope": [part for scope in selector.choices("scope") for part in scope.split("/") if "-op" not in part],
+        "attr": [each.partition("=")[0] for each in selector.choices("attr") if isinstance(each, str)],
+        "graph": selector.choices("graph"),
+    }
+    for kind, wanted in words.items():
+        known = _vocabulary(inputs, inputs.choose(), kind) if wanted else set()
+        for word in dict.fromkeys(wanted):
+            if not any(map(glob_matcher([word]), known)):
+                yield {"op": "operator", "attr": "attribute"}.get(kind, kind), word, known - {""}
+
+
+def _misspelt(kind: str, word: str, near: list[str]) -> str:
+    return f"there is no {kind} {word} here; did you mean {' or '.join(near)}?"
+
+
+def selector_slips(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
+    """Name what is almost surely a mistake: a name but for its case or form, or a source file that no stage knows."""
+    inputs = inputs.quiet()
+    selector, stages = Selector(selectors), inputs.choose()
+    for kind, word, known in _unknown_words(inputs, selector):
+        lacks_class = kind == "scope" and any(each.startswith(f"{word}-") for each in known)
+        if lacks_class or _fold(word) in map(_fold, known):
+            yield _misspelt(kind, word, _near(word, known))
+        elif kind == "operator" and re.search(r"[|,(\s]", word):
+            yield f"{word!r} is taken as one operator's name; repeat the selector (a list in Python) for several"
+    places = [parse_place(place) for place in selector.choices("at")]
+    frames = _vocabulary(inputs, stages, "at") if places else set()
+    for place in places:
+        if not any(place.is_file(frame.path) for frame in frames):
+            others = gather(inputs, inputs.neighbours(stages), Tally({"at": f"{place.path}:0-999999999"}))
+            if not any(outcome.value for outcome in others.values()):
+                yield from _place_hints(place, frames, is_elsewhere=False)
+
+
+def selector_hints(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
+    inputs = inputs.quiet()
+    selector, stages = Selector(selectors), inputs.choose()
+    for kind, word, known in _unknown_words(inputs, selector):
+        if near := _near(word, known):
+            yield _misspelt(kind, word, near)
+        elif kind in ("scope", "graph") and known:
+            yield f"there is no {kind} {word} here; the {kind}s are {listing(sorted(known))}"
+    if places := selector.choices("at"):
+        others = gather(inputs, inputs.neighbours(stages), Tally(selectors))
+        having = [stage for stage, outcome in others.items() if outcome.value]
+        if originals := [stage for stage in having if not stage.copy_of]:
+            yield f"nothing in {stage_names(stages)}, but --stage finds it in: {stage_names(originals, 10)}"
+        elif having:
+            yield f"nothing in {stage_names(stages)}, but this file has it: {having[-1].file}"
+        frames = _vocabulary(inputs, stages, "at")
+        for place in map(parse_place, places):
+            yield from _place_hints(place, frames, is_elsewhere=bool(having))
+
+
+def _pattern_operators(selector: Selector) -> list[str]:
+    patterns = getattr(selector.filters.get("match"), "patterns", ())
+    terms = [term for pattern in patterns for statement in pattern for term, _ in statement.term.walk()]
+    words = (zip(term.names, term.value or (), strict=False) for term in terms if term.kind == "operation")
+    return [name for each in words for name, as_constant in each if type(as_constant) is str]
+
+
+def _place_hints(place: Place, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:
+    in_file = [frame for frame in frames if place.is_file(frame.path)]
+    if any(map(place.starts, in_file)):
+        return
+    around = [frame for frame in in_file if frame.line < place.first <= (frame.end_line or 0) and _is_simple(frame)]
+    if around:
+        start = max(frame.line for frame in around)
+        yield f"line {place.first} is inside a statement that starts on line {start}; try {place.path}:{start}"
+    elif in_file and not is_elsewhere:
+        lines = sorted(sorted({frame.line for frame in in_file}, key=lambda line: abs(line - place.first))[:4])
+        yield f"the nearest lines of {place.path} that have nodes are {listing(lines)}"
+    elif not in_file and not is_elsewhere:
+        paths = {frame.path for frame in frames if not frame.is_library} or {frame.path for frame in frames}
+        same = [path for path in paths if os.path.basename(path) == os.path.basename(place.path)]
+        yield f"no node comes from {place.path}; the files here are {listing(sorted(same or paths), 4)}"
+
+
+def _is_simple(frame: Frame) -> bool:
+    """Whether a frame is a statement or an expression, rather than a whole function or block."""
+    return not re.match(r"\s*(?:@|(?:def|class|if|elif|else|for|while|with|try)\b)", frame.text or "")

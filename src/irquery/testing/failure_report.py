@@ -1,0 +1,66 @@
+"""What the assertions share: listening to a dump, and the text of a failure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from types import TracebackType
+from typing import Any
+
+from irquery.diagnostics import Note, listing, warn
+from irquery.dump import Dump, Path, load
+from irquery.errors import IrqueryError
+from irquery.model.graph import Node
+from irquery.output.text.nodes import node_lines
+from irquery.output.text.terminal import escape, render
+
+__tracebackhide__ = True
+
+Source = Path | Dump
+_MOST_NODES = 10
+
+
+def describe(question: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in question.items())
+
+
+def show_nodes(title: str, nodes: Sequence[Node]) -> list[str]:
+    more = [f"  ... and {len(nodes) - _MOST_NODES} more"] if nodes[_MOST_NODES:] else []
+    return [f"{title}:", *("  " + render(line) for line in node_lines(nodes[:_MOST_NODES])), *more] if nodes else []
+
+
+class Evidence:
+    """A `with` block for one assertion. Inside it, any error of irquery's fails the test."""
+
+    def __init__(self, wanted: str) -> None:
+        self.wanted = wanted
+        self.notes: list[Note] = []
+        self.dumps: list[Dump] = []
+
+    def __enter__(self) -> Evidence:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, IrqueryError):
+            raise self.failure("could not tell", str(error).split("\n")) from None
+        for note in dict.fromkeys(self.notes) if error is None else ():
+            warn(note)
+
+    def open(self, source: Source) -> Dump:
+        dump = source if isinstance(source, Dump) else load(source)
+        self.dumps.append(Dump(dump._inputs.changed(notify=self.notes.append)))
+        return self.dumps[-1]
+
+    def require_certainty(self, *kinds: str) -> None:
+        for note in self.notes:
+            if note.kind in kinds:
+                raise IrqueryError(note.text)
+
+    def hints(self, dump: Dump, question: Mapping[str, Any]) -> list[str]:
+        said = {note.text for note in self.notes}
+        return [f"hint: {hint}" for hint in dump.hints(**question) if hint not in said]
+
+    def failure(self, found: str, details: Iterable[str] = ()) -> AssertionError:
+        files = dict.fromkeys(stage.file for dump in self.dumps for stage in dump._inputs.quiet().choose())
+        notes = [f"note: {note.text}" for note in dict.fromkeys(self.notes) if note.kind != "read"]
+        lines = [f"wanted {self.wanted}, but {found}", *details, f"read: {listing(list(files)) or 'nothing'}", *notes]
+        return AssertionError("\n".join(map(escape, lines)))
