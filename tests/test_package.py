@@ -6,7 +6,20 @@ import irquery
 
 from support import ROOT
 
-LAYERS = ["model", "reading", "queries", "output", "dump", "comparison", "testing", "commands"]
+LAYERS = [
+    "model",
+    "parser",
+    "files",
+    "patterns",
+    "engine",
+    "selectors",
+    "queries",
+    "output",
+    "dump",
+    "comparison",
+    "testing",
+    "commands",
+]
 
 
 def test_imports_point_one_way():

@@ -61,9 +61,9 @@ def test_skipping_attribute_groups_by_their_text_loses_no_mark(file, monkeypatch
 @every_file
 def test_cutting_regular_records_whole_equals_cutting_by_line(file, monkeypatch):
     data = (FIXTURES / file).read_bytes()
-    quick = [block.records for block in scanner.Cut(data).blocks]
+    quick = [block.records for block in scanner.Scan(data).blocks]
     monkeypatch.setattr(scanner, "_REGULAR", dict.fromkeys(("ir", "dat"), re.compile(rb"(?!)")))
-    assert [block.records for block in scanner.Cut(data).blocks] == quick
+    assert [block.records for block in scanner.Scan(data).blocks] == quick
 
 
 @every_file
@@ -160,7 +160,7 @@ def test_the_pages_shortcuts_and_tasks_change_nothing(tmp_path, monkeypatch):
     dump.view(tmp_path / "quick.html")
     monkeypatch.setattr(stage_history, "_BYTES_PER_TASK", 1)
     dump.view(tmp_path / "tasks.html")
-    monkeypatch.setattr(stage_history, "holds", lambda path, data: False)
+    monkeypatch.setattr(stage_history, "has_same_bytes", lambda path, data: False)
     monkeypatch.setattr(stage_history, "_without_scopes", lambda data: object())
     dump.view(tmp_path / "plain.html")
     assert len({file.read_bytes() for file in tmp_path.glob("*.html")}) == 1

@@ -13,15 +13,15 @@ import atheris
 
 with atheris.instrument_imports(include=["irquery"]):
     import irquery
-    from irquery.engine.results import Outcome
+    from irquery.engine.results import FileResult
     from irquery.output.html.snapshots import take_snapshot
     from irquery.output.ir_printer.module import canonical_lines
     from irquery.output.json import node_record
     from irquery.output.text.explanations import explanation_lines
     from irquery.output.text.nodes import detail_lines
-    from irquery.patterns.matcher import MatchFilter
     from irquery.queries.diff.changes import list_changes
     from irquery.queries.explain.explain import from_module
+    from irquery.selectors.match_filter import MatchFilter
 
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 LENET = (FIXTURES / "2.10.0/lenet_train/31_validate_0032.ir").read_text(encoding="utf-8")
@@ -36,7 +36,7 @@ def dump(data):
         module = error.partial
     for node in module.nodes:
         node_record(node), list(detail_lines(node, False)), node.users
-    take_snapshot(module, SMALL, list_changes(SMALL, module), Outcome())
+    take_snapshot(module, SMALL, list_changes(SMALL, module), FileResult())
     for graph in module.graphs:
         graph.topological_order()
     if module.failure:
@@ -50,7 +50,7 @@ def dump(data):
 
 def pattern(data):
     matcher = MatchFilter([data.decode("utf-8", "replace")])
-    matcher.keep(MODULE, MODULE.nodes, Outcome())
+    matcher.keep(MODULE, MODULE.nodes, FileResult())
     matcher.why_not(MODULE.nodes[6])
 
 

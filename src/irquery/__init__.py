@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from irquery.model.types import DeviceType, Type
     from irquery.model.values import Object, Raw, Tensor
     from irquery.queries.check import Check
-    from irquery.queries.count import Step
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explain import Explanation, explain, explain_all
     from irquery.queries.tensors.first_nan import first_nan
     from irquery.queries.tensors.listing import TensorFile, tensors
+    from irquery.queries.trace import Step
 
 __version__ = "0.1.0"
 
@@ -55,7 +55,7 @@ _HOMES = {
     "diagnostics": "Note",
     "queries.diff.changes": "Change",
     "queries.check": "Check",
-    "queries.count": "Step",
+    "queries.trace": "Step",
     "queries.explain.explain": "Explanation explain explain_all",
     "queries.tensors.first_nan": "first_nan",
     "queries.tensors.listing": "TensorFile tensors",

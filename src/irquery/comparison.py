@@ -32,7 +32,7 @@ def diff(a: Side, b: Side, *, isomorphic: bool = False, on_note: Notify | None =
     """
     befores, afters = modules_of(a, on_note), modules_of(b, on_note)
     if isinstance(a, Dump) and isinstance(b, Dump):
-        pairs = pair_files(befores, afters, a._inputs, b._inputs)
+        pairs = pair_files(befores, afters, a._selection, b._selection)
     else:
         pairs = list(zip_longest(befores, afters))
     return compare(pairs, isomorphic, on_note or warn)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from irquery.errors import IrqueryWarning
@@ -31,15 +31,3 @@ def warn(note: Note) -> None:
     """Pass the notes that matter on to Python's warnings."""
     if note.kind not in ("read", "note"):
         warnings.warn(note.text, IrqueryWarning, stacklevel=2)
-
-
-def listing(items: Sequence[object], most: int = 6) -> str:
-    """Join items with commas, leaving out the middle of a long list."""
-    words = [str(item) for item in items]
-    if len(words) > most + 1:
-        words[most // 2 : -(most // 2)] = [f"... {len(words) - most // 2 * 2} more ..."]
-    return ", ".join(words)
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -9,17 +9,19 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from irquery.diagnostics import Notify, listing, warn
+from irquery.diagnostics import Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
-from irquery.files.stage_selection import ALL, Inputs
+from irquery.files.stage_selection import ALL, StageSelection
+from irquery.wording import listing
 
 if TYPE_CHECKING:
     from irquery.model.graph import Module, Node, Parameter
     from irquery.model.stage import Stage
     from irquery.queries.check import Check
-    from irquery.queries.count import Key, Step
+    from irquery.queries.count import Key
     from irquery.queries.grep.count import Text
+    from irquery.queries.trace import Step
 
 Path = str | os.PathLike[str]
 _Item = TypeVar("_Item")
@@ -43,20 +45,20 @@ def load(
     flat = [each for path in paths for each in ([path] if isinstance(path, str | os.PathLike) else path)]
     if compile not in (None, "last") and not isinstance(compile, int):
         raise IrqueryError(f"compile is a number or 'last', not {compile!r}")
-    inputs = Inputs(Catalog([os.fspath(path) for path in flat]), on_note or warn)
-    dump = Dump(inputs.changed(compile=compile, rank=rank, jobs=jobs, progress=on_progress))
-    dump._inputs.quiet().choose(ALL)
+    selection = StageSelection(Catalog([os.fspath(path) for path in flat]), on_note or warn)
+    dump = Dump(selection.changed(compile=compile, rank=rank, jobs=jobs, progress=on_progress))
+    dump._selection.quiet().choose(ALL)
     return dump.stage(stage) if stage else dump
 
 
 def parse(text: str | bytes, file: str = "<text>") -> Module:
     """Parse the text of one dump file, or a few nodes cut from one."""
-    from irquery.files.io import as_written
-    from irquery.parser.integrity import find_cut
+    from irquery.parser.encoding import as_written
+    from irquery.parser.integrity import find_truncation
     from irquery.parser.lazy.module import FileModule
 
     module = FileModule(as_written(text.encode("utf-8", "replace") if isinstance(text, str) else text), file)
-    if cut := find_cut(module):
+    if cut := find_truncation(module):
         raise IncompleteError.of([cut], module)
     return module
 
@@ -69,29 +71,29 @@ class Dump:
     A question that could read only a part of its input raises `IncompleteError`.
     """
 
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs = inputs
+    def __init__(self, selection: StageSelection) -> None:
+        self._selection = selection
 
     def __repr__(self) -> str:
-        return f"<Dump {listing(self._inputs.catalog.paths, 4)}>"
+        return f"<Dump {listing(self._selection.catalog.paths, 4)}>"
 
     def stage(self, name: str | Sequence[str]) -> Dump:
         """Return the same dump, looking at another stage."""
-        inputs = self._inputs.changed(stage=[name] if isinstance(name, str) else list(name))
-        inputs.quiet().choose()
-        return Dump(inputs)
+        selection = self._selection.changed(stage=[name] if isinstance(name, str) else list(name))
+        selection.quiet().choose()
+        return Dump(selection)
 
     def stages(self) -> list[Stage]:
         """Return the stages, in the order in which they were written."""
         from irquery.queries.stages import list_stages
 
-        return list_stages(self._inputs)
+        return list_stages(self._selection)
 
     def modules(self) -> list[Module]:
         """Return the chosen files, parsed: by default each compile's `validate`."""
         from irquery.queries.find import modules
 
-        return modules(self._inputs)
+        return modules(self._selection)
 
     def count(
         self, text: str | None = None, *, regex: str | None = None, ignore_case: bool = False, **selectors: Any
@@ -99,7 +101,7 @@ class Dump:
         """Count the lines that hold `text`, or the selected nodes. `regex` is `basic` or `extended`."""
         from irquery.queries.count import count
 
-        return count(self._inputs, _text(text, regex, ignore_case), selectors)
+        return count(self._selection, _text(text, regex, ignore_case), selectors)
 
     def count_by(
         self,
@@ -114,15 +116,15 @@ class Dump:
         from irquery.queries.count import count_by
 
         selectors = selectors if selectors or text is not None else {"nodes": True}
-        return count_by(self._inputs, key, _text(text, regex, ignore_case), selectors)
+        return count_by(self._selection, key, _text(text, regex, ignore_case), selectors)
 
     def trace(
         self, text: str | None = None, *, regex: str | None = None, ignore_case: bool = False, **selectors: Any
     ) -> list[Step]:
         """Count at every stage, lane by lane."""
-        from irquery.queries.count import trace
+        from irquery.queries.trace import trace
 
-        return trace(self._inputs, _text(text, regex, ignore_case), selectors)
+        return trace(self._selection, _text(text, regex, ignore_case), selectors)
 
     def find(self, **selectors: Any) -> list[Node]:
         """Return the selected nodes, in the order of their files."""
@@ -133,26 +135,26 @@ class Dump:
         from irquery.queries.find import find
         from irquery.selectors.selector import Selector
 
-        return find(self._inputs, Selector(selectors))
+        return find(self._selection, Selector(selectors))
 
     def find_params(self, **selectors: Any) -> list[Parameter]:
         """Return parameters: by their own `dtype`, `shape` and `graph`, and by the nodes that use them."""
         from irquery.queries.find import find
         from irquery.selectors.selector import ParameterSelector
 
-        return _collect(find(self._inputs, ParameterSelector(selectors)))
+        return _collect(find(self._selection, ParameterSelector(selectors)))
 
     def locate(self, target: str) -> list[Node]:
         """Return the nodes of `file.py:46`, or those named by `%12`, a full name's tail or a tensor file."""
-        from irquery.queries.find import locate
+        from irquery.queries.locate import locate
 
-        return _collect(locate(self._inputs, target))
+        return _collect(locate(self._selection, target))
 
     def check(self) -> list[Check]:
         """Parse every part of every file, and return what each holds."""
         from irquery.queries.check import check
 
-        return check(self._inputs)
+        return check(self._selection)
 
     def export(self, file: Path, format: str = "jsonl", **selectors: Any) -> None:
         """Write `jsonl`, `csv`, `dot` or `ir` to a file, whole or not at all."""
@@ -162,14 +164,14 @@ class Dump:
         """Yield the text of an export, piece by piece."""
         from irquery.output.exports import export_lines
 
-        return export_lines(self._inputs, format, selectors)
+        return export_lines(self._selection, format, selectors)
 
     def view(self, file: Path, source_root: Path | None = None) -> None:
         """Write one offline HTML page of all stages. Whole source files are taken only from `source_root`."""
         from irquery.output.html.page import page_text
         from irquery.output.html.payload import gather_payload
 
-        payload, incomplete = gather_payload(self._inputs, None if source_root is None else os.fspath(source_root))
+        payload, incomplete = gather_payload(self._selection, None if source_root is None else os.fspath(source_root))
         self._write(file, [page_text(payload)])
         if incomplete:
             raise incomplete
@@ -177,7 +179,7 @@ class Dump:
     def _write(self, file: Path, chunks: Iterable[str]) -> None:
         from irquery.output.atomic_write import write_file
 
-        catalog = self._inputs.catalog
+        catalog = self._selection.catalog
         write_file(os.fspath(file), chunks, (stage.file for stage in catalog.named + catalog.found))
 
     def hints(self, text: str | None = None, **selectors: Any) -> list[str]:
@@ -187,11 +189,11 @@ class Dump:
 
             return list(text_hints(text))
         from irquery.output.text.nodes import call_text
-        from irquery.selectors.closest_match import nearest_miss
+        from irquery.selectors.closest_match import closest_match
         from irquery.selectors.suggestions import selector_hints
 
-        hints = list(selector_hints(self._inputs, selectors))
-        if miss := nearest_miss(self._inputs, selectors):
+        hints = list(selector_hints(self._selection, selectors))
+        if miss := closest_match(self._selection, selectors):
             node, reasons = miss
             hints.append(f"nearest miss: {call_text(node)} at {node.file}:{node.line}: {'; '.join(reasons)}")
         return hints

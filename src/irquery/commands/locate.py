@@ -9,7 +9,7 @@ from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.output.json import node_record
 from irquery.output.text.nodes import detail_lines, node_lines
-from irquery.selectors.line_range import find_place
+from irquery.selectors.line_range import find_line_range
 
 
 @click.command("locate", short_help="The nodes of a source line; the source of a node.")
@@ -36,7 +36,7 @@ def command(target: str, paths: tuple[str, ...], all_frames: bool, **options: An
     console = Console.current()
     dump = shared.open_dump(paths, options)
     nodes = console.even_if_partial(dump.locate, target)
-    is_line = find_place(target) is not None
+    is_line = find_line_range(target) is not None
     if console.is_json:
         console.write_records(map(node_record, nodes))
     elif is_line and not all_frames:

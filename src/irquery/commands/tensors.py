@@ -7,7 +7,8 @@ import click
 from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.output.text.tensors import first_nan_lines, tensor_lines, tensor_record
-from irquery.queries.tensors import listing
+from irquery.queries.tensors.first_nan import first_nan as find_first_nan
+from irquery.queries.tensors.listing import tensors
 
 
 @click.command("tensors", short_help="Where does each dumped tensor come from? Where is the first NaN?")

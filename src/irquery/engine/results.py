@@ -4,60 +4,61 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from irquery.diagnostics import Note, listing, plural
+from irquery.diagnostics import Note
 from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
-from irquery.files.stage_selection import Inputs, stage_names
+from irquery.files.stage_selection import StageSelection, stage_names
 from irquery.model.stage import Stage
+from irquery.wording import listing, plural
 
 _Answer = TypeVar("_Answer")
 
 
-class Outcome:
+class FileResult:
     """One file's part of an answer. Nothing in it names the file, so identical files can share it."""
 
-    __slots__ = ("error", "lacks", "notes", "problems", "value")
+    __slots__ = ("error", "missing_data", "notes", "problems", "value")
 
     def __init__(self) -> None:
         self.value: Any = None
         self.error: IrqueryError | None = None
         """Why the file could not be read at all."""
-        self.lacks: str | None = None
+        self.missing_data: str | None = None
         """The kind of data that the question needs and the file does not have."""
         self.problems: list[IrqueryError] = []
         """Why the value may be for only a part of the file."""
         self.notes: list[Note] = []
 
 
-class Ledger:
+class ResultCollector:
     """Gathers outcomes, so that no file is left out of an answer without a word."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
+    def __init__(self, selection: StageSelection) -> None:
+        self.selection = selection
         self.answered: list[Stage] = []
-        self.lacking: dict[str, list[Stage]] = {}
-        self.problems = list(inputs.catalog.errors)
+        self.missing_data: dict[str, list[Stage]] = {}
+        self.problems = list(selection.catalog.errors)
         self._passed_over: list[str] = []
         self._notes: dict[Note, list[Stage]] = {}
 
-    def add(self, stage: Stage, outcome: Outcome) -> bool:
+    def add(self, stage: Stage, result: FileResult) -> bool:
         """Record an outcome, and return whether it has a value."""
-        if isinstance(outcome.error, NotAGraphError) and stage.file in self.inputs.catalog.globbed:
+        if isinstance(result.error, NotAGraphError) and stage.file in self.selection.catalog.globbed:
             self._passed_over.append(stage.file)
             return False
-        for error in [outcome.error] if outcome.error else outcome.problems:
+        for error in [result.error] if result.error else result.problems:
             self.problems.append(type(error)(error.message, stage.file, error.line))
-        for note in outcome.notes:
+        for note in result.notes:
             self._notes.setdefault(note, []).append(stage)
-        if outcome.lacks:
-            self.lacking.setdefault(outcome.lacks, []).append(stage)
-        elif outcome.error is None:
+        if result.missing_data:
+            self.missing_data.setdefault(result.missing_data, []).append(stage)
+        elif result.error is None:
             self.answered.append(stage)
             return True
         return False
 
     def close(self, answer: _Answer) -> _Answer:
         """Send the notes, and return the answer if it is for all the input."""
-        notify = self.inputs.notify
+        notify = self.selection.notify
         if self._passed_over:
             files = listing(self._passed_over, 4)
             if not self.answered and not self.problems:
@@ -65,7 +66,7 @@ class Ledger:
             notify(Note("note", f"passed over {plural(len(self._passed_over), 'file')} with no graph: {files}"))
         for note, stages in self._notes.items():
             notify(Note(note.kind, f"{stage_names(stages, 4)}: {note.text}"))
-        for kind, stages in self.lacking.items():
+        for kind, stages in self.missing_data.items():
             notify(Note("floor", f"left out {plural(len(stages), 'file')} with no {kind}: {stage_names(stages, 4)}"))
         if self.problems and not self.answered:
             raise self.problems[0]

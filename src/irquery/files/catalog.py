@@ -9,10 +9,12 @@ from functools import cache
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.io import decode, is_stream, read_head, starts_as_graph
+from irquery.files.io import is_stream, read_head
 from irquery.files.paths import expand, walk
 from irquery.files.stage_names import FileName, parse_name, promises_graph
 from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.parser.detect import starts_as_graph
+from irquery.parser.encoding import decode
 
 
 class _File(NamedTuple):

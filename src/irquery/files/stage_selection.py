@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from irquery.diagnostics import Note, Notify, listing, plural
+from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import STDIN
 from irquery.files.stage_names import FAILURE, FINAL_STAGES
 from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.wording import listing, plural
 
 VALIDATE = "validate"
 ALL = "all"
@@ -36,7 +37,7 @@ def compile_name(stage: Stage) -> str:
     return f"compile {stage.compile} in {stage.run or '.'}"
 
 
-class Inputs:
+class StageSelection:
     """A catalog, the user's choice among its stages, and where to send remarks."""
 
     def __init__(self, catalog: Catalog, notify: Notify) -> None:
@@ -48,12 +49,12 @@ class Inputs:
         self.jobs: int | None = None
         self.progress: Callable[[int, int], None] | None = None
 
-    def changed(self, **settings: object) -> Inputs:
+    def changed(self, **settings: object) -> StageSelection:
         other = copy.copy(self)
         vars(other).update(settings)
         return other
 
-    def quiet(self) -> Inputs:
+    def quiet(self) -> StageSelection:
         return self.changed(notify=lambda note: None)
 
     def choose(self, default: str = VALIDATE, with_copies: bool = False) -> list[Stage]:
@@ -93,7 +94,7 @@ class Inputs:
         lanes = group_by(finals, lambda stage: (stage.unit, stage.lane)).values()
         return [min(reversed(lane), key=lambda stage: FINAL_STAGES.index(stage.name)) for lane in lanes]
 
-    def predecessors(self) -> Inputs:
+    def predecessors(self) -> StageSelection:
         """Return inputs that are, for each chosen stage, the one before it in its lane."""
         lanes = group_by(self.quiet().changed(stage=()).choose(ALL), lambda stage: (stage.unit, stage.lane))
         before = []
@@ -196,3 +197,8 @@ def _beside(folder: str) -> list[Stage]:
         return Catalog([folder or os.curdir]).found
     except IrqueryError:
         return []
+
+
+def lanes(stages: Sequence[Stage]) -> list[list[Stage]]:
+    """Group stages into the histories of single graphs."""
+    return list(group_by(stages, lambda stage: (stage.unit, stage.lane)).values())

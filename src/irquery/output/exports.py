@@ -5,31 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from irquery.diagnostics import listing
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.files.stage_selection import Inputs
+from irquery.files.stage_selection import StageSelection
 from irquery.output.csv import csv_lines, json_lines
 from irquery.output.dot import dot_lines
 from irquery.output.ir_printer.module import canonical_lines
 from irquery.queries.find import find, modules
 from irquery.selectors.selector import Selector
+from irquery.wording import listing
 
 FORMATS = ("jsonl", "csv", "dot", "ir")
 
 
-def export_lines(inputs: Inputs, format: str, selectors: Mapping[str, Any]) -> Iterator[str]:
+def export_lines(selection: StageSelection, format: str, selectors: Mapping[str, Any]) -> Iterator[str]:
     selector = Selector(selectors)
     is_all = selector.given.keys() <= {"nodes"}
     if format in ("jsonl", "json", "csv"):
-        return (csv_lines if format == "csv" else json_lines)(find(inputs, selector))
+        return (csv_lines if format == "csv" else json_lines)(find(selection, selector))
     if format not in FORMATS:
         raise IrqueryError(f"there is no format {format!r}; the formats are {', '.join(FORMATS)}")
     if format == "ir" and not is_all:
         raise IrqueryError("IR text is of a whole graph, so it takes no selectors")
     try:
         if format == "dot":
-            return dot_lines(list(find(inputs, selector)), with_neighbours=not is_all)
-        first, *others = modules(inputs)
+            return dot_lines(list(find(selection, selector)), with_neighbours=not is_all)
+        first, *others = modules(selection)
     except IncompleteError as error:  # A part of a graph would pass for a whole one.
         raise IrqueryError(error.message, error.file, error.line) from None
     if others:

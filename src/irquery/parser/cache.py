@@ -7,8 +7,8 @@ from collections.abc import Callable
 from types import MappingProxyType
 from typing import Any, TypeVar
 
-from irquery.files.io import decode
 from irquery.model.types import Type
+from irquery.parser.encoding import decode
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.transformers.lines import LINES
 from irquery.parser.transformers.types import TYPES, Signature

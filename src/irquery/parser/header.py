@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _LINE = rb"^(?:%para\d|# Parameters: ).*(?:\n(?![%#\n]|subgraph |Node counting|[ \t\r]*$).*)*|[^\s].*"
 
 
-class Outline:
+class Header:
     """What some spans of text say. The first graph's spans hold the header too."""
 
     def __init__(self, module: FileModule, spans: Iterable[Span]) -> None:

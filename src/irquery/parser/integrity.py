@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 
 from irquery.errors import IrqueryError
-from irquery.files.io import HEAD_SIZE
 from irquery.model.values import Raw
 from irquery.parser import truncation
-from irquery.parser.header import Outline
+from irquery.parser.detect import HEAD_SIZE
+from irquery.parser.header import Header
 from irquery.parser.lazy.module import FileModule
 
 
@@ -16,7 +16,7 @@ def _counts(module: FileModule) -> tuple[int, int]:
     return len(module.blocks), sum(len(graph.records) for graph in module.blocks)
 
 
-def find_cut(module: FileModule) -> IrqueryError | None:
+def find_truncation(module: FileModule) -> IrqueryError | None:
     """Return an error that names the line at which the file stops short, if it does."""
     data, head = module.data, module.data[:HEAD_SIZE]
     stated_graphs, stated_nodes = module.stated_totals()
@@ -33,7 +33,7 @@ def find_cut(module: FileModule) -> IrqueryError | None:
         where = "before its last line"
     else:
         return None
-    return IrqueryError(truncation.cut_message(where), module.file, module.line_at(len(data) - 1))
+    return IrqueryError(truncation.truncation_message(where), module.file, module.line_at(len(data) - 1))
 
 
 def _is_whole(module: FileModule) -> bool:
@@ -65,7 +65,7 @@ def find_lost_nodes(module: FileModule) -> list[Raw]:
             if node.start in suspects and isinstance(node.call[0], Raw):
                 lost.append(node.call[0])
     if any(graph.block.heading is None for graph in module.blocks):
-        Outline(module, module.cut.epilogue)
+        Header(module, module.cut.epilogue)
     for raw in module.kept.values():
         if raw.part == "node" or (raw.part == "header" and re.search(r"%\d+.* = .*\(", raw.text)):
             lost.append(raw)

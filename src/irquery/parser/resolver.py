@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from irquery.files.io import decode
 from irquery.model.graph import Input, Parameter, Unresolved
 from irquery.model.types import Type
+from irquery.parser.encoding import decode
 from irquery.parser.transformers.values import Ref
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def _with_ancestors(graph: Any) -> Iterator[FileGraph]:
         graph = graph.parent
 
 
-class Wiring:
+class Resolver:
     def __init__(self, module: FileModule) -> None:
         self.module = module
 

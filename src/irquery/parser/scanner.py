@@ -10,7 +10,7 @@ import re
 
 import stringzilla
 
-from irquery.files.io import Buffer
+from irquery.parser.encoding import Buffer
 
 Record = tuple[int, int, int]
 """The start of a node, the end of its head (the call and its attributes), and its end."""
@@ -63,7 +63,7 @@ def is_balanced(text: bytes) -> bool:
     return bare.count(b"(") <= bare.count(b")") and bare.count(b"{") <= bare.count(b"}")
 
 
-class Cut:
+class Scan:
     """A file, cut. Every byte outside order lists, symbol tables and blank lines is in some span."""
 
     def __init__(self, data: Buffer) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import sys
 
-from irquery.files.io import BOM, is_bare_opening
+from irquery.parser.detect import is_bare_opening
+from irquery.parser.encoding import BOM
 
 TAIL_SIZE = 4096
 IR_HEADING = b"\nsubgraph @"
@@ -56,5 +57,5 @@ def ends_early(head: bytes, tail: bytes) -> bool:
     return has_header(head) and not _ends_between_graphs(tail) and not tail.endswith(b"Total number of cnodes: 0")
 
 
-def cut_message(where: str) -> str:
+def truncation_message(where: str) -> str:
     return f"the file ends {where}: it was cut off, or is still being written"

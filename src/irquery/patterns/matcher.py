@@ -10,17 +10,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from irquery.diagnostics import Note, plural
-from irquery.engine.results import Outcome
 from irquery.errors import IrqueryError
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, show_input
 from irquery.model.values import Raw, show
-from irquery.parser.lazy.module import FileModule
 from irquery.parser.lazy.node import UNKNOWN_OP
 from irquery.patterns.ast import Pattern, Statement, Term, TypePattern
-from irquery.patterns.parser import parse_pattern
-from irquery.patterns.value_match import attr_values, fits_shape, glob_matcher, means
-from irquery.selectors.filters import Filter, describe_attr, report_raw
+from irquery.patterns.value_match import attr_values, describe_attr, fits_shape, glob_matcher, value_matches
+from irquery.wording import plural
 
 _TRANSPARENT = frozenset({"Load", "Depend"})
 _MOST_TRIES = 2_000_000
@@ -159,7 +155,7 @@ class Matcher:
             return term.kind == "graph" and _accepts(term.names)(value.name)
         if isinstance(value, Node) or not (term.kind == "constant" or (term.kind == "operation" and term.is_bare_word)):
             return False
-        verdicts = [means(each, value) for each in ([term.value] if term.kind == "constant" else term.value)]
+        verdicts = [value_matches(each, value) for each in ([term.value] if term.kind == "constant" else term.value)]
         if any(verdicts) or (isinstance(value, str) and _accepts(term.names)(value)):
             return True
         self.is_unsure |= None in verdicts
@@ -170,7 +166,7 @@ class Matcher:
             self.is_unsure |= node.op == UNKNOWN_OP
             return lambda: f"wanted {'|'.join(term.names)}"
         for key, wanted in term.attrs:
-            if not any(means(wanted, value) for value in attr_values(node, key)):
+            if not any(value_matches(wanted, value) for value in attr_values(node, key)):
                 return lambda: describe_attr(node, key)
         if term.arguments is None:
             return None
@@ -227,36 +223,3 @@ def _users_at(value: Any, depth: int) -> Iterable[Node]:
                     level[user] = None
                     sources += [user] if user.op in _TRANSPARENT else []
     return [node for node in level if isinstance(node, Node)]
-
-
-class MatchFilter(Filter):
-    def __init__(self, patterns: Sequence[str]) -> None:
-        self.patterns = [parse_pattern(pattern) for pattern in patterns]
-        terms = [term for pattern in self.patterns for statement in pattern for term, _ in statement.term.walk()]
-        self.keys = [key for term in terms for key, _ in term.attrs]
-        self.needs = ("attributes",) * bool(self.keys) + ("types",) * any(term.type for term in terms)
-
-    def best_miss(self, node: Node) -> Miss | None:
-        misses = [Matcher(pattern, node.graph.module.nodes).miss(node) for pattern in self.patterns]
-        return None if None in misses else max(filter(None, misses), key=lambda miss: miss.progress)
-
-    def test(self, node: Node) -> bool:
-        return self.best_miss(node) is None
-
-    def why_not(self, node: Node) -> str:
-        miss = self.best_miss(node)
-        return miss.reason() if miss else ""
-
-    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
-        matchers = [Matcher(pattern, module.nodes) for pattern in self.patterns]
-        kept, unsure = [], []
-        for node in nodes:
-            if any(matcher.miss(node) is None for matcher in matchers):
-                kept.append(node)
-            elif any(matcher.is_unsure for matcher in matchers):
-                unsure.append(node)
-        if unsure:
-            text = f"{plural(len(unsure), 'more node')} may match (line {unsure[0].line}): an input is left open"
-            outcome.notes.append(Note("doubt", text))
-        report_raw(module, outcome, "attributes", self.keys)
-        return kept

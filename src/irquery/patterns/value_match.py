@@ -45,20 +45,20 @@ def _elements(tensor: Tensor) -> list[Value] | None:
         return None
 
 
-def means(wanted: Value, value: Value) -> bool | None:
+def value_matches(wanted: Value, value: Value) -> bool | None:
     """Whether a constant is the wanted one, which may hold `_` and `...`. None if its data is not printed."""
     if isinstance(wanted, str) and wanted == ANY:
         return True
     if isinstance(wanted, Word):
-        return wanted.text == value if type(value) is str else means(wanted.value, value)
+        return wanted.text == value if type(value) is str else value_matches(wanted.value, value)
     if isinstance(value, Tensor):
-        return _means_tensor(wanted, value)
+        return _tensor_matches(wanted, value)
     if isinstance(wanted, tuple | list) and isinstance(value, tuple | list):
         if wanted and wanted[-1] == REST:
             wanted, value = wanted[:-1], value[: len(wanted) - 1]
         if len(wanted) != len(value):
             return False
-        results = [means(*pair) for pair in zip(wanted, value, strict=True)]
+        results = [value_matches(*pair) for pair in zip(wanted, value, strict=True)]
         return False if False in results else None if None in results else True
     if isinstance(wanted, int | float) and isinstance(value, int | float):
         return same_number(wanted, value)
@@ -72,14 +72,14 @@ def means(wanted: Value, value: Value) -> bool | None:
     return bool(wanted == value)
 
 
-def _means_tensor(wanted: Value, tensor: Tensor) -> bool | None:
+def _tensor_matches(wanted: Value, tensor: Tensor) -> bool | None:
     if isinstance(wanted, Tensor):
         if wanted.shape != tensor.shape or (wanted.dtype and tensor.dtype and wanted.dtype != tensor.dtype):
             return False
         if wanted.data is None or wanted.data == tensor.data:
             return True
         elements = _elements(wanted)
-        return None if tensor.data is None else elements is not None and means(elements, _elements(tensor))
+        return None if tensor.data is None else elements is not None and value_matches(elements, _elements(tensor))
     # Some releases hold as a tensor what others hold as a number or a tuple.
     if isinstance(wanted, int | float) and tensor.shape == ():
         wanted = [wanted]
@@ -87,7 +87,7 @@ def _means_tensor(wanted: Value, tensor: Tensor) -> bool | None:
         (ANY if REST in wanted else len(wanted),), tensor.shape
     ):
         return False
-    return means(wanted, _elements(tensor)) if tensor.is_whole else None
+    return value_matches(wanted, _elements(tensor)) if tensor.is_whole else None
 
 
 def attr_values(node: Node, key: str) -> list[Value]:
@@ -113,4 +113,9 @@ def parse_shape(shape: str | Iterable[int | str | None]) -> ShapePattern:
 def fits_shape(wanted: ShapePattern, shape: Shape | None) -> bool:
     if shape == UNKNOWN_RANK:
         return wanted in (shape, (REST,))
-    return shape is not None and bool(means(wanted, shape))
+    return shape is not None and bool(value_matches(wanted, shape))
+
+
+def describe_attr(node: Node, key: str) -> str:
+    values = attr_values(node, key)
+    return f"its {key} is {show(values[0])}" if values else f"it has no attribute {key}"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from irquery.engine.executor import Question, Survey
-from irquery.engine.results import Outcome
-from irquery.files.stage_selection import ALL, Inputs
+from irquery.engine.executor import Executor, FileQuery
+from irquery.engine.results import FileResult
+from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.values import Raw
 from irquery.parser.integrity import find_disagreements
 from irquery.parser.lazy.module import FileModule
@@ -27,16 +27,16 @@ class Check(NamedTuple):
         return not self.unparsed and not self.disagreements
 
 
-class _ParseAll(Question):
-    minds_damage = False
+class _ParseAll(FileQuery):
+    requires_complete_file = False
 
-    def ask(self, module: FileModule, outcome: Outcome) -> Check:
+    def run(self, module: FileModule, result: FileResult) -> Check:
         nodes = sum(len(graph.nodes) for graph in module.graphs)
-        disagreements = [] if outcome.problems else find_disagreements(module)
+        disagreements = [] if result.problems else find_disagreements(module)
         return Check("", module.syntax, len(module.graphs), nodes, module.unparsed, disagreements)
 
 
-def check(inputs: Inputs) -> list[Check]:
-    survey = Survey(inputs)
-    results = survey.values(inputs.choose(ALL, with_copies=True), _ParseAll())
-    return survey.close([result._replace(file=stage.file) for stage, result in results.items()])
+def check(selection: StageSelection) -> list[Check]:
+    executor = Executor(selection)
+    results = executor.values(selection.choose(ALL, with_copies=True), _ParseAll())
+    return executor.close([result._replace(file=stage.file) for stage, result in results.items()])

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from irquery.engine.executor import Question, Survey
-from irquery.engine.results import Outcome
+from irquery.engine.executor import Executor, FileQuery
+from irquery.engine.results import FileResult
 from irquery.files.stage_names import FINAL_STAGES
-from irquery.files.stage_selection import Inputs
+from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Node
 from irquery.model.stage import Stage
 from irquery.parser.lazy.module import FileModule
@@ -17,28 +17,28 @@ from irquery.queries.tensors.node_lookup import execution_order
 from irquery.selectors.selector import Selector
 
 
-class Order(Question):
+class Order(FileQuery):
     def __init__(self, steps: Sequence[Mapping[str, Any]]) -> None:
         self.selectors = [Selector(step) for step in steps]
         self.needs = [kind for selector in self.selectors for kind in selector.needs]
 
-    def ask(self, module: FileModule, outcome: Outcome) -> tuple[FileModule, list[list[Node]]]:
-        return module, [selector.ask(module, outcome) for selector in self.selectors]
+    def run(self, module: FileModule, result: FileResult) -> tuple[FileModule, list[list[Node]]]:
+        return module, [selector.run(module, result) for selector in self.selectors]
 
-    def of(self, inputs: Inputs) -> Iterator[tuple[str, list[list[Node]], dict[Node, int]]]:
+    def of(self, selection: StageSelection) -> Iterator[tuple[str, list[list[Node]], dict[Node, int]]]:
         """Yield each file, the nodes of each selector in it, and the place of each node."""
-        survey = Survey(inputs)
-        for stage, (module, groups) in survey.stream(inputs.choose(), self):
-            if (listed := _listed_order(inputs, stage)) is not None:
+        executor = Executor(selection)
+        for stage, (module, groups) in executor.stream(selection.choose(), self):
+            if (listed := _listed_order(selection, stage)) is not None:
                 yield stage.file, groups, execution_order(module, listed)
             else:  # MindSpore prints the nodes of a block in topological order.
                 yield stage.file, groups, {node: place for place, node in enumerate(module.nodes)}
-        survey.close(None)
+        executor.close(None)
 
 
-def _listed_order(inputs: Inputs, stage: Stage) -> dict[str, int] | None:
+def _listed_order(selection: StageSelection, stage: Stage) -> dict[str, int] | None:
     if stage.name not in FINAL_STAGES:  # Earlier stages number their full names differently.
         return None
-    finals = {s.file for s in inputs.catalog.found if (s.unit, s.lane) == (stage.unit, stage.lane)}
-    places = [stage.file, *(s.file for s in inputs.catalog.found if s.copy_of in finals)]
+    finals = {s.file for s in selection.catalog.found if (s.unit, s.lane) == (stage.unit, stage.lane)}
+    places = [stage.file, *(s.file for s in selection.catalog.found if s.copy_of in finals)]
     return next((order for place in places if (order := find_execution_order(place, stage.graph_id))), None)

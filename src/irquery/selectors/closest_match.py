@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from irquery.engine.executor import Question, Survey
-from irquery.files.stage_selection import Inputs
+from irquery.engine.executor import Executor, FileQuery
+from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Node
-from irquery.patterns.matcher import MatchFilter
 from irquery.patterns.value_match import attr_values
 from irquery.selectors.filters import AttrFilter
+from irquery.selectors.match_filter import MatchFilter
 from irquery.selectors.selector import Selector
 
 _MOST_FILES = 8  # A hint must not take longer than the answer.
@@ -35,13 +35,13 @@ def _closeness(selector: Selector, node: Node) -> float | None:
     return score if is_miss else None
 
 
-def nearest_miss(inputs: Inputs, selectors: Mapping[str, Any]) -> tuple[Node, list[str]] | None:
+def closest_match(selection: StageSelection, selectors: Mapping[str, Any]) -> tuple[Node, list[str]] | None:
     """Return that node and what is wrong with it, unless no node meets any part of the selectors."""
     selector = Selector(selectors)
     if len(selector.filters) < 2 and not selector.filters.keys() & {"match", "attr"}:
         return None
-    inputs = inputs.quiet()
-    modules = Survey(inputs).stream(inputs.choose()[-_MOST_FILES:], Question())
+    selection = selection.quiet()
+    modules = Executor(selection).stream(selection.choose()[-_MOST_FILES:], FileQuery())
     nodes = (node for _, module in modules for node in module.nodes)
     scores = ((_closeness(selector, node) or 0, node) for node in nodes)
     score, node = max(scores, key=lambda pair: pair[0], default=(0, None))

@@ -7,17 +7,26 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from irquery.diagnostics import Note, plural
-from irquery.engine.results import Outcome
+from irquery.diagnostics import Note
+from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
 from irquery.model.graph import CALL, Node, Parameter, operator_name
-from irquery.model.values import Value, show
+from irquery.model.values import Value
 from irquery.parser.lazy.module import FileModule
 from irquery.parser.lazy.node import UNKNOWN_OP, FileNode
 from irquery.patterns.ast import ANY
-from irquery.patterns.value_match import UNKNOWN_RANK, attr_values, fits_shape, glob_matcher, means, parse_shape
-from irquery.selectors.line_range import parse_place
+from irquery.patterns.value_match import (
+    UNKNOWN_RANK,
+    attr_values,
+    describe_attr,
+    fits_shape,
+    glob_matcher,
+    parse_shape,
+    value_matches,
+)
+from irquery.selectors.line_range import parse_line_range
+from irquery.wording import plural
 
 
 class Filter:
@@ -30,17 +39,17 @@ class Filter:
     def why_not(self, node: Any) -> str:
         raise NotImplementedError
 
-    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
         """Return the nodes that pass, and note in `outcome` what makes that uncertain."""
         return [node for node in nodes if self.test(node)]
 
 
-def report_raw(module: FileModule, outcome: Outcome, part: str, words: Sequence[str] = ("",)) -> None:
+def report_raw(module: FileModule, result: FileResult, part: str, words: Sequence[str] = ("",)) -> None:
     """Make it a problem if an unreadable part, met so far, holds one of the words."""
     for raw in module.kept.values():
         if raw.part == part and any(word in raw.text for word in words):
             message = f"cannot read the {part} here, so the answer may be short: {raw.text[:60]!r}"
-            outcome.problems.append(IrqueryError(message, module.file, raw.line))
+            result.problems.append(IrqueryError(message, module.file, raw.line))
             return
 
 
@@ -58,13 +67,13 @@ class OpFilter(Filter):
     def why_not(self, node: Node) -> str:
         return f"its operator is {node.op}"
 
-    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
         if self.clue:
             search, data = self.clue.search, module.data
             nodes = [node for node in nodes if search(data, node.start, node.head_end)]
         ops = {node.op for node in nodes}
         if UNKNOWN_OP in ops:
-            report_raw(module, outcome, "operands")
+            report_raw(module, result, "operands")
         wanted = set(filter(self.accepts, ops))
         return [node for node in nodes if node.op in wanted]
 
@@ -73,7 +82,7 @@ class AtFilter(Filter):
     needs = ("locations",)
 
     def __init__(self, places: Sequence[str]) -> None:
-        self.places = [parse_place(place) for place in places]
+        self.places = [parse_line_range(place) for place in places]
         self.file_names = [place.path.rpartition("/")[2] for place in self.places]
         ends = [(f":{p.first}", f"({p.first})") if p.first == p.last else ("",) for p in self.places]
         self.clues = [
@@ -95,11 +104,11 @@ class AtFilter(Filter):
         frame = node.user_frame or next((stack[-1] for stack in node.stacks if stack), None)
         return f"it comes from {frame}" if frame else "it has no location"
 
-    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
-        kept = super().keep(module, nodes, outcome)
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        kept = super().filter(module, nodes, result)
         self._verdicts.clear()
-        report_raw(module, outcome, "location", self.file_names)
-        note_short_stacks(module, outcome)
+        report_raw(module, result, "location", self.file_names)
+        note_short_stacks(module, result)
         return kept
 
 
@@ -109,10 +118,10 @@ def has_short_stacks(module: FileModule) -> bool:
     return not module.has_whole_stacks and not any(each in name for each in ("_execute", "graph_build", "trace_code"))
 
 
-def note_short_stacks(module: FileModule, outcome: Outcome) -> None:
+def note_short_stacks(module: FileModule, result: FileResult) -> None:
     if has_short_stacks(module):
         text = "each node has only its innermost frame here, so a line can be missed; execute has whole stacks"
-        outcome.notes.append(Note("floor", text))
+        result.notes.append(Note("floor", text))
 
 
 class ScopeFilter(Filter):
@@ -135,12 +144,12 @@ class ScopeFilter(Filter):
     def why_not(self, node: Node) -> str:
         return f"its scope is {node.full_name or node.scope or 'not given'}"
 
-    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
-        kept = super().keep(module, nodes, outcome)
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        kept = super().filter(module, nodes, result)
         unnamed = {(node.scope, node.op) for node in nodes if self.has_glob and node.scope and not node.full_name}
         if any(self._fits(f"{scope}/{op}-op0") and not self._fits(scope) for scope, op in unnamed):
             text = "there are no full names here; where there are, their last segment makes more nodes fit this scope"
-            outcome.notes.append(Note("floor", text))
+            result.notes.append(Note("floor", text))
         return kept
 
 
@@ -168,10 +177,10 @@ class AttrFilter(Filter):
     def why_not(self, node: Node) -> str:
         return " and ".join(describe_attr(node, key) for key in dict.fromkeys(self.keys))
 
-    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
-        kept = super().keep(module, nodes, outcome)
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        kept = super().filter(module, nodes, result)
         for part in ("attributes", "operands"):  # A .dat file has its attributes inside the call.
-            report_raw(module, outcome, part, self.keys)
+            report_raw(module, result, part, self.keys)
         return kept
 
 
@@ -186,12 +195,7 @@ def _parse_attr(text: str) -> dict[str, Value]:
 
 def _has_attr(node: FileNode, key: str, wanted: Value) -> bool:
     clue = key.removeprefix("in_").encode("utf-8", "replace")  # Up to 1.5, in_strategy is `strategy`.
-    return node.holds(clue) and any(means(wanted, value) for value in attr_values(node, key))
-
-
-def describe_attr(node: Node, key: str) -> str:
-    values = attr_values(node, key)
-    return f"its {key} is {show(values[0])}" if values else f"it has no attribute {key}"
+    return node.holds(clue) and any(value_matches(wanted, value) for value in attr_values(node, key))
 
 
 class _TypeFilter(Filter):
@@ -200,11 +204,11 @@ class _TypeFilter(Filter):
     def why_not(self, node: Node) -> str:
         return f"its type is {node.type}" if node.type else "it has no result type"
 
-    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
         if untyped := sum(1 for node in nodes if node.type is None and node.id):
-            outcome.notes.append(Note("floor", f"{plural(untyped, 'candidate')} without a type cannot match"))
-        report_raw(module, outcome, "types")
-        return super().keep(module, nodes, outcome)
+            result.notes.append(Note("floor", f"{plural(untyped, 'candidate')} without a type cannot match"))
+        report_raw(module, result, "types")
+        return super().filter(module, nodes, result)
 
 
 class DTypeFilter(_TypeFilter):
@@ -225,10 +229,10 @@ class ShapeFilter(_TypeFilter):
     def test(self, node: Node | Parameter) -> bool:
         return any(fits_shape(shape, node.shape) for shape in self.shapes)
 
-    def keep(self, module: FileModule, nodes: list[Any], outcome: Outcome) -> list[Any]:
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
         if unranked := sum(node.shape == UNKNOWN_RANK and not self.test(node) for node in nodes):
-            outcome.notes.append(Note("floor", f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
-        return super().keep(module, nodes, outcome)
+            result.notes.append(Note("floor", f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
+        return super().filter(module, nodes, result)
 
 
 class DirectionFilter(Filter):

@@ -9,7 +9,7 @@ from irquery.errors import IrqueryError
 from irquery.model.locations import Frame
 
 
-class Place(NamedTuple):
+class LineRange(NamedTuple):
     path: str
     """With forward slashes."""
     first: int
@@ -27,17 +27,17 @@ class Place(NamedTuple):
         return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last != self.first else "")
 
 
-def find_place(text: str) -> Place | None:
+def find_line_range(text: str) -> LineRange | None:
     """Read `net.py:46`, `models/net.py:40-60` or `net.py(46)`."""
     found = re.fullmatch(r"(.+)(?::(\d{1,9})(?:-(\d{1,9}))?|\((\d{1,9})\))", text.strip())
     if found is None:
         return None
     first = int(found[2] or found[4])
-    return Place(found[1].replace("\\", "/").removeprefix("./"), first, int(found[3] or first))
+    return LineRange(found[1].replace("\\", "/").removeprefix("./"), first, int(found[3] or first))
 
 
-def parse_place(text: str) -> Place:
-    place = find_place(text)
+def parse_line_range(text: str) -> LineRange:
+    place = find_line_range(text)
     if place is None or place.last < place.first:
         raise IrqueryError(f"bad location {text!r}: write FILE:LINE or FILE:FIRST-LAST, as in net.py:46")
     return place

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from irquery.engine.results import Outcome
+from irquery.engine.results import FileResult
 from irquery.model.graph import Node
 from irquery.parser.lazy.module import FileModule
 from irquery.selectors.filters import note_short_stacks
@@ -23,13 +23,13 @@ _KEYS: dict[str | None, tuple[Callable[[Node], str | None], list[str]]] = {
 }
 
 
-class Tally(Selector):
+class NodeCount(Selector):
     def __init__(self, selectors: Mapping[str, Any], key: str | None = None) -> None:
         super().__init__(selectors)
         self.key = key
         self.needs = [*self.needs, *_KEYS[key][1]]
 
-    def ask(self, module: FileModule, outcome: Outcome) -> Counter[str | None]:
+    def run(self, module: FileModule, result: FileResult) -> Counter[str | None]:
         if self.key == "line" and "at" not in self.given:
-            note_short_stacks(module, outcome)
-        return Counter(map(_KEYS[self.key][0], super().ask(module, outcome)))
+            note_short_stacks(module, result)
+        return Counter(map(_KEYS[self.key][0], super().run(module, result)))

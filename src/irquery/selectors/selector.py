@@ -6,20 +6,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from irquery.diagnostics import Note, plural
-from irquery.engine.executor import Question
-from irquery.engine.results import Outcome
+from irquery.diagnostics import Note
+from irquery.engine.executor import FileQuery
+from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.files.io import as_typed
 from irquery.model.graph import Node, Parameter
 from irquery.parser.captured_nodes import find_possible_repeats
+from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
 from irquery.selectors import filters
 from irquery.selectors.filters import Filter
+from irquery.wording import plural
 
 
 def _match_filter(patterns: Sequence[str]) -> Filter:
-    from irquery.patterns.matcher import MatchFilter
+    from irquery.selectors.match_filter import MatchFilter
 
     return MatchFilter(patterns)
 
@@ -49,7 +50,7 @@ def _choices(name: str, value: Any) -> list[Any]:
     return [as_typed(choice) if isinstance(choice, str) else choice for choice in choices]
 
 
-class Selector(Question):
+class Selector(FileQuery):
     """Answers with the nodes that pass. It travels to other processes as its keyword arguments."""
 
     def __init__(self, selectors: Mapping[str, Any]) -> None:
@@ -82,15 +83,15 @@ class Selector(Question):
             built[name] = filters.DirectionFilter(name == "backward")
         return built
 
-    def ask(self, module: FileModule, outcome: Outcome) -> Any:
-        return self.select(module, module.nodes, outcome)
+    def run(self, module: FileModule, result: FileResult) -> Any:
+        return self.select(module, module.nodes, result)
 
-    def select(self, module: FileModule, nodes: list[Node], outcome: Outcome) -> list[Node]:
+    def select(self, module: FileModule, nodes: list[Node], result: FileResult) -> list[Node]:
         for each in self.filters.values():
-            nodes = each.keep(module, nodes, outcome)
+            nodes = each.filter(module, nodes, result)
         if nodes and (repeats := find_possible_repeats(module).intersection(nodes)):
             text = f"{plural(len(repeats), 'node')} may be counted twice: this file repeats captured nodes unmarked"
-            outcome.notes.append(Note("doubt", text))
+            result.notes.append(Note("doubt", text))
         return nodes
 
 
@@ -101,16 +102,16 @@ class ParameterSelector(Selector):
         super().__init__(selectors)
         self.needs = [kind for kind in self.needs if kind != "types" or "match" in self.given]
 
-    def ask(self, module: FileModule, outcome: Outcome) -> list[Parameter]:
+    def run(self, module: FileModule, result: FileResult) -> list[Parameter]:
         parameters, nodes = list(module.all_parameters()), None
         if self.filters.keys() & {"dtype", "shape"} and parameters and not any(each.type for each in parameters):
-            outcome.lacks = "types"
+            result.missing_data = "types"
         for name, each in self.filters.items():
             if name in ("graph", "dtype", "shape"):
-                parameters = each.keep(module, parameters, outcome)
+                parameters = each.filter(module, parameters, result)
             else:
-                nodes = each.keep(module, module.nodes if nodes is None else nodes, outcome)
-        filters.report_raw(module, outcome, "header", ["%para"])
+                nodes = each.filter(module, module.nodes if nodes is None else nodes, result)
+        filters.report_raw(module, result, "header", ["%para"])
         if nodes is None:
             return parameters
         used = {id(_behind_load(value)) for node in nodes for value in node.inputs}

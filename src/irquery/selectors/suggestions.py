@@ -8,27 +8,27 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from irquery.diagnostics import listing
-from irquery.engine.executor import Question, gather
-from irquery.engine.results import Outcome
-from irquery.files.stage_selection import Inputs, stage_names
+from irquery.engine.executor import FileQuery, run_on_stages
+from irquery.engine.results import FileResult
+from irquery.files.stage_selection import StageSelection, stage_names
 from irquery.model.graph import operator_name
 from irquery.model.locations import Frame
 from irquery.model.stage import Stage
 from irquery.parser.lazy.module import FileModule
 from irquery.patterns.value_match import glob_matcher
-from irquery.selectors.line_range import Place, parse_place
-from irquery.selectors.node_count import Tally
+from irquery.selectors.line_range import LineRange, parse_line_range
+from irquery.selectors.node_count import NodeCount
 from irquery.selectors.selector import Selector
+from irquery.wording import listing
 
 
-class _Vocabulary(Question):
+class _Vocabulary(FileQuery):
     """The distinct operators, scope segments, attribute keys, graph names or frames of a file."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
 
-    def ask(self, module: FileModule, outcome: Outcome) -> set[Any]:
+    def run(self, module: FileModule, result: FileResult) -> set[Any]:
         nodes = module.nodes
         if self.kind == "at":
             stacks = {id(stack): stack for node in nodes for stack in node.stacks}
@@ -40,8 +40,10 @@ class _Vocabulary(Question):
         return {node.op if self.kind == "op" else node.graph.name for node in nodes}
 
 
-def _vocabulary(inputs: Inputs, stages: list[Stage], kind: str) -> set[Any]:
-    return {word for outcome in gather(inputs, stages, _Vocabulary(kind)).values() for word in outcome.value or ()}
+def _vocabulary(selection: StageSelection, stages: list[Stage], kind: str) -> set[Any]:
+    return {
+        word for result in run_on_stages(selection, stages, _Vocabulary(kind)).values() for word in result.value or ()
+    }
 
 
 def _fold(word: str) -> str:
@@ -57,7 +59,7 @@ def _near(word: str, known: set[str]) -> list[str]:
     return [folded[each] for each in dict.fromkeys(close)][:4]
 
 
-def _unknown_words(inputs: Inputs, selector: Selector) -> Iterator[tuple[str, str, set[str]]]:
+def _unknown_words(selection: StageSelection, selector: Selector) -> Iterator[tuple[str, str, set[str]]]:
     """Yield each word of the selectors that the chosen stages never use: its kind, itself, and those they do use."""
     words = {
         "op": [operator_name(name) for name in selector.choices("op")] + _pattern_operators(selector),
@@ -66,7 +68,7 @@ def _unknown_words(inputs: Inputs, selector: Selector) -> Iterator[tuple[str, st
         "graph": selector.choices("graph"),
     }
     for kind, wanted in words.items():
-        known = _vocabulary(inputs, inputs.choose(), kind) if wanted else set()
+        known = _vocabulary(selection, selection.choose(), kind) if wanted else set()
         for word in dict.fromkeys(wanted):
             if not any(map(glob_matcher([word]), known)):
                 yield {"op": "operator", "attr": "attribute"}.get(kind, kind), word, known - {""}
@@ -76,42 +78,44 @@ def _misspelt(kind: str, word: str, near: list[str]) -> str:
     return f"there is no {kind} {word} here; did you mean {' or '.join(near)}?"
 
 
-def selector_slips(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
+def likely_selector_typos(selection: StageSelection, selectors: Mapping[str, Any]) -> Iterator[str]:
     """Name what is almost surely a mistake: a name but for its case or form, or a source file that no stage knows."""
-    inputs = inputs.quiet()
-    selector, stages = Selector(selectors), inputs.choose()
-    for kind, word, known in _unknown_words(inputs, selector):
+    selection = selection.quiet()
+    selector, stages = Selector(selectors), selection.choose()
+    for kind, word, known in _unknown_words(selection, selector):
         lacks_class = kind == "scope" and any(each.startswith(f"{word}-") for each in known)
         if lacks_class or _fold(word) in map(_fold, known):
             yield _misspelt(kind, word, _near(word, known))
         elif kind == "operator" and re.search(r"[|,(\s]", word):
             yield f"{word!r} is taken as one operator's name; repeat the selector (a list in Python) for several"
-    places = [parse_place(place) for place in selector.choices("at")]
-    frames = _vocabulary(inputs, stages, "at") if places else set()
+    places = [parse_line_range(place) for place in selector.choices("at")]
+    frames = _vocabulary(selection, stages, "at") if places else set()
     for place in places:
         if not any(place.is_file(frame.path) for frame in frames):
-            others = gather(inputs, inputs.neighbours(stages), Tally({"at": f"{place.path}:0-999999999"}))
-            if not any(outcome.value for outcome in others.values()):
+            others = run_on_stages(
+                selection, selection.neighbours(stages), NodeCount({"at": f"{place.path}:0-999999999"})
+            )
+            if not any(result.value for result in others.values()):
                 yield from _place_hints(place, frames, is_elsewhere=False)
 
 
-def selector_hints(inputs: Inputs, selectors: Mapping[str, Any]) -> Iterator[str]:
-    inputs = inputs.quiet()
-    selector, stages = Selector(selectors), inputs.choose()
-    for kind, word, known in _unknown_words(inputs, selector):
+def selector_hints(selection: StageSelection, selectors: Mapping[str, Any]) -> Iterator[str]:
+    selection = selection.quiet()
+    selector, stages = Selector(selectors), selection.choose()
+    for kind, word, known in _unknown_words(selection, selector):
         if near := _near(word, known):
             yield _misspelt(kind, word, near)
         elif kind in ("scope", "graph") and known:
             yield f"there is no {kind} {word} here; the {kind}s are {listing(sorted(known))}"
     if places := selector.choices("at"):
-        others = gather(inputs, inputs.neighbours(stages), Tally(selectors))
-        having = [stage for stage, outcome in others.items() if outcome.value]
+        others = run_on_stages(selection, selection.neighbours(stages), NodeCount(selectors))
+        having = [stage for stage, result in others.items() if result.value]
         if originals := [stage for stage in having if not stage.copy_of]:
             yield f"nothing in {stage_names(stages)}, but --stage finds it in: {stage_names(originals, 10)}"
         elif having:
             yield f"nothing in {stage_names(stages)}, but this file has it: {having[-1].file}"
-        frames = _vocabulary(inputs, stages, "at")
-        for place in map(parse_place, places):
+        frames = _vocabulary(selection, stages, "at")
+        for place in map(parse_line_range, places):
             yield from _place_hints(place, frames, is_elsewhere=bool(having))
 
 
@@ -122,7 +126,7 @@ def _pattern_operators(selector: Selector) -> list[str]:
     return [name for each in words for name, as_constant in each if type(as_constant) is str]
 
 
-def _place_hints(place: Place, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:
+def _place_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:
     in_file = [frame for frame in frames if place.is_file(frame.path)]
     if any(map(place.starts, in_file)):
         return

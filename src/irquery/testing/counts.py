@@ -7,21 +7,21 @@ from typing import Any
 from irquery.diagnostics import Note
 from irquery.dump import Dump
 from irquery.queries.expectations import Bounds
-from irquery.testing.failure_report import Evidence, Source, describe, show_nodes
+from irquery.testing.failure_report import FailureReport, Source, describe, show_nodes
 
 __tracebackhide__ = True
 
 
-def _check(evidence: Evidence, dump: Dump, bounds: Bounds, question: dict[str, Any], when: str = "") -> None:
+def _check(report: FailureReport, dump: Dump, bounds: Bounds, question: dict[str, Any], when: str = "") -> None:
     count = dump.count(**question)
-    if bounds.are_met(count, evidence.notes):
+    if bounds.are_met(count, report.notes):
         return
     if "text" in question:
-        details = evidence.hints(dump, {"text": question["text"]})
+        details = report.hints(dump, {"text": question["text"]})
     else:
         is_short = count < max(bounds.exactly or 0, bounds.at_least or 0)
-        details = show_nodes("found", dump.find(**question)) + (evidence.hints(dump, question) if is_short else [])
-    raise evidence.failure(f"found {count}{when}", details)
+        details = show_nodes("found", dump.find(**question)) + (report.hints(dump, question) if is_short else [])
+    raise report.failure(f"found {count}{when}", details)
 
 
 def assert_count(
@@ -36,8 +36,8 @@ def assert_count(
         raise TypeError('the dump comes first, and counts are numbers: assert_count(path, 2, op="Conv2D")')
     if count is None and not at_least and at_most is None:
         raise TypeError("give a count, at_most, or an at_least above 0")
-    with Evidence(f"{bounds} of {describe(question)}") as evidence:
-        _check(evidence, evidence.open(dump), bounds, question)
+    with FailureReport(f"{bounds} of {describe(question)}") as report:
+        _check(report, report.open(dump), bounds, question)
 
 
 def assert_absent(dump: Source, **question: Any) -> None:
@@ -52,11 +52,11 @@ def assert_change(dump: Source, stage: str, *, before: int, after: int, **questi
     """
     if not (isinstance(before, int) and isinstance(after, int)):
         raise TypeError("before and after are both numbers")
-    with Evidence(f"{before} of {describe(question)} before {stage} and {after} after it") as evidence:
-        later = evidence.open(evidence.open(dump).stage(stage))
-        del evidence.dumps[0]
-        earlier = evidence.open(Dump(later._inputs.predecessors()))
-        _check(evidence, earlier, Bounds(before), question, " before it")
+    with FailureReport(f"{before} of {describe(question)} before {stage} and {after} after it") as report:
+        later = report.open(report.open(dump).stage(stage))
+        del report.dumps[0]
+        earlier = report.open(Dump(later._selection.predecessors()))
+        _check(report, earlier, Bounds(before), question, " before it")
         # What limits the first count still deserves a word, but does not bear on the second.
-        evidence.notes[:] = [Note("warning", note.text) for note in evidence.notes if note.kind not in ("read", "note")]
-        _check(evidence, later, Bounds(after), question, " after it")
+        report.notes[:] = [Note("warning", note.text) for note in report.notes if note.kind not in ("read", "note")]
+        _check(report, later, Bounds(after), question, " after it")

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Any
 
-from irquery.diagnostics import Note, listing, warn
+from irquery.diagnostics import Note, warn
 from irquery.dump import Dump, Path, load
 from irquery.errors import IrqueryError
 from irquery.model.graph import Node
 from irquery.output.text.nodes import node_lines
 from irquery.output.text.terminal import escape, render
+from irquery.wording import listing
 
 __tracebackhide__ = True
 
@@ -28,7 +29,7 @@ def show_nodes(title: str, nodes: Sequence[Node]) -> list[str]:
     return [f"{title}:", *("  " + render(line) for line in node_lines(nodes[:_MOST_NODES])), *more] if nodes else []
 
 
-class Evidence:
+class FailureReport:
     """A `with` block for one assertion. Inside it, any error of irquery's fails the test."""
 
     def __init__(self, wanted: str) -> None:
@@ -36,7 +37,7 @@ class Evidence:
         self.notes: list[Note] = []
         self.dumps: list[Dump] = []
 
-    def __enter__(self) -> Evidence:
+    def __enter__(self) -> FailureReport:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -47,7 +48,7 @@ class Evidence:
 
     def open(self, source: Source) -> Dump:
         dump = source if isinstance(source, Dump) else load(source)
-        self.dumps.append(Dump(dump._inputs.changed(notify=self.notes.append)))
+        self.dumps.append(Dump(dump._selection.changed(notify=self.notes.append)))
         return self.dumps[-1]
 
     def require_certainty(self, *kinds: str) -> None:
@@ -60,7 +61,7 @@ class Evidence:
         return [f"hint: {hint}" for hint in dump.hints(**question) if hint not in said]
 
     def failure(self, found: str, details: Iterable[str] = ()) -> AssertionError:
-        files = dict.fromkeys(stage.file for dump in self.dumps for stage in dump._inputs.quiet().choose())
+        files = dict.fromkeys(stage.file for dump in self.dumps for stage in dump._selection.quiet().choose())
         notes = [f"note: {note.text}" for note in dict.fromkeys(self.notes) if note.kind != "read"]
         lines = [f"wanted {self.wanted}, but {found}", *details, f"read: {listing(list(files)) or 'nothing'}", *notes]
         return AssertionError("\n".join(map(escape, lines)))

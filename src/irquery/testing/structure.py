@@ -10,7 +10,7 @@ from irquery.output.text.nodes import call_text
 from irquery.queries.node_order import Order
 from irquery.selectors.closest_match import reasons_against
 from irquery.selectors.selector import Selector
-from irquery.testing.failure_report import Evidence, Source, describe, show_nodes
+from irquery.testing.failure_report import FailureReport, Source, describe, show_nodes
 
 __tracebackhide__ = True
 
@@ -30,18 +30,18 @@ def assert_every(dump: Source, *, has: Selectors, **selectors: Any) -> None:
     assert_every(path, op="MatMul", has={"dtype": "float16"})
     """
     wanted = _as_mapping(has)
-    with Evidence(f"every node of {describe(selectors)} to have {describe(wanted)}") as evidence:
-        opened = evidence.open(dump)
+    with FailureReport(f"every node of {describe(selectors)} to have {describe(wanted)}") as report:
+        opened = report.open(dump)
         nodes = opened.find(**selectors)
         if not nodes:
-            raise evidence.failure("there is no such node", evidence.hints(opened, selectors))
-        evidence.require_certainty("doubt")
+            raise report.failure("there is no such node", report.hints(opened, selectors))
+        report.require_certainty("doubt")
         opened.count(**wanted)  # This raises if the stage lacks the data that `has` asks about.
         selector = Selector(wanted)
         faults = [(node, reasons) for node in nodes if (reasons := reasons_against(selector, node))]
         if faults:
             lines = [f"  {call_text(node)} at {node.file}:{node.line}: {'; '.join(why)}" for node, why in faults[:10]]
-            raise evidence.failure(f"{len(faults)} of {len(nodes)} do not", lines)
+            raise report.failure(f"{len(faults)} of {len(nodes)} do not", lines)
 
 
 def assert_order(dump: Source, first: Selectors, then: Selectors, *others: Selectors) -> None:
@@ -52,19 +52,19 @@ def assert_order(dump: Source, first: Selectors, then: Selectors, *others: Selec
     assert_order(path, {"op": "Conv2D"}, "MatMul", {"op": "ApplyMomentum"})
     """
     steps = [_as_mapping(each) for each in (first, then, *others)]
-    with Evidence(" before ".join(f"all of {describe(step)}" for step in steps)) as evidence:
-        opened = evidence.open(dump)
-        for file, groups, places in Order(steps).of(opened._inputs):
+    with FailureReport(" before ".join(f"all of {describe(step)}" for step in steps)) as report:
+        opened = report.open(dump)
+        for file, groups, places in Order(steps).of(opened._selection):
             for step, nodes in zip(steps, groups, strict=True):
                 if not nodes:
-                    raise evidence.failure(f"{file} has no {describe(step)}", evidence.hints(opened, step))
+                    raise report.failure(f"{file} has no {describe(step)}", report.hints(opened, step))
             every = [node for nodes in groups for node in nodes]
             if unplaced := [node for node in every if node not in places or node.graph is not every[0].graph]:
                 why = "some are in another graph, or are not executed, and have no place in the order"
-                raise evidence.failure(why, show_nodes("those", unplaced))
+                raise report.failure(why, show_nodes("those", unplaced))
             for earlier, later in pairwise(groups):
                 last, soonest = max(earlier, key=places.__getitem__), min(later, key=places.__getitem__)
                 if places[last] >= places[soonest]:
                     why = f"{soonest.op} is at place {places[soonest]} and {last.op} at {places[last]}"
-                    raise evidence.failure(why, show_nodes("those", [soonest, last]))
-        evidence.require_certainty("doubt")
+                    raise report.failure(why, show_nodes("those", [soonest, last]))
+        report.require_certainty("doubt")

@@ -8,10 +8,10 @@ from itertools import groupby
 from typing import Any
 
 from irquery import __version__
-from irquery.diagnostics import Note, listing
-from irquery.engine.results import Ledger
+from irquery.diagnostics import Note
+from irquery.engine.results import ResultCollector
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.files.stage_selection import ALL, Inputs
+from irquery.files.stage_selection import ALL, StageSelection
 from irquery.files.user_sources import SourceRoot
 from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.output.html.snapshots import Renaming, take_renaming, take_snapshot
@@ -20,11 +20,12 @@ from irquery.output.text.explanations import explanation_lines
 from irquery.output.text.reports import stage_labels, unit_titles
 from irquery.queries.diff.stage_history import UNCHANGED, Describe, history
 from irquery.queries.explain.explain import explain_all
+from irquery.wording import listing
 
 
-def _explanation(inputs: Inputs, stage: Stage) -> list[Any]:
+def _explanation(selection: StageSelection, stage: Stage) -> list[Any]:
     """Explain a failure through its folder, where a log may have the message that the file lacks."""
-    folders = [path for path in inputs.catalog.paths if os.path.isdir(path) and stage.file.startswith(path)]
+    folders = [path for path in selection.catalog.paths if os.path.isdir(path) and stage.file.startswith(path)]
     for path in (*folders, stage.file):
         try:
             found = explain_all(path)
@@ -36,21 +37,23 @@ def _explanation(inputs: Inputs, stage: Stage) -> list[Any]:
     return []
 
 
-def _files(inputs: Inputs, store: Store, root: SourceRoot | None) -> list[dict[str, Any]]:
+def _files(selection: StageSelection, store: Store, root: SourceRoot | None) -> list[dict[str, Any]]:
     files = []
     for path, quoted in sorted(store.quoted.items()):
         whole = None
         try:
             whole = root.read(path, quoted) if root and path in store.user_paths else None
         except IrqueryError as error:
-            inputs.notify(Note("warning", f"{error}, so the page has only the lines that the dump quotes"))
+            selection.notify(Note("warning", f"{error}, so the page has only the lines that the dump quotes"))
         lines = list(enumerate(whole, 1)) if whole else sorted(quoted.items())
         places = [(number, text or "", store.places.get((path, number))) for number, text in lines]
         files.append({"path": path, "isLibrary": path not in store.user_paths, "isWhole": bool(whole), "lines": places})
     return files
 
 
-def _stages(inputs: Inputs, store: Store, snapshots: Iterable[tuple[Stage, Any]]) -> dict[Stage, dict[str, Any]]:
+def _stages(
+    selection: StageSelection, store: Store, snapshots: Iterable[tuple[Stage, Any]]
+) -> dict[Stage, dict[str, Any]]:
     records: dict[Stage, dict[str, Any]] = {}
     last: Any = None
     graph = None
@@ -60,7 +63,7 @@ def _stages(inputs: Inputs, store: Store, snapshots: Iterable[tuple[Stage, Any]]
             last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
             graph, record["changes"] = store.add(last), last.changes
             if last.failed is not None:
-                record["failure"] = {"row": last.failed, "lines": _explanation(inputs, stage)}
+                record["failure"] = {"row": last.failed, "lines": _explanation(selection, stage)}
         record["graph"] = graph
     labels = stage_labels(list(records))
     return {stage: record | {"name": labels[stage]} for stage, record in records.items()}
@@ -80,39 +83,41 @@ def _lanes(stages: list[Stage]) -> list[dict[str, Any]]:
     ]
 
 
-def _opening(inputs: Inputs, records: dict[Stage, dict[str, Any]]) -> int:
+def _opening(selection: StageSelection, records: dict[Stage, dict[str, Any]]) -> int:
     """Choose the stage that the page opens on: a failure, or else the largest of those that commands read."""
-    usual = set(inputs.quiet().choose())
+    usual = set(selection.quiet().choose())
     ranks = [("failure" in record, stage in usual, record["graph"]["nodeCount"]) for stage, record in records.items()]
     return ranks.index(max(ranks))
 
 
-def gather_payload(inputs: Inputs, source_root: str | None) -> tuple[dict[str, Any], IncompleteError | None]:
+def gather_payload(selection: StageSelection, source_root: str | None) -> tuple[dict[str, Any], IncompleteError | None]:
     """Return the page's data, and the error to raise once it is written if some input was read only in part."""
     root = None if source_root is None else SourceRoot(source_root)
     notes: list[Note] = []
-    tell = inputs.notify
+    tell = selection.notify
 
     def notify(note: Note) -> None:
         notes.append(note)
         tell(note)
 
-    inputs = inputs.changed(notify=notify)
-    ledger, store, incomplete = Ledger(inputs), Store(), None
-    records = _stages(inputs, store, history(ledger, inputs.choose(ALL), Describe(take_snapshot, take_renaming)))
+    selection = selection.changed(notify=notify)
+    collector, store, incomplete = ResultCollector(selection), Store(), None
+    records = _stages(
+        selection, store, history(collector, selection.choose(ALL), Describe(take_snapshot, take_renaming))
+    )
     try:
-        ledger.close(None)
+        collector.close(None)
     except IncompleteError as error:
         incomplete = error
-    finals = set(inputs.final_graphs())
+    finals = set(selection.final_graphs())
     payload = {
-        "title": listing(inputs.catalog.paths, 4),
+        "title": listing(selection.catalog.paths, 4),
         "version": __version__,
         "stages": list(records.values()),
         "lanes": _lanes(list(records)),
-        "opening": _opening(inputs, records),
+        "opening": _opening(selection, records),
         "finals": [number for number, stage in enumerate(records) if stage in finals],
-        "files": _files(inputs, store, root),
+        "files": _files(selection, store, root),
         "warnings": [note.text for note in notes if note.kind not in ("read", "note")],
     }
     payload["warnings"] += str(incomplete).split("\n") if incomplete else []  # type: ignore[operator]

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from irquery.diagnostics import Note, plural
-from irquery.engine.results import Outcome
+from irquery.diagnostics import Note
+from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import NAMES, short_name
 from irquery.model.graph import CALL, ID_ATTRS, Graph, Module, Node, Parameter
@@ -24,6 +24,7 @@ from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.explain.explain import best_name
 from irquery.selectors.filters import note_short_stacks
 from irquery.selectors.selector import Selector
+from irquery.wording import plural
 
 _LONGEST_TEXT = 400
 
@@ -160,23 +161,23 @@ def _sources(value: Node | Parameter, rows: Mapping[Any, int]) -> tuple[int, ...
 
 
 def _notes(module: FileModule, has_locations: bool) -> list[Note]:
-    outcome = Outcome()
-    Selector({"nodes": True}).ask(module, outcome)
+    result = FileResult()
+    Selector({"nodes": True}).run(module, result)
     if has_locations:
-        note_short_stacks(module, outcome)
+        note_short_stacks(module, result)
     if module.kept:
         text = f"{plural(len(module.kept), 'piece')} of this file could not be read; `irquery check` lists them"
-        outcome.notes.append(Note("doubt", text))
+        result.notes.append(Note("doubt", text))
     try:
         if not module.failure:  # It leaves out the graphs that were not being evaluated.
             require_known_wiring(module)
     except IrqueryError as error:
-        outcome.notes.append(Note("doubt", f"{error.message}; such edges are not drawn"))
-    return outcome.notes
+        result.notes.append(Note("doubt", f"{error.message}; such edges are not drawn"))
+    return result.notes
 
 
 def take_snapshot(
-    module: FileModule, before: FileModule | None, changes: Sequence[Change], outcome: Outcome
+    module: FileModule, before: FileModule | None, changes: Sequence[Change], result: FileResult
 ) -> Snapshot:
     rows, old_rows = _numbered(module), _numbered(before) if before else {}
     columns = list(zip(*map(_Rows().of, rows), strict=True)) or [()] * len(Row._fields)
@@ -187,7 +188,7 @@ def take_snapshot(
         dict(zip(Row._fields, columns, strict=True)),
         tuple(value.line for value in rows),
         tuple(_sources(value, rows) for value in rows),
-        listed if before and not outcome.problems else None,
+        listed if before and not result.problems else None,
         lacks,
         _notes(module, not lacks["locations"]),
         rows[module.failure.nodes[-1].original] if module.failure and module.failure.nodes else None,

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from irquery.diagnostics import plural
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, show_input
 from irquery.model.locations import Frame
 from irquery.output.json import Record, frame_record, input_record
 from irquery.output.text.nodes import stack_lines
 from irquery.output.text.terminal import Line, shorten, table, width
 from irquery.queries.explain.explain import Explanation, FailedCall, best_name
+from irquery.wording import plural
 
 _MOST_INPUTS = 8
 _MOST_MESSAGE_LINES = 16

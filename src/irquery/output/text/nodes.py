@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from irquery.diagnostics import plural
 from irquery.model.graph import CALL, Input, Node, Parameter, show_input
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.values import show
 from irquery.output.text.terminal import Line, Span, shorten, table
+from irquery.wording import plural
 
 
 def call_text(node: Node, most: int = 100) -> str:

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from irquery.diagnostics import plural
 from irquery.model.stage import Stage
 from irquery.output.text.terminal import Line, Span, shorten, table
+from irquery.wording import plural
 
 if TYPE_CHECKING:
     from irquery.queries.check import Check
-    from irquery.queries.count import Key, Step
+    from irquery.queries.count import Key
+    from irquery.queries.trace import Step
 
 _BAR = 30
 

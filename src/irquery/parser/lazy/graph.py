@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from irquery.files.io import decode
 from irquery.model.graph import Graph, Node, Parameter, Primitive
-from irquery.parser.header import Outline
+from irquery.parser.encoding import decode
+from irquery.parser.header import Header
 from irquery.parser.lazy.attributes import Lazy, loads
 from irquery.parser.lazy.node import FileNode
 from irquery.parser.scanner import Block
@@ -20,7 +20,7 @@ class FileGraph(Graph, Lazy):
     __slots__ = ("block", "by_id", "by_name", "callable_names", "outline", "parameter_keys", "records", "syntax")
 
     module: FileModule
-    outline: Outline
+    outline: Header
     callable_names: set[str]
     by_id: dict[str | None, FileNode]
     by_name: dict[str, list[Node]]
@@ -60,7 +60,7 @@ class FileGraph(Graph, Lazy):
     @loads("outline", "name", "attrs", "frame")
     def _load_outline(self) -> None:
         heading = self.block.heading
-        self.outline = Outline(self.module, [*self.block.preamble, *([heading] if heading else [])])
+        self.outline = Header(self.module, [*self.block.preamble, *([heading] if heading else [])])
         self.name, self.attrs, self.frame = self.outline.name, self.outline.attrs, self.outline.frame
 
     @loads("parent")

@@ -7,16 +7,17 @@ from bisect import bisect
 from typing import Any
 
 from irquery.errors import IrqueryError, NotAGraphError
-from irquery.files.io import HEAD_SIZE, Buffer, decode, is_bare_opening, read_buffer, refuse_foreign, starts_as_graph
 from irquery.model.graph import Failure, Module, Node, Parameter
 from irquery.model.values import Raw
 from irquery.parser import truncation
 from irquery.parser.captured_nodes import find_originals
-from irquery.parser.header import Outline
+from irquery.parser.detect import HEAD_SIZE, is_bare_opening, refuse_foreign, starts_as_graph
+from irquery.parser.encoding import Buffer, decode
+from irquery.parser.header import Header
 from irquery.parser.lazy.attributes import Lazy, loads
 from irquery.parser.lazy.graph import FileGraph
-from irquery.parser.resolver import Wiring
-from irquery.parser.scanner import Cut
+from irquery.parser.resolver import Resolver
+from irquery.parser.scanner import Scan
 
 CANONICAL_VERSION = 1
 """The newest version of irquery's own IR text."""
@@ -32,7 +33,7 @@ class FileModule(Module, Lazy):
     )  # fmt: skip
 
     entry: FileGraph | None
-    header: Outline
+    header: Header
     graphs_by_label: dict[str, list[FileGraph]]
     originals: dict[Node, Node]
     untyped_header_names: set[str]
@@ -47,7 +48,7 @@ class FileModule(Module, Lazy):
         if not head.strip() and not data[:].strip():
             raise IrqueryError("is empty", file)
         refuse_foreign(head, file)
-        self.cut = Cut(data)
+        self.cut = Scan(data)
         if not starts_as_graph(head) and not is_bare_opening(head) and not _is_pasted(self.cut):
             raise NotAGraphError("holds no MindSpore graph: it has no IR header, subgraph or node", file)
         self.blocks = [FileGraph(self, block) for block in self.cut.blocks]
@@ -55,7 +56,7 @@ class FileModule(Module, Lazy):
         self.syntax = self.blocks[0].syntax if self.blocks else "dat" if b"[No." in head else "ir"
         self.has_old_header = head.lstrip().startswith(b"#IR entry")
         self.is_canonical = _is_canonical(head, file)
-        self.wiring = Wiring(self)
+        self.wiring = Resolver(self)
         self.kept: dict[tuple[int, str], Raw] = {}
         """The raw text that parsing has met so far."""
         self._line_table = [1]
@@ -97,7 +98,7 @@ class FileModule(Module, Lazy):
 
     @loads("header", "attrs")
     def _load_header(self) -> None:
-        self.header = self.blocks[0].outline if self.blocks else Outline(self, self.cut.epilogue)
+        self.header = self.blocks[0].outline if self.blocks else Header(self, self.cut.epilogue)
         self.attrs = self.header.header_attrs
 
     @loads("untyped_header_names")
@@ -157,11 +158,11 @@ class FileModule(Module, Lazy):
             _ = graph.outline
             for node in graph.records:
                 node.parse_all()
-        Outline(self, self.cut.epilogue)
+        Header(self, self.cut.epilogue)
         self.unparsed = [self.kept[key] for key in sorted(self.kept)]
 
 
-def _is_pasted(cut: Cut) -> bool:
+def _is_pasted(cut: Scan) -> bool:
     """Whether nodes come soon. Far into some other file, they are a string that it quotes."""
     if not cut.blocks:
         return False
@@ -174,7 +175,3 @@ def _is_canonical(head: bytes, file: str) -> bool:
     if mark and int(mark[1]) > CANONICAL_VERSION:
         raise IrqueryError(f"is canonical text of version {int(mark[1])}, which needs a newer irquery", file)
     return mark is not None
-
-
-def read_module(path: str) -> FileModule:
-    return FileModule(read_buffer(path), path)

@@ -8,11 +8,11 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from irquery.files.io import decode
 from irquery.model.graph import CALL, Node, Primitive
 from irquery.model.values import Raw, Tensor, show
 from irquery.parser import cache, record
 from irquery.parser.annotations import STACKS
+from irquery.parser.encoding import decode
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.attributes import Lazy, loads
 from irquery.parser.recovery import agrees, repair, without_dict_closers, without_odd_names

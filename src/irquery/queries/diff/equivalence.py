@@ -26,7 +26,7 @@ def is_link(value: Input) -> bool:
     return isinstance(value, LINKS)
 
 
-def _steady(value: str | Object | Unresolved) -> str:
+def _strip_addresses(value: str | Object | Unresolved) -> str:
     """Return a value's text without the addresses and ids that change from run to run."""
     text = value if isinstance(value, str) else value.text
     is_generated = isinstance(value, Unresolved) or (isinstance(value, Object) and value.kind == "Function")
@@ -49,7 +49,7 @@ def same_constant(a: Value, b: Value) -> bool:
         widths = {getattr(a, "dtype", None), getattr(b, "dtype", None)} - {None}
         return isinstance(a, bool) == isinstance(b, bool) and len(widths) < 2 and _same_number(a, b)
     if isinstance(a, str) and isinstance(b, str):
-        return type(a) is type(b) and (a == b or _steady(a) == _steady(b))
+        return type(a) is type(b) and (a == b or _strip_addresses(a) == _strip_addresses(b))
     if type(a) is not type(b):
         return False
     if isinstance(a, tuple | list):
@@ -62,7 +62,7 @@ def same_constant(a: Value, b: Value) -> bool:
     if isinstance(a, Primitive):
         return bool(a.name == b.name and a.detail == b.detail)
     if isinstance(a, Object | Unresolved):
-        return getattr(a, "kind", None) == getattr(b, "kind", None) and _steady(a) == _steady(b)
+        return getattr(a, "kind", None) == getattr(b, "kind", None) and _strip_addresses(a) == _strip_addresses(b)
     return bool(a == b)
 
 
@@ -122,14 +122,14 @@ def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
             yield f"{'strategy' if key[0] == 'strategy' else 'attribute'} {key[1]}", old, new
 
 
-def _rough(value: Input) -> Hashable:
+def _hash_key(value: Input) -> Hashable:
     if isinstance(value, LINKS):
         return None
     if isinstance(value, tuple | list):
-        return tuple(map(_rough, value))
+        return tuple(map(_hash_key, value))
     if isinstance(value, Tensor):
         return value.shape
-    return _steady(value) if isinstance(value, str | Object | Unresolved) else str(value)
+    return _strip_addresses(value) if isinstance(value, str | Object | Unresolved) else str(value)
 
 
 class Labeller:
@@ -141,9 +141,9 @@ class Labeller:
 
     def _group(self, group: Mapping[str, Value]) -> int:
         if id(group) not in self._groups:  # Equal groups are mostly one object.
-            self._groups[id(group)] = sum(hash((key, _rough(v))) for key, v in group.items() if key not in ID_ATTRS)
+            self._groups[id(group)] = sum(hash((key, _hash_key(v))) for key, v in group.items() if key not in ID_ATTRS)
         return self._groups[id(group)]
 
     def label(self, node: Node) -> int:
-        own = node.op, _rough(node.inputs)
+        own = node.op, _hash_key(node.inputs)
         return hash(own if self.is_structural else (own, node.type, sum(map(self._group, node.attr_groups.values()))))

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from irquery.diagnostics import Note, Notify, plural
+from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
-from irquery.files.stage_selection import Inputs
+from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.diff.changes import Change, list_changes, require_known_wiring
 from irquery.queries.diff.equivalence import unprinted
 from irquery.queries.find import note_library_lines
+from irquery.wording import plural
 
 
 def _require_readable(module: Module, parts: Sequence[str]) -> None:
@@ -31,7 +32,9 @@ def _require_wiring(module: Module) -> None:
         raise IrqueryError(f"{error.message}; {advice}", error.file, error.line) from None
 
 
-def pair_files(befores: Sequence[Module], afters: Sequence[Module], a: Inputs, b: Inputs) -> list[tuple[Any, Any]]:
+def pair_files(
+    befores: Sequence[Module], afters: Sequence[Module], a: StageSelection, b: StageSelection
+) -> list[tuple[Any, Any]]:
     """Pair modules in order. Two stages of one dump are paired within each compile that has both."""
     if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
         return list(zip_longest(befores, afters))

@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
 from irquery.files.catalog import rank_of
-from irquery.files.io import HEAD_SIZE, Buffer, decode, read_buffer, refuse_foreign, starts_as_graph
+from irquery.files.io import read_buffer
 from irquery.files.paths import expand, walk
 from irquery.files.stage_names import FAILURE
 from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved, operator_name, show_input
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import Type
 from irquery.model.values import Object
-from irquery.parser.integrity import find_cut
+from irquery.parser.detect import HEAD_SIZE, refuse_foreign, starts_as_graph
+from irquery.parser.encoding import Buffer, decode
+from irquery.parser.integrity import find_truncation
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.explain.log_parser import Log, read_log
 
@@ -118,7 +120,7 @@ def _from_log(file: str | None, log: Log) -> Explanation:
 
 def from_module(module: FileModule) -> Explanation:
     if module.failure is None:
-        raise find_cut(module) or IrqueryError(
+        raise find_truncation(module) or IrqueryError(
             "is a graph that marks no failure; give the analyze_fail file", module.file
         )
     log = read_log(module.failure.log)
@@ -138,7 +140,7 @@ def _from_data(file: str, data: Buffer) -> tuple[Explanation, IrqueryError | Non
     head = data[:HEAD_SIZE]
     if starts_as_graph(head) or not head.strip() or re.search(rb"\n#-+> \d", data):
         module = FileModule(data, file)
-        return from_module(module), find_cut(module)
+        return from_module(module), find_truncation(module)
     refuse_foreign(head, file)
     log = read_log(decode(data[:]))
     if not log.frames and not log.message:

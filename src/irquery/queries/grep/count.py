@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import stringzilla
 
 from irquery.engine.pool import run_all
-from irquery.engine.results import Ledger, Outcome
+from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, NotAGraphError
-from irquery.files.io import BOM, HEAD_SIZE, as_typed, decode, is_stream, open_source, refuse_foreign
+from irquery.files.io import is_stream, open_source
 from irquery.model.stage import Stage
 from irquery.parser import truncation
+from irquery.parser.detect import HEAD_SIZE, refuse_foreign
+from irquery.parser.encoding import BOM, as_typed, decode
 
 _CHUNK = 1 << 18  # Small enough to stay in the processor's cache between reading and searching.
 _FEW_HITS = 64
@@ -80,8 +82,8 @@ def _whole_lines(file: Any) -> Iterator[memoryview]:
         yield memoryview(buffer)[:held]
 
 
-def _count_file(wanted: Text, path: str) -> Outcome:
-    outcome = Outcome()
+def _count_file(wanted: Text, path: str) -> FileResult:
+    result = FileResult()
     try:
         with open_source(path) as file:
             head = file.read(HEAD_SIZE)
@@ -90,9 +92,9 @@ def _count_file(wanted: Text, path: str) -> Outcome:
             refuse_foreign(head, path)
             stated = truncation.stated_graphs(head) if truncation.has_header(head) else None
             file.seek(len(BOM) if head.startswith(BOM) else 0)
-            count_in, outcome.value, graphs = _counter(wanted), 0, 0
+            count_in, result.value, graphs = _counter(wanted), 0, 0
             for chunk in _whole_lines(file):
-                outcome.value += count_in(chunk)
+                result.value += count_in(chunk)
                 if stated and graphs < stated:
                     graphs += stringzilla.count(chunk, truncation.IR_HEADING) + (
                         chunk[:10] == truncation.IR_HEADING[1:]
@@ -102,33 +104,33 @@ def _count_file(wanted: Text, path: str) -> Outcome:
             if truncation.ends_early(head, file.read(tail_size)) or graphs < (stated or 0):
                 file.seek(0)
                 line = sum(_counter(Text(""))(chunk) for chunk in _whole_lines(file))
-                outcome.problems.append(IrqueryError(truncation.cut_message("early"), path, line))
+                result.problems.append(IrqueryError(truncation.truncation_message("early"), path, line))
     except IrqueryError as error:
-        outcome.error = error
-    return outcome
+        result.error = error
+    return result
 
 
-def count_text(ledger: Ledger, stages: Sequence[Stage], wanted: Text) -> dict[Stage, int]:
+def count_text(collector: ResultCollector, stages: Sequence[Stage], wanted: Text) -> dict[Stage, int]:
     """Return the count of each stage that could be read."""
     if wanted.regex not in (None, "basic", "extended"):
         raise IrqueryError(f"regex is 'basic' or 'extended', not {wanted.regex!r}")
     _counter(wanted)  # A bad expression is the user's fault, not each file's.
-    inputs = ledger.inputs
+    selection = collector.selection
     total, done = sum(stage.size for stage in stages), 0
-    jobs = 1 if any(not stage.size and is_stream(stage.file) for stage in stages) else inputs.jobs
+    jobs = 1 if any(not stage.size and is_stream(stage.file) for stage in stages) else selection.jobs
     paths = [stage.file for stage in stages]
     counts = {}
     worth = total // _BYTES_PER_PROCESS[wanted.is_plain]
-    for index, outcome in enumerate(run_all(partial(_count_file, wanted), paths, jobs, worth)):
-        if ledger.add(stages[index], outcome):
-            counts[stages[index]] = outcome.value
+    for index, result in enumerate(run_all(partial(_count_file, wanted), paths, jobs, worth)):
+        if collector.add(stages[index], result):
+            counts[stages[index]] = result.value
         done += stages[index].size
-        if inputs.progress:
-            inputs.progress(done, total)
+        if selection.progress:
+            selection.progress(done, total)
     return counts
 
 
-def text_slips(wanted: Text) -> Iterator[str]:
+def likely_text_typos(wanted: Text) -> Iterator[str]:
     if not wanted.regex and (found := re.search(r"\.[*+]|\\[|(.[]|\[0-9\]|^\^", wanted.text)):
         yield f"the text is literal, {found[0]} too; -G or -E (regex= in Python) makes it a regular expression"
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from irquery.diagnostics import Note, Notify, plural, warn
+from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.queries.tensors.listing import Path, TensorFile, tensors
+from irquery.wording import plural
 
 
 def _describe(tensor: TensorFile) -> str:

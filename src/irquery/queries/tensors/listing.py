@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from irquery.diagnostics import Note, Notify, listing, plural, warn
-from irquery.engine.executor import Survey
-from irquery.engine.results import Outcome
+from irquery.diagnostics import Note, Notify, warn
+from irquery.engine.executor import Executor
+from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog, rank_of
 from irquery.files.paths import shared_start
 from irquery.files.stage_names import FINAL_STAGES
-from irquery.files.stage_selection import Inputs
+from irquery.files.stage_selection import StageSelection
 from irquery.files.tensor_names import folder_numbers
 from irquery.model.dtypes import byte_size
 from irquery.model.graph import Node, Parameter
@@ -25,6 +25,7 @@ from irquery.queries.tensors.discovery import Entry, find_entries, find_executio
 from irquery.queries.tensors.node_lookup import Kernels, execution_order
 from irquery.queries.tensors.npy import Layout, Stats, check_size, read_layout, read_stats
 from irquery.selectors.selector import Selector
+from irquery.wording import listing, plural
 
 Path = str | os.PathLike[str]
 
@@ -62,17 +63,17 @@ class TensorFile(NamedTuple):
 class _Graph(Selector):
     """Answers with a graph's kernels and those of them that are selected."""
 
-    def ask(self, module: FileModule, outcome: Outcome) -> tuple[Kernels, set[Node]]:
-        return Kernels(module), set(super().ask(module, outcome))
+    def run(self, module: FileModule, result: FileResult) -> tuple[Kernels, set[Node]]:
+        return Kernels(module), set(super().run(module, result))
 
 
 class _Joiner:
     """Finds the graph of each folder of tensors, and reads each graph once."""
 
     def __init__(self, places: Sequence[str], selectors: Mapping[str, Any], notify: Notify, is_named: bool) -> None:
-        self.question = _Graph(selectors)
+        self.query = _Graph(selectors)
         self.is_named = is_named
-        self.survey: Survey | None = None
+        self.executor: Executor | None = None
         self.stages: list[Stage] = []
         self._graphs: dict[Stage, tuple[Kernels, set[Node]] | None] = {}
         for place in places:
@@ -82,7 +83,7 @@ class _Joiner:
                 if is_named:
                     raise
                 continue
-            self.survey = self.survey or Survey(Inputs(catalog, notify))
+            self.executor = self.executor or Executor(StageSelection(catalog, notify))
             self.stages += [stage for stage in catalog.found if stage.name in FINAL_STAGES]
             self.stages += catalog.named if is_named else []
 
@@ -95,9 +96,9 @@ class _Joiner:
         stages.sort(key=lambda stage: _shared_depth(folder, stage.file))
         found = []
         for stage in {stage.graph_id: stage for stage in stages}.values():
-            if stage not in self._graphs and self.survey:
-                self.survey.inputs.announce([stage])
-                self._graphs[stage] = dict(self.survey.stream([stage], self.question)).get(stage)
+            if stage not in self._graphs and self.executor:
+                self.executor.selection.announce([stage])
+                self._graphs[stage] = dict(self.executor.stream([stage], self.query)).get(stage)
             if graph := self._graphs[stage]:
                 found.append((*graph, execution_order(graph[0].module, find_execution_order(folder, graph_id))))
         return found
@@ -167,14 +168,14 @@ def tensors(
         is_any_folder = True
         candidates = joiner.graphs(folder, *where[:2])
         has_graphs &= bool(candidates)
-        if joiner.question.given and not candidates:
+        if joiner.query.given and not candidates:
             raise IrqueryError("selectors need the back-end graph, and none was found; name it with --graphs", folder)
         for entry in files:
             name = entry.name
             fits = [
                 (n, n in chosen, order.get(n)) for kernels, chosen, order in candidates for n in kernels.nodes(name)
             ]
-            node, is_chosen, order = fits[0] if len(fits) == 1 else (None, not joiner.question.given, None)
+            node, is_chosen, order = fits[0] if len(fits) == 1 else (None, not joiner.query.given, None)
             orphans += [entry.file] if node is None and _is_operator(entry) else []
             if is_chosen:
                 parameter = None if node else next(filter(None, (each[0].parameter(name) for each in candidates)), None)
@@ -192,8 +193,8 @@ def tensors(
     for tensor in sorted(found, key=lambda tensor: -tensor.timestamp):
         starts[tensor.rank, tensor.graph_id, tensor.iteration] = tensor.timestamp
     found.sort(key=lambda tensor: _run_order(tensor, starts))
-    if joiner.survey:
-        joiner.survey.close(found)
+    if joiner.executor:
+        joiner.executor.close(found)
     if problems:
         raise IncompleteError.of(problems, found)
     return found

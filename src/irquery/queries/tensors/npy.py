@@ -8,8 +8,9 @@ import os
 from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.io import decode, open_source
+from irquery.files.io import open_source
 from irquery.model.dtypes import byte_size, find_dtype, numpy_descr
+from irquery.parser.encoding import decode
 
 _ELEMENTS_AT_ONCE = 1 << 22
 

@@ -1,0 +1,17 @@
+"""Small helpers for the text of messages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+def listing(items: Sequence[object], most: int = 6) -> str:
+    """Join items with commas, leaving out the middle of a long list."""
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        words[most // 2 : -(most // 2)] = [f"... {len(words) - most // 2 * 2} more ..."]
+    return ", ".join(words)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
