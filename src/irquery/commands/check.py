@@ -6,7 +6,8 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.text.reports import check_lines, check_record
+from irquery.output.json import check_record
+from irquery.output.text.reports import check_lines
 
 
 @click.command("check", short_help="Does every part of every file parse?")

@@ -7,7 +7,8 @@ import click
 from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.comparison import diff
-from irquery.output.text.diffs import change_record, diff_lines
+from irquery.output.json import change_record
+from irquery.output.text.diffs import diff_lines
 
 
 @click.command("diff", short_help="What differs between two graphs, stages or runs?")

@@ -4,7 +4,8 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.text.explanations import explanation_lines, explanation_record
+from irquery.output.json import explanation_record
+from irquery.output.text.explanations import explanation_lines
 from irquery.queries.explain.explain import explain_all
 
 

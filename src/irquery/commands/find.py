@@ -10,9 +10,9 @@ from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.errors import IncompleteError
 from irquery.model import traversal
-from irquery.output.json import input_record
+from irquery.output.json import branch_records, input_record
 from irquery.output.text.nodes import node_lines
-from irquery.output.text.trees import branch_records, tree_lines
+from irquery.output.text.trees import tree_lines
 
 
 @click.command("find", short_help="List nodes, with their producers or users.")

@@ -6,7 +6,8 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.text.reports import stage_lines, stage_record
+from irquery.output.json import stage_record
+from irquery.output.text.reports import stage_lines
 
 
 @click.command("stages", short_help="What is in this dump?")

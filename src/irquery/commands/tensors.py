@@ -6,7 +6,8 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.text.tensors import first_nan_lines, tensor_lines, tensor_record
+from irquery.output.json import tensor_record
+from irquery.output.text.tensors import first_nan_lines, tensor_lines
 from irquery.queries.tensors.first_nan import first_nan as find_first_nan
 from irquery.queries.tensors.listing import tensors
 

@@ -6,7 +6,8 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.text.reports import stage_record, trace_lines
+from irquery.output.json import stage_record
+from irquery.output.text.reports import trace_lines
 
 
 @click.command("trace", short_help="In which pass did a count change?")

@@ -1,13 +1,22 @@
-"""Nodes and values as JSON. Records may gain keys, and never lose them."""
+"""Results as JSON records. Records may gain keys, and never lose them."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from irquery.model.graph import CALL, Input, Node, Parameter, show_input
 from irquery.model.locations import Frame, Stack
 from irquery.model.values import Value
+
+if TYPE_CHECKING:
+    from irquery.model.stage import Stage
+    from irquery.model.traversal import Branch
+    from irquery.queries.check import Check
+    from irquery.queries.diff.changes import Change
+    from irquery.queries.explain.explain import Explanation
+    from irquery.queries.tensors.listing import TensorFile
 
 Record = dict[str, Any]
 
@@ -80,3 +89,54 @@ def input_record(value: Input) -> Record:
     if isinstance(value, Node):
         return node_record(value)
     return parameter_record(value) if isinstance(value, Parameter) else {"value": show_input(value)}
+
+
+def branch_records(branches: Sequence[Branch]) -> list[Record]:
+    """The tree in depth-first order, each record with its depth."""
+    return [input_record(branch.value) | {"depth": branch.depth} for branch in branches]
+
+
+def stage_record(stage: Stage) -> dict[str, Any]:
+    fields = ("file", "run", "rank", "compile", "lane", "graph_id")
+    return {"stage": stage.name} | {field: getattr(stage, field) for field in fields}
+
+
+def check_record(check: Check) -> dict[str, Any]:
+    return check._asdict() | {"unparsed": len(check.unparsed)}
+
+
+def change_record(change: Change) -> Record:
+    return {
+        "change": change.change,
+        "op": change.op,
+        "before": input_record(change.before) if change.before else None,
+        "after": input_record(change.after) if change.after else None,
+        "aspects": [{"what": what, "before": before, "after": after} for what, before, after in change.aspects],
+    }
+
+
+def explanation_record(explanation: Explanation) -> Record:
+    call = explanation.calls[-1] if explanation.calls else None
+    return {
+        "file": explanation.file,
+        "message": explanation.message,
+        "op": explanation.op,
+        "input_types": [str(type_) if type_ else None for type_ in explanation.input_types],
+        "input_shapes": [type_.shape if type_ else None for type_ in explanation.input_types],
+        "frames": [frame_record(frame) for frame in explanation.frames],
+        "user_frame": frame_record(frame) if (frame := explanation.user_frame) else None,
+        "depth": explanation.depth,
+        "node": input_record(call.node) if call else None,
+        "producers": [input_record(argument.source) for argument in call.arguments] if call else [],
+    }
+
+
+def tensor_record(tensor: TensorFile) -> Record:
+    record = tensor._asdict() | {
+        "bytes": tensor.bytes,
+        "node": node_record(tensor.node) if tensor.node else None,
+        "parameter": tensor.parameter.name if tensor.parameter else None,
+    }
+    del record["stats"], record["inputs"]
+    record |= {"inputs": [tensor_record(each) for each in tensor.inputs]} if tensor.inputs else {}
+    return record | (json_value(tensor.stats._asdict()) if tensor.stats else {})

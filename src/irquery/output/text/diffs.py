@@ -1,4 +1,4 @@
-"""Changes between graphs, as text and as records."""
+"""Changes between graphs, as text."""
 
 from __future__ import annotations
 
@@ -6,22 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from irquery.model.graph import Node
-from irquery.output.json import Record, input_record
 from irquery.output.text.nodes import cells, dump_place
 from irquery.output.text.terminal import Line, shorten, table
 from irquery.queries.diff.changes import Change
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
-
-
-def change_record(change: Change) -> Record:
-    return {
-        "change": change.change,
-        "op": change.op,
-        "before": input_record(change.before) if change.before else None,
-        "after": input_record(change.after) if change.after else None,
-        "aspects": [{"what": what, "before": before, "after": after} for what, before, after in change.aspects],
-    }
 
 
 def _title(change: Change) -> str:

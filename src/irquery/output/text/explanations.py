@@ -1,4 +1,4 @@
-"""A failed compile, on one screen or as a record."""
+"""A failed compile, on one screen."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, show_input
 from irquery.model.locations import Frame
-from irquery.output.json import Record, frame_record, input_record
 from irquery.output.text.nodes import stack_lines
 from irquery.output.text.terminal import Line, shorten, table, width
 from irquery.queries.explain.explain import Explanation, FailedCall, best_name
@@ -15,22 +14,6 @@ from irquery.wording import plural
 _MOST_INPUTS = 8
 _MOST_MESSAGE_LINES = 16
 _DEEP = 100  # Calls. Ordinary models stay far below it.
-
-
-def explanation_record(explanation: Explanation) -> Record:
-    call = explanation.calls[-1] if explanation.calls else None
-    return {
-        "file": explanation.file,
-        "message": explanation.message,
-        "op": explanation.op,
-        "input_types": [str(type_) if type_ else None for type_ in explanation.input_types],
-        "input_shapes": [type_.shape if type_ else None for type_ in explanation.input_types],
-        "frames": [frame_record(frame) for frame in explanation.frames],
-        "user_frame": frame_record(frame) if (frame := explanation.user_frame) else None,
-        "depth": explanation.depth,
-        "node": input_record(call.node) if call else None,
-        "producers": [input_record(argument.source) for argument in call.arguments] if call else [],
-    }
 
 
 def _excerpt(frame: Frame) -> Iterator[Line]:

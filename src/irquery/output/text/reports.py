@@ -1,11 +1,11 @@
-"""Counts, stages, traces and checks, as text and as records."""
+"""Counts, stages, traces and checks, as text."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from irquery.model.stage import Stage
 from irquery.output.text.terminal import Line, Span, shorten, table
@@ -26,11 +26,6 @@ def count_lines(counts: Mapping[Key, int], with_bars: bool) -> Iterator[Line]:
         for key, count in counts.items()
     ]
     return table([*rows, [(str(sum(counts.values())), "strong"), ("total", "strong")]], right=[0], widest=100)
-
-
-def stage_record(stage: Stage) -> dict[str, Any]:
-    fields = ("file", "run", "rank", "compile", "lane", "graph_id")
-    return {"stage": stage.name} | {field: getattr(stage, field) for field in fields}
 
 
 def unit_titles(stages: Sequence[Stage]) -> list[str]:
@@ -87,10 +82,6 @@ def trace_lines(steps: Sequence[Step], is_folded: bool) -> Iterator[Line]:
             name = os.path.basename(first.stage.file)
             rows.append([" ", count, _change(first.change), labels[first.stage], (name, "faint"), (until, "faint")])
         yield from table(rows, right=[1, 2])
-
-
-def check_record(check: Check) -> dict[str, Any]:
-    return check._asdict() | {"unparsed": len(check.unparsed)}
 
 
 def check_lines(checks: Sequence[Check], is_verbose: bool) -> Iterator[Line]:

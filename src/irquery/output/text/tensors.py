@@ -1,4 +1,4 @@
-"""Dumped tensors, as text and as records."""
+"""Dumped tensors, as text."""
 
 from __future__ import annotations
 
@@ -7,23 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from irquery.model.types import show_shape
-from irquery.output.json import Record, json_value, node_record
 from irquery.output.text.nodes import detail_lines
 from irquery.output.text.reports import size_text
 from irquery.output.text.terminal import Line, Span, table
 from irquery.queries.tensors.listing import TensorFile
 from irquery.queries.tensors.npy import Stats
-
-
-def tensor_record(tensor: TensorFile) -> Record:
-    record = tensor._asdict() | {
-        "bytes": tensor.bytes,
-        "node": node_record(tensor.node) if tensor.node else None,
-        "parameter": tensor.parameter.name if tensor.parameter else None,
-    }
-    del record["stats"], record["inputs"]
-    record |= {"inputs": [tensor_record(each) for each in tensor.inputs]} if tensor.inputs else {}
-    return record | (json_value(tensor.stats._asdict()) if tensor.stats else {})
 
 
 def _stats(stats: Stats | None) -> list[Span]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from irquery.model.graph import Node, Parameter
 from irquery.model.traversal import Branch
-from irquery.output.json import Record, input_record
 from irquery.output.text.nodes import cells, dump_place
 from irquery.output.text.terminal import Line, table
 
@@ -21,8 +20,3 @@ def tree_lines(root: Node | Parameter, producers: Sequence[Branch], users: Seque
             place = dump_place(branch.value) if isinstance(branch.value, Node | Parameter) else ""
             rows.append([place, *row, *([("(see above)", "faint")] if branch.is_repeat else [])])
     return table(rows)
-
-
-def branch_records(branches: Sequence[Branch]) -> list[Record]:
-    """The tree in depth-first order, each record with its depth."""
-    return [input_record(branch.value) | {"depth": branch.depth} for branch in branches]
