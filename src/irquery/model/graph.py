@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
-
-Input: TypeAlias = Any
-"""A `Node`, a `Parameter`, a `Graph`, an `Unresolved` reference, `Raw` text or a constant."""
 
 CALL = "call"
 """The operator of a node that calls a graph or a computed function."""
@@ -160,7 +157,8 @@ class Node(_Typed):
     @property
     def strategy(self) -> tuple[Shape, ...] | None:
         """For a sharded operator, the number of slices along each axis of each input."""
-        return self._groups_if_printed("strategy").get("strategy", {}).get("in_strategy")
+        group = self._groups_if_printed("strategy").get("strategy", {})
+        return cast("tuple[Shape, ...] | None", group.get("in_strategy"))
 
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Value]]:
         """Return the attribute groups, or none if that is quicker and the word is in none of them."""
@@ -283,6 +281,10 @@ class Module:
         return f"<Module {self.file}>"
 
 
+Input: TypeAlias = Node | Parameter | Graph | Unresolved | Value
+"""What a node can take as an input. `Value` is a constant, or `Raw` text that could not be read."""
+
+
 def is_monad(value: Input) -> bool:
     """Whether an input only orders side effects."""
     if isinstance(value, Node) and value.op == "UpdateState":
@@ -292,7 +294,7 @@ def is_monad(value: Input) -> bool:
     return isinstance(value, Object) and value.kind == "Monad"
 
 
-def show_input(value: Input, within: Graph | None = None) -> str:
+def show_input(value: Input | Primitive, within: Graph | None = None) -> str:
     """Spell an input or a callee. A node of a graph other than `within` is shown with its graph."""
     if isinstance(value, Node) and within is not None and value.graph is not within:
         return f"@{value.graph.name}:{value.id}"

@@ -47,6 +47,8 @@ def users(value: Input) -> list[Input]:
     """Return a value's users and the parameters that it is passed as; for a return, the graph's callers."""
     if isinstance(value, Node) and value.id is None:
         return list(_uses_of(value.graph))
+    if not isinstance(value, Node | Parameter):
+        return []
     found: list[Input] = []
     for user in value.users:
         graph, passed = _arguments(user)

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
-
-Value: TypeAlias = Any
-"""A constant: one of Python's own values, or an instance of a class in this module."""
+from typing import TypeAlias
 
 
 class TypedInt(int):
@@ -71,7 +68,23 @@ class Raw:
         return self.text
 
 
-def show(value: Value) -> str:
+Value: TypeAlias = (
+    bool
+    | int
+    | float
+    | str
+    | tuple["Value", ...]
+    | list["Value"]
+    | dict["Value", "Value"]
+    | Tensor
+    | Object
+    | Raw
+    | None
+)
+"""A constant: one of Python's own values, or an instance of a class in this module."""
+
+
+def show(value: object) -> str:
     """Spell a constant for people, the same way for every release."""
     if isinstance(value, bool):
         return "true" if value else "false"

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from irquery.model.graph import CALL, Input, Node, Parameter, show_input
 from irquery.model.locations import Frame, Stack
-from irquery.model.values import Value
 
 if TYPE_CHECKING:
     from irquery.model.stage import Stage
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 
-def json_value(value: Value) -> Any:
+def json_value(value: object) -> Any:
     """Return a constant in JSON's own terms where it has them, and else as text."""
     if isinstance(value, tuple | list):
         return [json_value(item) for item in value]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from irquery.model.values import Value
 
@@ -46,7 +46,7 @@ class Term(NamedTuple):
     has_rest: bool = False
     attrs: tuple[tuple[str, Value], ...] = ()
     type: TypePattern | None = None
-    value: Value = None
+    value: Any = None
 
     @property
     def is_bare_word(self) -> bool:

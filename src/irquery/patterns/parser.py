@@ -50,7 +50,7 @@ def _split_rest(items: list[Any]) -> tuple[list[Any], bool]:
     return (items[:-1], True) if items[-1:] == [REST] else (items, False)
 
 
-def _word(text: str) -> Value:
+def _word(text: str) -> Value | Word:
     value = text == "True" if text in ("True", "False") else parse_constant(text)
     return Word(text, value) if isinstance(value, int | float) else value
 
@@ -100,7 +100,7 @@ class _Rules:
     def given(self, parts: list[Value]) -> list[Value]:
         return parts
 
-    def atom(self, parts: list[str]) -> Value:
+    def atom(self, parts: list[str]) -> Any:
         return _word(parts[0].strip())
 
     def string(self, parts: list[str]) -> str:
@@ -186,7 +186,7 @@ def _from_record(text: str) -> Pattern | None:
     callee = call.head.callee
     next_id = iter(ids[isinstance(callee, Ref) and callee.kind == "node" :]).__next__
 
-    def term(operand: Value) -> Term:
+    def term(operand: Value | Ref) -> Term:
         if not isinstance(operand, Ref):
             return Term("constant", value=operand)
         if operand.kind == "node":

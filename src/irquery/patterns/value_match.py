@@ -45,7 +45,7 @@ def _elements(tensor: Tensor) -> list[Value] | None:
         return None
 
 
-def value_matches(wanted: Value, value: Value) -> bool | None:
+def value_matches(wanted: object, value: object) -> bool | None:
     """Whether a constant is the wanted one, which may hold `_` and `...`. None if its data is not printed."""
     if isinstance(wanted, str) and wanted == ANY:
         return True
@@ -72,7 +72,7 @@ def value_matches(wanted: Value, value: Value) -> bool | None:
     return bool(wanted == value)
 
 
-def _tensor_matches(wanted: Value, tensor: Tensor) -> bool | None:
+def _tensor_matches(wanted: object, tensor: Tensor) -> bool | None:
     if isinstance(wanted, Tensor):
         if wanted.shape != tensor.shape or (wanted.dtype and tensor.dtype and wanted.dtype != tensor.dtype):
             return False

@@ -133,7 +133,7 @@ class FileNode(Node, Lazy):
         elif type(callee) is Primitive:
             self.callee = self.graph.find_called_parameter(callee) or callee
         else:
-            self.callee = callee
+            self.callee = callee  # type: ignore[assignment]
         inputs: list[Any] = list(call.operands)
         for index, operand in enumerate(inputs):
             if type(operand) is Ref:

@@ -123,7 +123,7 @@ class _Rules:
             callee = Object(callee.kind, callee.text + hint)
         return Head(callee, MappingProxyType(attrs), owner and owner[2:-2].removeprefix("@"), hint)
 
-    def named_callee(self, parts: list[str]) -> Value:
+    def named_callee(self, parts: list[str]) -> Object | Primitive:
         text = str(parts[0])
         kind, _, name = text.partition("::")
         if name and "Primitive" in kind:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.model.graph import Input, Module, Node, Parameter, Unresolved, show_input
+from irquery.model.graph import Input, Module, Node, Parameter, Primitive, Unresolved, show_input
 from irquery.model.values import Raw
 from irquery.queries.diff.equivalence import LINKS, Aspect, own_differences, parameter_differences, same_constant
 from irquery.queries.diff.isomorphism import Pairs, are_isomorphic, pair_in_step
@@ -42,7 +42,7 @@ def require_known_wiring(module: Module) -> None:
                 raise IrqueryError(f"the wiring is ambiguous: {value.text} fits {fits}", node.file, node.line)
 
 
-def _input_text(value: Input, user: Node) -> str:
+def _input_text(value: Input | Primitive, user: Node) -> str:
     text = show_input(value, user.graph)
     return f"{text} ({value.op})" if isinstance(value, Node) else text
 

@@ -41,7 +41,7 @@ def _same_number(a: float, b: float) -> bool:
     return a == b or (a != a and b != b)
 
 
-def same_constant(a: Value, b: Value) -> bool:
+def same_constant(a: object, b: object) -> bool:
     """Whether two constants are equal in all that both print: a plain `1` may be `I64(1)`, but `I32(1)` is not."""
     if a is b:
         return True
@@ -52,16 +52,16 @@ def same_constant(a: Value, b: Value) -> bool:
         return type(a) is type(b) and (a == b or _strip_addresses(a) == _strip_addresses(b))
     if type(a) is not type(b):
         return False
-    if isinstance(a, tuple | list):
+    if isinstance(a, tuple | list) and isinstance(b, tuple | list):
         return len(a) == len(b) and all(map(same_constant, a, b))
-    if isinstance(a, dict):
+    if isinstance(a, dict) and isinstance(b, dict):
         return same_constant(list(a.items()), list(b.items()))
-    if isinstance(a, Tensor):
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
         agree = (None in pair or pair[0] == pair[1] for pair in ((a.dtype, b.dtype), (a.data, b.data)))
         return a.shape == b.shape and all(agree)
-    if isinstance(a, Primitive):
+    if isinstance(a, Primitive) and isinstance(b, Primitive):
         return bool(a.name == b.name and a.detail == b.detail)
-    if isinstance(a, Object | Unresolved):
+    if isinstance(a, Object | Unresolved) and isinstance(b, Object | Unresolved):
         return getattr(a, "kind", None) == getattr(b, "kind", None) and _strip_addresses(a) == _strip_addresses(b)
     return bool(a == b)
 
@@ -122,7 +122,7 @@ def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
             yield f"{'strategy' if key[0] == 'strategy' else 'attribute'} {key[1]}", old, new
 
 
-def _hash_key(value: Input) -> Hashable:
+def _hash_key(value: object) -> Hashable:
     if isinstance(value, LINKS):
         return None
     if isinstance(value, tuple | list):

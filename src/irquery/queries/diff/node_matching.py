@@ -125,7 +125,7 @@ class _Pairing:
         for x, y in self._open_pairs():
             if isinstance(x, Node) and len(x.inputs) == len(y.inputs):
                 for p, q in zip(x.inputs, y.inputs, strict=True):
-                    if len(self.free_nodes((p, q))) == 2:
+                    if isinstance(p, Node) and isinstance(q, Node) and len(self.free_nodes((p, q))) == 2:
                         ours, theirs = set(self._known_inputs(p)), set(self._known_inputs(q))
                         if ours == theirs and ours != {None}:
                             self.pair(p, q)

@@ -69,7 +69,7 @@ def _graph_name(name: str) -> str:
 
 def best_name(node: Node) -> str:
     """Name what a node calls, following a computed callee through `resolve`, `getattr` and `Partial`."""
-    callee: Input = node.callee
+    callee: Input | Primitive = node.callee
     if "unpack" in str(callee).lower() and "call" in str(callee).lower() and node.inputs:
         callee = node.inputs[0]  # f(*args) is a call of a helper, with f as its first input.
     seen = set()
