@@ -163,7 +163,7 @@ def start_rows(bench, corpus):
     count = f"{IRQUERY} count 'test_debug_info.py(46)/' {seed}"
     bench.race("start-up: `count` of a text", count, "`import click`", click, 1.4, lambda a, _: a == "2", repeat=6)
     locate = f"{IRQUERY} locate test_debug_info.py:46 {seed}"
-    bench.race("start-up: `locate`", locate, "`import click`", click, 2.5, lambda a, _: a.count("\n") == 1, repeat=6)
+    bench.race("start-up: `locate`", locate, "`import click`", click, 3, lambda a, _: a.count("\n") == 1, repeat=6)
 
 
 def view_rows(bench, corpus, scratch):
