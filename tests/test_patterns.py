@@ -79,7 +79,7 @@ def test_a_pasted_line_matches_its_own_node(file):
     [
         ("ReLU(BiasAdd", 13, "`)`"),
         ("Add(..., _)", 5, "comes last"),
-        ("Add : <Flaot32>", 8, "no dtype"),
+        ("Add : <Flaot32>", 8, "not a dtype"),
         ("%a = Add; %a = Mul", 11, "defined twice"),
         ("Add Mul", 5, "`;`"),
     ],

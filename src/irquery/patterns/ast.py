@@ -15,7 +15,7 @@ ShapePattern = tuple[int | str, ...]
 
 
 class Word:
-    """A number or a truth value as it was typed. It also means a string of just that text, such as `"1.10"`."""
+    """A number or a boolean, with the text that the user typed. It also matches that text as a string: `"1.10"`."""
 
     def __init__(self, text: str, value: float) -> None:
         self.text = text
@@ -35,9 +35,12 @@ class Term(NamedTuple):
     """One part of a pattern. `kind` is `operation`, `hole`, `variable`, `parameter`, `graph` or `constant`.
 
     `names` are an operation's alternatives, or the one name of a variable, parameter or graph.
-    `arguments` is None where the inputs are left open. `value` is a constant; for an operation
-    of bare words, such as `None` or `NCHW|NHWC`, the constants that they may mean instead; and
-    for a parameter, its spelling in the pattern. A parameter given by number alone has an empty name.
+    A parameter that is given only by its number has an empty name.
+    `arguments` is None if any inputs are allowed. `value` depends on the kind:
+
+    - a constant: its value;
+    - an operation of bare words, such as `None` or `NCHW|NHWC`: the constants that the words can also mean;
+    - a parameter: its text in the pattern.
     """
 
     kind: str

@@ -1,7 +1,7 @@
 """Match dataflow patterns.
 
-A term leaves no choices to try, so matching one takes a work list and time in step with the
-pattern's size, whatever the graph. Only statements that the root does not reach are searched for.
+Matching a term needs no backtracking, so it uses a work list and takes time linear in the size of the
+pattern. A search is needed only for the statements that the root does not refer to.
 """
 
 from __future__ import annotations
@@ -19,26 +19,26 @@ from irquery.patterns.value_match import attr_values, describe_attr, fits_shape,
 from irquery.wording import plural
 
 _TRANSPARENT = frozenset({"Load", "Depend"})
-_MOST_TRIES = 2_000_000
+_MAX_TRIES = 2_000_000
 
 Bindings = dict[str, Input]
 
 
 class Miss(NamedTuple):
-    """Why a match failed, and a measure of how far it had got."""
+    """Why a match failed, and how far it got. A larger `progress` means a closer match."""
 
     reason: Callable[[], str]
     progress: int
 
 
 @cache
-def _accepts(names: tuple[str, ...]) -> Callable[[str], bool]:
+def _name_matcher(names: tuple[str, ...]) -> Callable[[str], bool]:
     return glob_matcher(names)
 
 
 @cache
-def _unnamed(names: tuple[str, ...]) -> frozenset[str]:
-    """Return the operators that a term looks through. A glob can name them, but not one that fits anything."""
+def _skipped_ops(names: tuple[str, ...]) -> frozenset[str]:
+    """Return the transparent operators that a term skips: those that it does not name. A lone `*` names none."""
     accepts = glob_matcher(name for name in names if name != "*")
     return frozenset(op for op in _TRANSPARENT if not accepts(op))
 
@@ -56,38 +56,39 @@ def _fits_type(wanted: TypePattern, value: Input) -> bool:
 
 
 class Matcher:
-    """One pattern, at work on one module."""
+    """Matches one pattern against the nodes of one module."""
 
     def __init__(self, pattern: Pattern, nodes: Sequence[Node]) -> None:
         self.pattern = pattern
         self.nodes = nodes
         self.definitions = {variable: term for variable, term in pattern if variable}
         self.is_unsure = False
-        """Whether the last miss came from something that the dump leaves open."""
-        self._behind: dict[frozenset[str], dict[Node, Input]] = {}
+        """Whether the last match failed on something that is missing or ambiguous in the dump."""
+        self._skip_cache: dict[frozenset[str], dict[Node, Input]] = {}
         self._independent: dict[tuple[int, ...], bool] = {}
         self._tries = 0
 
     def miss(self, node: Node) -> Miss | None:
-        """Return why `node` is no root of the pattern, or None if it is one."""
+        """Return why `node` does not match the root of the pattern, or None if it matches."""
         self.is_unsure = False
         bindings: Bindings = {}
         if miss := self._match(self.pattern[-1], node, bindings):
             return miss
-        if self._satisfy(list(range(len(self.pattern) - 1)), bindings):
+        if self._match_remaining(list(range(len(self.pattern) - 1)), bindings):
             return None
         return Miss(lambda: "the other statements of the pattern match nothing around it", 1000)
 
-    def _look_through(self, term: Term, value: Input) -> Input:
+    def _skip_transparent(self, term: Term, value: Input) -> Input:
+        """Follow `Load` and `Depend` nodes to their first input, unless the term names them."""
         if term.kind == "variable":
             term = self.definitions.get(term.names[0], term)
-        skipped = _unnamed(term.names)
-        behind = self._behind.setdefault(skipped, {})
+        skipped = _skipped_ops(term.names)
+        targets = self._skip_cache.setdefault(skipped, {})
         path: dict[Node, None] = {}
         while isinstance(value, Node) and value.op in skipped and value.inputs and value not in path:
             path[value] = None
-            value = behind.get(value, value.inputs[0])
-        behind.update(dict.fromkeys(path, value))
+            value = targets.get(value, value.inputs[0])
+        targets.update(dict.fromkeys(path, value))
         return value
 
     def _match(self, statement: Statement, node: Node, bindings: Bindings) -> Miss | None:
@@ -95,75 +96,85 @@ class Matcher:
             bindings[statement.variable] = node
         goals: list[tuple[Term, Input, Any, int]] = [(statement.term, node, None, 0)]
         for done, (term, value, user, index) in enumerate(goals):
-            if reason := self._step(term, value, user, bindings, goals):
-                is_right_op = isinstance(value, Node) and _accepts(term.names)(value.op)
-                progress = 2 * done + is_right_op
+            if reason := self._match_term(term, value, user, bindings, goals):
+                is_right_op = isinstance(value, Node) and _name_matcher(term.names)(value.op)
+                progress = 2 * done + (1 if is_right_op else 0)
                 where = "" if user is None else f"input {index} of {_describe(user)} is {_describe(value)}: "
                 return Miss(lambda: where + reason(), progress)  # noqa: B023
         return None
 
-    def _step(
+    def _match_term(
         self, term: Term, value: Input, user: Any, bindings: Bindings, goals: list[Any]
     ) -> Callable[[], str] | None:
         """Test one term, and queue the terms inside it. Return what is wrong, if anything."""
         if isinstance(value, Unresolved | Raw):
-            return self._step_unknown(term, value, bindings)
+            return self._match_unknown(term, value, bindings)
         if term.kind == "variable":
             name = term.names[0]
             if name not in bindings:
                 bindings[name] = value
-                goals += [(self.definitions[name], value, user, 0)] if name in self.definitions else []
+                if name in self.definitions:
+                    goals.append((self.definitions[name], value, user, 0))
             elif bindings[name] is not value and (isinstance(value, Node | Parameter) or bindings[name] != value):
                 return lambda: f"{name} is already {_describe(bindings[name])}"
         elif term.kind == "operation" and isinstance(value, Node):
-            if reason := self._step_node(term, value, goals):
+            if reason := self._match_node(term, value, goals):
                 return reason
-        elif not self._is_leaf(term, value, user):
+        elif not self._matches_leaf(term, value, user):
             return lambda: f"wanted {'|'.join(term.names) or show(term.value)}"
         if term.type and not _fits_type(term.type, value):
-            self.is_unsure |= isinstance(value, Node | Parameter) and value.type is None and bool(value.id)
+            if isinstance(value, Node | Parameter) and value.type is None and value.id:
+                self.is_unsure = True
             return lambda: f"its type is {getattr(value, 'type', None) or 'not given'}"
         return None
 
-    def _step_unknown(self, term: Term, value: Unresolved | Raw, bindings: Bindings) -> Callable[[], str] | None:
-        if term.kind == "graph" and _accepts(term.names)(value.text.removeprefix("@")):
+    def _match_unknown(self, term: Term, value: Unresolved | Raw, bindings: Bindings) -> Callable[[], str] | None:
+        if term.kind == "graph" and _name_matcher(term.names)(value.text.removeprefix("@")):
             return None
         name = term.names[0] if term.kind == "variable" else None
         if term.kind == "hole":
             return None
         if name and name not in self.definitions:
             is_new = name not in bindings
-            # A text that fits several values need not mean the same one each time.
+            # An ambiguous name can refer to a different value at each use.
             if str(bindings.setdefault(name, value)) == str(value) and (is_new or not getattr(value, "candidates", ())):
                 return None
         self.is_unsure = True
         return lambda: "the dump does not say what that is"
 
-    def _is_leaf(self, term: Term, value: Input, user: Any) -> bool:
+    def _matches_leaf(self, term: Term, value: Input, user: Any) -> bool:
         if term.kind == "hole":
             return True
         if isinstance(value, Parameter) and term.kind == "parameter" and term.names == ("",):
             return bool(term.value == f"%para{value.number}")
         if isinstance(value, Parameter):
-            # A use may print a stale name, and a pasted line has that one.
+            # An operand can show an old name of the parameter. A pattern pasted from the dump then has that name.
             is_pasted = term.kind == "parameter" and term.value.startswith(f"%para{value.number}_")
             is_stale = is_pasted and any(
                 user.holds(term.value.encode("utf-8", "replace") + end) for end in (b",", b")")
             )
-            return term.kind == "parameter" and (_accepts(term.names)(value.name) or is_stale)
+            return term.kind == "parameter" and (_name_matcher(term.names)(value.name) or is_stale)
         if isinstance(value, Graph):
-            return term.kind == "graph" and _accepts(term.names)(value.name)
-        if isinstance(value, Node) or not (term.kind == "constant" or (term.kind == "operation" and term.is_bare_word)):
+            return term.kind == "graph" and _name_matcher(term.names)(value.name)
+        if isinstance(value, Node):
             return False
-        verdicts = [value_matches(each, value) for each in ([term.value] if term.kind == "constant" else term.value)]
-        if any(verdicts) or (isinstance(value, str) and _accepts(term.names)(value)):
+        if term.kind == "constant":
+            candidates = [term.value]
+        elif term.kind == "operation" and term.is_bare_word:
+            candidates = term.value
+        else:
+            return False
+        results = [value_matches(candidate, value) for candidate in candidates]
+        if any(results) or (isinstance(value, str) and _name_matcher(term.names)(value)):
             return True
-        self.is_unsure |= None in verdicts
+        if None in results:
+            self.is_unsure = True
         return False
 
-    def _step_node(self, term: Term, node: Node, goals: list[Any]) -> Callable[[], str] | None:
-        if not _accepts(term.names)(node.op):
-            self.is_unsure |= node.op == UNKNOWN_OP
+    def _match_node(self, term: Term, node: Node, goals: list[Any]) -> Callable[[], str] | None:
+        if not _name_matcher(term.names)(node.op):
+            if node.op == UNKNOWN_OP:
+                self.is_unsure = True
             return lambda: f"wanted {'|'.join(term.names)}"
         for key, wanted in term.attrs:
             if not any(value_matches(wanted, value) for value in attr_values(node, key)):
@@ -174,13 +185,14 @@ class Matcher:
         if len(inputs) != count and not term.has_rest:
             inputs = [(index, value) for index, value in inputs if not is_monad(value)]
         if len(inputs) < count or (len(inputs) > count and not term.has_rest):
-            self.is_unsure |= any(isinstance(value, Raw) for value in node.inputs)
+            if any(isinstance(value, Raw) for value in node.inputs):
+                self.is_unsure = True
             return lambda: f"it has {plural(len(node.inputs), 'input')}, not {count}; end with `...` to allow more"
         for argument, (index, value) in zip(term.arguments, inputs, strict=False):
-            goals.append((argument, self._look_through(argument, value), node, index))
+            goals.append((argument, self._skip_transparent(argument, value), node, index))
         return None
 
-    def _satisfy(self, pending: list[int], bindings: Bindings) -> bool:
+    def _match_remaining(self, pending: list[int], bindings: Bindings) -> bool:
         """Whether nodes exist for the statements that the root did not reach."""
         pending = [index for index in pending if self.pattern[index].variable not in bindings]
         for index in pending:
@@ -189,13 +201,10 @@ class Matcher:
                     return self._search(index, _users_at(bindings[term.names[0]], depth), pending, bindings)
         if not pending:
             return True
-        if any(
-            term.names[0] in bindings
-            for i in pending
-            for term, _ in self.pattern[i].term.walk()
-            if term.kind == "variable"
-        ):
+        terms = (term for index in pending for term, _ in self.pattern[index].term.walk())
+        if any(term.kind == "variable" and term.names[0] in bindings for term in terms):
             return self._search(pending[-1], self.nodes, pending, bindings)
+        # These statements use no bound variable, so the result is the same for every root.
         if tuple(pending) not in self._independent:
             self._independent[tuple(pending)] = self._search(pending[-1], self.nodes, pending, {})
         return self._independent[tuple(pending)]
@@ -204,16 +213,16 @@ class Matcher:
         rest = [other for other in pending if other != index]
         for candidate in candidates:
             self._tries += 1
-            if self._tries > _MOST_TRIES + 50 * len(self.nodes):
-                raise IrqueryError("the pattern's statements fit in too many ways to try; name their operators")
+            if self._tries > _MAX_TRIES + 50 * len(self.nodes):
+                raise IrqueryError("the pattern has too many ways to match; name the operator of each statement")
             extended = dict(bindings)
-            if not self._match(self.pattern[index], candidate, extended) and self._satisfy(rest, extended):
+            if not self._match(self.pattern[index], candidate, extended) and self._match_remaining(rest, extended):
                 return True
         return False
 
 
 def _users_at(value: Any, depth: int) -> Iterable[Node]:
-    """Return the nodes `depth` edges downstream, where `Load` and `Depend` may count or not."""
+    """Return the nodes `depth` edges downstream, both with and without counting `Load` and `Depend`."""
     level = {value: None}
     for _ in range(depth):
         sources, level = list(level), {}
@@ -221,5 +230,6 @@ def _users_at(value: Any, depth: int) -> Iterable[Node]:
             for user in source.users:
                 if user not in level:
                     level[user] = None
-                    sources += [user] if user.op in _TRANSPARENT else []
+                    if user.op in _TRANSPARENT:
+                        sources.append(user)
     return [node for node in level if isinstance(node, Node)]

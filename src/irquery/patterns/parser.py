@@ -1,4 +1,4 @@
-"""What the rules of pattern.lark mean, and what to tell someone whose pattern breaks them."""
+"""Parse a pattern with pattern.lark, and report its syntax errors."""
 
 from __future__ import annotations
 
@@ -35,8 +35,8 @@ _HINTS = {
 _KINDS = {"Tensor", "Tuple", "List", "Scalar", "Func", "String", "None", "UMonad", "IOMonad", "Dictionary"}
 
 
-class _Misplaced(Exception):
-    """A token that the grammar allows but that cannot mean anything."""
+class _InvalidToken(Exception):
+    """A token that the grammar allows but that is not valid in its place."""
 
     def __init__(self, token: Any, hint: str) -> None:
         self.position: int = token.start_pos
@@ -46,8 +46,10 @@ class _Misplaced(Exception):
 def _split_rest(items: list[Any]) -> tuple[list[Any], bool]:
     for item in items[:-1]:
         if item == REST:
-            raise _Misplaced(item, "`...` stands for the rest, so it comes last; use `_` for one")
-    return (items[:-1], True) if items[-1:] == [REST] else (items, False)
+            raise _InvalidToken(item, "`...` stands for the rest, so it comes last; use `_` for one item")
+    if items and items[-1] == REST:
+        return items[:-1], True
+    return items, False
 
 
 def _word(text: str) -> Value | Word:
@@ -55,7 +57,7 @@ def _word(text: str) -> Value | Word:
     return Word(text, value) if isinstance(value, int | float) else value
 
 
-class _Rules:
+class _PatternTransformer:
     def pattern(self, parts: list[Statement]) -> Pattern:
         return tuple(parts)
 
@@ -118,7 +120,7 @@ class _Rules:
             if word in _KINDS:
                 kind = word
             elif word not in ("Ref", ANY) and not (dtype := find_dtype(word)):
-                raise _Misplaced(parts[0], f"`{word}` is no dtype or kind of type; try `Tensor[Float32]`")
+                raise _InvalidToken(parts[0], f"`{word}` is not a dtype or a kind of type; try `Tensor[Float32]`")
         return TypePattern(kind, dtype, parts[1])
 
     def shape(self, parts: list[str]) -> ShapePattern:
@@ -126,7 +128,7 @@ class _Rules:
         return tuple(str(size) if size in (ANY, REST) else int(size) for size in parts)
 
 
-PATTERNS = Grammar("pattern", ["pattern", "value"], _Rules, os.path.dirname(__file__))
+PATTERNS = Grammar("pattern", ["pattern", "value"], _PatternTransformer, os.path.dirname(__file__))
 
 
 def parse_value(text: str) -> Value:
@@ -140,10 +142,10 @@ def parse_pattern(text: str) -> Pattern:
         raise PatternError(f"a pattern of {len(text):,} characters is past the limit of {MAX_LENGTH:,}")
     try:
         pattern: Pattern = PATTERNS.parse("pattern", text)
-    except _Misplaced as error:
+    except _InvalidToken as error:
         raise _error(text, error.position, error.hint) from None
     except Unreadable as error:
-        if pasted := _from_record(text):
+        if pasted := _parse_pasted_node(text):
             return pasted
         wanted = [hint for terminal, hint in _HINTS.items() if terminal in error.expected]
         raise _error(text, error.position, f"expected {' or '.join(wanted) or 'the end'}") from None
@@ -173,8 +175,8 @@ def _error(text: str, position: int, hint: str) -> PatternError:
     return error
 
 
-def _from_record(text: str) -> Pattern | None:
-    """Make a pattern of a pasted node that is beyond the pattern grammar, such as a line of a .dat file."""
+def _parse_pasted_node(text: str) -> Pattern | None:
+    """Make a pattern from a pasted node that the pattern grammar rejects, such as a line of a .dat file."""
     try:
         module = FileModule(text.encode("utf-8", "replace"), "pattern")
         (node,) = (node for graph in module.blocks for node in graph.records)
@@ -184,13 +186,15 @@ def _from_record(text: str) -> Pattern | None:
     except (IrqueryError, ValueError):
         return None
     callee = call.head.callee
-    next_id = iter(ids[isinstance(callee, Ref) and callee.kind == "node" :]).__next__
+    operand_ids = iter(ids)
+    if isinstance(callee, Ref) and callee.kind == "node":
+        next(operand_ids)  # The first id is the callee's.
 
     def term(operand: Value | Ref) -> Term:
         if not isinstance(operand, Ref):
             return Term("constant", value=operand)
         if operand.kind == "node":
-            return Term("variable", (next_id(),))
+            return Term("variable", (next(operand_ids),))
         if operand.kind == "parameter" and operand.name:
             return Term("parameter", (re.sub(r"[*?[]", r"[\g<0>]", operand.name),), value=operand.text)
         if operand.kind == "parameter" and operand.number:

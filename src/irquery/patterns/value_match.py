@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import translate
+from typing import Any
 
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import find_dtype
@@ -59,16 +60,21 @@ def value_matches(wanted: object, value: object) -> bool | None:
         if len(wanted) != len(value):
             return False
         results = [value_matches(*pair) for pair in zip(wanted, value, strict=True)]
-        return False if False in results else None if None in results else True
+        if False in results:
+            return False
+        return None if None in results else True
     if isinstance(wanted, int | float) and isinstance(value, int | float):
         return same_number(wanted, value)
     if isinstance(value, DType) and isinstance(wanted, str):
         return find_dtype(wanted) == value
     # Plain style does not quote its strings, so one may have been read as a number.
     if isinstance(wanted, str) and type(value) in (int, float) and re.fullmatch(r"-?\d{1,30}(?:\.\d+)?", wanted):
-        return bool((float if "." in wanted else int)(wanted) == value)
-    if isinstance(wanted, str) != isinstance(value, str):
-        return (wanted == show(value)) if isinstance(wanted, str) else (value == show(wanted))
+        number = float(wanted) if "." in wanted else int(wanted)
+        return bool(number == value)
+    if isinstance(wanted, str) and not isinstance(value, str):
+        return wanted == show(value)
+    if isinstance(value, str) and not isinstance(wanted, str):
+        return value == show(wanted)
     return bool(wanted == value)
 
 
@@ -78,14 +84,18 @@ def _tensor_matches(wanted: object, tensor: Tensor) -> bool | None:
             return False
         if wanted.data is None or wanted.data == tensor.data:
             return True
+        if tensor.data is None:
+            return None
         elements = _elements(wanted)
-        return None if tensor.data is None else elements is not None and value_matches(elements, _elements(tensor))
-    # Some releases hold as a tensor what others hold as a number or a tuple.
+        return elements is not None and value_matches(elements, _elements(tensor))
+    # The same constant can be a tensor in one release, and a number or a tuple in another.
     if isinstance(wanted, int | float) and tensor.shape == ():
         wanted = [wanted]
-    elif not isinstance(wanted, tuple | list) or not fits_shape(
-        (ANY if REST in wanted else len(wanted),), tensor.shape
-    ):
+    elif isinstance(wanted, tuple | list):
+        length = ANY if REST in wanted else len(wanted)
+        if not fits_shape((length,), tensor.shape):
+            return False
+    else:
         return False
     return value_matches(wanted, _elements(tensor)) if tensor.is_whole else None
 
@@ -98,15 +108,24 @@ def attr_values(node: Node, key: str) -> list[Value]:
     return [group[each] for group in node.attr_groups.values() for each in keys if each in group]
 
 
+def _parse_size(word: Any) -> int | str:
+    if word in (ANY, None):
+        return ANY
+    if word in (REST, ...):
+        return REST
+    return int(word or 0)
+
+
 def parse_shape(shape: str | Iterable[int | str | None]) -> ShapePattern:
     """Read `'32,_,768'`, `'(32, ...)'` or `(32, None, 768)`."""
     words = shape.strip("()[] ").replace(",", " ").split() if isinstance(shape, str) else list(shape)
+    error = IrqueryError(f"bad shape {shape!r}: write sizes, `_` for any one and a last `...`, as in 32,_,768")
     try:
-        sizes = tuple(ANY if word in (ANY, None) else REST if word in (REST, ...) else int(word or 0) for word in words)
+        sizes = tuple(map(_parse_size, words))
     except (TypeError, ValueError):
-        sizes = (REST, REST)
+        raise error from None
     if REST in sizes[:-1]:
-        raise IrqueryError(f"bad shape {shape!r}: write sizes, `_` for any one and a last `...`, as in 32,_,768")
+        raise error
     return sizes
 
 

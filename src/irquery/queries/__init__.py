@@ -1,1 +1,1 @@
-"""Questions about dumps. Each returns plain values, and leaves their presentation to others."""
+"""Queries on dumps. Each returns plain values, which the `output` package formats."""

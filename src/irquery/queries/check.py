@@ -13,7 +13,10 @@ from irquery.parser.lazy.module import FileModule
 
 
 class Check(NamedTuple):
-    """What one file holds. `nodes` counts records as printed; `disagreements` are with its own totals."""
+    """The result of checking one file.
+
+    `nodes` counts nodes as they are printed. `disagreements` lists where the file differs from the totals it states.
+    """
 
     file: str
     syntax: str

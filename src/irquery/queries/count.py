@@ -1,4 +1,4 @@
-"""Counts: in all, by a key, and stage by stage."""
+"""Count nodes or lines of text: in total, by a key, or for each stage."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ def count_by_stage(
     selection: StageSelection, stages: Sequence[Stage], text: Text | None, selectors: Mapping[str, Any], key: str | None
 ) -> tuple[ResultCollector, dict[Stage, Counter[Key]]]:
     has_selectors = any(value is not None and (name, value) != ("nodes", False) for name, value in selectors.items())
-    if (text is None) != has_selectors:
+    has_text = text is not None
+    if has_text == has_selectors:
         raise IrqueryError("give either a text or selectors; nodes=True selects every node")
     if text is not None:
         if key:
@@ -31,7 +32,7 @@ def count_by_stage(
         collector = ResultCollector(selection)
         return collector, {stage: Counter({None: n}) for stage, n in count_text(collector, stages, text).items()}
 
-    # Imported late, so that counting text never pays for the parser.
+    # Imported late, so that counting text does not load the parser.
     from irquery.engine.executor import Executor
     from irquery.selectors.node_count import NodeCount
 
@@ -46,13 +47,14 @@ def count(selection: StageSelection, text: Text | None, selectors: Mapping[str, 
     if text is None and not selection.stage and any(len(lane) > 1 for lane in lanes(list(counts))):
         sum_of = f"this is a sum over {len(counts)} files, with several stages of one graph"
         selection.notify(Note("note", f"{sum_of}; give their folder to count validate alone"))
-    for typo in () if total else _likely_typos(selection, text, selectors):
-        selection.notify(Note("warning", typo))
+    if total == 0:
+        for typo in _likely_typos(selection, text, selectors):
+            selection.notify(Note("warning", typo))
     return total
 
 
 def _likely_typos(selection: StageSelection, text: Text | None, selectors: Mapping[str, Any]) -> Iterator[str]:
-    """Find signs that a zero comes from a mistake in the question, which a test of absence would hide for ever."""
+    """Yield signs that a zero comes from a typo. A test that expects zero would otherwise always pass."""
     if text is not None:
         return likely_text_typos(text)
     from irquery.selectors.suggestions import likely_selector_typos
@@ -67,7 +69,14 @@ def count_by(selection: StageSelection, key: str, text: Text | None, selectors: 
         selection, selection.choose(), text, selectors, key if key in NODE_KEYS else None
     )
     total: Counter[Key] = Counter()
-    for stage, each in counts.items():
-        total.update(each if key in NODE_KEYS else {getattr(stage, "name" if key == "stage" else key): each.total()})
-    # Equal counts keep the order of their files, and are otherwise by name.
-    return collector.close(dict(sorted(total.items(), key=lambda item: (-item[1], key in NODE_KEYS and str(item[0])))))
+    for stage, stage_counts in counts.items():
+        if key in NODE_KEYS:
+            total.update(stage_counts)
+        else:
+            total[getattr(stage, "name" if key == "stage" else key)] += stage_counts.total()
+    # Largest count first. Equal counts are sorted by name for a node key, and stay in file order for a file key.
+    items = list(total.items())
+    if key in NODE_KEYS:
+        items.sort(key=lambda item: str(item[0]))
+    items.sort(key=lambda item: item[1], reverse=True)
+    return collector.close(dict(items))

@@ -19,12 +19,14 @@ class Bounds(NamedTuple):
         return " and ".join(f"{word} {bound}" for word, bound in words if bound is not None)
 
     def are_met(self, count: int, notes: Iterable[Note]) -> bool:
-        """Whether the count is within the bounds. Raises if it is, but the notes say that it proves nothing."""
+        """Whether the count is within the bounds. Raise if it is, but a note says that it may be wrong."""
         low = max(bound for bound in (self.exactly, self.at_least, 0) if bound is not None)
         highs = [bound for bound in (self.exactly, self.at_most) if bound is not None]
         if count < low or any(count > high for high in highs):
             return False
-        for note in notes if low or highs else ():
+        if low == 0 and not highs:  # Every count meets such bounds.
+            return True
+        for note in notes:
             if note.kind == "doubt" or (note.kind in ("floor", "substitute") and count == 0):
                 raise IrqueryError(f"cannot prove that the count is {self}: {note.text}")
         return True

@@ -1,4 +1,4 @@
-"""List nodes: by selector, or by something that names them."""
+"""List the nodes that a query selects, or the modules of the chosen stages."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from irquery.selectors.selector import Selector
 
 
 def note_library_lines(values: Iterable[object], notify: Notify) -> None:
-    """Say where the user's own lines are, if some of these nodes have only a library's."""
+    """If some of these nodes have only library frames, add a note about the stage that has the user's frames."""
     for node in values:
         if isinstance(node, FileNode) and has_short_stacks(node.graph.module) and node.frames and not node.user_frame:
             notify(Note("note", "some nodes have only a library's line at this stage; --stage execute has yours"))
@@ -24,13 +24,13 @@ def note_library_lines(values: Iterable[object], notify: Notify) -> None:
 
 
 def find(selection: StageSelection, query: FileQuery, stages: Sequence[Stage] | None = None) -> Iterator[Any]:
-    """Yield the answers of each file in turn. An incomplete reading is raised at the end."""
+    """Yield the results of each file in turn. If a file was read only in part, raise at the end."""
     executor = Executor(selection)
     for _, found in executor.stream(selection.choose() if stages is None else stages, query):
         yield from found
-        if not (isinstance(query, Selector) and "at" in query.given):  # Which has said so already.
+        if not (isinstance(query, Selector) and "at" in query.given):  # `at` gives its own note.
             note_library_lines(found, selection.notify)
-        del found
+        del found  # Free this file before the next one is read.
     executor.close(None)
 
 

@@ -12,6 +12,7 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection
 from irquery.files.tensor_names import TensorName, find_tensor_name
+from irquery.model.full_names import OP_SUFFIX, last_segment, strip_op_number
 from irquery.model.graph import Node
 from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
@@ -38,7 +39,7 @@ class _ByFullName(FileQuery):
     def __init__(self, name: str) -> None:
         name = name.strip().strip("/")
         pieces = re.split(r"\.\.\.|\*", name)
-        self.clue = pieces[-1].rpartition("/")[2].encode("utf-8", "replace")
+        self.clue = last_segment(pieces[-1]).encode("utf-8", "replace")
         self.tail = re.compile("(?:^|/)" + ".*".join(map(re.escape, pieces)) + r"\Z")
 
     def run(self, module: FileModule, result: FileResult) -> list[Node]:
@@ -90,13 +91,16 @@ def _locate_name(selection: StageSelection, name: str) -> Iterator[Node]:
     for node in _locate_kernel(selection, _ByFullName(name)):
         is_found = True
         yield node
-    stem = re.sub(r"-op\d+$", "", name.strip("/").rpartition("/")[2])
-    if not is_found and (others := list(_locate_kernel(selection.quiet(), _ByFullName(f"{stem}-op*")))):
-        tails = dict.fromkeys((node.full_name or "").rpartition("/")[2] for node in others)
+    if is_found:
+        return
+    stem = strip_op_number(last_segment(name.strip("/")))
+    if others := list(_locate_kernel(selection.quiet(), _ByFullName(f"{stem}{OP_SUFFIX}*"))):
+        tails = dict.fromkeys(last_segment(node.full_name or "") for node in others)
         selection.notify(Note("note", f"the names of this dump's {stem} nodes end in {listing(list(tails), 8)}"))
 
 
 def _locate_kernel(selection: StageSelection, query: FileQuery) -> Iterator[Node]:
+    """Search the back end's final graphs first, because kernels have their names. Then fall back to `validate`."""
     if selection.stage or not selection.catalog.found:
         yield from find(selection, query)
         return
@@ -112,12 +116,12 @@ def _locate_kernel(selection: StageSelection, query: FileQuery) -> Iterator[Node
     executor = Executor(selection)
     searched = set(finals)
     stages = [stage for stage in selection.choose() if stage not in searched]
-    if finals:  # The name was looked up, and is not there. That validate has no names is then no error.
+    if finals:  # The final graphs were searched, so it is not an error if `validate` has no full names.
         query.needs = ()
     nodes = [node for _, found in executor.stream(stages, query) for node in found]
     if nodes:
         why = "the back end's graph has no such name" if finals else "there is no graph_build stage"
-        text = f"{why}, so this is validate's; names are renumbered later, and a kernel of this name is another node"
+        text = f"{why}, so this node is from validate; names are renumbered later, so the kernel may be another node"
         selection.notify(Note("warning", text))
     yield from nodes
     executor.close(None)

@@ -1,4 +1,4 @@
-"""Where selected nodes stand in their graph's order."""
+"""The position of selected nodes in execution order or topological order, for `assert_order`."""
 
 from __future__ import annotations
 
@@ -26,17 +26,17 @@ class Order(FileQuery):
         return module, [selector.run(module, result) for selector in self.selectors]
 
     def of(self, selection: StageSelection) -> Iterator[tuple[str, list[list[Node]], dict[Node, int]]]:
-        """Yield each file, the nodes of each selector in it, and the place of each node."""
+        """Yield each file, the nodes of each selector in it, and the position of each node."""
         executor = Executor(selection)
         for stage, (module, groups) in executor.stream(selection.choose(), self):
-            if (listed := _listed_order(selection, stage)) is not None:
+            if (listed := _read_execution_order(selection, stage)) is not None:
                 yield stage.file, groups, execution_order(module, listed)
             else:  # MindSpore prints the nodes of a block in topological order.
                 yield stage.file, groups, {node: place for place, node in enumerate(module.nodes)}
         executor.close(None)
 
 
-def _listed_order(selection: StageSelection, stage: Stage) -> dict[str, int] | None:
+def _read_execution_order(selection: StageSelection, stage: Stage) -> dict[str, int] | None:
     if stage.name not in FINAL_STAGES:  # Earlier stages number their full names differently.
         return None
     finals = {s.file for s in selection.catalog.found if (s.unit, s.lane) == (stage.unit, stage.lane)}

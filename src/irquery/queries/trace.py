@@ -13,7 +13,10 @@ from irquery.queries.grep.count import Text
 
 
 class Step(NamedTuple):
-    """The count at one stage; None where the stage lacks the data. `change` is since the lane's last count."""
+    """The count at one stage, or None if the stage lacks the data.
+
+    `change` is the difference from the previous known count in the same lane.
+    """
 
     stage: Stage
     count: int | None  # type: ignore[assignment]
@@ -29,9 +32,12 @@ def trace(selection: StageSelection, text: Text | None, selectors: Mapping[str, 
     collector.missing_data.clear()
     steps = []
     for lane in lanes([stage for stage in stages if stage in shown]):
-        last = None
+        previous = None
         for stage in lane:
-            now = counts[stage].total() if stage in counts else None
-            steps.append(Step(stage, now, None if now is None or last is None else now - last))
-            last = last if now is None else now
+            if stage not in counts:
+                steps.append(Step(stage, None, None))
+                continue
+            count = counts[stage].total()
+            steps.append(Step(stage, count, None if previous is None else count - previous))
+            previous = count
     return collector.close(steps)

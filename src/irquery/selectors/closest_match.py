@@ -1,4 +1,4 @@
-"""The node that comes nearest to some selectors without passing them."""
+"""Find the node that comes closest to matching the selectors, for the hint after an empty result."""
 
 from __future__ import annotations
 
@@ -13,35 +13,38 @@ from irquery.selectors.filters import AttrFilter
 from irquery.selectors.match_filter import MatchFilter
 from irquery.selectors.selector import Selector
 
-_MOST_FILES = 8  # A hint must not take longer than the answer.
+_MAX_FILES = 8  # A hint must not take longer than the answer.
 
 
 def reasons_against(selector: Selector, node: Node) -> list[str]:
+    """Return one reason for each filter that rejects the node."""
     return [each.why_not(node) for each in selector.filters.values() if not each.test(node)]
 
 
 def _closeness(selector: Selector, node: Node) -> float | None:
-    """Return how much of the selector a node meets, or None if all. The operator counts most."""
+    """Score how nearly a node matches, or return None if it matches fully. The operator has the most weight."""
     score, is_miss = 0.0, False
     for name, each in selector.filters.items():
         if isinstance(each, MatchFilter) and (miss := each.best_miss(node)):
-            score += miss.progress and 3 - 1 / miss.progress
+            if miss.progress:
+                score += 3 - 1 / miss.progress  # Always less than the 3 of a full match.
             is_miss = True
         elif each.test(node):
             score += 3 if name in ("op", "match") else 1
         else:
-            score += 0.5 * (isinstance(each, AttrFilter) and any(attr_values(node, key) for key in each.keys))
+            if isinstance(each, AttrFilter) and any(attr_values(node, key) for key in each.keys):
+                score += 0.5  # It has the attribute, with another value.
             is_miss = True
     return score if is_miss else None
 
 
 def closest_match(selection: StageSelection, selectors: Mapping[str, Any]) -> tuple[Node, list[str]] | None:
-    """Return that node and what is wrong with it, unless no node meets any part of the selectors."""
+    """Return the closest node and why it does not match, or None if no node matches any selector."""
     selector = Selector(selectors)
     if len(selector.filters) < 2 and not selector.filters.keys() & {"match", "attr"}:
         return None
     selection = selection.quiet()
-    modules = Executor(selection).stream(selection.choose()[-_MOST_FILES:], FileQuery())
+    modules = Executor(selection).stream(selection.choose()[-_MAX_FILES:], FileQuery())
     nodes = (node for _, module in modules for node in module.nodes)
     scores = ((_closeness(selector, node) or 0, node) for node in nodes)
     score, node = max(scores, key=lambda pair: pair[0], default=(0, None))

@@ -1,4 +1,4 @@
-"""A line, or a range of lines, in a source file."""
+"""Parse `FILE:LINE` and `FILE:FIRST-LAST`, as given to `--at` and `locate`."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ class LineRange(NamedTuple):
     last: int
 
     def is_file(self, path: str) -> bool:
-        """Whether `path` ends with this place's path, by whole components."""
+        """Whether `path` ends with this range's path. Only whole path components match."""
         path = path.replace("\\", "/")
         return path == self.path or path.endswith("/" + self.path)
 
     def starts(self, frame: Frame) -> bool:
+        """Whether the frame starts on a line of this range."""
         return self.first <= frame.line <= self.last and self.is_file(frame.path)
 
     def __str__(self) -> str:
@@ -32,8 +33,9 @@ def find_line_range(text: str) -> LineRange | None:
     found = re.fullmatch(r"(.+)(?::(\d{1,9})(?:-(\d{1,9}))?|\((\d{1,9})\))", text.strip())
     if found is None:
         return None
-    first = int(found[2] or found[4])
-    return LineRange(found[1].replace("\\", "/").removeprefix("./"), first, int(found[3] or first))
+    path, first, last, in_parentheses = found.groups()
+    first = first or in_parentheses
+    return LineRange(path.replace("\\", "/").removeprefix("./"), int(first), int(last or first))
 
 
 def parse_line_range(text: str) -> LineRange:

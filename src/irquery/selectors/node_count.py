@@ -12,7 +12,7 @@ from irquery.parser.lazy.module import FileModule
 from irquery.selectors.filters import note_short_stacks
 from irquery.selectors.selector import Selector
 
-# For each key: how to read it from a node, and the data that this needs.
+# For each key: how to read it from a node, and the kinds of data that the file must have.
 _KEYS: dict[str | None, tuple[Callable[[Node], str | None], list[str]]] = {
     None: (lambda node: None, []),
     "op": (lambda node: node.op, []),

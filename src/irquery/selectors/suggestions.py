@@ -1,4 +1,4 @@
-"""Why a question found nothing."""
+"""Hints for an empty result: "did you mean", and other stages or lines to try."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 from irquery.engine.executor import FileQuery, run_on_stages
 from irquery.engine.results import FileResult
 from irquery.files.stage_selection import StageSelection, stage_names
+from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import operator_name
 from irquery.model.locations import Frame
 from irquery.model.stage import Stage
@@ -46,24 +47,25 @@ def _vocabulary(selection: StageSelection, stages: list[Stage], kind: str) -> se
     }
 
 
-def _fold(word: str) -> str:
+def _normalize(word: str) -> str:
     return word.lower().replace("_", "")
 
 
-def _near(word: str, known: set[str]) -> list[str]:
-    folded = {_fold(each): each for each in sorted(known)}
-    key = _fold(word)
-    if key in folded:
-        return [folded[key]]
-    close = get_close_matches(key, folded, cutoff=0.7) + [each for each in folded if key in each]
-    return [folded[each] for each in dict.fromkeys(close)][:4]
+def _similar_words(word: str, known: set[str]) -> list[str]:
+    originals = {_normalize(name): name for name in sorted(known)}
+    key = _normalize(word)
+    if key in originals:
+        return [originals[key]]
+    similar = get_close_matches(key, originals, cutoff=0.7)
+    similar += [name for name in originals if key in name]
+    return [originals[name] for name in dict.fromkeys(similar)][:4]
 
 
 def _unknown_words(selection: StageSelection, selector: Selector) -> Iterator[tuple[str, str, set[str]]]:
-    """Yield each word of the selectors that the chosen stages never use: its kind, itself, and those they do use."""
+    """Yield (kind, word, known words of that kind) for each selector word that is in none of the chosen stages."""
     words = {
         "op": [operator_name(name) for name in selector.choices("op")] + _pattern_operators(selector),
-        "scope": [part for scope in selector.choices("scope") for part in scope.split("/") if "-op" not in part],
+        "scope": [part for scope in selector.choices("scope") for part in scope.split("/") if OP_SUFFIX not in part],
         "attr": [each.partition("=")[0] for each in selector.choices("attr") if isinstance(each, str)],
         "graph": selector.choices("graph"),
     }
@@ -74,18 +76,18 @@ def _unknown_words(selection: StageSelection, selector: Selector) -> Iterator[tu
                 yield {"op": "operator", "attr": "attribute"}.get(kind, kind), word, known - {""}
 
 
-def _misspelt(kind: str, word: str, near: list[str]) -> str:
+def _did_you_mean(kind: str, word: str, near: list[str]) -> str:
     return f"there is no {kind} {word} here; did you mean {' or '.join(near)}?"
 
 
 def likely_selector_typos(selection: StageSelection, selectors: Mapping[str, Any]) -> Iterator[str]:
-    """Name what is almost surely a mistake: a name but for its case or form, or a source file that no stage knows."""
+    """Yield warnings for likely typos: a name in the wrong case or form, or a source file that is in no stage."""
     selection = selection.quiet()
     selector, stages = Selector(selectors), selection.choose()
     for kind, word, known in _unknown_words(selection, selector):
         lacks_class = kind == "scope" and any(each.startswith(f"{word}-") for each in known)
-        if lacks_class or _fold(word) in map(_fold, known):
-            yield _misspelt(kind, word, _near(word, known))
+        if lacks_class or _normalize(word) in map(_normalize, known):
+            yield _did_you_mean(kind, word, _similar_words(word, known))
         elif kind == "operator" and re.search(r"[|,(\s]", word):
             yield f"{word!r} is taken as one operator's name; repeat the selector (a list in Python) for several"
     places = [parse_line_range(place) for place in selector.choices("at")]
@@ -96,46 +98,55 @@ def likely_selector_typos(selection: StageSelection, selectors: Mapping[str, Any
                 selection, selection.neighbours(stages), NodeCount({"at": f"{place.path}:0-999999999"})
             )
             if not any(result.value for result in others.values()):
-                yield from _place_hints(place, frames, is_elsewhere=False)
+                yield from _line_range_hints(place, frames, is_elsewhere=False)
 
 
 def selector_hints(selection: StageSelection, selectors: Mapping[str, Any]) -> Iterator[str]:
     selection = selection.quiet()
     selector, stages = Selector(selectors), selection.choose()
     for kind, word, known in _unknown_words(selection, selector):
-        if near := _near(word, known):
-            yield _misspelt(kind, word, near)
+        if near := _similar_words(word, known):
+            yield _did_you_mean(kind, word, near)
         elif kind in ("scope", "graph") and known:
             yield f"there is no {kind} {word} here; the {kind}s are {listing(sorted(known))}"
     if places := selector.choices("at"):
         others = run_on_stages(selection, selection.neighbours(stages), NodeCount(selectors))
-        having = [stage for stage, result in others.items() if result.value]
-        if originals := [stage for stage in having if not stage.copy_of]:
+        matching = [stage for stage, result in others.items() if result.value]
+        if originals := [stage for stage in matching if not stage.copy_of]:
             yield f"nothing in {stage_names(stages)}, but --stage finds it in: {stage_names(originals, 10)}"
-        elif having:
-            yield f"nothing in {stage_names(stages)}, but this file has it: {having[-1].file}"
+        elif matching:
+            yield f"nothing in {stage_names(stages)}, but this file has it: {matching[-1].file}"
         frames = _vocabulary(selection, stages, "at")
         for place in map(parse_line_range, places):
-            yield from _place_hints(place, frames, is_elsewhere=bool(having))
+            yield from _line_range_hints(place, frames, is_elsewhere=bool(matching))
 
 
 def _pattern_operators(selector: Selector) -> list[str]:
+    """Return the operator names in the `match` patterns, without words that are constants, such as `None`."""
     patterns = getattr(selector.filters.get("match"), "patterns", ())
     terms = [term for pattern in patterns for statement in pattern for term, _ in statement.term.walk()]
-    words = (zip(term.names, term.value or (), strict=False) for term in terms if term.kind == "operation")
-    return [name for each in words for name, as_constant in each if type(as_constant) is str]
+    operators = []
+    for term in terms:
+        if term.kind == "operation":
+            for name, as_constant in zip(term.names, term.value or (), strict=False):
+                if type(as_constant) is str:
+                    operators.append(name)
+    return operators
 
 
-def _place_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:
+def _line_range_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:
     in_file = [frame for frame in frames if place.is_file(frame.path)]
     if any(map(place.starts, in_file)):
         return
-    around = [frame for frame in in_file if frame.line < place.first <= (frame.end_line or 0) and _is_simple(frame)]
+    around = [
+        frame for frame in in_file if frame.line < place.first <= (frame.end_line or 0) and _is_simple_statement(frame)
+    ]
     if around:
         start = max(frame.line for frame in around)
         yield f"line {place.first} is inside a statement that starts on line {start}; try {place.path}:{start}"
     elif in_file and not is_elsewhere:
-        lines = sorted(sorted({frame.line for frame in in_file}, key=lambda line: abs(line - place.first))[:4])
+        by_distance = sorted({frame.line for frame in in_file}, key=lambda line: abs(line - place.first))
+        lines = sorted(by_distance[:4])
         yield f"the nearest lines of {place.path} that have nodes are {listing(lines)}"
     elif not in_file and not is_elsewhere:
         paths = {frame.path for frame in frames if not frame.is_library} or {frame.path for frame in frames}
@@ -143,6 +154,6 @@ def _place_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -> It
         yield f"no node comes from {place.path}; the files here are {listing(sorted(same or paths), 4)}"
 
 
-def _is_simple(frame: Frame) -> bool:
+def _is_simple_statement(frame: Frame) -> bool:
     """Whether a frame is a statement or an expression, rather than a whole function or block."""
     return not re.match(r"\s*(?:@|(?:def|class|if|elif|else|for|while|with|try)\b)", frame.text or "")

@@ -16,7 +16,7 @@ from irquery.queries.diff.node_matching import guess_pairs
 class Change(NamedTuple):
     """`change` is `added`, `removed` or `changed`; `aspects` say what changed.
 
-    A parameter is reported only where no reported node shows the difference.
+    A parameter is reported only if no reported node already shows the difference.
     """
 
     change: str
@@ -26,19 +26,19 @@ class Change(NamedTuple):
 
     @property
     def op(self) -> str:
-        """The operator, after the change if there is an after."""
+        """The operator after the change. For a removed node, the operator that it had."""
         value = self.after or self.before
         return value.op if isinstance(value, Node) else "Parameter"
 
 
 def require_known_wiring(module: Module) -> None:
-    """Raise if the file leaves open what some node takes. A graph that is only not printed is known by name."""
+    """Raise if an input of some node is ambiguous. A graph that is named but not printed is allowed."""
     for node in module.nodes:
         for value in (node.callee, *node.inputs):
             if type(value) is Raw:
                 raise IrqueryError("the wiring is ambiguous: these operands cannot be read", node.file, node.line)
             if type(value) is Unresolved and (value.candidates or not value.text.startswith("@")):
-                fits = f"{len(value.candidates)} values" if value.candidates[1:] else "no value for certain"
+                fits = f"{len(value.candidates)} values" if len(value.candidates) > 1 else "no value for certain"
                 raise IrqueryError(f"the wiring is ambiguous: {value.text} fits {fits}", node.file, node.line)
 
 
@@ -47,16 +47,27 @@ def _input_text(value: Input | Primitive, user: Node) -> str:
     return f"{text} ({value.op})" if isinstance(value, Node) else text
 
 
+def _inputs_text(node: Node) -> str:
+    return ", ".join(_input_text(value, node) for value in node.inputs)
+
+
+def _same_input(before: Any, after: Any, pairs: Pairs) -> bool:
+    if isinstance(before, LINKS):
+        return before in pairs and pairs[before] is after
+    return same_constant(before, after)
+
+
 def _differences(x: Node, y: Node, pairs: Pairs, is_structural: bool) -> tuple[Aspect, ...]:
     aspects = list(own_differences(x, y, is_structural))
-    ours, theirs = (x.callee, *x.inputs), (y.callee, *y.inputs)
-    if len(ours) != len(theirs):
-        aspects.append(("inputs", *(", ".join(_input_text(v, node) for v in node.inputs) for node in (x, y))))  # type: ignore[arg-type]
+    if len(x.inputs) != len(y.inputs):
+        aspects.append(("inputs", _inputs_text(x), _inputs_text(y)))
     else:
-        for index, (p, q) in enumerate(zip(ours, theirs, strict=True)):
-            is_same = pairs.get(p) is q and q is not None if isinstance(p, LINKS) else same_constant(p, q)
-            if not is_same and (index or x.op == y.op):
-                aspects.append((f"input {index - 1}" if index else "callee", _input_text(p, x), _input_text(q, y)))
+        # A different operator is already reported, so do not report the callee as well.
+        if x.op == y.op and not _same_input(x.callee, y.callee, pairs):
+            aspects.append(("callee", _input_text(x.callee, x), _input_text(y.callee, y)))
+        for index, (before, after) in enumerate(zip(x.inputs, y.inputs, strict=True)):
+            if not _same_input(before, after, pairs):
+                aspects.append((f"input {index}", _input_text(before, x), _input_text(after, y)))
     if pairs.get(x.graph) is not y.graph:
         aspects.append(("graph", x.graph.name, y.graph.name))
     return tuple(aspects)
@@ -76,7 +87,8 @@ def _node_changes(a: Module, b: Module, pairs: Pairs, is_structural: bool) -> li
 def _parameter_changes(
     a: Module, b: Module, pairs: Pairs, is_structural: bool, shown: list[Change]
 ) -> Iterator[Change]:
-    used = {id(value) for change in shown for node in change[1:3] if isinstance(node, Node) for value in node.inputs}
+    reported = [node for change in shown for node in (change.before, change.after) if isinstance(node, Node)]
+    used = {id(value) for node in reported for value in node.inputs}
     paired = set(pairs.values())
     for x in a.all_parameters():
         y: Any = pairs.get(x)
@@ -91,10 +103,13 @@ def _parameter_changes(
 
 def _moved_parameters(a: Module, pairs: Pairs) -> Iterator[Change]:
     for graph in a.graphs:
-        places = {each: index for index, each in enumerate(pairs[graph].parameters)} if graph in pairs else {}
-        for index, x in enumerate(graph.parameters):
-            if places.get(pairs.get(x), index) != index:
-                yield Change("changed", x, pairs[x], (("position", str(index), str(places[pairs[x]])),))
+        if graph not in pairs:
+            continue
+        new_positions = {parameter: index for index, parameter in enumerate(pairs[graph].parameters)}
+        for index, parameter in enumerate(graph.parameters):
+            new_index = new_positions.get(pairs.get(parameter), index)
+            if new_index != index:
+                yield Change("changed", parameter, pairs[parameter], (("position", str(index), str(new_index)),))
 
 
 def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool) -> list[Change]:
@@ -103,22 +118,23 @@ def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool) -> list[Ch
     return changes or list(_moved_parameters(a, pairs))
 
 
-def _keeps_the_call(change: Change) -> bool:
-    """Whether a change is only to attributes, which gives no reason to doubt the pairing."""
+def _changes_only_attributes(change: Change) -> bool:
+    """Whether only attributes changed. Such a change does not suggest that the nodes were paired wrongly."""
     return bool(change.aspects) and all(what.startswith("attribute ") for what, _, _ in change.aspects)
 
 
 def list_changes(a: Module, b: Module, is_structural: bool = False) -> list[Change]:
     """Return the changes from `a` to `b`.
 
-    There are none only if some one-to-one pairing makes every node the same as its counterpart, or,
-    for `is_structural`, if the entry graphs are isomorphic.
+    The list is empty only if a one-to-one pairing makes every node equal to its counterpart, or,
+    with `is_structural`, if the entry graphs are isomorphic. The exact pairing is tried first. If
+    it fails or gives doubtful changes, the heuristic pairing is tried too, and the shorter list wins.
     """
     if is_structural and a.entry and b.entry and are_isomorphic(a.entry, b.entry):
         return []
     pairs = pair_in_step(a, b)
-    in_step = None if pairs is None else _changes(a, b, pairs, is_structural)
-    if in_step is not None and (len(in_step) <= 1 or all(map(_keeps_the_call, in_step))):
-        return in_step
+    exact = None if pairs is None else _changes(a, b, pairs, is_structural)
+    if exact is not None and (len(exact) <= 1 or all(map(_changes_only_attributes, exact))):
+        return exact
     guessed = _changes(a, b, guess_pairs(a, b, is_structural), is_structural)
-    return in_step if in_step is not None and len(in_step) <= len(guessed) else guessed
+    return exact if exact is not None and len(exact) <= len(guessed) else guessed

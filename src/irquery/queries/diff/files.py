@@ -45,29 +45,31 @@ def pair_files(
             sides.setdefault(units.get(module.file), ([], []))[side].append(module)
     if pairs := [pair for both in sides.values() if all(both) for pair in zip_longest(*both)]:
         return pairs
-    raise IrqueryError("no compile has both stages; name the two files to compare them all the same")
+    raise IrqueryError("no compile has both stages; name the two files to compare them anyway")
 
 
 def compare(pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notify) -> list[Change]:
-    """Compare pairs of modules. The nodes of one whose counterpart is None are all added or removed."""
-    if pairs[1:]:
-        befores, afters = (sum(module is not None for module in side) for side in zip(*pairs, strict=True))
+    """Compare pairs of modules. If one side of a pair is None, all nodes of the other side are added or removed."""
+    if len(pairs) > 1:
+        befores = sum(before is not None for before, _ in pairs)
+        afters = sum(after is not None for _, after in pairs)
         notify(Note("note", f"{befores} and {afters} graph files, of several compiles or ranks, are paired in order"))
     changes: list[Change] = []
-    hidden = 0
+    unprinted_count = 0
     for a, b in pairs:
         for module in filter(None, (a, b)):
             _require_wiring(module)
-            hidden += sum(unprinted(node.inputs) for node in module.nodes)
+            unprinted_count += sum(unprinted(node.inputs) for node in module.nodes)
         if a and b:
             changes += list_changes(a, b, is_structural)
             for module in (a, b):
                 _require_readable(module, ("node",) if is_structural else ("node", "attributes", "types"))
+        elif a:
+            changes += [Change("removed", node, None) for node in a.nodes]
         else:
-            changes += [Change("removed", n, None) if a else Change("added", None, n) for n in (a or b).nodes]
+            changes += [Change("added", None, node) for node in b.nodes]
     note_library_lines((value for change in changes for value in (change.before, change.after)), notify)
-    if hidden:
-        notify(
-            Note("note", f"{plural(hidden, 'constant')} had no printed data, and only dtype and shape were compared")
-        )
+    if unprinted_count:
+        constants = plural(unprinted_count, "constant")
+        notify(Note("note", f"{constants} had no printed data, and only dtype and shape were compared"))
     return changes

@@ -1,4 +1,4 @@
-"""Exact comparisons: two graphs walked in step from their returns."""
+"""Exact comparisons: walk two graphs side by side, starting from their return nodes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Pairs = dict[Any, Any]
 def pair_in_step(a: Module, b: Module) -> Pairs | None:
     """Return the one-to-one pairing under which the wiring of two modules is the same, if there is one.
 
-    What the returns do not reach is paired in printed order.
+    Graphs and nodes that no return node reaches are paired in the order in which they are printed.
     """
     if (len(a.graphs), len(a.nodes)) != (len(b.graphs), len(b.nodes)):
         return None
@@ -22,15 +22,16 @@ def pair_in_step(a: Module, b: Module) -> Pairs | None:
     taken: set[object] = set()
     if a.entry and b.entry and not _walk(a.entry, b.entry, pairs, taken):
         return None
-    for ours, theirs in ((a.graphs, b.graphs), (a.nodes[::-1], b.nodes[::-1])):
-        free = (each for each in theirs if each not in taken)
-        for each in ours:
-            if each not in pairs and not _walk(each, next(free), pairs, taken):
+    for left, right in ((a.graphs, b.graphs), (a.nodes[::-1], b.nodes[::-1])):
+        unpaired = (each for each in right if each not in taken)
+        for each in left:
+            if each not in pairs and not _walk(each, next(unpaired), pairs, taken):
                 return None
     return pairs
 
 
 def _walk(first: Any, second: Any, pairs: Pairs, taken: set[object]) -> bool:
+    """Pair all that `first` and `second` reach, adding to `pairs`. Return False at the first conflict."""
     pending = [(first, second)]
     while pending:
         x, y = pending.pop()
@@ -48,10 +49,10 @@ def _walk(first: Any, second: Any, pairs: Pairs, taken: set[object]) -> bool:
             if isinstance(x, Parameter):
                 pending.append((x.graph, y.graph))
                 continue
-            ours, theirs = _edges(x), _edges(y)
-            if len(ours) != len(theirs):
+            left, right = _edges(x), _edges(y)
+            if len(left) != len(right):
                 return False
-            pending += zip(ours, theirs, strict=True)
+            pending += zip(left, right, strict=True)
     return True
 
 
@@ -62,9 +63,9 @@ def _edges(value: Any) -> tuple[Any, ...]:
 
 
 def are_isomorphic(a: Graph, b: Graph) -> bool:
-    """MindSpore's own test: operators by name, wiring and constants.
+    """Compare operator names, edges and constants, as MindSpore's `Isomorphic` does.
 
-    As there, a shared node can match two copies, and parameters match by position or by name.
+    As in MindSpore, a shared node can match two copies, and parameters match by position or by name.
     """
     seen: set[tuple[Any, Any]] = set()
     by_position: set[tuple[Parameter, Parameter]] = set()
@@ -88,4 +89,4 @@ def are_isomorphic(a: Graph, b: Graph) -> bool:
                 pending += zip((x.callee, *x.inputs), (y.callee, *y.inputs), strict=True)
             else:
                 return False
-    return all((x, y) in by_position or x.name == y.name != "" for x, y in used)
+    return all((x, y) in by_position or (x.name != "" and x.name == y.name) for x, y in used)

@@ -1,7 +1,7 @@
 """Guess which nodes of two different graphs are the same node.
 
-Sure pairs come first, and less sure ones spread from them along the edges. A poor guess makes a
-diff longer, never wrong: each pair is compared exactly afterwards.
+The most certain pairs are made first, and then their neighbours are paired. A wrong guess makes a
+diff longer but never incorrect, because each pair is compared exactly afterwards.
 """
 
 from __future__ import annotations
@@ -20,90 +20,108 @@ def _edges(node: Node) -> tuple[Any, ...]:
     return node.callee, *node.inputs
 
 
-def _matches(ours: Iterable[Any], theirs: Iterable[Any], key: _Key, only_unique: bool) -> Iterator[tuple[Any, Any]]:
+def _neighbours(value: Graph | Node | Parameter) -> Iterable[Any]:
+    if isinstance(value, Graph):
+        return value.nodes
+    if isinstance(value, Node):
+        return *value.users, *_edges(value)
+    return value.users
+
+
+def _pairs_with_equal_keys(
+    ours: Iterable[Any], theirs: Iterable[Any], key: _Key, only_unique: bool
+) -> list[tuple[Any, Any]]:
+    """Group both sides by key, and pair each group in order. With `only_unique`, skip keys that repeat."""
     groups: dict[Hashable, tuple[list[Any], list[Any]]] = {}
     for side, values in enumerate((ours, theirs)):
         for value in values:
             groups.setdefault(key(value), ([], []))[side].append(value)
+    pairs: list[tuple[Any, Any]] = []
     for left, right in groups.values():
         if not only_unique or len(left) == len(right) == 1:
-            yield from zip(left, right, strict=False)
+            pairs += zip(left, right, strict=False)
+    return pairs
 
 
 class _Pairing:
     def __init__(self, a: Module, b: Module, is_structural: bool) -> None:
         self.a, self.b = a, b
         self.pairs: Pairs = {}
-        self.names: dict[Any, int] = {}
-        """For whatever is paired, on either side, a number that the two share."""
+        self.pair_ids: dict[Any, int] = {}
+        """For each paired value of either module, the number of its pair."""
         self.queue: list[tuple[Any, Any]] = []
         label = Labeller(is_structural).label
         self.labels = {node: label(node) for module in (a, b) for node in module.nodes}
         self._stack_hashes: dict[int, int] = {}
-        self._closed: set[Any] = set()
+        self._finished: set[Any] = set()
 
-    def place(self, node: Node) -> Hashable:
+    def source_key(self, node: Node) -> Hashable:
+        """Return a key for the node's scope and source locations."""
         hashes = self._stack_hashes
         for stack in node.stacks:
-            if id(stack) not in hashes:  # Equal stacks are mostly one object.
+            if id(stack) not in hashes:  # Equal stacks are usually the same object.
                 hashes[id(stack)] = hash(tuple(frame[:2] for frame in stack))
         return node.scope, *(hashes[id(stack)] for stack in node.stacks)
 
     def pair(self, x: Any, y: Any) -> None:
-        if not is_link(x) or x.__class__ is not y.__class__ or x in self.names or y in self.names:
+        if not is_link(x) or x.__class__ is not y.__class__ or x in self.pair_ids or y in self.pair_ids:
             return
         self.pairs[x] = y
-        self.names[x] = self.names[y] = len(self.queue)
+        self.pair_ids[x] = self.pair_ids[y] = len(self.queue)
         self.queue.append((x, y))
         if isinstance(x, Graph):
             self.pair(x.result, y.result)
             self._pair_parameters(x.parameters, y.parameters)
 
     def _pair_parameters(self, ours: tuple[Parameter, ...], theirs: tuple[Parameter, ...]) -> None:
-        for x, y in list(_matches(ours, theirs, lambda each: each.name, only_unique=True)):
+        for x, y in _pairs_with_equal_keys(ours, theirs, lambda each: each.name, only_unique=True):
             self.pair(x, y)
-        left, right = self.free(ours), self.free(theirs)
-        for x, y in list(_matches(left, right, lambda each: len(left) == len(right) or each.type, only_unique=False)):
+        left, right = self.unpaired(ours), self.unpaired(theirs)
+        if len(left) == len(right):
+            rest = list(zip(left, right, strict=True))
+        else:
+            rest = _pairs_with_equal_keys(left, right, lambda each: each.type, only_unique=False)
+        for x, y in rest:
             self.pair(x, y)
 
-    def free(self, values: Iterable[Any]) -> list[Any]:
-        return [value for value in values if isinstance(value, LINKS) and value not in self.names]
+    def unpaired(self, values: Iterable[Any]) -> list[Any]:
+        return [value for value in values if isinstance(value, LINKS) and value not in self.pair_ids]
 
-    def free_nodes(self, values: Iterable[Any]) -> list[Any]:
-        # Returns are paired with their graphs, and by nothing else.
-        return [value for value in values if isinstance(value, Node) and value.id and value not in self.names]
+    def unpaired_nodes(self, values: Iterable[Any]) -> list[Any]:
+        # Leave out return nodes, which have no id. They are paired only when their graphs are.
+        return [value for value in values if isinstance(value, Node) and value.id and value not in self.pair_ids]
 
-    def anchor(self, key: _Key, only_unique: bool = True) -> None:
-        """Pair free nodes with equal keys."""
-        for x, y in list(_matches(self.free_nodes(self.a.nodes), self.free_nodes(self.b.nodes), key, only_unique)):
+    def pair_by_key(self, key: _Key, only_unique: bool = True) -> None:
+        """Pair the unpaired nodes that have equal keys, anywhere in the modules."""
+        ours, theirs = self.unpaired_nodes(self.a.nodes), self.unpaired_nodes(self.b.nodes)
+        for x, y in _pairs_with_equal_keys(ours, theirs, key, only_unique):
             self.pair(x, y)
 
     def upstream_hashes(self) -> dict[Any, int]:
         """Hash each node with all that flows into it."""
-        hashes = dict(self.names)
+        hashes = dict(self.pair_ids)
         for node in (*self.a.nodes, *self.b.nodes):
             if node not in hashes:
                 inputs = tuple(hashes.get(edge) for edge in _edges(node) if isinstance(edge, LINKS))
-                hashes[node] = hash((self.labels[node], self.names.get(node.graph), inputs))
+                hashes[node] = hash((self.labels[node], self.pair_ids.get(node.graph), inputs))
         return hashes
 
-    def _known_inputs(self, node: Node) -> tuple[int | None, ...]:
-        return tuple(self.names.get(edge) for edge in _edges(node) if isinstance(edge, LINKS))
+    def _input_pair_ids(self, node: Node) -> tuple[int | None, ...]:
+        return tuple(self.pair_ids.get(edge) for edge in _edges(node) if isinstance(edge, LINKS))
 
     def _open_pairs(self) -> Iterator[tuple[Any, Any]]:
-        """Yield the pairs that have a free neighbour, new ones too. The rest have nothing more to give."""
-        for x, y in self.queue:  # It grows meanwhile.
-            if x not in self._closed:
+        """Yield the pairs that may still have an unpaired neighbour."""
+        for x, y in self.queue:  # Pairs that are added during the loop are visited too.
+            if x not in self._finished:
                 yield x, y
-                around = x.nodes if isinstance(x, Graph) else (*x.users, *(_edges(x) if isinstance(x, Node) else ()))
-                if not self.free(around):
-                    self._closed.add(x)
+                if not self.unpaired(_neighbours(x)):
+                    self._finished.add(x)
 
-    def spread(self, key: _Key) -> None:
+    def pair_neighbours(self, key: _Key) -> None:
         """Pair the inputs and the users of pairs, where their keys are equal."""
         for x, y in self._open_pairs():
             if isinstance(x, Graph):
-                self._pair_among(x.nodes, y.nodes, lambda node: (key(node), self.place(node)))
+                self._pair_among(x.nodes, y.nodes, lambda node: (key(node), self.source_key(node)))
                 continue
             if isinstance(x, Node):
                 ours, theirs = _edges(x), _edges(y)
@@ -113,27 +131,29 @@ class _Pairing:
                     ):
                         self.pair(p, q)
                 self._pair_among(ours, theirs, key)
-            self._pair_among(x.users, y.users, lambda node: (key(node), self._known_inputs(node)))
+            self._pair_among(x.users, y.users, lambda node: (key(node), self._input_pair_ids(node)))
 
     def _pair_among(self, ours: Iterable[Any], theirs: Iterable[Any], key: _Key) -> None:
-        if left := self.free_nodes(ours):
-            for x, y in list(_matches(left, self.free_nodes(theirs), key, only_unique=True)):
+        if left := self.unpaired_nodes(ours):
+            for x, y in _pairs_with_equal_keys(left, self.unpaired_nodes(theirs), key, only_unique=True):
                 self.pair(x, y)
 
     def pair_replaced(self) -> None:
-        """Pair nodes of different operators that take the same values and feed the same slot."""
+        """Pair nodes of different operators that have the same inputs and are the same input of paired users."""
         for x, y in self._open_pairs():
             if isinstance(x, Node) and len(x.inputs) == len(y.inputs):
                 for p, q in zip(x.inputs, y.inputs, strict=True):
-                    if isinstance(p, Node) and isinstance(q, Node) and len(self.free_nodes((p, q))) == 2:
-                        ours, theirs = set(self._known_inputs(p)), set(self._known_inputs(q))
+                    if isinstance(p, Node) and isinstance(q, Node) and len(self.unpaired_nodes((p, q))) == 2:
+                        ours, theirs = set(self._input_pair_ids(p)), set(self._input_pair_ids(q))
                         if ours == theirs and ours != {None}:
                             self.pair(p, q)
 
     def pair_leftover_graphs(self) -> None:
         """Pair the graphs that no paired node refers to, by the operators that they hold."""
-        ours, theirs = self.free(self.a.graphs), self.free(self.b.graphs)
-        for x, y in list(_matches(ours, theirs, lambda graph: tuple(n.op for n in graph.nodes), only_unique=False)):
+        ours, theirs = self.unpaired(self.a.graphs), self.unpaired(self.b.graphs)
+        for x, y in _pairs_with_equal_keys(
+            ours, theirs, lambda graph: tuple(n.op for n in graph.nodes), only_unique=False
+        ):
             self.pair(x, y)
 
 
@@ -141,14 +161,14 @@ def guess_pairs(a: Module, b: Module, is_structural: bool) -> Pairs:
     pairing = _Pairing(a, b, is_structural)
     labels = pairing.labels
     pairing.pair(a.entry, b.entry)
-    pairing.anchor(pairing.upstream_hashes().get)
-    pairing.anchor(lambda node: (labels[node], pairing.place(node)))
-    pairing.spread(labels.get)
+    pairing.pair_by_key(pairing.upstream_hashes().get)
+    pairing.pair_by_key(lambda node: (labels[node], pairing.source_key(node)))
+    pairing.pair_neighbours(labels.get)
     for _ in range(2):
-        pairing.spread(lambda node: node.op)
+        pairing.pair_neighbours(lambda node: node.op)
         pairing.pair_replaced()
         pairing.pair_leftover_graphs()
-        pairing.anchor(pairing.upstream_hashes().get, only_unique=False)
-        pairing.anchor(lambda node: (node.op, pairing.place(node)))
-    pairing.spread(lambda node: node.op)
+        pairing.pair_by_key(pairing.upstream_hashes().get, only_unique=False)
+        pairing.pair_by_key(lambda node: (node.op, pairing.source_key(node)))
+    pairing.pair_neighbours(lambda node: node.op)
     return pairing.pairs

@@ -1,4 +1,4 @@
-"""GNU grep's basic and extended regular expressions, as Python's."""
+"""Translate GNU grep's basic and extended regular expressions to Python's syntax."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import warnings
 
 from irquery.errors import IrqueryError
 
-_SPACE = r"[^\S\x1c-\x1f\x85\xa0\u2007\u202f]"  # To the C library, a space that does not break is none.
+_SPACE = r"[^\S\x1c-\x1f\x85\xa0\u2007\u202f]"  # The C library does not count no-break spaces as spaces.
 _CLASSES = {
     "alpha": r"[^\W\d_]",
     "alnum": r"[^\W_]",
@@ -30,9 +30,11 @@ _BRACKETS = r"\[\^?\]?(?:\[([:.=]).*?\1\]|[^\]])*\]"
 def _bracket(text: str) -> str:
     """Translate `[...]`, in which a backslash is an ordinary character."""
     is_negated = text.startswith("[^")
-    body = text[1 + is_negated : -1]
-    if not body or re.fullmatch(r":\w+:", body):
-        raise re.error("unmatched [" if not body else "a character class is written [[:space:]], not [:space:]")
+    body = text[2:-1] if is_negated else text[1:-1]
+    if not body:
+        raise re.error("unmatched [")
+    if re.fullmatch(r":\w+:", body):
+        raise re.error("a character class is written [[:space:]], not [:space:]")
     choices = []
     for name, single, low, high in re.findall(r"(?s)\[:(.*?):\]|\[[.=](.)[.=]\]|(.)(?:-(.))?", body):
         if name and name not in _CLASSES:
@@ -48,8 +50,8 @@ def _translate(pattern: str, is_extended: bool, first_group: int) -> str:
     interval = r"\{\d*(?:,\d*)?\}" if is_extended else r"\\\{\d*(?:,\d*)?\\\}"
     tokens = [found[0] for found in re.finditer(rf"(?s){_BRACKETS}|{interval}|\\.|.", pattern)]
     out: list[str] = []
-    opened: list[int] = []
-    atom: int | None = None  # Where in `out` the thing starts that a repeat would apply to.
+    open_groups: list[int] = []
+    atom: int | None = None  # The index in `out` where the last atom starts. A repeat applies to that atom.
     for index, token in enumerate(tokens):
         is_repeat = token in ("*", mark + "+", mark + "?") or bool(re.fullmatch(interval, token))
         at_start = not out or out[-1] in ("(", "|")
@@ -62,12 +64,13 @@ def _translate(pattern: str, is_extended: bool, first_group: int) -> str:
         elif is_repeat and is_extended:
             continue
         elif token in (mark + "(", mark + "|"):
-            opened += [len(out)] if token[-1] == "(" else []
+            if token[-1] == "(":
+                open_groups.append(len(out))
             out.append(token[-1])
             atom = None
-        elif token == mark + ")" and opened:
+        elif token == mark + ")" and open_groups:
             out.append(")")
-            atom = opened.pop()
+            atom = open_groups.pop()
         elif token == "^" and (is_extended or at_start):
             atom = len(out) if is_extended else None
             out.append("^")
@@ -98,7 +101,7 @@ def compile_grep(text: str, syntax: str | None, ignore_case: bool) -> re.Pattern
     groups = 0
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python warns of sets that its future may read otherwise.
+            warnings.simplefilter("ignore")  # Python gives a FutureWarning for sets such as `[[a]`.
             for line in text.split("\n"):
                 choices.append(_translate(line, syntax == "extended", groups) if syntax else re.escape(line))
                 compiled = re.compile("|".join(choices), re.IGNORECASE if ignore_case else 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import StageSelection
 from irquery.files.tensor_names import folder_numbers
 from irquery.model.dtypes import byte_size
+from irquery.model.full_names import has_op_number
 from irquery.model.graph import Node, Parameter
 from irquery.model.stage import Stage
 from irquery.parser.lazy.module import FileModule
@@ -126,7 +126,7 @@ def _measure(entry: Entry, with_stats: bool, problems: list[IrqueryError]) -> tu
 
 
 def _is_operator(entry: Entry) -> bool:
-    return entry.name.op != "Parameter" and (entry.name.op is not None or bool(re.search(r"-op\d", entry.name.name)))
+    return entry.name.op != "Parameter" and (entry.name.op is not None or has_op_number(entry.name.name))
 
 
 def _run_order(tensor: TensorFile, starts: Mapping[object, int]) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""Mistakes in a question do not pass for answers."""
+"""A mistake in a query, such as a typo, gives a warning, a hint or an error."""
 
 import pytest
 
@@ -20,7 +20,7 @@ OLD = "1.6.1/lenet_train"
         ({"text": "Conv2D.*Float32"}, "the text is literal"),
     ],
 )
-def test_an_absence_that_comes_from_a_slip_is_warned_of(question, warning):
+def test_a_zero_caused_by_a_typo_gives_a_warning(question, warning):
     with pytest.warns(irquery.IrqueryWarning, match=warning):
         assert_absent(LENET, **question)
 
