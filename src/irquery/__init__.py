@@ -21,52 +21,57 @@ if TYPE_CHECKING:
         NotAGraphError,
         PatternError,
     )
-    from irquery.model.graph import Graph, Module, Node, Parameter, Primitive, Unresolved
+    from irquery.model.graph import Failure, Graph, Input, Module, Node, Parameter, Primitive, Unresolved
     from irquery.model.locations import Frame
     from irquery.model.stage import Stage
     from irquery.model.types import DeviceType, Type
-    from irquery.model.values import Object, Raw, Tensor
+    from irquery.model.values import DType, Object, Raw, Tensor, TypedFloat, TypedInt, Value
     from irquery.queries.check import Check
     from irquery.queries.diff.changes import Change
-    from irquery.queries.explain.explain import Explanation, explain, explain_all
+    from irquery.queries.explain.explain import Argument, Explanation, FailedCall, explain, explain_all
     from irquery.queries.tensors.first_nan import first_nan
     from irquery.queries.tensors.listing import TensorFile, tensors
+    from irquery.queries.tensors.npy import Stats
     from irquery.queries.trace import Step
+    from irquery.selectors.keywords import Selectors
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Change", "Check", "DeviceType", "Dump", "Explanation", "Frame", "Graph", "IncompleteError", "IrqueryError",
-    "IrqueryWarning", "MissingDataError", "Module", "Node", "NotAGraphError", "Note", "Object", "Parameter",
-    "PatternError", "Primitive", "Raw", "Stage", "Step", "Tensor", "TensorFile", "Type", "Unresolved",
+    "Argument", "Change", "Check", "DType", "DeviceType", "Dump", "Explanation", "FailedCall", "Failure", "Frame",
+    "Graph", "IncompleteError", "Input", "IrqueryError", "IrqueryWarning", "MissingDataError", "Module", "Node",
+    "NotAGraphError", "Note", "Object", "Parameter", "PatternError", "Primitive", "Raw", "Selectors", "Stage", "Stats",
+    "Step", "Tensor", "TensorFile", "Type", "TypedFloat", "TypedInt", "Unresolved", "Value",
     "diff", "explain", "explain_all", "first_nan", "isomorphic", "load", "parse", "tensors",
 ]  # fmt: skip
 
-# Names are imported on first use: the command and the pytest plugin import this package on every start.
-_HOMES = {
+# Each name is imported on first use, because the command and the pytest plugin import this package at every start.
+_NAMES_BY_MODULE = {
     "comparison": "diff isomorphic",
+    "diagnostics": "Note",
     "dump": "Dump load parse",
     "errors": "IncompleteError IrqueryError IrqueryWarning MissingDataError NotAGraphError PatternError",
+    "model.graph": "Failure Graph Input Module Node Parameter Primitive Unresolved",
     "model.locations": "Frame",
-    "model.graph": "Graph Module Node Parameter Primitive Unresolved",
     "model.stage": "Stage",
     "model.types": "DeviceType Type",
-    "model.values": "Object Raw Tensor",
-    "diagnostics": "Note",
-    "queries.diff.changes": "Change",
+    "model.values": "DType Object Raw Tensor TypedFloat TypedInt Value",
     "queries.check": "Check",
-    "queries.trace": "Step",
-    "queries.explain.explain": "Explanation explain explain_all",
+    "queries.diff.changes": "Change",
+    "queries.explain.explain": "Argument Explanation FailedCall explain explain_all",
     "queries.tensors.first_nan": "first_nan",
     "queries.tensors.listing": "TensorFile tensors",
+    "queries.tensors.npy": "Stats",
+    "queries.trace": "Step",
+    "selectors.keywords": "Selectors",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        for home, names in _HOMES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names.split():
-                return getattr(import_module(f"irquery.{home}"), name)
+                return getattr(import_module(f"irquery.{module}"), name)
         raise AttributeError(f"module 'irquery' has no attribute {name!r}")
 
     def __dir__():

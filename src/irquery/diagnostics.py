@@ -1,7 +1,9 @@
-"""What a query has to say beside its answer."""
+"""Notes and warnings that come with an answer."""
 
 from __future__ import annotations
 
+import inspect
+import os
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,14 +12,14 @@ from irquery.errors import IrqueryWarning
 
 
 class Note(NamedTuple):
-    """A remark on an answer. Its `kind` is one of:
+    """A message about an answer. Its `kind` is one of:
 
     - `read`: which files were read;
     - `note`: worth knowing;
     - `warning`: the answer may not be the one that was meant;
     - `substitute`: there was no `validate` and another stage was read, so a zero proves nothing;
     - `floor`: there may be more matches than were found, so a zero proves nothing;
-    - `doubt`: the answer may be off either way.
+    - `doubt`: the answer may be too high or too low.
     """
 
     kind: str
@@ -28,6 +30,17 @@ Notify = Callable[[Note], None]
 
 
 def warn(note: Note) -> None:
-    """Pass the notes that matter on to Python's warnings."""
+    """Turn a note into a Python warning at the caller's line, unless it only gives information."""
     if note.kind not in ("read", "note"):
-        warnings.warn(note.text, IrqueryWarning, stacklevel=2)
+        warnings.warn(note.text, IrqueryWarning, stacklevel=_caller_stack_level())
+
+
+def _caller_stack_level() -> int:
+    """Return the `stacklevel` of the nearest frame outside irquery, counted from the function that calls this."""
+    package = os.path.dirname(__file__) + os.sep
+    frame = inspect.currentframe()
+    level = 0
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame = frame.f_back
+        level += 1
+    return level

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from irquery.diagnostics import Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
@@ -16,12 +16,15 @@ from irquery.files.stage_selection import ALL, StageSelection
 from irquery.wording import listing
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from irquery.model.graph import Module, Node, Parameter
     from irquery.model.stage import Stage
     from irquery.queries.check import Check
     from irquery.queries.count import Key
     from irquery.queries.grep.count import Text
     from irquery.queries.trace import Step
+    from irquery.selectors.keywords import Selectors
 
 Path = str | os.PathLike[str]
 _Item = TypeVar("_Item")
@@ -96,7 +99,12 @@ class Dump:
         return modules(self._selection)
 
     def count(
-        self, text: str | None = None, *, regex: str | None = None, ignore_case: bool = False, **selectors: Any
+        self,
+        text: str | None = None,
+        *,
+        regex: str | None = None,
+        ignore_case: bool = False,
+        **selectors: Unpack[Selectors],
     ) -> int:
         """Count the lines that hold `text`, or the selected nodes. `regex` is `basic` or `extended`."""
         from irquery.queries.count import count
@@ -110,34 +118,40 @@ class Dump:
         *,
         regex: str | None = None,
         ignore_case: bool = False,
-        **selectors: Any,
+        **selectors: Unpack[Selectors],
     ) -> dict[Key, int]:
         """Count by `op`, `line`, `scope`, `dtype`, `graph`, `stage`, `file` or `rank`, largest first."""
         from irquery.queries.count import count_by
 
-        selectors = selectors if selectors or text is not None else {"nodes": True}
+        if text is None and not selectors:
+            selectors = {"nodes": True}
         return count_by(self._selection, key, _text(text, regex, ignore_case), selectors)
 
     def trace(
-        self, text: str | None = None, *, regex: str | None = None, ignore_case: bool = False, **selectors: Any
+        self,
+        text: str | None = None,
+        *,
+        regex: str | None = None,
+        ignore_case: bool = False,
+        **selectors: Unpack[Selectors],
     ) -> list[Step]:
         """Count at every stage, lane by lane."""
         from irquery.queries.trace import trace
 
         return trace(self._selection, _text(text, regex, ignore_case), selectors)
 
-    def find(self, **selectors: Any) -> list[Node]:
+    def find(self, **selectors: Unpack[Selectors]) -> list[Node]:
         """Return the selected nodes, in the order of their files."""
         return _collect(self.iter_find(**selectors))
 
-    def iter_find(self, **selectors: Any) -> Iterator[Node]:
+    def iter_find(self, **selectors: Unpack[Selectors]) -> Iterator[Node]:
         """Yield the selected nodes, holding one file at a time."""
         from irquery.queries.find import find
         from irquery.selectors.selector import Selector
 
         return find(self._selection, Selector(selectors))
 
-    def find_params(self, **selectors: Any) -> list[Parameter]:
+    def find_params(self, **selectors: Unpack[Selectors]) -> list[Parameter]:
         """Return parameters: by their own `dtype`, `shape` and `graph`, and by the nodes that use them."""
         from irquery.queries.find import find
         from irquery.selectors.selector import ParameterSelector
@@ -156,11 +170,11 @@ class Dump:
 
         return check(self._selection)
 
-    def export(self, file: Path, format: str = "jsonl", **selectors: Any) -> None:
+    def export(self, file: Path, format: str = "jsonl", **selectors: Unpack[Selectors]) -> None:
         """Write `jsonl`, `csv`, `dot` or `ir` to a file, whole or not at all."""
         self._write(file, self.iter_export(format, **selectors))
 
-    def iter_export(self, format: str = "jsonl", **selectors: Any) -> Iterator[str]:
+    def iter_export(self, format: str = "jsonl", **selectors: Unpack[Selectors]) -> Iterator[str]:
         """Yield the text of an export, piece by piece."""
         from irquery.output.exports import export_lines
 
@@ -182,7 +196,7 @@ class Dump:
         catalog = self._selection.catalog
         write_file(os.fspath(file), chunks, (stage.file for stage in catalog.named + catalog.found))
 
-    def hints(self, text: str | None = None, **selectors: Any) -> list[str]:
+    def hints(self, text: str | None = None, **selectors: Unpack[Selectors]) -> list[str]:
         """Return likely reasons why a text or some selectors find nothing."""
         if text is not None:
             from irquery.queries.grep.count import text_hints

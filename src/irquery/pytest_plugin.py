@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +14,7 @@ is_updating = False
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("irquery").addoption(
-        "--irquery-update", action="store_true", help="Write the saved graphs of assert_matches_saved anew."
+        "--irquery-update", action="store_true", help="Rewrite the saved graphs of assert_matches_saved."
     )
 
 
@@ -26,12 +25,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def ir_dump(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
+def ir_dump(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, request: pytest.FixtureRequest) -> Iterator[Path]:
     """A fresh folder into which MindSpore saves the graphs that this test compiles."""
     folder = tmp_path / "ir_dump"
     folder.mkdir()
     if mindspore := sys.modules.get("mindspore"):
-        # MindSpore reads the environment's level only once, so that way could never be undone.
+        # MindSpore reads the environment variables only once, so they could not be undone after the test.
         before = {key: mindspore.get_context(key) for key in ("save_graphs", "save_graphs_path")}
         mindspore.set_context(save_graphs=2, save_graphs_path=str(folder))
         yield folder
@@ -42,4 +41,4 @@ def ir_dump(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
     yield folder
     if "mindspore" in sys.modules:
         text = "import mindspore at the top of the test file: imported inside a test, it keeps saving graphs"
-        warnings.warn(text, stacklevel=1)
+        request.node.warn(UserWarning(text))

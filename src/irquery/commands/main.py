@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -97,9 +96,5 @@ def main() -> None:
     gc.freeze()
     try:
         cli(prog_name="irquery")
-    except SystemExit as end:
-        # Taking the heap apart would add a tenth to a small question's time. Files and pools are closed by now.
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            with suppress(OSError):  # A failure to write has been reported.
-                stream.flush()
-        os._exit(int(end.code or 0))
+    finally:
+        gc.freeze()  # Python need not look for garbage as it exits. That is slow after a large file.

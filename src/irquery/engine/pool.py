@@ -1,23 +1,70 @@
-"""Spread work over the machine's cores, when there is enough of it."""
+"""Run tasks on dump files and report progress. Several processes are used when there is enough work."""
 
 from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import NamedTuple
 
+from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
+from irquery.files.io import is_stream
+from irquery.files.stage_selection import StageSelection
+from irquery.model.stage import Stage
 
-_Task = TypeVar("_Task")
-_Result = TypeVar("_Result")
+BYTES_PER_PROCESS = 12 << 20
+"""How much text there must be to parse before one more process saves time."""
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+class Task(NamedTuple):
+    """Some stages that one process reads in order."""
+
+    stages: Sequence[Stage]
+    size: int
+    """The amount of work, in bytes."""
+    previous: Stage | None = None
+    """The stage before the first one, for a task that compares each stage with the one before it."""
 
 
-def _start_method(jobs: int | None) -> str | None:
+Work = Callable[[Task], list[FileResult]]
+"""A function that returns one result for each stage of a task. To run in another process, it must pickle."""
+
+
+def run_tasks(
+    selection: StageSelection, work: Work, tasks: Sequence[Task], bytes_per_process: int = BYTES_PER_PROCESS
+) -> Iterator[tuple[Stage, FileResult]]:
+    """Yield each stage of the tasks with its result, in order, and report progress after each task.
+
+    `selection.jobs` is the number of processes. 0 means one for each `bytes_per_process` of work, but no
+    more than one for each core. None means the same, but only where a process can be forked safely.
+    """
+    total = sum(task.size for task in tasks)
+    processes = selection.jobs or min(_count_cores(), total // bytes_per_process)
+    if _reads_a_stream(tasks):  # Only this process can read its own pipes.
+        processes = 1
+    done = 0
+    with _start(work, tasks, min(processes, len(tasks)), may_spawn=selection.jobs is not None) as results:
+        for task in tasks:
+            yield from zip(task.stages, next(results), strict=True)
+            done += task.size
+            if selection.progress:
+                selection.progress(done, total)
+
+
+def _reads_a_stream(tasks: Sequence[Task]) -> bool:
+    return any(not stage.size and is_stream(stage.file) for task in tasks for stage in task.stages)
+
+
+def _count_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _start_method(may_spawn: bool) -> str | None:
+    """Return how to start worker processes, or None if they cannot be started safely."""
     import multiprocessing
     import threading
 
@@ -25,41 +72,35 @@ def _start_method(jobs: int | None) -> str | None:
         return None
     if sys.platform == "linux" and threading.active_count() == 1 and "mindspore" not in sys.modules:
         return "fork"
-    # A spawned worker imports the caller's script again, which the caller has to expect.
-    return None if jobs is None else "spawn"
+    # A spawned worker imports the caller's script again, so the caller must ask for it.
+    return "spawn" if may_spawn else None
 
 
-def _start_worker() -> None:
+def _ignore_ctrl_c() -> None:
     import signal
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and ends the workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent process handles Ctrl-C, and stops the workers.
 
 
-def run_all(
-    work: Callable[[_Task], _Result], tasks: Sequence[_Task], jobs: int | None, worth: int
-) -> Iterator[_Result]:
-    """Yield `work(task)` for each task, in order.
-
-    `jobs` is the number of processes. 0 means as many as the work is `worth`, up to one for each
-    core; None means the same, but only where a process can be forked safely.
-    """
-    count = min(jobs or min(_cores(), worth), len(tasks))
-    method = _start_method(jobs) if count > 1 else None
+@contextmanager
+def _start(work: Work, tasks: Sequence[Task], processes: int, may_spawn: bool) -> Iterator[Iterator[list[FileResult]]]:
+    """Give an iterator over the results of the tasks. No worker is left running after the `with` block."""
+    method = _start_method(may_spawn) if processes > 1 else None
     if method is None:
-        yield from map(work, tasks)
+        yield map(work, tasks)
         return
 
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _start_worker)
+    other_children = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context(method), _ignore_ctrl_c)
     try:
-        yield from pool.map(work, tasks, chunksize=1 + len(tasks) // (count * 20))
+        yield pool.map(work, tasks, chunksize=1 + len(tasks) // (processes * 20))
     except BrokenProcessPool:
-        raise IrqueryError("a worker process died, perhaps for lack of memory; try -j 1") from None
+        raise IrqueryError("a worker process died, perhaps because it ran out of memory; try -j 1") from None
     except BaseException:
-        for worker in set(multiprocessing.active_children()) - others:
+        for worker in set(multiprocessing.active_children()) - other_children:
             worker.terminate()
         raise
     finally:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
+from irquery.files.module_cache import ModuleCache
 from irquery.files.paths import expand, walk
 from irquery.files.stage_names import FileName, parse_name, promises_graph
 from irquery.model.stage import BACK_END, FRONT_END, Stage
@@ -39,6 +40,7 @@ class Catalog:
         """The files in `found` that were named as well."""
         self.mixed_runs: list[str] = []
         """The folders that more than one process wrote into."""
+        self.module_cache = ModuleCache()
         self._seen: set[object] = set()
         self._real_folder = cache(os.path.realpath)
         named: list[_File] = []

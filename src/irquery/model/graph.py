@@ -252,7 +252,18 @@ class Failure(NamedTuple):
 class Module:
     """One file."""
 
-    __slots__ = ("attrs", "entry", "failure", "file", "graphs", "nodes", "syntax", "unparsed", "user_table")
+    __slots__ = (
+        "__weakref__",
+        "attrs",
+        "entry",
+        "failure",
+        "file",
+        "graphs",
+        "nodes",
+        "syntax",
+        "unparsed",
+        "user_table",
+    )
 
     file: str
     syntax: str

@@ -1,4 +1,4 @@
-"""Selectors, combined: "and" between kinds, "or" within one."""
+"""Combine selectors: a node must pass every selector, and any one value of each."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from irquery.diagnostics import Note
 from irquery.engine.executor import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.model.graph import Node, Parameter
+from irquery.model.graph import Input, Node, Parameter
 from irquery.parser.captured_nodes import find_possible_repeats
 from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
@@ -25,7 +25,7 @@ def _match_filter(patterns: Sequence[str]) -> Filter:
     return MatchFilter(patterns)
 
 
-# Cheap tests come first, so that the dear ones see few nodes.
+# Run cheap filters first, so that expensive ones test fewer nodes.
 _FILTERS = {
     "op": filters.OpFilter,
     "graph": filters.GraphFilter,
@@ -37,33 +37,62 @@ _FILTERS = {
     "shape": filters.ShapeFilter,
 }
 _FLAGS = ("nodes", "forward", "backward")
+_TEXT_SELECTORS = ("op", "graph", "at", "scope", "match")
 _OPPOSITES = {"forward": "backward", "backward": "forward"}
 
 
+def _is_list_of_choices(name: str, value: object) -> bool:
+    if not isinstance(value, list | tuple | set | frozenset):
+        return False
+    if name == "shape":  # (32, 768) is one shape, and ["32,768", (32,)] are two.
+        return any(isinstance(each, str | tuple | list) and each not in ("_", "...") for each in value)
+    return True
+
+
 def _choices(name: str, value: Any) -> list[Any]:
-    is_many = isinstance(value, list | tuple | set | frozenset)
-    if is_many and name == "shape":  # (32, 768) is one shape, and ["32,768", (32,)] are two.
-        is_many = any(isinstance(each, str | tuple | list) and each not in ("_", "...") for each in value)
-    choices = list(value) if is_many else [value]
+    """Return the value of a selector as a list of alternatives."""
+    choices = list(value) if _is_list_of_choices(name, value) else [value]
     if not choices or (name != "shape" and any(choice in ("", {}) for choice in choices)):
         raise IrqueryError(f"the selector {name} is empty")
+    if name in _TEXT_SELECTORS and not all(isinstance(choice, str) for choice in choices):
+        raise TypeError(f"{name} takes a string or a list of strings, not {value!r}")
     return [as_typed(choice) if isinstance(choice, str) else choice for choice in choices]
 
 
-class Selector(FileQuery):
-    """Answers with the nodes that pass. It travels to other processes as its keyword arguments."""
+def _check_name(name: str) -> None:
+    if name in ("stage", "compile", "rank"):
+        raise TypeError(f"{name!r} is not a selector; choose files with irquery.load(path, {name}=...)")
+    if name not in _FILTERS and name not in _FLAGS:
+        raise TypeError(f"{name!r} is not a selector; they are {', '.join([*_FLAGS, *_FILTERS])}")
 
-    def __init__(self, selectors: Mapping[str, Any]) -> None:
-        for name in selectors.keys() - _FILTERS.keys() - set(_FLAGS):
-            advice = f"they are {', '.join([*_FLAGS, *_FILTERS])}"
-            if name in ("stage", "compile", "rank"):
-                advice = f"choose files with irquery.load(path, {name}=...)"
-            raise TypeError(f"{name!r} is not a selector; {advice}")
-        self.given = {name: value for name, value in selectors.items() if value is not None and value is not False}
-        self.given |= {other: True for name, other in _OPPOSITES.items() if selectors.get(name) is False}
+
+def _given(selectors: Mapping[str, object]) -> dict[str, object]:
+    """Return the selectors that have an effect. `backward=False` becomes `forward=True`, and the reverse."""
+    given: dict[str, object] = {}
+    for name, value in selectors.items():
+        _check_name(name)
+        if value is None:
+            continue
+        if name not in _FLAGS:
+            if value is not False:
+                given[name] = value
+        elif value not in (True, False):  # 1 and 0 are accepted too.
+            raise TypeError(f"{name} takes True or False, not {value!r}")
+        elif value:
+            given[name] = True
+        elif name in _OPPOSITES:
+            given[_OPPOSITES[name]] = True
+    return given
+
+
+class Selector(FileQuery):
+    """A query for the nodes that pass all filters. Another process builds the filters again from `given`."""
+
+    def __init__(self, selectors: Mapping[str, object]) -> None:
+        self.given = _given(selectors)
         self.needs = [kind for each in self.filters.values() for kind in each.needs]
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "filters"}
 
     def __str__(self) -> str:
@@ -96,14 +125,15 @@ class Selector(FileQuery):
 
 
 class ParameterSelector(Selector):
-    """Answers with parameters. Type and graph are their own; other selectors ask about a node that uses them."""
+    """A query for parameters. `dtype`, `shape` and `graph` test the parameter; the others test its users."""
 
-    def __init__(self, selectors: Mapping[str, Any]) -> None:
+    def __init__(self, selectors: Mapping[str, object]) -> None:
         super().__init__(selectors)
         self.needs = [kind for kind in self.needs if kind != "types" or "match" in self.given]
 
     def run(self, module: FileModule, result: FileResult) -> list[Parameter]:
-        parameters, nodes = list(module.all_parameters()), None
+        parameters = list(module.all_parameters())
+        nodes = None
         if self.filters.keys() & {"dtype", "shape"} and parameters and not any(each.type for each in parameters):
             result.missing_data = "types"
         for name, each in self.filters.items():
@@ -114,9 +144,11 @@ class ParameterSelector(Selector):
         filters.report_raw(module, result, "header", ["%para"])
         if nodes is None:
             return parameters
-        used = {id(_behind_load(value)) for node in nodes for value in node.inputs}
+        used = {id(_skip_load(value)) for node in nodes for value in node.inputs}
         return [parameter for parameter in parameters if id(parameter) in used]
 
 
-def _behind_load(value: Any) -> Any:
-    return value.inputs[0] if isinstance(value, Node) and value.op == "Load" and value.inputs else value
+def _skip_load(value: Input) -> Input:
+    if isinstance(value, Node) and value.op == "Load" and value.inputs:
+        return value.inputs[0]
+    return value

@@ -20,8 +20,8 @@ Source = Path | Dump
 _MOST_NODES = 10
 
 
-def describe(question: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in question.items())
+def describe(arguments: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in arguments.items())
 
 
 def show_nodes(title: str, nodes: Sequence[Node]) -> list[str]:
@@ -56,9 +56,9 @@ class FailureReport:
             if note.kind in kinds:
                 raise IrqueryError(note.text)
 
-    def hints(self, dump: Dump, question: Mapping[str, Any]) -> list[str]:
+    def hints(self, dump: Dump, arguments: Mapping[str, Any]) -> list[str]:
         said = {note.text for note in self.notes}
-        return [f"hint: {hint}" for hint in dump.hints(**question) if hint not in said]
+        return [f"hint: {hint}" for hint in dump.hints(**arguments) if hint not in said]
 
     def failure(self, found: str, details: Iterable[str] = ()) -> AssertionError:
         files = dict.fromkeys(stage.file for dump in self.dumps for stage in dump._selection.quiet().choose())

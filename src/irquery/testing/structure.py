@@ -1,35 +1,41 @@
-"""Assertions on what nodes are like, and on their order."""
+"""Assertions on the properties of nodes, and on their order."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 from irquery.output.text.nodes import call_text
 from irquery.queries.node_order import Order
 from irquery.selectors.closest_match import reasons_against
+from irquery.selectors.keywords import Selectors
 from irquery.selectors.selector import Selector
 from irquery.testing.failure_report import FailureReport, Source, describe, show_nodes
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
 __tracebackhide__ = True
 
-Selectors = Mapping[str, Any] | str
+SelectorsOrPattern = Selectors | str
 """Selectors as a dict, or a `match` pattern."""
 
+_MAX_NODES = 10
 
-def _as_mapping(selectors: Selectors) -> Mapping[str, Any]:
+
+def _as_selectors(selectors: SelectorsOrPattern) -> Selectors:
     if not selectors:
         raise TypeError("give at least one selector")
     return {"match": selectors} if isinstance(selectors, str) else selectors
 
 
-def assert_every(dump: Source, *, has: Selectors, **selectors: Any) -> None:
+def assert_every(dump: Source, *, has: SelectorsOrPattern, **selectors: Unpack[Selectors]) -> None:
     """Assert that there are selected nodes, and that each of them also meets `has`.
 
     assert_every(path, op="MatMul", has={"dtype": "float16"})
     """
-    wanted = _as_mapping(has)
+    wanted = _as_selectors(has)
     with FailureReport(f"every node of {describe(selectors)} to have {describe(wanted)}") as report:
         opened = report.open(dump)
         nodes = opened.find(**selectors)
@@ -40,18 +46,22 @@ def assert_every(dump: Source, *, has: Selectors, **selectors: Any) -> None:
         selector = Selector(wanted)
         faults = [(node, reasons) for node in nodes if (reasons := reasons_against(selector, node))]
         if faults:
-            lines = [f"  {call_text(node)} at {node.file}:{node.line}: {'; '.join(why)}" for node, why in faults[:10]]
+            lines = [
+                f"  {call_text(node)} at {node.file}:{node.line}: {'; '.join(why)}" for node, why in faults[:_MAX_NODES]
+            ]
             raise report.failure(f"{len(faults)} of {len(nodes)} do not", lines)
 
 
-def assert_order(dump: Source, first: Selectors, then: Selectors, *others: Selectors) -> None:
+def assert_order(
+    dump: Source, first: SelectorsOrPattern, then: SelectorsOrPattern, *others: SelectorsOrPattern
+) -> None:
     """Assert that all the nodes of each selector come before all those of the next, in one graph of each file.
 
     The order is topological. On a back-end stage it is the execution order, where the dump has that file.
 
     assert_order(path, {"op": "Conv2D"}, "MatMul", {"op": "ApplyMomentum"})
     """
-    steps = [_as_mapping(each) for each in (first, then, *others)]
+    steps = [_as_selectors(each) for each in (first, then, *others)]
     with FailureReport(" before ".join(f"all of {describe(step)}" for step in steps)) as report:
         opened = report.open(dump)
         for file, groups, places in Order(steps).of(opened._selection):
@@ -63,8 +73,9 @@ def assert_order(dump: Source, first: Selectors, then: Selectors, *others: Selec
                 why = "some are in another graph, or are not executed, and have no place in the order"
                 raise report.failure(why, show_nodes("those", unplaced))
             for earlier, later in pairwise(groups):
-                last, soonest = max(earlier, key=places.__getitem__), min(later, key=places.__getitem__)
-                if places[last] >= places[soonest]:
-                    why = f"{soonest.op} is at place {places[soonest]} and {last.op} at {places[last]}"
-                    raise report.failure(why, show_nodes("those", [soonest, last]))
+                before = max(earlier, key=places.__getitem__)
+                after = min(later, key=places.__getitem__)
+                if places[before] >= places[after]:
+                    why = f"{after.op} is at place {places[after]} and {before.op} at {places[before]}"
+                    raise report.failure(why, show_nodes("those", [after, before]))
         report.require_certainty("doubt")

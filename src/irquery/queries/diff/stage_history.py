@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from irquery.engine.executor import BYTES_PER_PROCESS, FileQuery, run_on_file
-from irquery.engine.pool import run_all
+from irquery.engine.executor import FileQuery, run_on_file
+from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
-from irquery.files.io import has_same_bytes, is_stream
+from irquery.files.io import has_same_bytes
 from irquery.files.stage_selection import lanes
 from irquery.model.stage import Stage
 from irquery.parser.encoding import Buffer
@@ -25,95 +25,96 @@ _BYTES_PER_TASK = 48 << 20
 
 
 class Describe(NamedTuple):
-    """Two functions that make plain data of a stage. They must pickle."""
+    """Two functions that turn a stage into plain data. They must pickle."""
 
     changed: Callable[[FileModule, FileModule | None, Sequence[Change], FileResult], Any]
     """Takes a module, the one before it, and the changes between them."""
     renamed: Callable[[FileModule, FileModule, Any], Any]
-    """Takes a module, an earlier one that differs from it only in its scope lines, as many stages do, and what
-    `changed` made of that one, or None if another process did."""
+    """For a stage in which only scope lines changed, which is common. Takes a module, the earlier module, and
+    the result of `changed` for the earlier one. That result is None if another process computed it."""
 
 
 def _without_scopes(data: Buffer) -> bytes:
     return re.sub(rb"\n      # (?:Scope|Fullname with scope): \(.*", b"\n", data)
 
 
-class _Step(FileQuery):
+class _DescribeStage(FileQuery):
     """Describes the stages of one lane in turn."""
 
     def __init__(self, describe: Describe) -> None:
         self.describe = describe
         self.before: FileModule | None = None
-        self._bare: bytes | None = None
+        self._unscoped: bytes | None = None
         self._answer: Any = None
 
-    def remember(self, module: FileModule | None, bare: bytes | None = None, answer: Any = None) -> None:
+    def remember(self, module: FileModule | None, unscoped: bytes | None = None, answer: Any = None) -> None:
+        """Make `module` the one that the next stage is compared with."""
         if self.before:
             self.before.release()
-        self.before, self._bare, self._answer = module, bare, answer
+        self.before, self._unscoped, self._answer = module, unscoped, answer
 
     def run(self, module: FileModule, result: FileResult) -> Any:
-        bare, before = None, self.before
+        before = self.before
+        unscoped = None
         if before and len(module.nodes) == len(before.nodes) and not module.failure:
-            bare, self._bare = _without_scopes(module.data), self._bare or _without_scopes(before.data)
-            if bare == self._bare:
+            unscoped = _without_scopes(module.data)
+            if self._unscoped is None:
+                self._unscoped = _without_scopes(before.data)
+            if unscoped == self._unscoped:
                 return self.describe.renamed(module, before, self._answer)
-        answer = self.describe.changed(module, before, list_changes(before, module) if before else [], result)
-        self.remember(module, bare, answer)
+        changes = list_changes(before, module) if before else []
+        answer = self.describe.changed(module, before, changes, result)
+        self.remember(module, unscoped, answer)
         return answer
 
 
 def _is_whole(result: FileResult) -> bool:
-    """Whether a stage can be compared with: the rest of a cut file would show as added or removed."""
+    """Whether a stage can be compared. The missing part of a truncated file would look added or removed."""
     return not result.error and not result.problems
 
 
-def _review(describe: Describe, task: tuple[str | None, list[str]]) -> list[FileResult]:
-    first, paths = task
-    step = _Step(describe)
-    result, last = run_on_file(FileQuery(), first) if first else (FileResult(), None)
-    step.remember(last if _is_whole(result) else None)
-    file_results = []
-    for path in paths:
-        if step.before and last and has_same_bytes(path, last.data):
+def _describe_stages(describe: Describe, task: Task) -> list[FileResult]:
+    query = _DescribeStage(describe)
+    last = None
+    if task.previous:
+        result, last = run_on_file(FileQuery(), task.previous.file)
+        if _is_whole(result):
+            query.remember(last)
+    results = []
+    for stage in task.stages:
+        if query.before and last and has_same_bytes(stage.file, last.data):
             result = FileResult()
             result.value = UNCHANGED
         else:
-            if last and last is not step.before:
+            if last and last is not query.before:
                 last.release()
-            result, last = run_on_file(step, path)
+            result, last = run_on_file(query, stage.file)
             if not _is_whole(result):
-                step.remember(None)
-        file_results.append(result)
-    return file_results
+                query.remember(None)
+        results.append(result)
+    return results
 
 
-def _tasks(stages: Sequence[Stage]) -> list[tuple[Stage | None, list[Stage], int]]:
-    """Cut the lanes into stretches: the stage before each, its stages, and the bytes that may be new."""
-    tasks: list[tuple[Stage | None, list[Stage], int]] = []
+def _tasks(stages: Sequence[Stage]) -> list[Task]:
+    """Split the lanes into tasks. A stage with the size of the one before it is probably equal, so it adds no work."""
+    tasks = []
     for lane in lanes(stages):
-        before, stretch, size = None, [lane[0]], lane[0].size
+        previous = None
+        batch = [lane[0]]
+        size = lane[0].size
         for stage in lane[1:]:
-            if stage.size != stretch[-1].size:
+            if stage.size != batch[-1].size:
                 if size + stage.size > _BYTES_PER_TASK:
-                    tasks.append((before, stretch, size))
-                    before, stretch, size = stretch[-1], [], 0
+                    tasks.append(Task(batch, size, previous))
+                    previous, batch, size = batch[-1], [], 0
                 size += stage.size
-            stretch.append(stage)
-        tasks.append((before, stretch, size))
+            batch.append(stage)
+        tasks.append(Task(batch, size, previous))
     return tasks
 
 
 def history(collector: ResultCollector, stages: Sequence[Stage], describe: Describe) -> Iterator[tuple[Stage, Any]]:
-    """Yield what `describe` makes of each stage that can be read, or `UNCHANGED`, lane by lane."""
-    selection, tasks = collector.selection, _tasks(stages)
-    total, done = sum(size for _, _, size in tasks), 0
-    jobs = 1 if any(not stage.size and is_stream(stage.file) for stage in stages) else selection.jobs
-    paths = [(before and before.file, [stage.file for stage in stretch]) for before, stretch, _ in tasks]
-    for index, file_results in enumerate(run_all(partial(_review, describe), paths, jobs, total // BYTES_PER_PROCESS)):
-        for stage, result in zip(tasks[index][1], file_results, strict=True):
-            if collector.add(stage, result):
-                yield stage, result.value
-        done += tasks[index][2]
-        if selection.progress:
-            selection.progress(done, total)
+    """Yield each stage that can be read, lane by lane, with its result from `describe` or with `UNCHANGED`."""
+    for stage, result in run_tasks(collector.selection, partial(_describe_stages, describe), _tasks(stages)):
+        if collector.add(stage, result):
+            yield stage, result.value

@@ -6,14 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import stringzilla
 
-from irquery.engine.pool import run_all
+from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, NotAGraphError
-from irquery.files.io import is_stream, open_source
+from irquery.files.io import open_source
 from irquery.model.stage import Stage
 from irquery.parser import truncation
 from irquery.parser.detect import HEAD_SIZE, refuse_foreign
@@ -21,7 +21,9 @@ from irquery.parser.encoding import BOM, as_typed, decode
 
 _CHUNK = 1 << 18  # Small enough to stay in the processor's cache between reading and searching.
 _FEW_HITS = 64
-_BYTES_PER_PROCESS = {True: 200 << 20, False: 8 << 20}  # By whether the search is for plain bytes.
+# How many bytes there must be to search before one more process saves time.
+_PLAIN_BYTES_PER_PROCESS = 200 << 20
+_REGEX_BYTES_PER_PROCESS = 8 << 20
 
 
 class Text(NamedTuple):
@@ -33,15 +35,17 @@ class Text(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
+        """Whether a search for the exact bytes is enough."""
         is_literal = not self.regex or not any(mark in self.text for mark in "\\.*[^$+?(){|")
         return is_literal and not self.ignore_case and self.text != "" and "\n" not in self.text
 
 
 def _count_plain(needle: bytes, lines: memoryview) -> int:
+    """Count the lines that hold some bytes. A line with several hits counts once."""
     hits: int = stringzilla.count(lines, needle)
     if hits <= 1:
         return hits
-    if hits > _FEW_HITS:
+    if hits > _FEW_HITS:  # `.*` skips the rest of the line, and the empty group avoids a copy of each match.
         return len(re.findall(re.escape(needle) + b"().*", lines))
     count = position = 0
     while (position := stringzilla.find(lines, needle, position)) >= 0:
@@ -67,10 +71,10 @@ def _counter(wanted: Text) -> Callable[[memoryview], int]:
     return count
 
 
-def _whole_lines(file: Any) -> Iterator[memoryview]:
-    """Yield a file in chunks that end where lines end. Each is good until the next is asked for."""
+def _whole_lines(file: BinaryIO) -> Iterator[memoryview]:
+    """Yield a file in chunks of whole lines. The next chunk overwrites the one before it."""
     buffer, held = bytearray(_CHUNK), 0
-    while size := file.readinto(memoryview(buffer)[held:]):
+    while size := file.readinto(memoryview(buffer)[held:]):  # type: ignore[attr-defined]
         held += size
         if end := buffer.rfind(b"\n", 0, held) + 1:
             yield memoryview(buffer)[:end]
@@ -82,13 +86,23 @@ def _whole_lines(file: Any) -> Iterator[memoryview]:
         yield memoryview(buffer)[:held]
 
 
+def _count_graph_headings(chunk: memoryview) -> int:
+    count: int = stringzilla.count(chunk, truncation.IR_HEADING)
+    at_start = truncation.IR_HEADING.removeprefix(b"\n")  # The first line of a chunk has no line break before it.
+    if chunk[: len(at_start)] == at_start:
+        count += 1
+    return count
+
+
 def _count_file(wanted: Text, path: str) -> FileResult:
     result = FileResult()
     try:
         with open_source(path) as file:
             head = file.read(HEAD_SIZE)
             if not head:
-                raise (IrqueryError if path.endswith((".ir", ".dat")) else NotAGraphError)("is empty")
+                if path.endswith((".ir", ".dat")):
+                    raise IrqueryError("is empty")
+                raise NotAGraphError("is empty")
             refuse_foreign(head, path)
             stated = truncation.stated_graphs(head) if truncation.has_header(head) else None
             file.seek(len(BOM) if head.startswith(BOM) else 0)
@@ -96,9 +110,7 @@ def _count_file(wanted: Text, path: str) -> FileResult:
             for chunk in _whole_lines(file):
                 result.value += count_in(chunk)
                 if stated and graphs < stated:
-                    graphs += stringzilla.count(chunk, truncation.IR_HEADING) + (
-                        chunk[:10] == truncation.IR_HEADING[1:]
-                    )
+                    graphs += _count_graph_headings(chunk)
             tail_size = min(file.tell(), truncation.tail_size(head))
             file.seek(file.tell() - tail_size)
             if truncation.ends_early(head, file.read(tail_size)) or graphs < (stated or 0):
@@ -110,23 +122,21 @@ def _count_file(wanted: Text, path: str) -> FileResult:
     return result
 
 
+def _count_files(wanted: Text, task: Task) -> list[FileResult]:
+    return [_count_file(wanted, stage.file) for stage in task.stages]
+
+
 def count_text(collector: ResultCollector, stages: Sequence[Stage], wanted: Text) -> dict[Stage, int]:
     """Return the count of each stage that could be read."""
     if wanted.regex not in (None, "basic", "extended"):
         raise IrqueryError(f"regex is 'basic' or 'extended', not {wanted.regex!r}")
-    _counter(wanted)  # A bad expression is the user's fault, not each file's.
-    selection = collector.selection
-    total, done = sum(stage.size for stage in stages), 0
-    jobs = 1 if any(not stage.size and is_stream(stage.file) for stage in stages) else selection.jobs
-    paths = [stage.file for stage in stages]
+    _counter(wanted)  # Report a bad expression once, not once for each file.
+    tasks = [Task([stage], stage.size) for stage in stages]
+    bytes_per_process = _PLAIN_BYTES_PER_PROCESS if wanted.is_plain else _REGEX_BYTES_PER_PROCESS
     counts = {}
-    worth = total // _BYTES_PER_PROCESS[wanted.is_plain]
-    for index, result in enumerate(run_all(partial(_count_file, wanted), paths, jobs, worth)):
-        if collector.add(stages[index], result):
-            counts[stages[index]] = result.value
-        done += stages[index].size
-        if selection.progress:
-            selection.progress(done, total)
+    for stage, result in run_tasks(collector.selection, partial(_count_files, wanted), tasks, bytes_per_process):
+        if collector.add(stage, result):
+            counts[stage] = result.value
     return counts
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING
 
 from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.queries.tensors.listing import Path, TensorFile, tensors
+from irquery.selectors.keywords import Selectors
 from irquery.wording import plural
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 def _describe(tensor: TensorFile) -> str:
@@ -60,13 +64,20 @@ def _search(found: Sequence[TensorFile], notify: Notify) -> TensorFile | None:
     return None
 
 
-def first_nan(*paths: Path, on_note: Notify | None = None, **choices: Any) -> TensorFile | None:
+def first_nan(
+    *paths: Path,
+    graphs: Path | None = None,
+    iteration: int | None = None,
+    rank: int | None = None,
+    on_note: Notify | None = None,
+    **selectors: Unpack[Selectors],
+) -> TensorFile | None:
     """Return the output of the first node that has NaN or Inf while its inputs have none.
 
     It takes the arguments of `tensors`, and checks only the tensors that they choose.
     """
     try:
-        found = tensors(*paths, stats=True, on_note=on_note, **choices)
+        found = tensors(*paths, graphs=graphs, iteration=iteration, rank=rank, stats=True, on_note=on_note, **selectors)
     except IncompleteError as error:
         error.partial = _search([each for each in error.partial if each.stats], on_note or warn)
         raise

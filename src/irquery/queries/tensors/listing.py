@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from irquery.diagnostics import Note, Notify, warn
 from irquery.engine.executor import Executor
@@ -24,8 +24,13 @@ from irquery.parser.lazy.module import FileModule
 from irquery.queries.tensors.discovery import Entry, find_entries, find_execution_order, rank_folder
 from irquery.queries.tensors.node_lookup import Kernels, execution_order
 from irquery.queries.tensors.npy import Layout, Stats, check_size, read_layout, read_stats
+from irquery.selectors.keywords import Selectors
 from irquery.selectors.selector import Selector
 from irquery.wording import listing, plural
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 
 Path = str | os.PathLike[str]
 
@@ -143,7 +148,7 @@ def tensors(
     rank: int | None = None,
     stats: bool = False,
     on_note: Notify | None = None,
-    **selectors: Any,
+    **selectors: Unpack[Selectors],
 ) -> list[TensorFile]:
     """List the tensors under some folders, in the order in which they were computed.
 
