@@ -1,1 +1,1 @@
-"""Present the answers of queries: as text, JSON, CSV, DOT, IR or a page."""
+"""Format the results of queries as text, JSON, CSV, DOT, IR or HTML."""

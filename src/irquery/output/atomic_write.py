@@ -1,4 +1,4 @@
-"""Write a file whole or not at all, and never over a dump."""
+"""Write a file atomically, and never overwrite a file of a dump."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ def _refuse_dump(path: str, inputs: Iterable[str]) -> None:
     is_graph = starts_as_graph(head) or (
         extension in (".dot", ".pb", ".ir", ".dat") and parse_name(stem).kind != "other"
     )
-    is_ours = b"\n# irquery canonical text" in head or head.startswith(b"digraph irquery")
-    if (is_graph and not is_ours) or find_tensor_name(name) or re.fullmatch(_DATA_DUMP_FILES, name):
+    is_our_export = b"\n# irquery canonical text" in head or head.startswith(b"digraph irquery")
+    if (is_graph and not is_our_export) or find_tensor_name(name) or re.fullmatch(_DATA_DUMP_FILES, name):
         raise IrqueryError("is a file of a dump, and irquery never replaces one; choose another name", path)
     if any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs):
         raise IrqueryError("is one of the inputs; choose another name", path)
@@ -40,14 +40,16 @@ def write_file(path: str, chunks: Iterable[str], inputs: Iterable[str]) -> None:
     if os.path.isfile(path):
         _refuse_dump(path, inputs)
     target = os.path.realpath(path)
-    draft = path if is_direct else os.path.join(os.path.dirname(target), f".irquery-{os.urandom(6).hex()}.part")
+    temporary = path if is_direct else os.path.join(os.path.dirname(target), f".irquery-{os.urandom(6).hex()}.part")
     try:
-        with open(draft, "w" if is_direct else "x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with open(
+            temporary, "w" if is_direct else "x", encoding="utf-8", errors="backslashreplace", newline=""
+        ) as file:
             file.writelines(chunks)
         if not is_direct:
-            os.replace(draft, target)
+            os.replace(temporary, target)
     except OSError as error:
         raise IrqueryError(f"cannot be written: {error.strerror}", path) from None
     finally:
-        if not is_direct and os.path.exists(draft):
-            os.remove(draft)
+        if not is_direct and os.path.exists(temporary):
+            os.remove(temporary)

@@ -26,7 +26,9 @@ def _cell(value: object) -> object:
     if not isinstance(text, str):
         return text
     # A spreadsheet would run a cell that starts with one of these as a formula.
-    return "'" + escape(text) if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] == "\t" else escape(text)
+    if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith("\t"):
+        return "'" + escape(text)
+    return escape(text)
 
 
 def _row(cells: Iterable[object]) -> str:

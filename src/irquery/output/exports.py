@@ -21,18 +21,19 @@ def export_lines(selection: StageSelection, format: str, selectors: Mapping[str,
     selector = Selector(selectors)
     is_all = selector.given.keys() <= {"nodes"}
     if format in ("jsonl", "json", "csv"):
-        return (csv_lines if format == "csv" else json_lines)(find(selection, selector))
+        nodes = find(selection, selector)
+        return csv_lines(nodes) if format == "csv" else json_lines(nodes)
     if format not in FORMATS:
         raise IrqueryError(f"there is no format {format!r}; the formats are {', '.join(FORMATS)}")
     if format == "ir" and not is_all:
-        raise IrqueryError("IR text is of a whole graph, so it takes no selectors")
+        raise IrqueryError("the ir format exports a whole graph, so it takes no selectors")
     try:
         if format == "dot":
             return dot_lines(list(find(selection, selector)), with_neighbours=not is_all)
         first, *others = modules(selection)
-    except IncompleteError as error:  # A part of a graph would pass for a whole one.
+    except IncompleteError as error:  # Export nothing, because a partial graph would look complete.
         raise IrqueryError(error.message, error.file, error.line) from None
     if others:
         files = listing([module.file for module in (first, *others)], 4)
-        raise IrqueryError(f"IR text is of one file; choose with --stage, --compile or --rank among {files}")
+        raise IrqueryError(f"the ir format exports one file; choose with --stage, --compile or --rank among {files}")
     return canonical_lines(first)

@@ -21,7 +21,7 @@ Record = dict[str, Any]
 
 
 def json_value(value: object) -> Any:
-    """Return a constant in JSON's own terms where it has them, and else as text."""
+    """Convert a constant to a JSON value. Use a string if JSON has no matching type."""
     if isinstance(value, tuple | list):
         return [json_value(item) for item in value]
     if isinstance(value, dict):
@@ -137,5 +137,8 @@ def tensor_record(tensor: TensorFile) -> Record:
         "parameter": tensor.parameter.name if tensor.parameter else None,
     }
     del record["stats"], record["inputs"]
-    record |= {"inputs": [tensor_record(each) for each in tensor.inputs]} if tensor.inputs else {}
-    return record | (json_value(tensor.stats._asdict()) if tensor.stats else {})
+    if tensor.inputs:
+        record["inputs"] = [tensor_record(each) for each in tensor.inputs]
+    if tensor.stats:
+        record |= json_value(tensor.stats._asdict())
+    return record

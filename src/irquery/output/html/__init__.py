@@ -1,1 +1,1 @@
-"""The page that `view` writes. Python works out every answer; the scripts in `assets` look them up and draw them."""
+"""The page that `view` writes. Python computes all results; the scripts in `assets` look them up and draw them."""

@@ -10,7 +10,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-# They become one module, so each may use what the earlier ones declare.
+# The scripts are joined into one module, so each can use what the earlier ones declare.
 _SCRIPTS = ("dom", "data", "state", "passes", "source", "nodes", "details", "graph", "main")
 
 
@@ -23,7 +23,7 @@ def _digest(text: str) -> str:
 
 
 def page_text(payload: dict[str, Any]) -> str:
-    """Return the page. Text from a dump is in it only as base64, and its policy lets no other script run."""
+    """Return the page. Dump text is embedded only as base64, and the content security policy blocks other scripts."""
     style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     data = gzip.compress(json.dumps(payload, separators=(",", ":")).encode(), compresslevel=4, mtime=0)
     return Template(_asset("page.html")).substitute(

@@ -1,4 +1,4 @@
-"""Gather all that the page shows."""
+"""Collect the data that the page shows."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from irquery.wording import listing
 
 
 def _explanation(selection: StageSelection, stage: Stage) -> list[Any]:
-    """Explain a failure through its folder, where a log may have the message that the file lacks."""
+    """Explain a failed stage. Try its folder first, because a log there may have the error message."""
     folders = [path for path in selection.catalog.paths if os.path.isdir(path) and stage.file.startswith(path)]
     for path in (*folders, stage.file):
         try:
@@ -83,22 +83,25 @@ def _lanes(stages: list[Stage]) -> list[dict[str, Any]]:
     ]
 
 
-def _opening(selection: StageSelection, records: dict[Stage, dict[str, Any]]) -> int:
-    """Choose the stage that the page opens on: a failure, or else the largest of those that commands read."""
-    usual = set(selection.quiet().choose())
-    ranks = [("failure" in record, stage in usual, record["graph"]["nodeCount"]) for stage, record in records.items()]
-    return ranks.index(max(ranks))
+def _initial_stage(selection: StageSelection, records: dict[Stage, dict[str, Any]]) -> int:
+    """Choose the stage that the page opens on: a failure, or else the largest stage that commands read by default."""
+    default_stages = set(selection.quiet().choose())
+    priorities = [
+        ("failure" in record, stage in default_stages, record["graph"]["nodeCount"])
+        for stage, record in records.items()
+    ]
+    return priorities.index(max(priorities))
 
 
 def gather_payload(selection: StageSelection, source_root: str | None) -> tuple[dict[str, Any], IncompleteError | None]:
     """Return the page's data, and the error to raise once it is written if some input was read only in part."""
     root = None if source_root is None else SourceRoot(source_root)
     notes: list[Note] = []
-    tell = selection.notify
+    forward_note = selection.notify
 
     def notify(note: Note) -> None:
         notes.append(note)
-        tell(note)
+        forward_note(note)
 
     selection = selection.changed(notify=notify)
     collector, store, incomplete = ResultCollector(selection), Store(), None
@@ -110,15 +113,18 @@ def gather_payload(selection: StageSelection, source_root: str | None) -> tuple[
     except IncompleteError as error:
         incomplete = error
     finals = set(selection.final_graphs())
+    files = _files(selection, store, root)  # This can add notes, so it comes before the warnings are listed.
+    warnings = [note.text for note in notes if note.kind not in ("read", "note")]
+    if incomplete:
+        warnings += str(incomplete).split("\n")
     payload = {
         "title": listing(selection.catalog.paths, 4),
         "version": __version__,
         "stages": list(records.values()),
         "lanes": _lanes(list(records)),
-        "opening": _opening(selection, records),
+        "opening": _initial_stage(selection, records),
         "finals": [number for number, stage in enumerate(records) if stage in finals],
-        "files": _files(selection, store, root),
-        "warnings": [note.text for note in notes if note.kind not in ("read", "note")],
+        "files": files,
+        "warnings": warnings,
     }
-    payload["warnings"] += str(incomplete).split("\n") if incomplete else []  # type: ignore[operator]
     return payload | store.tables(), incomplete

@@ -1,4 +1,4 @@
-"""One stage as columns of plain values, which can travel between processes."""
+"""One stage as columns of plain values, which can be sent between processes."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from irquery.diagnostics import Note
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import NAMES, short_name
+from irquery.model.full_names import is_gradient_scope, last_segment
 from irquery.model.graph import CALL, ID_ATTRS, Graph, Module, Node, Parameter
 from irquery.model.locations import Frame, Stack
 from irquery.model.traversal import producers
@@ -26,7 +27,7 @@ from irquery.selectors.filters import note_short_stacks
 from irquery.selectors.selector import Selector
 from irquery.wording import plural
 
-_LONGEST_TEXT = 400
+_MAX_TEXT_LENGTH = 400
 
 
 class Origin(NamedTuple):
@@ -63,14 +64,14 @@ class Snapshot(NamedTuple):
     sources: tuple[tuple[int, ...], ...]
     """For each row, how many rows back each of its producers is."""
     changes: list[tuple[str, int, list[str]]] | None
-    """The kind, the row (in the stage before, for what was removed) and what differs."""
+    """For each change: its kind, its row, and what differs. A removed node's row is in the previous stage."""
     lacks: dict[str, bool]
     notes: list[Note]
     failed: int | None
 
 
 class Renaming(NamedTuple):
-    """The nodes' cells in the columns that depend on scope lines, for a stage that is otherwise as the last."""
+    """The columns that depend on scope lines, for a stage that differs from the previous one only in those lines."""
 
     columns: dict[str, tuple[Any, ...]]
     lacks: dict[str, bool]
@@ -86,26 +87,26 @@ def _type(type_: Type | None) -> tuple[str, str | None, str]:
         return "", None, ""
     dtype = short_name(type_.dtype) if type_.dtype in NAMES else type_.dtype
     label = (dtype or "") + show_shape(type_.shape) if type_.shape is not None else dtype or type_.kind
-    return shorten(str(type_), _LONGEST_TEXT), type_.dtype, label
+    return shorten(str(type_), _MAX_TEXT_LENGTH), type_.dtype, label
 
 
 def _title(node: Node) -> str:
     if node.op == "resolve" and len(node.inputs) > 1:
-        return shorten(f"resolve {node.inputs[1]}", _LONGEST_TEXT)
+        return shorten(f"resolve {node.inputs[1]}", _MAX_TEXT_LENGTH)
     name = best_name(node) if node.op == CALL and isinstance(node.callee, Node) else ""
-    return shorten(f"call {name}", _LONGEST_TEXT) if name and " " not in name else node.op
+    return shorten(f"call {name}", _MAX_TEXT_LENGTH) if name and " " not in name else node.op
 
 
 def _kernel(node: Node) -> str | None:
-    return node.full_name and node.full_name.rpartition("/")[2]
+    return node.full_name and last_segment(node.full_name)
 
 
-def _lacks(module: FileModule, kinds: Sequence[str]) -> dict[str, bool]:
+def _missing_data(module: FileModule, kinds: Sequence[str]) -> dict[str, bool]:
     return {kind: not has_data(module, kind) for kind in kinds}
 
 
-class _Rows:
-    """Makes rows. The parser hands out one object for one text, so objects are remembered by identity."""
+class _RowBuilder:
+    """Builds rows. The parser returns the same object for the same text, so results are cached by `id`."""
 
     def __init__(self) -> None:
         self._groups: dict[int, tuple[tuple[str, str], ...]] = {}
@@ -114,7 +115,7 @@ class _Rows:
     def _group(self, group: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
         if id(group) not in self._groups:
             keys = sorted(group.keys() - ID_ATTRS)
-            self._groups[id(group)] = tuple((key, shorten(show(group[key]), _LONGEST_TEXT)) for key in keys)
+            self._groups[id(group)] = tuple((key, shorten(show(group[key]), _MAX_TEXT_LENGTH)) for key in keys)
         return self._groups[id(group)]
 
     def _origin(self, node: Node) -> Origin:
@@ -132,26 +133,26 @@ class _Rows:
                 "Parameter",
                 _type(value.type),
                 value.graph.name,
-                "[weight]" * value.is_weight,
+                "[weight]" if value.is_weight else "",
                 (),
                 devices,
             )
         return Row(
-            call_text(value, _LONGEST_TEXT),
+            call_text(value, _MAX_TEXT_LENGTH),
             _title(value),
             value.op,
             _type(value.type),
             value.graph.name,
             marks_text(value),
             sum(map(self._group, value.attr_groups.values()), ()),
-            shorten(", ".join(str(each) for each in value.device_outputs if each), _LONGEST_TEXT),
+            shorten(", ".join(str(each) for each in value.device_outputs if each), _MAX_TEXT_LENGTH),
             value.scope,
             _kernel(value),
             self._origin(value),
         )
 
 
-def _numbered(module: Module) -> dict[Any, int]:
+def _row_numbers(module: Module) -> dict[Any, int]:
     return {value: row for row, value in enumerate((*module.nodes, *module.all_parameters()))}
 
 
@@ -169,7 +170,7 @@ def _notes(module: FileModule, has_locations: bool) -> list[Note]:
         text = f"{plural(len(module.kept), 'piece')} of this file could not be read; `irquery check` lists them"
         result.notes.append(Note("doubt", text))
     try:
-        if not module.failure:  # It leaves out the graphs that were not being evaluated.
+        if not module.failure:  # A failure file leaves out the graphs that were not being evaluated.
             require_known_wiring(module)
     except IrqueryError as error:
         result.notes.append(Note("doubt", f"{error.message}; such edges are not drawn"))
@@ -179,9 +180,9 @@ def _notes(module: FileModule, has_locations: bool) -> list[Note]:
 def take_snapshot(
     module: FileModule, before: FileModule | None, changes: Sequence[Change], result: FileResult
 ) -> Snapshot:
-    rows, old_rows = _numbered(module), _numbered(before) if before else {}
-    columns = list(zip(*map(_Rows().of, rows), strict=True)) or [()] * len(Row._fields)
-    lacks = _lacks(module, ("locations", "scopes", "full names", "types"))
+    rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
+    columns = list(zip(*map(_RowBuilder().of, rows), strict=True)) or [()] * len(Row._fields)
+    lacks = _missing_data(module, ("locations", "scopes", "full names", "types"))
     listed = [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
     return Snapshot(
         len(module.nodes),
@@ -197,11 +198,13 @@ def take_snapshot(
 
 def take_renaming(module: FileModule, twin: FileModule, of_twin: Snapshot | None) -> Renaming:
     nodes = module.nodes
-    # A scope marks a node only by naming it a gradient, so most marks are the twin's.
-    known = of_twin.columns["marks"] if of_twin else map(marks_text, twin.nodes)
+    # `twin` differs only in its scope lines. Those affect only the gradient mark, so reuse the other marks.
+    twin_marks = of_twin.columns["marks"] if of_twin else map(marks_text, twin.nodes)
     marks = (
-        mark if ("Gradients" in (new.scope or "")) == ("Gradients" in (old.scope or "")) else marks_text(new)
-        for new, old, mark in zip(nodes, twin.nodes, known, strict=False)
+        mark if is_gradient_scope(new.scope) == is_gradient_scope(old.scope) else marks_text(new)
+        for new, old, mark in zip(nodes, twin.nodes, twin_marks, strict=False)
     )
     columns = {"scope": (node.scope for node in nodes), "kernel": map(_kernel, nodes), "marks": marks}
-    return Renaming({field: tuple(cells) for field, cells in columns.items()}, _lacks(module, ("scopes", "full names")))
+    return Renaming(
+        {field: tuple(cells) for field, cells in columns.items()}, _missing_data(module, ("scopes", "full names"))
+    )

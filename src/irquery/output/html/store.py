@@ -1,8 +1,9 @@
-"""The page's tables. Each value, frame, stack and column is stored once, and known by its number."""
+"""The page's tables. Each value, frame, stack and column is stored once, and referred to by number."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from itertools import groupby
 from typing import Any
 
 from irquery.model.locations import Stack, find_user_frame
@@ -22,7 +23,7 @@ class Store:
         self.values = {field: Numbers() for field in Row._fields}
         self.columns = Numbers()
         self.places = Numbers()
-        """Paths and lines."""
+        """A number for each (path, line)."""
         self.quoted: dict[str, dict[int, str | None]] = {}
         """The source lines that the dump names, by path."""
         self.user_paths: dict[str, None] = {}
@@ -37,9 +38,9 @@ class Store:
                 if not frame.is_library:
                     self.user_paths[frame.path] = None
             main = find_user_frame(stack)
-            # From 2.3 a line can stand twice in a row, for a call and for its callee.
+            # Since MindSpore 2.3, the same line can appear twice in a row: for a call and for its callee.
             places = [self.places[frame[:2]] for frame in stack]
-            shown = tuple(place for index, place in enumerate(places) if not index or places[index - 1] != place)
+            shown = tuple(place for place, _ in groupby(places))
             self._known[id(stack)] = stack, self._stacks[shown, main and self.places[main[:2]]]
         return self._known[id(stack)][1]
 
@@ -65,7 +66,7 @@ class Store:
         }
 
     def _terms(self) -> Iterator[tuple[str, str, str | None, str, list[int]]]:
-        """Yield what can be searched for: its kind, its name, the data it needs, and a column's values that have it."""
+        """Yield each search term: its kind, name, required data, column, and the column's values that contain it."""
         words = (
             ("operator", None, "op", lambda op: [op]),
             ("dtype", "types", "type", lambda type_: [type_[1]]),
@@ -81,7 +82,7 @@ class Store:
 
     def tables(self) -> dict[str, Any]:
         stacks = list(self._stacks)
-        # As `--at` has it, a node is at each line on which a frame of any of its stacks starts.
+        # As with `--at`, a node belongs to each line on which a frame of one of its stacks starts.
         at = [sorted({place for _, n in titled for place in stacks[n][0]}) for _, titled in self.values["origin"]]
         return {
             "values": {field: list(values) for field, values in self.values.items()},

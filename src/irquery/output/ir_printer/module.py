@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import count
 
 from irquery.errors import IrqueryError
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, Primitive, Unresolved
@@ -14,7 +13,7 @@ from irquery.parser.lazy.module import CANONICAL_VERSION, FileModule
 from irquery.queries.diff.changes import list_changes, require_known_wiring
 
 _LABELS = {"primitive": "primitive_attrs: ", "cnode": "cnode_attrs: ", "primal": "cnode_primal_attrs: "}
-_NOTE = " " * 6
+_ANNOTATION_INDENT = " " * 6
 
 
 def _safe(name: str) -> str:
@@ -22,9 +21,14 @@ def _safe(name: str) -> str:
 
 
 def _unique(name: str, taken: set[str]) -> str:
-    name = next(each for n in count() if (each := f"{name}_{n + len(taken)}" if n else name) not in taken)
-    taken.add(name)
-    return name
+    """Return the name, with a number added if it is taken, and mark the result as taken."""
+    unique = name
+    number = len(taken)
+    while unique in taken:
+        number += 1
+        unique = f"{name}_{number}"
+    taken.add(unique)
+    return unique
 
 
 def _one_line(text: str) -> str:
@@ -47,7 +51,7 @@ class _Writer:
             self._name_nodes(graph, [node for node in nodes if node.id], captured)
 
     def _name_nodes(self, graph: Graph, nodes: list[Node], captured: set[Node]) -> None:
-        """Number a graph's nodes. One that another graph uses is known there by name, which must be its alone."""
+        """Number a graph's nodes. Other graphs refer to a captured node by name, so that name must be unique."""
         taken = {_safe(node.name) for node in nodes if node not in captured} | {_safe(p.name) for p in graph.parameters}
         for number, node in enumerate(nodes):
             self.ids[node] = f"%{number}"
@@ -70,7 +74,9 @@ class _Writer:
         if isinstance(callee, Object):
             return escaped(callee.kind, callee.text)
         text = self.operand(callee, node)
-        return text.partition("_")[0] if isinstance(callee, Parameter) else "call " * text.startswith("@") + text
+        if isinstance(callee, Parameter):
+            return text.partition("_")[0]
+        return f"call {text}" if text.startswith("@") else text
 
     def node(self, node: Node) -> Iterator[str]:
         start = f"{self.ids[node]}({self.names[node]}) = " if node.id else ""
@@ -79,7 +85,8 @@ class _Writer:
         for name in order:
             if attrs := node.attr_groups.get(name):
                 entries = ", ".join(f"{key}: {constant(attrs[key])}" for key in sorted(attrs))
-                groups.append(f"{_LABELS.get(name, '' if name == 'strategy' else name + ': ')}{{{entries}}}")
+                label = "" if name == "strategy" else _LABELS.get(name, f"{name}: ")
+                groups.append(f"{label}{{{entries}}}")
         operands = ", ".join(self.operand(value, node) for value in node.inputs)
         yield " ".join([f"  {start}{self.callee(node)}({operands})", *groups])
         if node.input_types is not None or node.type is not None:
@@ -88,14 +95,14 @@ class _Writer:
             if node.device_inputs or node.device_outputs:
                 yield _type_line(map(device, node.device_inputs), map(device, node.device_outputs))
         if node.full_name is not None:
-            yield f"{_NOTE}# Fullname with scope: ({_one_line(node.full_name)})"
+            yield f"{_ANNOTATION_INDENT}# Fullname with scope: ({_one_line(node.full_name)})"
         elif node.scope is not None:
-            yield f"{_NOTE}# Scope: ({_one_line(node.scope)})"
-        yield from (_NOTE + location(frame) for frame in node.frames)
+            yield f"{_ANNOTATION_INDENT}# Scope: ({_one_line(node.scope)})"
+        yield from (_ANNOTATION_INDENT + location(frame) for frame in node.frames)
         for kind, stacks in (("code", node.fused_stacks), ("forward node", node.forward_stacks)):
             for stack in stacks:
-                yield f"{_NOTE}# Corresponding {kind} candidate:"
-                yield from (_NOTE + location(frame) for frame in stack)
+                yield f"{_ANNOTATION_INDENT}# Corresponding {kind} candidate:"
+                yield from (_ANNOTATION_INDENT + location(frame) for frame in stack)
 
     def graph(self, graph: Graph) -> Iterator[str]:
         attrs = {key: value for key, value in sorted(graph.attrs.items()) if key != "compile_phase"}
@@ -120,7 +127,8 @@ class _Writer:
         yield from (f"# Total subgraphs: {len(self.graphs)}", "", f"# Total params: {len(parameters)}")
         for each in parameters:
             devices = f"  :  {', '.join(map(device, each.device_types))}" if each.device_types else ""
-            yield f"{self.ids[each]}: {annotation(each.type)}{'  :  has_default' * each.is_weight}{devices}"
+            default = "  :  has_default" if each.is_weight else ""
+            yield f"{self.ids[each]}: {annotation(each.type)}{default}{devices}"
         yield from ("", "Node counting information:", f"Total number of cnodes: {sum(map(len, self.nodes.values()))}")
         for graph in self.graphs:
             yield ""
@@ -128,11 +136,11 @@ class _Writer:
 
 
 def _type_line(inputs: Iterable[str], outputs: Iterable[str] | None) -> str:
-    return f"{_NOTE}: ({', '.join(inputs)})" + ("" if outputs is None else f" -> ({', '.join(outputs)})")
+    return f"{_ANNOTATION_INDENT}: ({', '.join(inputs)})" + ("" if outputs is None else f" -> ({', '.join(outputs)})")
 
 
 def _require_same(module: Module, copy: Module) -> None:
-    """A dump can hold any text in any name. What is stored must open again, so that is tried first."""
+    """Raise unless the export reads back as the same module. A name in a dump can contain any text."""
     changes = list_changes(module, copy)
     if changes or copy.unparsed:
         line = next((change.before.line for change in changes if change.before), None)

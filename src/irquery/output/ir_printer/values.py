@@ -1,4 +1,4 @@
-"""Constants, types and frames in today's IR syntax, spelled so that they read back as they were."""
+"""Print constants, types and frames in the current IR syntax, so that they parse back to the same values."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from irquery.parser.transformers.values import parse_constant
 
 
 def escaped(kind: str, text: str) -> str:
-    """Spell any text as `Kind!"..."`: a JSON string, in which nothing looks like IR syntax."""
+    """Print any text as `Kind!"..."`: a JSON string, in which nothing looks like IR syntax."""
     inner = re.sub(r"[^\w .+*/<>'!?&|^~;-]", lambda found: _unicode(found[0]), text)
     return f'{kind}!"{inner}"'
 
@@ -75,7 +75,8 @@ def device(type_: DeviceType | None) -> str:
     if type_ is None:
         return "<null>"
     vector = "" if type_.shape is None else f"[const vector]{{{', '.join(map(str, type_.shape))}}}"
-    return f"<{type_.dtype or 'Unknown'}{'x' + (type_.format or '') if type_.format or vector else ''}{vector}>"
+    layout = f"x{type_.format or ''}" if type_.format or vector else ""
+    return f"<{type_.dtype or 'Unknown'}{layout}{vector}>"
 
 
 def location(frame: Frame) -> str:

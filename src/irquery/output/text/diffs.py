@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from irquery.model.graph import Node
 from irquery.output.text.nodes import cells, dump_place
-from irquery.output.text.terminal import Line, shorten, table
+from irquery.output.text.terminal import Line, Span, shorten, table
 from irquery.queries.diff.changes import Change
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
@@ -22,14 +22,13 @@ def summary_lines(changes: Sequence[Change]) -> Iterator[Line]:
     kinds = Counter(change.change for change in changes)
     yield [(", ".join(f"{kinds[kind]} {kind}" for kind in _SIGNS if kinds[kind]), "strong")]
     counts = Counter((_title(change), change.change) for change in changes)
-    rows: list[Line] = [
-        [
-            " ",
-            title,
-            *((f"{sign}{counts[title, kind]}" if counts[title, kind] else "", kind) for kind, sign in _SIGNS.items()),
-        ]
-        for title, _ in Counter(map(_title, changes)).most_common()
-    ]
+    rows: list[Line] = []
+    for title, _ in Counter(map(_title, changes)).most_common():
+        row: list[Span] = [" ", title]
+        for kind, sign in _SIGNS.items():
+            count = counts[title, kind]
+            row.append((f"{sign}{count}" if count else "", kind))
+        rows.append(row)
     yield from table(rows, right=[2, 3, 4])
 
 
@@ -40,10 +39,10 @@ def aspect_texts(change: Change) -> list[str]:
     ]
 
 
-def diff_lines(changes: Sequence[Change], most: int | None = None) -> Iterator[Line]:
+def diff_lines(changes: Sequence[Change], limit: int | None = None) -> Iterator[Line]:
     yield from summary_lines(changes)
     yield []
-    shown = changes[:most]
+    shown = changes[:limit]
     rows: list[Line] = [
         [(_SIGNS[change.change], change.change), *cells(value), dump_place(value)]
         for change in shown

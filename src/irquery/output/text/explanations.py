@@ -34,8 +34,10 @@ def _excerpt(frame: Frame) -> Iterator[Line]:
 
 
 def _callee(node: Node) -> str:
-    """Cells are graphs with names such as `construct` and `Default`, which must not pass for operators."""
-    return "the graph " * isinstance(node.callee, Graph | Unresolved) + best_name(node)
+    """Cells are graphs with names such as `construct` and `Default`, which must not look like operators."""
+    if isinstance(node.callee, Graph | Unresolved):
+        return f"the graph {best_name(node)}"
+    return best_name(node)
 
 
 def _origin(source: Input) -> Line:
@@ -100,7 +102,8 @@ def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Li
     elif explanation.op:
         yield ["Failed in: ", (explanation.op, "op")]
     if explanation.frames:
-        yield from [[]] * bool(explanation.op)
+        if explanation.op:
+            yield []
         yield ["Call stack, outermost first:"]
         yield from stack_lines(explanation.frames, all_frames)
     if explanation.named_file:

@@ -12,20 +12,28 @@ from irquery.output.text.terminal import Line, Span, shorten, table
 from irquery.wording import plural
 
 
-def call_text(node: Node, most: int = 100) -> str:
-    """Spell a node as `%3 = MatMul(%1, %para2_w)`."""
+def call_text(node: Node, max_length: int = 100) -> str:
+    """Format a node as `%3 = MatMul(%1, %para2_w)`."""
     callee = f"call {show_input(node.callee, node.graph)}" if node.op == CALL else node.op
-    inputs = shorten(", ".join(shorten(show_input(value, node.graph), 48) for value in node.inputs), most)
+    inputs = shorten(", ".join(shorten(show_input(value, node.graph), 48) for value in node.inputs), max_length)
     return f"{node.id + ' = ' if node.id else ''}{callee}({inputs})"
 
 
 def marks_text(node: Node) -> str:
-    marks = ["gradient"] * node.is_backward + ["fused"] * bool(node.fused_stacks)
+    marks = []
+    if node.is_backward:
+        marks.append("gradient")
+    if node.fused_stacks:
+        marks.append("fused")
     if (strategy := node.strategy) is not None:
         marks.append(f"strategy {show(strategy)}")
     if node.device_outputs and (formats := [each.format for each in node.device_outputs if each and each.format]):
         marks.append(",".join(dict.fromkeys(formats)))
-    return f"[{'] ['.join(marks)}]" if marks else ""
+    return _in_brackets(marks)
+
+
+def _in_brackets(marks: Sequence[str]) -> str:
+    return " ".join(f"[{mark}]" for mark in marks)
 
 
 def _type(value: Node | Parameter) -> Span:
@@ -38,8 +46,9 @@ def cells(value: Input, prefix: str = "") -> list[Span]:
         frame = value.user_frame or next((stack[-1] for stack in value.stacks if stack), "")
         return [(prefix + call_text(value), "op"), _type(value), (marks_text(value), "mark"), (str(frame), "place")]
     if isinstance(value, Parameter):
-        marks = ["weight"] * value.is_weight + [each.format for each in value.device_types if each.format]
-        return [prefix + value.id, _type(value), (" ".join(f"[{mark}]" for mark in marks), "mark")]
+        marks = ["weight"] if value.is_weight else []
+        marks += [each.format for each in value.device_types if each.format]
+        return [prefix + value.id, _type(value), (_in_brackets(marks), "mark")]
     return [prefix + shorten(show_input(value), 100)]
 
 
@@ -48,7 +57,7 @@ def dump_place(value: Node | Parameter) -> Span:
 
 
 def node_lines(values: Sequence[Node | Parameter]) -> Iterator[Line]:
-    """One line each, starting with the place in the dump."""
+    """Return one line for each value, starting with its file and line in the dump."""
     return table([[dump_place(value), *cells(value)] for value in values], widest=56)
 
 
@@ -57,14 +66,14 @@ def frame_line(frame: Frame, indent: str = "  ", is_main: bool = False) -> Line:
 
 
 def stack_lines(stack: Stack, all_frames: bool, indent: str = "    ") -> Iterator[Line]:
-    """Outermost first. The user's innermost frame is marked, and library frames are folded."""
+    """Yield the frames, outermost first. The user's innermost frame is marked, and library frames are folded."""
     main = find_user_frame(stack)
     for is_folded, run in groupby(stack, lambda frame: frame.is_library and not all_frames and main is not None):
         frames = list(run)
         if is_folded:
             yield [indent, (f"... {plural(len(frames), 'library frame')}", "faint")]
             continue
-        # From 2.3 a line can stand twice in a row, for a call and for its callee.
+        # Since MindSpore 2.3, the same line can appear twice in a row: for a call and for its callee.
         for _, same in groupby(frames, lambda frame: id(frame) if all_frames else frame[:2]):
             repeats = list(same)
             is_main = any(frame is main for frame in repeats)
@@ -72,7 +81,7 @@ def stack_lines(stack: Stack, all_frames: bool, indent: str = "    ") -> Iterato
 
 
 def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
-    """A node in full: the user's line first, then the node, then its stacks."""
+    """Yield the details of a node: the user's source line, then the node, then its stacks."""
     if frame := node.user_frame:
         yield frame_line(frame, "", is_main=True)
     yield ["  ", (call_text(node), "op"), "  ", _type(node), "  ", (marks_text(node), "mark")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -16,25 +17,30 @@ if TYPE_CHECKING:
     from irquery.queries.count import Key
     from irquery.queries.trace import Step
 
-_BAR = 30
+_BAR_WIDTH = 30
 
 
 def count_lines(counts: Mapping[Key, int], with_bars: bool) -> Iterator[Line]:
-    most = max([1, *counts.values()])
-    rows: list[Line] = [
-        [str(count), "(none)" if key is None else str(key), ("█" * -(-count * _BAR // most) * with_bars, "place")]
-        for key, count in counts.items()
-    ]
+    largest = max([1, *counts.values()])
+    rows: list[Line] = []
+    for key, count in counts.items():
+        bar = "█" * math.ceil(count * _BAR_WIDTH / largest) if with_bars else ""
+        rows.append([str(count), "(none)" if key is None else str(key), (bar, "place")])
     return table([*rows, [(str(sum(counts.values())), "strong"), ("total", "strong")]], right=[0], widest=100)
 
 
 def unit_titles(stages: Sequence[Stage]) -> list[str]:
-    """Name each stage's compile, by as much as tells it from the others."""
-    has_runs, has_ranks = len({stage.run for stage in stages}) > 1, any(stage.rank for stage in stages)
-    return [
-        ", ".join([stage.run] * has_runs + [f"rank {stage.rank}"] * has_ranks + [f"compile {stage.compile}"])
-        for stage in stages
-    ]
+    """Return a title for each stage's compile. The run and the rank are included only where they are needed."""
+    has_runs = len({stage.run for stage in stages}) > 1
+    has_ranks = any(stage.rank for stage in stages)
+    titles = []
+    for stage in stages:
+        parts = [stage.run] if has_runs else []
+        if has_ranks:
+            parts.append(f"rank {stage.rank}")
+        parts.append(f"compile {stage.compile}")
+        titles.append(", ".join(parts))
+    return titles
 
 
 def stage_labels(stages: Sequence[Stage]) -> dict[Stage, str]:

@@ -21,7 +21,7 @@ _STYLES = {
     "error": "1;31",
     "warning": "33",
 }
-# Control characters but the tab, and the marks that reorder text or break lines.
+# All control characters except the tab, and the Unicode marks that reorder text or break lines.
 _CONTROLS = [*range(9), *range(10, 32), *range(127, 160), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPES = {code: chr(code).encode("unicode_escape").decode() for code in _CONTROLS}
 
@@ -39,7 +39,7 @@ def render(line: Line, color: bool = False) -> str:
 
 
 def width(text: str) -> int:
-    """Return the columns that a text takes: Chinese characters take two."""
+    """Return the width of a text in terminal columns. A Chinese character takes two."""
     if text.isascii():
         return len(text)
     from unicodedata import east_asian_width
@@ -47,8 +47,8 @@ def width(text: str) -> int:
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
 
 
-def shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
+def shorten(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else text[: max_length - 3] + "..."
 
 
 def table(rows: Sequence[Line], right: Sequence[int] = (), widest: int = 64) -> Iterator[Line]:

@@ -9,14 +9,16 @@ from irquery.model.traversal import Branch
 from irquery.output.text.nodes import cells, dump_place
 from irquery.output.text.terminal import Line, table
 
-_DEEPEST_INDENT = 40
+_MAX_INDENT = 40
 
 
 def tree_lines(root: Node | Parameter, producers: Sequence[Branch], users: Sequence[Branch]) -> Iterator[Line]:
     rows = [[dump_place(root), *cells(root)]]
     for arrow, branches in (("<- ", producers), ("-> ", users)):
         for branch in branches:
-            row = cells(branch.value, "  " * min(branch.depth, _DEEPEST_INDENT) + arrow)
+            row = cells(branch.value, "  " * min(branch.depth, _MAX_INDENT) + arrow)
             place = dump_place(branch.value) if isinstance(branch.value, Node | Parameter) else ""
-            rows.append([place, *row, *([("(see above)", "faint")] if branch.is_repeat else [])])
+            if branch.is_repeat:
+                row.append(("(see above)", "faint"))
+            rows.append([place, *row])
     return table(rows)
