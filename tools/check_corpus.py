@@ -1,4 +1,8 @@
-"""Compare `irquery check` with the expected.tsv files of a corpus: check_corpus.py CORPUS [FOLDER...]"""
+"""Run `irquery check` on a corpus: check_corpus.py CORPUS [FOLDER...]
+
+Every graph file must be whole and fully parsed, apart from the files that are damaged on purpose.
+Where a folder has an expected.tsv, the syntax and the counts must agree with it.
+"""
 
 import csv
 import json
@@ -6,32 +10,70 @@ import subprocess
 import sys
 from pathlib import Path
 
+# `check` must report each of these files.
+DAMAGED = {
+    "made_up/syntax/cut200.ir",  # Every line is cut at 200 characters.
+    "made_up/syntax/unknown_line.ir",
+}
 
-def differences(folder):
+
+def check(folder):
+    """Return the record of each graph file in a folder, and the errors."""
     command = [sys.executable, "-m", "irquery", "check", "--json", "-q", str(folder)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    found = {Path(record["file"]): record for record in map(json.loads, done.stdout.splitlines())}
+    records = {Path(record["file"]): record for record in map(json.loads, done.stdout.splitlines())}
+    errors = []
+    if done.returncode not in (0, 1):
+        errors = done.stderr.splitlines() or [f"{folder}: exit {done.returncode}"]
+    return records, errors
+
+
+def table_differences(folder, records):
     with open(folder / "expected.tsv", encoding="utf-8") as table:
         rows = {folder / row["file"]: row for row in csv.DictReader(table, delimiter="\t")}
-    print(f"{folder.name}: {len(found)} graph files read, {len(rows)} rows", flush=True)
-    if done.returncode not in (0, 1):
-        yield f"{folder}: exit {done.returncode}: {done.stderr}"
     for file, row in rows.items():
-        record = found.get(file, {"syntax": "none", "graphs": row["graphs"], "nodes": row["nodes"]})
+        record = records.get(file, {"syntax": "none", "graphs": row["graphs"], "nodes": row["nodes"]})
         for key in ("syntax", "graphs", "nodes"):
             if row[key] not in ("?", str(record[key])):
                 yield f"{file}: {key} is {record[key]}, expected {row[key]}"
-        if record.get("disagreements") or (record.get("unparsed") and "awkward_source" not in file.parts):
-            yield f"{file}: {record}"
-    for file in found.keys() - rows.keys():
+    for file in records.keys() - rows.keys():
         # There are no rows for the edited listings from manuals, or for most graphs with no extension.
         if "manual" not in file.parts and file.suffix:
             yield f"{file}: read, but not in expected.tsv"
 
 
+def differences(folder):
+    records, errors = check(folder)
+    print(f"{folder.name}: {len(records)} graph files read", flush=True)
+    if not records:
+        yield f"{folder}: no graph file was read"
+    if (folder / "expected.tsv").exists():
+        yield from table_differences(folder, records)
+
+    damaged = {folder.parent / name for name in DAMAGED if name.startswith(f"{folder.name}/")}
+    reported = set()
+    for error in errors:
+        files = {file for file in damaged if f"{file}:" in error}
+        reported |= files
+        if not files:
+            yield error
+    for file, record in records.items():
+        # The strings in awkward_source imitate IR syntax, so some of them cannot be parsed.
+        has_raw_text = record["unparsed"] and "awkward_source" not in file.parts
+        if has_raw_text or record["disagreements"]:
+            reported.add(file)
+            if file not in damaged and "manual" not in file.parts:
+                yield f"{file}: {record}"
+    for file in sorted(damaged - reported):
+        yield f"{file}: is damaged, but nothing was reported"
+
+
 def main(corpus, *names):
-    folders = [table.parent for table in sorted(Path(corpus).glob("*/expected.tsv"))]
-    folders = [folder for folder in folders if (folder.name in names if names else folder.name != "big")]
+    if names:
+        folders = [Path(corpus, name) for name in names]
+    else:
+        folders = [path for path in sorted(Path(corpus).iterdir()) if path.is_dir()]
+        folders = [folder for folder in folders if folder.name not in ("big", "sources")]
     faults = [fault for folder in folders for fault in differences(folder)]
     print(*faults[:200], f"{len(faults)} differences in {len(folders)} folders", sep="\n")
     return 1 if faults or not folders else 0

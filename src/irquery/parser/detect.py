@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from irquery.errors import IrqueryError, NotAGraphError
-from irquery.parser.encoding import BOM
+from irquery.parser.encoding import BOM, HEAD_SIZE, has_cr_line_ends, is_coloured, without_colours
 
-HEAD_SIZE = 4096
+__all__ = ["HEAD_SIZE", "is_bare_opening", "refuse_foreign", "starts_as_graph"]
 
-
-_FOREIGN = (
+# The first bytes of other kinds of file, and what to tell the user.
+_OTHER_FORMATS = (
     (
         (b"\xff\xfe", b"\xfe\xff", b"#\0", b"\0#"),
         "is UTF-16 text, and dumps are UTF-8; convert it, or copy the original",
@@ -29,26 +29,41 @@ _FIRST_LINE = (
 )
 
 
-_OPENINGS = (b"# IR entry", b"#IR entry", b"# [No.1]", b"# 1.This file shows", b"# " + b"=" * 200)
+# The usual first lines, to recognise a file that was cut off inside its first line.
+_OPENINGS = (
+    b"# IR entry",
+    b"#IR entry",
+    b"# [No.1]",
+    b"# 1.This file shows",
+    b"# 1. This file shows",
+    b"# " + b"=" * 200,
+)
 
 
 def refuse_foreign(head: bytes, file: str) -> None:
-    """Raise an error that names the cause if a file that starts so is not text of ours."""
-    for starts, cause in _FOREIGN:
+    """Raise an error that names the cause if a file with these first bytes cannot be read as it is."""
+    for starts, cause in _OTHER_FORMATS:
         if head.startswith(starts):
             raise IrqueryError(cause, file)
     if head[257:262] == b"ustar" and b"\0" in head:
         raise IrqueryError("is a tar archive; unpack it first", file)
     if re.search(rb"[\x00-\x06]", head) and not starts_as_graph(head):
         raise NotAGraphError("is a binary file (such as .mindir or .pb), not a text dump", file)
+    # `as_written` repairs the next two. Only a search for text, which reads the file unchanged, meets them.
+    if starts_as_graph(head):
+        if has_cr_line_ends(head):
+            raise IrqueryError("has lines that end with CR alone; convert them with `tr '\\r' '\\n'`", file)
+        if is_coloured(head):
+            raise IrqueryError("holds a terminal's colour codes, which can hide text; save it without colours", file)
 
 
 def starts_as_graph(head: bytes) -> bool:
     """Whether a file starts as MindSpore starts a graph file."""
-    return re.match(_FIRST_LINE, head.removeprefix(BOM)) is not None
+    return re.match(_FIRST_LINE, without_colours(head.removeprefix(BOM))) is not None
 
 
 def is_bare_opening(head: bytes) -> bool:
     """Whether a file holds no more than the first bytes of a graph file."""
-    first, _, rest = head.removeprefix(BOM).partition(b"\n")
-    return any(opening.startswith(first.rstrip()) for opening in _OPENINGS) and b"# The following".startswith(rest)
+    first_line, _, rest = head.removeprefix(BOM).partition(b"\n")
+    is_opening = any(opening.startswith(first_line.rstrip()) for opening in _OPENINGS)
+    return is_opening and b"# The following".startswith(rest)

@@ -6,10 +6,14 @@ import re
 import sys
 
 from irquery.parser.detect import is_bare_opening
-from irquery.parser.encoding import BOM
+from irquery.parser.encoding import BOM, added_indent, without_colours, without_indent
 
 TAIL_SIZE = 4096
 IR_HEADING = b"\nsubgraph @"
+
+_DAT_START = rb"\s*(?:switch_\w+: \d\s+)*# \[No\.1\]"
+_FOOTER = rb"(?:function graphs[a-z ]*: \d[^\n]*|No more function graphs\.)\Z"
+_NODE_LINE = rb"\n(?:  %\d+\(|  [Rr]eturn\(|      [:#] )"
 
 
 def is_failure(head: bytes) -> bool:
@@ -37,24 +41,45 @@ def tail_size(head: bytes) -> int:
     return sys.maxsize if is_failure(head) else TAIL_SIZE
 
 
+def is_failure_without_graphs(data: bytes) -> bool:
+    """Whether this is a whole `analyze_fail` file that has no graph. It ends with the header's last parameter."""
+    _, found, header = data.rpartition(b"\n# Total subgraphs: 0")
+    stated = re.search(rb"\n# Total params: (\d{1,18})\s+# Params:", header)
+    if not found or not stated or IR_HEADING in header or b"\nsubgraph attr:" in header:
+        return False
+    return header.count(b"\n%para") == int(stated[1]) and header.rstrip(b" \t").endswith(b"\n")
+
+
 def _ends_between_graphs(tail: bytes) -> bool:
     """Whether a text ends with a graph or an entry of its order list, and not with a node's attributes."""
-    _, closer, after = tail.rpartition(b"\n}")
-    if re.search(rb"\n(?:  %\d+\(|  [Rr]eturn\(|      [:#] )", after) or not tail.endswith((b"}", b"rder:")):
+    if not tail.endswith((b"}", b"rder:")):  # The second is "# Order:" or "# order:".
         return False
-    return bool(closer) or re.search(rb"\n#|, \[\d+\]: ", after) is not None
+    _, closing_brace, after_graph = tail.rpartition(b"\n}")
+    if re.search(_NODE_LINE, after_graph):
+        return False
+    if closing_brace:
+        return True
+    # The order list is so long that the graph's closing brace is not in the tail.
+    return re.search(rb"\n#|, \[\d+\]: ", after_graph) is not None
 
 
 def ends_early(head: bytes, tail: bytes) -> bool:
-    """Whether a file that starts with `head` stops short, judged by its last `tail_size` bytes."""
-    tail = tail.rstrip()
+    """Whether a file is cut off, judged by its first bytes and its last `tail_size` bytes."""
     if len(head) < 256 and is_bare_opening(head):
         return True
-    if is_failure(head) or re.match(rb"(?:switch_\w+: \d\s+)*# \[No\.1\]", head.removeprefix(BOM)):
-        footer = rb"(?:function graphs[a-z ]*: \d[^\n]*|No more function graphs\.)\Z"
-        has_more_graphs = b"function graphs in evaluation stack" in tail and _ends_between_graphs(tail)
-        return not has_more_graphs and not re.search(footer, tail[-TAIL_SIZE:])
-    return has_header(head) and not _ends_between_graphs(tail) and not tail.endswith(b"Total number of cnodes: 0")
+    head = head.removeprefix(BOM)
+    tail = without_indent(without_colours(tail), added_indent(head))
+    if is_failure(head) and is_failure_without_graphs(tail):
+        return False
+    tail = tail.rstrip()
+    if is_failure(head) or re.match(_DAT_START, head):
+        # The graphs that were not being evaluated are printed after the footer.
+        if b"function graphs in evaluation stack" in tail and _ends_between_graphs(tail):
+            return False
+        return not re.search(_FOOTER, tail[-TAIL_SIZE:])
+    if has_header(head):
+        return not _ends_between_graphs(tail) and not tail.endswith(b"Total number of cnodes: 0")
+    return False
 
 
 def truncation_message(where: str) -> str:

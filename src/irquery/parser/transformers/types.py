@@ -26,7 +26,7 @@ _OLD_WORDS = {
     "Object:kObjectTypeEnvType": "Object:EnvType",
     "Object:kObjectTypeSymbolicKey": "Object:SymbolicKey",
 }
-# Where a sparse type lists all of its components, the place of the values among them.
+# A sparse type may list all of its components. This is the index of the one that holds the values.
 _VALUES_AT = {"COOTensor": 1, "CSRTensor": 2}
 
 
@@ -43,11 +43,11 @@ class ParameterLine(NamedTuple):
     device_types: tuple[DeviceType, ...]
 
 
-def _shaped(type_: Type, shape: Shape | list[Any] | None) -> Type:
+def _with_shape(type_: Type, shape: Shape | list[Any] | None) -> Type:
     """Join a type and its shape, which dumps print side by side."""
     if isinstance(shape, list):
         if type_.elements is not None and len(shape) == len(type_.elements):
-            return Type(type_.kind, elements=tuple(map(_shaped, type_.elements, shape)))
+            return Type(type_.kind, elements=tuple(map(_with_shape, type_.elements, shape)))
         return type_
     if shape is None or type_.kind == "Scalar" or type_.elements is not None:
         return type_
@@ -74,7 +74,11 @@ class _Rules:
     devices = extra_items = dat_types = annotations
 
     def annotation(self, parts: list[Any]) -> Type | None:
-        return None if parts[0].kind in _UNKNOWN else _shaped(parts[0], parts[1] if parts[1:] else None)
+        type_ = parts[0]
+        if type_.kind in _UNKNOWN:
+            return None
+        shape = parts[1] if len(parts) > 1 else None
+        return _with_shape(type_, shape)
 
     def word_type(self, parts: list[str]) -> Type:
         word = str(parts[0])
@@ -82,9 +86,11 @@ class _Rules:
 
     def other_type(self, parts: list[str]) -> Type:
         kind, detail = map(str, parts)
-        words = detail[1:-1].split(",")
-        word = words[_VALUES_AT.get(kind, 0) if len(words) > 2 else 0]
-        return Type(kind, IN_DUMPS.get(word) if "Tensor" in kind else None, detail=detail)
+        if "Tensor" not in kind:
+            return Type(kind, detail=detail)
+        components = detail[1:-1].split(",")
+        index = _VALUES_AT.get(kind, 0) if len(components) > 2 else 0
+        return Type(kind, IN_DUMPS.get(components[index]), detail=detail)
 
     def tensor_type(self, parts: list[str]) -> Type:
         word = parts[0][1:-1]
@@ -94,12 +100,18 @@ class _Rules:
         return replace(parts[0], is_ref=True)
 
     def sequence_type(self, parts: list[Any]) -> Type:
-        if sum(_size(type_) * times for type_, times in parts[1:]) > MAX_ELEMENTS:
+        opening, *repeated = parts
+        if sum(_size(type_) * times for type_, times in repeated) > MAX_ELEMENTS:
             raise IrqueryError(f"a tuple type is past the limit of {MAX_ELEMENTS:,} elements")
-        return Type(parts[0][:-1], elements=tuple(type_ for type_, times in parts[1:] for _ in range(times)))
+        elements = []
+        for type_, times in repeated:
+            elements += [type_] * times
+        return Type(opening.removesuffix("["), elements=tuple(elements))
 
     def element(self, parts: list[Any]) -> tuple[Type, int]:
-        return parts[0], int(parts[1][1:]) if parts[1] else 1
+        type_, repeat = parts
+        times = int(repeat.removeprefix("*")) if repeat else 1
+        return type_, times
 
     def dims(self, parts: list[str]) -> Shape:
         return _integers(parts[0].partition("|")[0])
@@ -120,13 +132,15 @@ class _Rules:
 
     def device(self, parts: list[Any]) -> DeviceType:
         dtype, format_, shape = parts
-        return DeviceType(IN_DUMPS.get(dtype), format_[1:] or None if format_ else None, shape)
+        format_name = format_.removeprefix("x") if format_ else ""
+        return DeviceType(IN_DUMPS.get(dtype), format_name or None, shape)
 
     def parameter(self, parts: list[Any]) -> ParameterLine:
-        start, type_, has_default, devices, is_weight = parts
-        number, name = re.split(r"_| = ", start[5:-2].removesuffix(" ") + " ", maxsplit=1)
-        weight = has_default or (is_weight and is_weight.endswith(("true", "1"))) or (type_ and type_.is_ref)
-        return ParameterLine(int(number), name[:-1], type_, bool(weight), tuple(filter(None, devices or ())))
+        number, name, type_, has_default, devices, marked_as_weight = parts
+        is_ref = type_ is not None and type_.is_ref
+        is_weight = bool(has_default or marked_as_weight or is_ref)
+        device_types = tuple(device for device in devices or () if device)
+        return ParameterLine(int(number), str(name or ""), type_, is_weight, device_types)
 
 
 TYPES = Grammar("types", ["signature", "annotation", "parameter", "extra_line", "dat_types"], _Rules)

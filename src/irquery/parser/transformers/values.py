@@ -70,8 +70,8 @@ _GROUP_NAMES = {"primitive_attrs": "primitive", "cnode_attrs": "cnode", "cnode_p
 _STRATEGY_KEYS = {"strategy", "in_strategy", "out_strategy", "in_layout", "out_layout"}
 
 
-def _plain(text: str) -> Value:
-    """Give unquoted text its meaning. What has no other is a string."""
+def _unquoted_value(text: str) -> Value:
+    """Return the value of unquoted text. Text with no special meaning is a string."""
     if text in _WORDS:
         return _WORDS[text]
     for kind, starts in _KINDS_BY_START:
@@ -87,7 +87,7 @@ def _plain(text: str) -> Value:
     return text
 
 
-def _filled(items: list[Value]) -> list[Value]:
+def _without_empty_items(items: list[Value]) -> list[Value]:
     """Read `()` as no items, and an empty item among others as an empty string."""
     if len(items) == 1 and items[0] is _NOTHING:
         return []
@@ -96,6 +96,13 @@ def _filled(items: list[Value]) -> list[Value]:
 
 def _dims(text: str) -> tuple[int, ...]:
     return tuple(map(int, text[1:-1].replace(",", " ").split()))
+
+
+def _tensor_data(text: str) -> str | None:
+    """Return a tensor's printed data on one line and without padding, or None if the data is not printed."""
+    one_line = " ".join(text.removeprefix("val:").split())
+    data = one_line.replace("[ ", "[").replace(" ]", "]")
+    return None if data in ("", "[...]", "<uninitialized>") else data
 
 
 def _unescape(text: str) -> Value:
@@ -115,13 +122,20 @@ class _Rules:
 
     def head(self, parts: list[Any]) -> Head:
         owner, callee, *rest = parts
-        attrs = {key: value for part in rest if isinstance(part, dict) for key, value in part.items()}
-        hint = "".join(part for part in rest if isinstance(part, str) and not part.startswith("{prim_type"))
+        attrs: dict[str, Value] = {}
+        hint = ""
+        for part in rest:
+            if isinstance(part, dict):
+                attrs.update(part)
+            elif not part.startswith("{prim_type"):
+                hint += part
+        if owner is not None:
+            owner = owner.removeprefix("$(").removesuffix("):").removeprefix("@")
         if isinstance(callee, Primitive):
             callee = Primitive(callee.printed, hint)
         elif isinstance(callee, Object):
             callee = Object(callee.kind, callee.text + hint)
-        return Head(callee, MappingProxyType(attrs), owner and owner[2:-2].removeprefix("@"), hint)
+        return Head(callee, MappingProxyType(attrs), owner, hint)
 
     def named_callee(self, parts: list[str]) -> Object | Primitive:
         text = str(parts[0])
@@ -130,8 +144,10 @@ class _Rules:
             return Primitive(name.partition("@")[0])
         if name and kind.isidentifier():
             return Object("Function", text)
-        meaning = _plain(text)
-        return meaning if isinstance(meaning, Object) and meaning.kind != "Monad" else Primitive(text)
+        meaning = _unquoted_value(text)
+        if isinstance(meaning, Object) and meaning.kind != "Monad":
+            return meaning
+        return Primitive(text)
 
     def constant_callee(self, parts: list[str]) -> Object:
         return Object("Function", str(parts[0]))
@@ -143,7 +159,7 @@ class _Rules:
         return dict(parts)
 
     def operands(self, parts: list[Any]) -> tuple[Any, ...]:
-        return tuple(_filled(parts))
+        return tuple(_without_empty_items(parts))
 
     def node(self, parts: list[str]) -> Ref:
         return Ref("node", str(parts[0]))
@@ -180,10 +196,12 @@ class _Rules:
         return name, MappingProxyType(attrs)
 
     def entry(self, parts: list[Any]) -> tuple[str, Value]:
-        return parts[0].rstrip(" ")[:-1], "" if parts[1] is _NOTHING else parts[1]
+        key, value = parts
+        key = key.rstrip(" ")[:-1]  # The key ends with ":" or "=".
+        return key, "" if value is _NOTHING else value
 
     def text(self, parts: list[str]) -> Value:
-        return _plain(str(parts[0])) if parts else ""
+        return _unquoted_value(str(parts[0])) if parts else ""
 
     def nothing(self, parts: list[str]) -> Value:
         return _NOTHING
@@ -206,7 +224,7 @@ class _Rules:
         return _unescape(parts[0])
 
     def items(self, parts: list[Value]) -> list[Value]:
-        return _filled(parts)
+        return _without_empty_items(parts)
 
     def tuple_value(self, parts: list[list[Value]]) -> tuple[Value, ...]:
         return tuple(parts[0])
@@ -218,9 +236,14 @@ class _Rules:
         return dict(parts)
 
     def pair(self, parts: list[Any]) -> tuple[Value, Value]:
-        text = parts[0][:-2]
-        key = text[1:-1] if text[0] in "\"'" else VALUES.parse("operand", text)
-        return text if isinstance(key, Ref) else _as_key(key), "" if parts[1] is _NOTHING else parts[1]
+        text = parts[0].removesuffix(": ")
+        value = "" if parts[1] is _NOTHING else parts[1]
+        if text.startswith(('"', "'")):
+            return text[1:-1], value
+        key = VALUES.parse("operand", text)
+        if isinstance(key, Ref):
+            return text, value
+        return _as_key(key), value
 
     def split_dict(self, parts: list[list[Value]]) -> dict[Value, Value]:
         keys, values = parts
@@ -230,11 +253,8 @@ class _Rules:
 
     def tensor(self, parts: list[Any]) -> Tensor:
         dims, dtype, text = parts
-        data = re.sub(r"(?<=\[) | (?=\])", "", " ".join((text or "").removeprefix("val:").split()))
-        has_data = data not in ("", "[...]", "<uninitialized>")
-        return Tensor(
-            None if dtype == "None" else IN_DUMPS.get(dtype, str(dtype)), _dims(dims), data if has_data else None
-        )
+        dtype_name = None if dtype == "None" else IN_DUMPS.get(dtype, str(dtype))
+        return Tensor(dtype_name, _dims(dims), _tensor_data(text or ""))
 
     def dat_tensor(self, parts: list[str]) -> Tensor:
         return Tensor(None, _dims(parts[0]))

@@ -20,6 +20,22 @@ _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}|(?<=::)\d{6,}(?=>)")
 _ADDRESS_IN_STRING = re.compile(r"(?<=at )0x[0-9a-fA-F]{6,}|0x[0-9a-f]{12}(?![0-9a-f])|(?<=::)\d{6,}(?=>)")
 """A string may hold a number of the user's own, so only a Python object's address or a 48-bit one counts."""
 _GENERATED_ID = re.compile(r"[._]\d+(?=$|[\[{])")
+_GRAPH_ID = re.compile(r"(?<=@)(?:\d+_)+|[._]\d+(?=[\]),])")
+_CALLEE_ID = re.compile(r"\.\d+$|(?<=^Parameter)_\d+$")
+"""The id in a generated callee such as `less.5`. A user's operator may be named `my_op_2`, so that is kept."""
+
+
+def _operator(name: str) -> str:
+    """Return an operator's name without a generated id."""
+    return _CALLEE_ID.sub("", name) if name[-1:].isdigit() else name
+
+
+def _primitive_key(primitive: Primitive) -> tuple[str, str]:
+    """Return a primitive's name and detail without ids. A generated callee's detail names graphs, which have ids."""
+    name = _operator(primitive.name)
+    if name == primitive.name:
+        return name, primitive.detail
+    return name, _GRAPH_ID.sub("", primitive.detail)
 
 
 def is_link(value: Input) -> bool:
@@ -38,11 +54,12 @@ def _strip_addresses(value: str | Object | Unresolved) -> str:
 def _same_number(a: float, b: float) -> bool:
     if a == b == 0 and isinstance(a, float) and isinstance(b, float):
         return math.copysign(1, a) == math.copysign(1, b)
-    return a == b or (a != a and b != b)
+    both_are_nan = a != a and b != b
+    return a == b or both_are_nan
 
 
 def same_constant(a: object, b: object) -> bool:
-    """Whether two constants are equal in all that both print: a plain `1` may be `I64(1)`, but `I32(1)` is not."""
+    """Compare the details that both constants print: a plain `1` may be `I64(1)`, but `I32(1)` is not."""
     if a is b:
         return True
     if isinstance(a, int | float) and isinstance(b, int | float):
@@ -60,7 +77,7 @@ def same_constant(a: object, b: object) -> bool:
         agree = (None in pair or pair[0] == pair[1] for pair in ((a.dtype, b.dtype), (a.data, b.data)))
         return a.shape == b.shape and all(agree)
     if isinstance(a, Primitive) and isinstance(b, Primitive):
-        return bool(a.name == b.name and a.detail == b.detail)
+        return _primitive_key(a) == _primitive_key(b)
     if isinstance(a, Object | Unresolved) and isinstance(b, Object | Unresolved):
         return getattr(a, "kind", None) == getattr(b, "kind", None) and _strip_addresses(a) == _strip_addresses(b)
     return bool(a == b)
@@ -87,23 +104,27 @@ def _listed(device_types: Iterable[object]) -> str:
     return ", ".join(map(str, device_types))
 
 
-def _given(node: Node) -> list[object]:
-    """Return what a node's producers give it. A difference there is theirs, and is reported with them."""
+def _producer_types(node: Node) -> list[object]:
+    """Return the types of the nodes that feed this one. A difference in them is reported for those nodes."""
     return [(each.type, each.device_outputs) for each in node.inputs if isinstance(each, Node)]
+
+
+def _parameter_kind(parameter: Parameter) -> str:
+    return "weight" if parameter.is_weight else "input"
 
 
 def parameter_differences(a: Parameter, b: Parameter) -> Iterator[Aspect]:
     if a.type != b.type:
         yield "type", str(a.type), str(b.type)
     elif a.is_weight != b.is_weight:
-        yield "kind", *(("input", "weight") if b.is_weight else ("weight", "input"))
+        yield "kind", _parameter_kind(a), _parameter_kind(b)
     elif a.device_types != b.device_types and a.device_types and b.device_types:
         yield "device type", _listed(a.device_types), _listed(b.device_types)
 
 
 def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
     """Yield how two nodes differ, apart from their inputs. `is_structural` leaves out attributes and types."""
-    if a.op != b.op:
+    if a.op != b.op and _operator(a.op) != _operator(b.op):
         yield "operator", a.op, b.op
     if is_structural:
         return
@@ -111,7 +132,12 @@ def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
         yield "type", str(a.type), str(b.type)
     elif a.device_outputs != b.device_outputs and a.device_outputs and b.device_outputs:
         yield "device type", _listed(a.device_outputs), _listed(b.device_outputs)
-    elif a.device_inputs != b.device_inputs and a.device_inputs and b.device_inputs and _given(a) == _given(b):
+    elif (
+        a.device_inputs != b.device_inputs
+        and a.device_inputs
+        and b.device_inputs
+        and _producer_types(a) == _producer_types(b)
+    ):
         yield "device inputs", _listed(a.device_inputs), _listed(b.device_inputs)
     if _has_same_attr_text(a, b):
         return
@@ -133,7 +159,7 @@ def _hash_key(value: object) -> Hashable:
 
 
 class Labeller:
-    """Hashes what a node is by itself. That only guides the pairing, and decides nothing."""
+    """Hashes a node without its links. The hash helps to pair nodes; it never decides that they are equal."""
 
     def __init__(self, is_structural: bool) -> None:
         self.is_structural = is_structural
@@ -145,5 +171,5 @@ class Labeller:
         return self._groups[id(group)]
 
     def label(self, node: Node) -> int:
-        own = node.op, _hash_key(node.inputs)
+        own = _operator(node.op), _hash_key(node.inputs)
         return hash(own if self.is_structural else (own, node.type, sum(map(self._group, node.attr_groups.values()))))
