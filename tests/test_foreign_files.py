@@ -165,6 +165,7 @@ FAILURE_WITHOUT_GRAPHS = (
 def test_a_failure_without_graphs_ends_with_its_last_parameter():
     whole = FAILURE_WITHOUT_GRAPHS
     assert not ends_early(whole, whole)
+    assert ends_early(whole + b"\n", whole + b"\n")  # The blank line comes before a graph.
     for size in range(1, len(whole)):
         assert ends_early(whole[:size], whole[:size]), size
 

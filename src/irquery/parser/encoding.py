@@ -16,6 +16,7 @@ ESCAPE = b"\x1b"
 
 _NO_BREAK_SPACE = b"\xc2\xa0"
 _COLOUR_CODE = rb"\x1b(?:\[[0-9;:]*[mK]|\(B)"
+_COLOUR_RESET = rb"\x1b\[(?:[0-9;]*;)?(?:0*|39|49)m"
 # The start of a line, up to the place where text from the user's program can begin.
 _BEFORE_USER_TEXT = rb".*= [^(]*\(|\s*Return\(|.*In file .*\d\)?/"
 # Lines that MindSpore never indents.
@@ -76,7 +77,9 @@ def _with_unix_line_ends(data: bytes) -> bytes:
 def is_coloured(data: Buffer) -> bool:
     """Whether a tool has coloured the text. Colour codes in the program's own strings do not count."""
     position = data.find(ESCAPE)
-    if position >= 0 and data.find(ESCAPE + b"[K", position) >= 0:  # grep writes this after each colour.
+    if position < 0 or not re.search(_COLOUR_RESET, data):
+        return False
+    if data.find(ESCAPE + b"[K", position) >= 0:  # grep writes this after each colour.
         return True
     while position >= 0:
         line_start = data.rfind(b"\n", 0, position) + 1

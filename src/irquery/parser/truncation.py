@@ -6,7 +6,7 @@ import re
 import sys
 
 from irquery.parser.detect import is_bare_opening
-from irquery.parser.encoding import BOM, added_indent, without_colours, without_indent
+from irquery.parser.encoding import BOM, HEAD_SIZE, Buffer, added_indent, without_colours, without_indent
 
 TAIL_SIZE = 4096
 IR_HEADING = b"\nsubgraph @"
@@ -41,13 +41,17 @@ def tail_size(head: bytes) -> int:
     return sys.maxsize if is_failure(head) else TAIL_SIZE
 
 
-def is_failure_without_graphs(data: bytes) -> bool:
+def is_failure_without_graphs(data: Buffer) -> bool:
     """Whether this is a whole `analyze_fail` file that has no graph. It ends with the header's last parameter."""
-    _, found, header = data.rpartition(b"\n# Total subgraphs: 0")
+    if not is_failure(data[:HEAD_SIZE]):
+        return False
+    _, found, header = data[:].rpartition(b"\n# Total subgraphs: 0")
     stated = re.search(rb"\n# Total params: (\d{1,18})\s+# Params:", header)
     if not found or not stated or IR_HEADING in header or b"\nsubgraph attr:" in header:
         return False
-    return header.count(b"\n%para") == int(stated[1]) and header.rstrip(b" \t").endswith(b"\n")
+    # Failures that have graphs also state 0. They have a blank line after the parameters.
+    ends_after_a_line = header.endswith(b"\n") and not header.endswith((b"\n\n", b"\n\r\n"))
+    return ends_after_a_line and header.count(b"\n%para") == int(stated[1])
 
 
 def _ends_between_graphs(tail: bytes) -> bool:
