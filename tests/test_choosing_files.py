@@ -120,7 +120,7 @@ def test_kind_is_told_by_content(tmp_path):
     assert count("--op Add", tmp_path) == 2
     result = run("count --op Add", tmp_path / "*")
     assert result.out == "2\n"
-    assert "passed over 1 file with no graph" in result.err
+    assert "skipped 1 file with no graph" in result.err
 
 
 def test_a_recursive_glob():
@@ -159,9 +159,7 @@ def uneven(tmp_path):
 
 
 def test_a_compile_without_the_stage_is_not_left_out_in_silence(uneven):
-    assert "left out, for want of the stage opt_a: compile 0" in error_of(
-        "count --op Neg --stage opt_a --expect 0", uneven
-    )
+    assert "skipped, with no stage opt_a: compile 0" in error_of("count --op Neg --stage opt_a --expect 0", uneven)
     assert count("--op Neg --stage opt_a --compile 1 --expect 0", uneven) == 0
 
 

@@ -136,7 +136,7 @@ def test_missing_data_names_the_stages_that_have_it():
 def test_among_several_stages_those_that_lack_the_data_are_named():
     result = run("count --at lenet.py:27 --stage all 1.6.1/lenet_train")
     assert result.status == 0
-    assert "left out 1 file with no locations: opt_a" in result.err
+    assert "skipped 1 file with no locations: opt_a" in result.err
 
 
 def test_innermost_frames_cannot_prove_that_a_line_is_absent():

@@ -16,19 +16,21 @@ Side = Path | Dump | Module
 
 
 def modules_of(side: Side, on_note: Notify | None = None) -> list[Module]:
+    """Return the modules of one side of a comparison."""
     if isinstance(side, Module):
         return [side]
+    dump = side if isinstance(side, Dump) else load(side, on_note=on_note)
     try:
-        return (side if isinstance(side, Dump) else load(side, on_note=on_note)).modules()
-    except IncompleteError as error:  # A part of a graph differs from the whole in ways that mean nothing.
+        return dump.modules()
+    except IncompleteError as error:  # The missing part would look like a change, so give no partial answer.
         raise IrqueryError(error.message, error.file, error.line) from None
 
 
 def diff(a: Side, b: Side, *, isomorphic: bool = False, on_note: Notify | None = None) -> list[Change]:
-    """Return what changed from `a` to `b`; nothing if they are equal as printed.
+    """Return what changed from `a` to `b`; an empty list if they are equal as printed.
 
     Numbering, names, addresses, unique ids, attribute order and locations are ignored. With
-    `isomorphic`, so are attributes and types. Wiring that a dump leaves ambiguous is an error.
+    `isomorphic`, attributes and types are ignored too. An input with no single source is an error.
     """
     befores, afters = modules_of(a, on_note), modules_of(b, on_note)
     if isinstance(a, Dump) and isinstance(b, Dump):
@@ -40,10 +42,17 @@ def diff(a: Side, b: Side, *, isomorphic: bool = False, on_note: Notify | None =
 
 def isomorphic(a: Side | Graph, b: Side | Graph) -> bool:
     """Whether operators, wiring and constants are the same, as MindSpore's `Isomorphic` judges."""
-    ours, theirs = ([s] if isinstance(s, Graph) else [m.entry for m in modules_of(s)] for s in (a, b))
-    graphs = [graph for graph in (*ours, *theirs) if graph is not None and graph.result is not None]
-    if len(graphs) < len(ours) + len(theirs):
-        raise IrqueryError("cannot compare a graph that has no return")
-    for graph in graphs:
+    ours, theirs = _entry_graphs(a), _entry_graphs(b)
+    return len(ours) == len(theirs) and all(map(are_isomorphic, ours, theirs))
+
+
+def _entry_graphs(side: Side | Graph) -> list[Graph]:
+    """Return the graphs to compare, or raise if one cannot be compared."""
+    entries = [side] if isinstance(side, Graph) else [module.entry for module in modules_of(side)]
+    graphs = []
+    for graph in entries:
+        if graph is None or graph.result is None:
+            raise IrqueryError("cannot compare a graph that has no return")
         require_known_wiring(graph.module)
-    return len(ours) == len(theirs) and all(map(are_isomorphic, graphs[: len(ours)], graphs[len(ours) :]))
+        graphs.append(graph)
+    return graphs

@@ -1,6 +1,6 @@
-"""`load`, `parse` and `Dump`: what Python programs and the commands ask.
+"""`load`, `parse` and `Dump`: the interface that Python programs and the commands use.
 
-The queries are imported where they are used, so that a program pays only for its own question.
+Each query is imported where it is used, so that a program imports only what it needs.
 """
 
 from __future__ import annotations
@@ -43,14 +43,19 @@ def load(
 
     `stage` is a name, a glob, `NAME#K` or `all`; `compile` is a number or `last`. `jobs` is the number
     of processes, and 0 means all cores on big inputs. `on_note` receives each `Note`; without it,
-    those that matter become an `IrqueryWarning`. `on_progress` receives bytes done and bytes in all.
+    important notes become an `IrqueryWarning`. `on_progress` receives the bytes done and the total.
     """
-    flat = [each for path in paths for each in ([path] if isinstance(path, str | os.PathLike) else path)]
+    flat: list[Path] = []
+    for path in paths:
+        if isinstance(path, str | os.PathLike):
+            flat.append(path)
+        else:
+            flat.extend(path)
     if compile not in (None, "last") and not isinstance(compile, int):
         raise IrqueryError(f"compile is a number or 'last', not {compile!r}")
     selection = StageSelection(Catalog([os.fspath(path) for path in flat]), on_note or warn)
     dump = Dump(selection.changed(compile=compile, rank=rank, jobs=jobs, progress=on_progress))
-    dump._selection.quiet().choose(ALL)
+    dump._selection.quiet().choose(ALL)  # Report a wrong rank or compile now, not at the first query.
     return dump.stage(stage) if stage else dump
 
 
@@ -61,8 +66,8 @@ def parse(text: str | bytes, file: str = "<text>") -> Module:
     from irquery.parser.lazy.module import FileModule
 
     module = FileModule(as_written(text.encode("utf-8", "replace") if isinstance(text, str) else text), file)
-    if cut := find_truncation(module):
-        raise IncompleteError.of([cut], module)
+    if truncation := find_truncation(module):
+        raise IncompleteError.of([truncation], module)
     return module
 
 
@@ -71,7 +76,7 @@ class Dump:
 
     Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `at`, `scope`,
     `graph`, `attr`, `dtype`, `shape`, `forward`, `backward` and `match`. A list means "or".
-    A question that could read only a part of its input raises `IncompleteError`.
+    A query that could read only a part of its input raises `IncompleteError`.
     """
 
     def __init__(self, selection: StageSelection) -> None:
@@ -81,9 +86,9 @@ class Dump:
         return f"<Dump {listing(self._selection.catalog.paths, 4)}>"
 
     def stage(self, name: str | Sequence[str]) -> Dump:
-        """Return the same dump, looking at another stage."""
+        """Return the same dump, with another stage chosen."""
         selection = self._selection.changed(stage=[name] if isinstance(name, str) else list(name))
-        selection.quiet().choose()
+        selection.quiet().choose()  # Report an unknown stage now.
         return Dump(selection)
 
     def stages(self) -> list[Stage]:
@@ -135,7 +140,7 @@ class Dump:
         ignore_case: bool = False,
         **selectors: Unpack[Selectors],
     ) -> list[Step]:
-        """Count at every stage, lane by lane."""
+        """Count at every stage. The stages of one graph stay together, in order."""
         from irquery.queries.trace import trace
 
         return trace(self._selection, _text(text, regex, ignore_case), selectors)
@@ -171,7 +176,7 @@ class Dump:
         return check(self._selection)
 
     def export(self, file: Path, format: str = "jsonl", **selectors: Unpack[Selectors]) -> None:
-        """Write `jsonl`, `csv`, `dot` or `ir` to a file, whole or not at all."""
+        """Write `jsonl`, `csv`, `dot` or `ir` to a file. After an error, no partial file is left."""
         self._write(file, self.iter_export(format, **selectors))
 
     def iter_export(self, format: str = "jsonl", **selectors: Unpack[Selectors]) -> Iterator[str]:
@@ -222,6 +227,7 @@ def _text(text: str | None, regex: str | None, ignore_case: bool) -> Text | None
 
 
 def _collect(items: Iterator[_Item]) -> list[_Item]:
+    """Make a list of the items. If the input is incomplete, the error carries the items found so far."""
     found: list[_Item] = []
     try:
         for item in items:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+_MAX_OTHER_PROBLEMS = 5
+
 
 class IrqueryError(Exception):
     """The base of all of irquery's errors. `file` and `line` say where, when that is known."""
@@ -25,7 +27,7 @@ class NotAGraphError(IrqueryError):
 
 
 class MissingDataError(IrqueryError):
-    """The question needs data, such as locations or types, that the chosen stages do not have."""
+    """The query needs data, such as locations or types, that the chosen stages do not have."""
 
 
 class PatternError(IrqueryError):
@@ -40,14 +42,16 @@ class IncompleteError(IrqueryError):
     partial: Any = None
 
     @classmethod
-    def of(cls, problems: Sequence[IrqueryError], partial: Any) -> IncompleteError:
-        """Make one error of all that went wrong. Its place is the first problem's."""
+    def of(cls, problems: Sequence[IrqueryError], partial: object) -> IncompleteError:
+        """Combine problems into one error, which has the file and line of the first problem."""
         first, *others = problems
-        more = [str(problem) for problem in others[:5]] + ([f"and {len(others) - 5} more"] if others[5:] else [])
-        error = cls("\n".join([first.message, *more]), first.file, first.line)
+        lines = [first.message, *map(str, others[:_MAX_OTHER_PROBLEMS])]
+        if len(others) > _MAX_OTHER_PROBLEMS:
+            lines.append(f"and {len(others) - _MAX_OTHER_PROBLEMS} more")
+        error = cls("\n".join(lines), first.file, first.line)
         error.partial = partial
         return error
 
 
 class IrqueryWarning(UserWarning):
-    """An answer stands, but may not mean what its reader expects."""
+    """There is an answer, but it may not mean what you expect."""

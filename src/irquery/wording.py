@@ -9,7 +9,8 @@ def listing(items: Sequence[object], most: int = 6) -> str:
     """Join items with commas, leaving out the middle of a long list."""
     words = [str(item) for item in items]
     if len(words) > most + 1:
-        words[most // 2 : -(most // 2)] = [f"... {len(words) - most // 2 * 2} more ..."]
+        half = most // 2
+        words = [*words[:half], f"... {len(words) - 2 * half} more ...", *words[-half:]]
     return ", ".join(words)
 
 

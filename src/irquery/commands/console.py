@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Iterable
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable
+from typing import ParamSpec, TextIO, TypeVar, cast
 
 import click
 
@@ -14,8 +14,11 @@ from irquery.diagnostics import Note
 from irquery.errors import IncompleteError
 from irquery.output.text.terminal import Line, render
 
+_Arguments = ParamSpec("_Arguments")
+_Answer = TypeVar("_Answer")
+
 _LABELS = {"floor": "note", "doubt": "warning", "substitute": "warning"}
-_BAR = 24
+_BAR_WIDTH = 24
 
 
 class Console:
@@ -52,7 +55,10 @@ class Console:
             self._clear_bar()
             sys.stdout.write(render(line, color) + "\n")
 
-    def write_records(self, records: Iterable[Any]) -> None:
+    def write_blank_line(self) -> None:
+        self.write([[]])
+
+    def write_records(self, records: Iterable[object]) -> None:
         import json
 
         for record in records:
@@ -60,7 +66,7 @@ class Console:
             sys.stdout.write(json.dumps(record) + "\n")
 
     def write_file_text(self, chunks: Iterable[str]) -> None:
-        """Write what will be read as a file: in UTF-8, whatever the terminal's code page."""
+        """Write the content of a file. If it is redirected, it is UTF-8 in every locale."""
         if self.is_terminal:
             self.write([line] for chunk in chunks for line in chunk.removesuffix("\n").split("\n"))
         else:
@@ -87,23 +93,26 @@ class Console:
 
     def progress(self, done: int, total: int) -> None:
         if total and time.monotonic() - self._started > 1 and sys.stderr.isatty():
-            sys.stderr.write(f"\r[{'#' * (done * _BAR // total):{_BAR}}] {done * 100 // total:3}%")
+            bar = "#" * (done * _BAR_WIDTH // total)
+            sys.stderr.write(f"\r[{bar:{_BAR_WIDTH}}] {done * 100 // total:3}%")
             sys.stderr.flush()
             self._has_bar = True
 
     def _clear_bar(self) -> None:
         if self._has_bar:
-            sys.stderr.write("\r" + " " * (_BAR + 8) + "\r")
+            sys.stderr.write("\r" + " " * (_BAR_WIDTH + 8) + "\r")
             sys.stderr.flush()
             self._has_bar = False
 
-    def even_if_partial(self, question: Any, *args: Any, **kwargs: Any) -> Any:
-        """Return the answer, or as much as there is. The command then ends with the error."""
+    def even_if_partial(
+        self, query: Callable[_Arguments, _Answer], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Answer:
+        """Run a query. If its input is incomplete, return the partial answer; `finish` then raises the error."""
         try:
-            return question(*args, **kwargs)
+            return query(*args, **kwargs)
         except IncompleteError as error:
             self._incomplete = error
-            return error.partial
+            return cast(_Answer, error.partial)
 
     def finish(self) -> None:
         self._clear_bar()

@@ -34,26 +34,28 @@ def command(words: tuple[str, ...], by: str | None, **options: Any) -> int:
       irquery count 'return x + 1' 'dump/*validate*.ir'
     """
     console = Console.current()
-    options["nodes"] = options["nodes"] or by in NODE_KEYS or (by is not None and len(words) == 1)
-    dump, question = shared.text_or_selectors(words, options)
+    if by in NODE_KEYS or (by is not None and len(words) == 1):  # There is no TEXT, so nodes are counted.
+        options["nodes"] = True
+    dump, arguments = shared.text_or_selectors(words, options)
     if by:
         from irquery.output.text.reports import count_lines
 
-        counts = console.even_if_partial(dump.count_by, by, **question, **shared.syntax(options))
+        counts = console.even_if_partial(dump.count_by, by, **arguments, **shared.syntax(options))
         total = sum(counts.values())
         if console.is_json:
             console.write_records({"key": key, "count": count} for key, count in counts.items())
         else:
             console.write(count_lines(counts, with_bars=console.is_terminal))
     else:
-        total = console.even_if_partial(dump.count, **question, **shared.syntax(options))
+        total = console.even_if_partial(dump.count, **arguments, **shared.syntax(options))
         console.write([[f'{{"count": {total}}}' if console.is_json else str(total)]])
     if not console.is_complete:
         return 2
     bounds = Bounds(options["expect"], options["min"], options["max"])
     is_met = bounds.are_met(total, console.notes)
-    if total == 0 and not console.is_quiet and not (is_met and str(bounds)):
-        console.hint(dump.hints(**question))
+    is_expected = is_met and bounds != Bounds()
+    if total == 0 and not console.is_quiet and not is_expected:
+        console.hint(dump.hints(**arguments))
     if not is_met:
         console.say("failed", f"wanted {bounds}, counted {total}")
     return 0 if is_met else 1

@@ -31,6 +31,8 @@ def command(path: str, all_frames: bool, rank: int | None) -> None:
         console.write_records(map(explanation_record, explanations))
         return
     for index, explanation in enumerate(explanations):
+        if index > 0:
+            console.write_blank_line()
         if len(explanations) > 1:
-            console.write([[]] * bool(index) + [[(f"== {explanation.file}", "strong")]])
+            console.write([[(f"== {explanation.file}", "strong")]])
         console.write(explanation_lines(explanation, all_frames))

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -10,6 +11,7 @@ from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.errors import IncompleteError
 from irquery.model import traversal
+from irquery.model.graph import Node, Parameter
 from irquery.output.json import branch_records, input_record
 from irquery.output.text.nodes import node_lines
 from irquery.output.text.trees import tree_lines
@@ -35,18 +37,22 @@ def command(paths: tuple[str, ...], inputs: int, users: int, params: bool, **opt
       irquery find --match 'ReLU(BiasAdd(MatMul, ...))' --inputs 2 dump/
       irquery find --params --op MatMul dump/
     """
-    if paths[1:] and paths[0].isidentifier() and not os.path.exists(paths[0]):
+    if len(paths) > 1 and paths[0].isidentifier() and not os.path.exists(paths[0]):
         raise click.UsageError(f"there is no path {paths[0]}; to find an operator, write --op {paths[0]}.")
     console = Console.current()
     dump, selectors = shared.open_dump(paths, options), shared.given_selectors(options)
-    found = console.even_if_partial(dump.find_params, **selectors) if params else dump.iter_find(**selectors)
+    found: Iterable[Node | Parameter]
+    if params:
+        found = console.even_if_partial(dump.find_params, **selectors)
+    else:
+        found = dump.iter_find(**selectors)
     is_found = False
-    for _, same_file in groupby(found, lambda value: value.file):
+    for _, same_file in groupby(found, _file_of):
         is_found = True
-        values: list[Any] = []
+        values: list[Node | Parameter] = []
         try:
             values += same_file
-        except IncompleteError:
+        except IncompleteError:  # Show what was found before reporting the error.
             _write(console, values, inputs, users)
             raise
         _write(console, values, inputs, users)
@@ -55,7 +61,11 @@ def command(paths: tuple[str, ...], inputs: int, users: int, params: bool, **opt
     return 0 if is_found else 1
 
 
-def _write(console: Console, values: list[Any], inputs: int, users: int) -> None:
+def _file_of(value: Node | Parameter) -> str:
+    return value.file
+
+
+def _write(console: Console, values: list[Node | Parameter], inputs: int, users: int) -> None:
     if not (inputs or users or console.is_json):
         console.write(node_lines(values))
         return

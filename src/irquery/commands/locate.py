@@ -43,10 +43,12 @@ def command(target: str, paths: tuple[str, ...], all_frames: bool, **options: An
         console.write(node_lines(nodes))
     else:
         for index, node in enumerate(nodes):
-            console.write([[]] * bool(index))
+            if index > 0:
+                console.write_blank_line()
             console.write(detail_lines(node, all_frames))
     if not nodes and console.is_complete:
-        console.hint(
-            (dump.hints(at=target) if is_line else []) or [f"no node is {'at' if is_line else 'called'} {target}"]
-        )
+        if is_line:
+            console.hint(dump.hints(at=target) or [f"no node is at {target}"])
+        else:
+            console.hint([f"no node is called {target}"])
     return 0 if nodes else 1

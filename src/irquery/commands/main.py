@@ -17,7 +17,7 @@ from irquery.errors import IrqueryError
 COMMANDS = ("count", "locate", "find", "trace", "stages", "check", "explain", "tensors", "diff", "export", "view")
 
 _INTERRUPTED = 130
-_CLOSED_PIPE = 141  # As a shell reports grep's end on a closed pipe.
+_CLOSED_PIPE = 141  # The status that a shell reports for grep when its pipe is closed.
 
 
 class _Commands(click.Group):
@@ -29,7 +29,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"irquery.commands.{cmd_name}").command if cmd_name in COMMANDS else None
 
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
@@ -44,7 +46,7 @@ class _Commands(click.Group):
             raise click.exceptions.Exit(_output_failed(error)) from None
 
     def invoke(self, ctx: click.Context) -> NoReturn:
-        # Left to itself click would exit 1 on all of these, which here means "none found".
+        # By default click exits with 1 on these errors, but here 1 means "none found".
         try:
             try:
                 status = super().invoke(ctx) or 0
@@ -90,7 +92,7 @@ def cli() -> None:
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
-        if stream is not None:  # What a narrow code page cannot show is escaped, not fatal.
+        if stream is not None:  # Escape the characters that the terminal's encoding does not have.
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(200_000, 20, 20)  # Parsing makes many objects and little garbage.
     gc.freeze()

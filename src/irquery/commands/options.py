@@ -39,6 +39,7 @@ def _all_of(*decorators: Callable[[_Command], _Command]) -> Callable[[_Command],
 
 
 def _to_console(attribute: str) -> dict[str, Any]:
+    """Return the settings of an option whose value goes to the console, and not to the command."""
     return {"expose_value": False, "callback": lambda ctx, _, value: setattr(Console.current(), attribute, value)}
 
 
@@ -97,12 +98,12 @@ def given_selectors(options: dict[str, Any]) -> dict[str, Any]:
 
 def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
     console = Console.current()
-    chosen = {name: options.get(name) for name in ("stage", "compile", "rank", "jobs")}
+    chosen: dict[str, Any] = {name: options.get(name) for name in ("stage", "compile", "rank", "jobs")}
     return load(paths, **chosen, on_note=console.note, on_progress=console.progress)
 
 
 def _refuse_path_as_text(text: str, options: dict[str, Any]) -> None:
-    """With the TEXT forgotten, the first file of a shell's glob would be searched for, and the answer be 0."""
+    """If the user forgets the TEXT, the first file of a shell glob takes its place, and the count would be 0."""
     if not options["regex"] and text.endswith((".ir", ".dat")) and os.path.isfile(text):
         raise click.UsageError(f"{text} is a dump file; give a TEXT or a selector before the paths.")
     if not options["regex"] and os.path.isdir(text):
@@ -110,16 +111,16 @@ def _refuse_path_as_text(text: str, options: dict[str, Any]) -> None:
 
 
 def text_or_selectors(words: Sequence[str], options: dict[str, Any]) -> tuple[Dump, dict[str, Any]]:
-    """Split `[TEXT] PATH...`, and return the dump and the arguments of the question."""
-    question = given_selectors(options)
-    if not question:
+    """Split `[TEXT] PATH...`, and return the dump and the arguments of the query."""
+    arguments = given_selectors(options)
+    if not arguments:
         if len(words) < 2:
             raise click.UsageError("give a TEXT or a selector (such as --op or --nodes), and then a PATH.")
-        question["text"], words = words[0], words[1:]
-        _refuse_path_as_text(question["text"], options)
+        arguments["text"], words = words[0], words[1:]
+        _refuse_path_as_text(arguments["text"], options)
     elif options["regex"] or options["ignore_case"]:
         raise click.UsageError("-G, -E and -i apply to a TEXT, and with a selector there is none.")
-    return open_dump(words, options), question
+    return open_dump(words, options), arguments
 
 
 def syntax(options: dict[str, Any]) -> dict[str, Any]:

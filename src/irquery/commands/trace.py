@@ -29,13 +29,13 @@ def command(words: tuple[str, ...], unfold: bool, **options: Any) -> int:
       irquery trace --at net.py:46 dump/
     """
     console = Console.current()
-    dump, question = shared.text_or_selectors(words, options)
-    steps = console.even_if_partial(dump.trace, **question, **shared.syntax(options))
+    dump, arguments = shared.text_or_selectors(words, options)
+    steps = console.even_if_partial(dump.trace, **arguments, **shared.syntax(options))
     if console.is_json:
         console.write_records(stage_record(s.stage) | {"count": s.count, "change": s.change} for s in steps)
     else:
         console.write(trace_lines(steps, is_folded=not unfold))
     if any(step.count for step in steps):
         return 0
-    console.hint(dump.hints(**question))
+    console.hint(dump.hints(**arguments))
     return 1

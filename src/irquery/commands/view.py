@@ -25,7 +25,7 @@ def command(paths: tuple[str, ...], output: str, source_root: str | None, **opti
     Example:
       irquery view dump/ -o report.html --source-root .
     """
-    gc.set_threshold(5_000_000)  # Nearly all that is made is kept until the page is written.
+    gc.set_threshold(5_000_000)  # Collect garbage rarely: almost every object is needed until the page is written.
     shared.open_dump(paths, options).view(output, source_root)
     if output != "-" and not Console.current().is_quiet:
         Console.current().say("wrote", output)

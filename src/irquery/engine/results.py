@@ -1,4 +1,4 @@
-"""What came of reading each file, and what that means for the whole answer."""
+"""The result of each file, and the notes and errors that they add up to."""
 
 from __future__ import annotations
 
@@ -23,29 +23,30 @@ class FileResult:
         self.error: IrqueryError | None = None
         """Why the file could not be read at all."""
         self.missing_data: str | None = None
-        """The kind of data that the question needs and the file does not have."""
+        """The kind of data that the query needs and the file does not have."""
         self.problems: list[IrqueryError] = []
         """Why the value may be for only a part of the file."""
         self.notes: list[Note] = []
 
 
 class ResultCollector:
-    """Gathers outcomes, so that no file is left out of an answer without a word."""
+    """Collects the results of files, and reports every file that is missing from the answer."""
 
     def __init__(self, selection: StageSelection) -> None:
         self.selection = selection
         self.answered: list[Stage] = []
         self.missing_data: dict[str, list[Stage]] = {}
         self.problems = list(selection.catalog.errors)
-        self._passed_over: list[str] = []
+        self._not_graphs: list[str] = []
         self._notes: dict[Note, list[Stage]] = {}
 
     def add(self, stage: Stage, result: FileResult) -> bool:
-        """Record an outcome, and return whether it has a value."""
+        """Record the result of a file, and return whether it has a value."""
         if isinstance(result.error, NotAGraphError) and stage.file in self.selection.catalog.globbed:
-            self._passed_over.append(stage.file)
+            self._not_graphs.append(stage.file)
             return False
-        for error in [result.error] if result.error else result.problems:
+        errors = [result.error] if result.error else result.problems
+        for error in errors:
             self.problems.append(type(error)(error.message, stage.file, error.line))
         for note in result.notes:
             self._notes.setdefault(note, []).append(stage)
@@ -57,17 +58,17 @@ class ResultCollector:
         return False
 
     def close(self, answer: _Answer) -> _Answer:
-        """Send the notes, and return the answer if it is for all the input."""
+        """Send the notes and return the answer. Raise if some of the input could not be read."""
         notify = self.selection.notify
-        if self._passed_over:
-            files = listing(self._passed_over, 4)
+        if self._not_graphs:
+            files = listing(self._not_graphs, 4)
             if not self.answered and not self.problems:
                 raise NotAGraphError(f"none of the files holds a MindSpore graph: {files}")
-            notify(Note("note", f"passed over {plural(len(self._passed_over), 'file')} with no graph: {files}"))
+            notify(Note("note", f"skipped {plural(len(self._not_graphs), 'file')} with no graph: {files}"))
         for note, stages in self._notes.items():
             notify(Note(note.kind, f"{stage_names(stages, 4)}: {note.text}"))
         for kind, stages in self.missing_data.items():
-            notify(Note("floor", f"left out {plural(len(stages), 'file')} with no {kind}: {stage_names(stages, 4)}"))
+            notify(Note("floor", f"skipped {plural(len(stages), 'file')} with no {kind}: {stage_names(stages, 4)}"))
         if self.problems and not self.answered:
             raise self.problems[0]
         if self.problems:

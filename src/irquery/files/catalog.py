@@ -12,7 +12,7 @@ from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
 from irquery.files.module_cache import ModuleCache
 from irquery.files.paths import expand, walk
-from irquery.files.stage_names import FileName, parse_name, promises_graph
+from irquery.files.stage_names import FileName, is_graph_name, parse_name
 from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.parser.detect import starts_as_graph
 from irquery.parser.encoding import decode
@@ -45,23 +45,28 @@ class Catalog:
         self._real_folder = cache(os.path.realpath)
         named: list[_File] = []
         found: list[_File] = []
-        matches = [(match, is_glob) for each, is_glob in map(expand, paths) for match in each]
+        matches = []
+        for path in paths:
+            expanded, is_glob = expand(path)
+            matches += [(match, is_glob) for match in expanded]
         for match, is_glob in matches:
-            found += self._search(match, must_find=not is_glob) if os.path.isdir(match) else []
-        in_folders = {self._key(file.path): file.path for file in found} if matches[1:] else {}
+            if os.path.isdir(match):
+                found += self._search(match, must_find=not is_glob)
+        in_folders = {self._key(file.path): file.path for file in found} if len(matches) > 1 else {}
         for match, is_glob in matches:
             if self._key(match) in in_folders:
                 self.also_named.add(in_folders[self._key(match)])
             elif not os.path.isdir(match) and self._is_new(match):
                 named.append(_describe(match))
-                self.globbed.update([match] if is_glob else [])
+                if is_glob:
+                    self.globbed.add(match)
         if not named and not found:
             raise IrqueryError("no MindSpore graph files here", paths[0])
         self.named = self._arrange(named, mark_copies=False)
         self.found = self._arrange(found, mark_copies=True)
 
     def _key(self, path: str) -> tuple[str, str]:
-        # By name and not by inode: tools that fold equal files make hard links of different stages.
+        # Use the name, not the inode: tools that remove duplicate files turn different stages into hard links.
         return self._real_folder(os.path.dirname(path)), os.path.basename(path)
 
     def _is_new(self, path: str) -> bool:
@@ -71,38 +76,52 @@ class Catalog:
         return is_new
 
     def _search(self, top: str, must_find: bool) -> list[_File]:
-        files, errors, has_graphs = [], len(self.errors), False
+        files = []
+        has_graphs = False
+        earlier_errors = len(self.errors)
         for folder, names in walk(top, self.errors):
             for name in names:
                 path = os.path.join(folder, name)
                 if not is_stream(path) and (head := _graph_head(path, name)) is not None:
                     has_graphs = True
-                    files += [_describe(path, head)] if self._is_new(path) else []
+                    if self._is_new(path):
+                        files.append(_describe(path, head))
         if must_find and not has_graphs:
-            raise (self.errors[-1] if self.errors[errors:] else IrqueryError("no MindSpore graph files here", top))
+            if len(self.errors) > earlier_errors:
+                raise self.errors[-1]
+            raise IrqueryError("no MindSpore graph files here", top)
         return files
 
     def _arrange(self, files: list[_File], mark_copies: bool) -> list[Stage]:
         runs: dict[str, list[_File]] = {}
         for file in files:
             runs.setdefault(_run_of(file.path), []).append(file)
-        for run in [run for run in runs if os.path.basename(run) == "om"]:  # rank_R/om/analyze_fail.ir
-            homes = (os.path.dirname(run), os.path.dirname(os.path.dirname(run)))
-            if (home := next((home for home in homes if home in runs), None)) is not None:
-                runs[home] += runs.pop(run)
-        _join_stray_passes(runs)
+        _join_failure_folders(runs)
+        _join_pass_folders(runs)
         stages: list[Stage] = []
-        for run in sorted(runs, key=_natural):
+        for run in sorted(runs, key=_natural_sort_key):
             twins = _find_twins(runs[run])
             counters = [f.name.counter for f in runs[run] if f.name.counter is not None and f.path not in twins]
             if mark_copies and len(set(counters)) < len(counters):
                 self.mixed_runs.append(run)
-            stages += _place(run, runs[run], twins)
-        return _mark_data_dump_copies(stages) if mark_copies else [s._replace(copy_of=None) for s in stages]
+            stages += _make_stages(run, runs[run], twins)
+        if mark_copies:
+            return _mark_data_dump_copies(stages)
+        return [stage._replace(copy_of=None) for stage in stages]
 
 
-def _join_stray_passes(runs: dict[str, list[_File]]) -> None:
-    """1.0 writes its pass files into the working directory, apart from the steps whose counter they share."""
+def _join_failure_folders(runs: dict[str, list[_File]]) -> None:
+    """`rank_R/om/analyze_fail.ir` belongs to the run that is one or two folders above it."""
+    for run in [run for run in runs if os.path.basename(run) == "om"]:
+        parent = os.path.dirname(run)
+        for folder in (parent, os.path.dirname(parent)):
+            if folder in runs:
+                runs[folder] += runs.pop(run)
+                break
+
+
+def _join_pass_folders(runs: dict[str, list[_File]]) -> None:
+    """MindSpore 1.0 writes its pass files into the working directory, and the steps of the same run below it."""
     kinds = {run: {file.name.kind for file in files} for run, files in runs.items()}
     for run in [run for run in runs if kinds[run] == {"pass"}]:
         below = [each for each in runs if os.path.dirname(each) == run and "step" in kinds[each]]
@@ -110,20 +129,21 @@ def _join_stray_passes(runs: dict[str, list[_File]]) -> None:
             runs[below[0]] += runs.pop(run)
 
 
-def _natural(text: str) -> list[object]:
+def _natural_sort_key(text: str) -> list[str]:
+    """Return a sort key that puts `rank_2` before `rank_10`."""
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", text)]
 
 
 def _graph_head(path: str, name: str) -> bytes | None:
-    """Return the start of a file in a folder, if it is a graph or ought to be one.
+    """Return the start of a file in a folder, if it is a graph or its name says that it is one.
 
-    A file that is named as a stage but cannot be read stays in, so that reading it reports the cause.
+    A file that is named as a stage but cannot be read is kept, so that reading it reports the cause.
     """
     try:
         head = read_head(path)
     except IrqueryError:
-        return b"" if promises_graph(name) else None
-    return head if starts_as_graph(head) or promises_graph(name) else None
+        return b"" if is_graph_name(name) else None
+    return head if starts_as_graph(head) or is_graph_name(name) else None
 
 
 def _describe(path: str, head: bytes | None = None) -> _File:
@@ -141,7 +161,9 @@ def _describe(path: str, head: bytes | None = None) -> _File:
 def _run_of(path: str) -> str:
     folder = os.path.dirname(path)
     before, verbose, _ = folder.rpartition("verbose_ir_files")
-    return os.path.dirname(before) if verbose and before[-1:] in ("", os.sep, "/") else folder
+    if verbose and before[-1:] in ("", os.sep, "/"):  # The files in that folder belong to the run above it.
+        return os.path.dirname(before)
+    return folder
 
 
 def rank_of(path: str) -> int:
@@ -157,14 +179,17 @@ def _find_twins(files: list[_File]) -> dict[str, str]:
     for file in files:
         if file.path.endswith(".dat"):
             stem, counter = file.name.stem, file.name.counter
-            near = [last.get(stem)] if counter is None else [texts.get((stem, counter + d)) for d in (-1, 1, -2, 2)]
+            if counter is None:
+                near = [last.get(stem)]
+            else:
+                near = [texts.get((stem, counter + distance)) for distance in (-1, 1, -2, 2)]
             if twin := next(filter(None, near), None):
                 twins[file.path] = twin
     return twins
 
 
 def _written_order(files: Iterable[_File]) -> list[_File]:
-    files = sorted(files, key=lambda file: _natural(file.path))
+    files = sorted(files, key=lambda file: _natural_sort_key(file.path))
     steps = {file.name.stage: file.name.number or 0 for file in files if file.name.kind == "step"}
 
     def key(file: _File) -> tuple[float, ...]:
@@ -177,25 +202,29 @@ def _written_order(files: Iterable[_File]) -> list[_File]:
         if name.kind == "pass":
             return 1, steps.get("optimize", 1000) - 0.5, name.number or 0
         if name.kind == "back":
-            return 1, steps.get("validate", 1000) + 0.5, ("after" in name.stem) - ("before" in name.stem)
+            position = int("after" in name.stem) - int("before" in name.stem)  # -1 is first, and 1 is last.
+            return 1, steps.get("validate", 1000) + 0.5, position
         return (2,)
 
     return sorted(files, key=key)
 
 
-def _place(run: str, files: list[_File], twins: dict[str, str]) -> list[Stage]:
+def _make_stages(run: str, files: list[_File], twins: dict[str, str]) -> list[Stage]:
+    """Return the stages of one run in the order in which they were written, each with its compile and lane."""
     twin_files: dict[str, list[_File]] = {}
     for file in files:
         if file.path in twins:
             twin_files.setdefault(twins[file.path], []).append(file)
     stages = []
     compile_number, last_step = 0, -1
-    wholes: dict[int, str] = {}
+    whole_graphs: dict[int, str] = {}
     for file in _written_order(file for file in files if file.path not in twins):
         kernel_graph = re.match(r"kernel_graph_?(\d{1,9})(?:\.|\Z)", file.entry)
-        name, graph_id = file.name, int(kernel_graph[1]) if kernel_graph else None
+        name = file.name
+        graph_id = int(kernel_graph[1]) if kernel_graph else None
         if name.kind == "step" and name.number is not None:
-            compile_number += name.number <= last_step
+            if name.number <= last_step:  # Step numbers only rise within one compile.
+                compile_number += 1
             last_step = name.number
         if name.kind == "back" and graph_id is None:
             graph_id = name.number
@@ -205,13 +234,14 @@ def _place(run: str, files: list[_File], twins: dict[str, str]) -> list[Stage]:
             lane = f"{BACK_END} graph {graph_id}"
         elif name.kind == "back":
             # The first is the whole graph; any others are its subgraphs, each with a history of its own.
-            whole = wholes.setdefault(compile_number, file.entry)
+            whole = whole_graphs.setdefault(compile_number, file.entry)
             lane = BACK_END if file.entry in (whole, "") else f"{BACK_END} @{file.entry}"
         else:
             lane = name.stage
         stage = Stage(file.path, name.stage, run, rank_of(file.path), compile_number, lane, graph_id, file.size)
         stages.append(stage)
-        stages += [stage._replace(file=t.path, size=t.size, copy_of=file.path) for t in twin_files.get(file.path, ())]
+        for twin in twin_files.get(file.path, ()):
+            stages.append(stage._replace(file=twin.path, size=twin.size, copy_of=file.path))
     return stages
 
 

@@ -1,4 +1,4 @@
-"""Open a file as bytes, and tell by its first bytes what it is."""
+"""Read the bytes of a file, a pipe or standard input."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from irquery.parser.encoding import Buffer, as_written
 
 STDIN = "-"
 
-# A larger file is mapped, so it takes no memory of our own. A smaller one is read, so nothing
-# that happens to the file afterwards can touch the nodes that came from it.
+# A file of this size or more is mapped into memory, which costs little. A smaller file is copied,
+# so that a later change to the file cannot affect the nodes that came from it.
 _MAP_FROM = 32 << 20
 
 
@@ -32,7 +32,8 @@ def is_stream(path: str) -> bool:
 
 
 @cache
-def _drain(path: str, identity: object) -> bytes:
+def _read_stream(path: str, identity: object) -> bytes:
+    """Read a stream once. `identity` is a part of the cache key, because another stream may get the same path."""
     if path == STDIN:
         return sys.stdin.buffer.read()
     with open(path, "rb") as file:
@@ -41,12 +42,12 @@ def _drain(path: str, identity: object) -> bytes:
 
 @contextmanager
 def open_source(path: str) -> Iterator[BinaryIO]:
-    """Open a file, a pipe or `-`. A pipe is kept, so that it can be asked more than one question."""
+    """Open a file, a pipe or `-`. The bytes of a pipe are kept, so that several queries can read them."""
     try:
         if path == STDIN and sys.stdin is None:
             raise IrqueryError("standard input is closed")
         if is_stream(path):
-            yield BytesIO(_drain(path, sys.stdin if path == STDIN else os.stat(path)[:3]))
+            yield BytesIO(_read_stream(path, sys.stdin if path == STDIN else os.stat(path)[:3]))
         else:
             with open(path, "rb", buffering=0) as file:
                 yield file
@@ -76,7 +77,8 @@ def has_same_bytes(path: str, data: Buffer) -> bool:
     try:
         with open_source(path) as file:
             while size := file.readinto(chunk):  # type: ignore[attr-defined]
-                if (chunk if size == len(chunk) else chunk[:size]) != data[offset : offset + size]:
+                piece = chunk if size == len(chunk) else chunk[:size]  # A slice would copy a full chunk.
+                if piece != data[offset : offset + size]:
                     return False
                 offset += size
     except IrqueryError:

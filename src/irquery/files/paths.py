@@ -1,4 +1,4 @@
-"""From what the user typed to files."""
+"""Expand the paths and globs that the user gave into files and folders."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def expand(path: str) -> tuple[list[str], bool]:
 def _glob(pattern: str) -> list[str]:
     import glob
 
-    # The folders that exist are meant literally, whatever brackets their names hold.
+    # Take the folders that exist literally, even if their names hold brackets.
     root, rest = os.path.split(pattern)
     while root and not os.path.isdir(root) and root != os.path.dirname(root):
         root, name = os.path.split(root)
@@ -37,7 +37,7 @@ def _glob(pattern: str) -> list[str]:
     before, stars, after = rest.partition("**" + os.sep)
     if not stars or (before and not before.endswith(os.sep)):
         return sorted(glob.glob(os.path.join(glob.escape(root), rest), recursive=True))
-    # glob's own `**` would follow a loop of links until the system refuses.
+    # glob's own `**` would follow a loop of links until the path is too long.
     tops = glob.glob(os.path.join(glob.escape(root), before)) if root or before else [""]
     folders = [folder for top in tops for folder, _ in walk(top, [])]
     return sorted({match for folder in folders for match in _glob(os.path.join(folder, after))})
@@ -59,11 +59,18 @@ def walk(top: str, errors: list[IrqueryError]) -> Iterator[tuple[str, list[str]]
         except OSError as error:
             errors.append(IrqueryError(f"cannot be listed: {error.strerror}", folder))
             continue
-        folders = {entry.name: entry.is_symlink() for entry in entries if _is_folder(entry)}
-        yield folder, [entry.name for entry in entries if entry.name not in folders]
-        pending += [os.path.join(folder, name) for name in reversed(folders) if not folders[name] and name[0] != "."]
-        # Links wait until the end, so that a folder is known by its real name where it has one here.
-        pending[:0] = [os.path.join(folder, name) for name in folders if folders[name]]
+        files, subfolders, links = [], [], []
+        for entry in entries:
+            if not _is_folder(entry):
+                files.append(entry.name)
+            elif entry.is_symlink():
+                links.append(os.path.join(folder, entry.name))
+            elif not entry.name.startswith("."):
+                subfolders.append(os.path.join(folder, entry.name))
+        yield folder, files
+        pending += reversed(subfolders)
+        # Visit links last, so that a folder is listed under its real name if possible.
+        pending[:0] = links
 
 
 def shared_start(ours: Sequence[str], theirs: Sequence[str]) -> int:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 FAILURE = "analyze_fail"
 FINAL_STAGES = ("graph_build", "trace_code_graph")
-"""The back end's last word on a graph, with the full names that kernels go by."""
+"""The stages with the final form of a back-end graph. Kernels are known by their full names in these stages."""
 
 
 class FileName(NamedTuple):
-    """`kind` is `step`, `pass`, `back`, `failure` or `other`. `stem` is the name less counter and extension."""
+    """`kind` is `step`, `pass`, `back`, `failure` or `other`. `stem` is the name without counter and extension."""
 
     stage: str
     kind: str
@@ -26,7 +26,7 @@ def _split_counter(base: str) -> tuple[str, int | None]:
     if stem and len(last) >= 4 and last.isdecimal():
         return stem, int(last)
     first, _, rest = base.partition("_")
-    if rest and len(first) >= 4 and first.isdecimal():  # 1.0
+    if rest and len(first) >= 4 and first.isdecimal():  # MindSpore 1.0 puts the counter first.
         return rest, int(first)
     return base, None
 
@@ -53,8 +53,8 @@ def parse_name(file_name: str) -> FileName:
     return FileName(re.sub(r"^hwopt_.+?_\d+_", "", stem), "back", stem, counter)
 
 
-def promises_graph(file_name: str) -> bool:
-    """Whether MindSpore would only ever give this name to a graph."""
+def is_graph_name(file_name: str) -> bool:
+    """Whether MindSpore gives this name only to graph files."""
     if "actor_set" in file_name or not (file_name.endswith((".ir", ".dat")) or file_name.startswith("trace_code")):
         return False
     return parse_name(file_name).kind != "other"

@@ -1,4 +1,4 @@
-"""Which files a question reads."""
+"""Choose the files that a query reads."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def compile_name(stage: Stage) -> str:
 
 
 class StageSelection:
-    """A catalog, the user's choice among its stages, and where to send remarks."""
+    """A catalog, the user's choice among its stages, and where to send notes."""
 
     def __init__(self, catalog: Catalog, notify: Notify) -> None:
         self.catalog = catalog
@@ -62,27 +62,28 @@ class StageSelection:
         named, found = self._narrowed(with_copies)
         if self.stage:
             chosen = self._by_name(named + found)
-            self._note_left_out(found, chosen)
+            self._note_skipped_compiles(found, chosen)
         elif default == ALL:
             chosen = named + found
         else:
             finals = [stage for unit in group_by(found, lambda s: s.unit).values() for stage in self._final(unit)]
-            chosen = list(dict.fromkeys(named + [s for s in found if s.file in self.catalog.also_named] + finals))
+            also_named = [stage for stage in found if stage.file in self.catalog.also_named]
+            chosen = list(dict.fromkeys(named + also_named + finals))
         runs = {stage.run for stage in chosen}
         for run in self.catalog.mixed_runs:
             if run in runs:
-                text = f"{run or '.'} holds files of more than one process, whose counters clash; empty it between runs"
+                text = f"{run or '.'} holds files of more than one process, in unknown order; empty it between runs"
                 self.notify(Note("doubt", text))
         if found or self.catalog.globbed:
             self.announce(chosen)
         return chosen
 
-    def _note_left_out(self, found: list[Stage], chosen: list[Stage]) -> None:
+    def _note_skipped_compiles(self, found: list[Stage], chosen: list[Stage]) -> None:
         read = {stage.unit for stage in chosen}
-        left = {compile_name(stage): None for stage in found if stage.lane == FRONT_END and stage.unit not in read}
-        if left:
-            text = f"left out, for want of the stage {' or '.join(self.stage)}: {listing(list(left), 4)}"
-            self.notify(Note("floor", f"{text}; --compile or --rank narrows the question"))
+        skipped = {compile_name(stage): None for stage in found if stage.lane == FRONT_END and stage.unit not in read}
+        if skipped:
+            text = f"skipped, with no stage {' or '.join(self.stage)}: {listing(list(skipped), 4)}"
+            self.notify(Note("floor", f"{text}; use --compile or --rank to choose the others"))
 
     def announce(self, stages: Sequence[Stage]) -> None:
         files = listing([stage.file for stage in stages], 4)
@@ -90,12 +91,11 @@ class StageSelection:
 
     def final_graphs(self) -> list[Stage]:
         """Return the last form of each back-end graph in the folders."""
-        finals = [stage for stage in self._narrowed(False)[1] if stage.name in FINAL_STAGES]
-        lanes = group_by(finals, lambda stage: (stage.unit, stage.lane)).values()
-        return [min(reversed(lane), key=lambda stage: FINAL_STAGES.index(stage.name)) for lane in lanes]
+        finals = [stage for stage in self._narrowed(with_copies=False)[1] if stage.name in FINAL_STAGES]
+        return [min(reversed(lane), key=lambda stage: FINAL_STAGES.index(stage.name)) for lane in lanes(finals)]
 
     def predecessors(self) -> StageSelection:
-        """Return inputs that are, for each chosen stage, the one before it in its lane."""
+        """Return a selection in which each chosen stage is replaced by the one before it in its lane."""
         lanes = group_by(self.quiet().changed(stage=()).choose(ALL), lambda stage: (stage.unit, stage.lane))
         before = []
         for stage in self.quiet().choose():
@@ -108,16 +108,17 @@ class StageSelection:
         return self.changed(catalog=catalog, stage=(), compile=None)
 
     def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
-        """Return the other files of the same compiles, twins too, for telling the user where else to look."""
+        """Return the other files of the same compiles, with their .dat twins, to suggest where else to look."""
         others = self.catalog.found
         named = set(self.catalog.named).intersection(stages)
         for folder in {stage.run for stage in named if stage.file != STDIN and stage.lane != stage.name}:
-            others = others + _beside(folder)
+            others = others + _stages_in_folder(folder)
         files = {os.path.normpath(stage.file) for stage in stages}
         units = {stage.unit for stage in others if os.path.normpath(stage.file) in files}
         return [stage for stage in others if stage.unit in units and os.path.normpath(stage.file) not in files]
 
     def _narrowed(self, with_copies: bool) -> tuple[list[Stage], list[Stage]]:
+        """Return the named files and the files found in folders, for the chosen rank and compile."""
         every = self.catalog.named + [s for s in self.catalog.found if with_copies or not s.copy_of]
         stages = [stage for stage in every if self.rank in (None, stage.rank)]
         if not stages:
@@ -126,14 +127,17 @@ class StageSelection:
             )
         if self.compile is not None:
             last = {stage.run: stage.compile for stage in stages}
-            stages = [s for s in stages if s.compile == (last[s.run] if self.compile == "last" else self.compile)]
+            if self.compile == "last":
+                stages = [stage for stage in stages if stage.compile == last[stage.run]]
+            else:
+                stages = [stage for stage in stages if stage.compile == self.compile]
             if not stages:
                 raise IrqueryError(f"there is no compile {self.compile}; they count from 0 to {max(last.values())}")
         named = set(self.catalog.named)
         return [stage for stage in stages if stage in named], [stage for stage in stages if stage not in named]
 
     def _final(self, unit: list[Stage]) -> list[Stage]:
-        """Return the validate stage of one compile, or what must stand in for it."""
+        """Return the validate stage of one compile, or the stages to read if it has none."""
         where = compile_name(unit[0])
         front = [stage for stage in unit if stage.lane == FRONT_END]
         back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
@@ -145,7 +149,9 @@ class StageSelection:
                 text = f"no validate stage covers {listing(outside)} of {where}; --stage graph_build reads the back end"
                 self.notify(Note("warning", text))
             return validates[-1:]
-        failed = "; it failed, and `irquery explain` says why" if any(s.name == FAILURE for s in unit) else ""
+        failed = ""
+        if any(stage.name == FAILURE for stage in unit):
+            failed = "; it failed, and `irquery explain` says why"
         if front or back:
             chosen = front[-1:] or [stages[-1] for stages in back.values()]
             text = f"{where} has no validate stage, so its last stage, {stage_names(chosen)}, is read{failed}"
@@ -163,24 +169,30 @@ class StageSelection:
             pattern, _, index = wanted.partition("#")
             if index and not index.isdecimal():
                 raise IrqueryError(f"bad stage {wanted!r}: write NAME#K, where K counts from 0")
-            matches = [stage for stage in stages if _is_called(stage, pattern)]
+            matches = [stage for stage in stages if _has_name(stage, pattern)]
             if not matches:
                 raise _unknown_stage(pattern, stages)
             series = group_by(matches, lambda s: (s.series, s.copy_of is None)).values()
-            most = max(series, key=len)
-            if index and int(index) >= len(most):
-                raise IrqueryError(f"there is no {wanted}: the last is {most[0].name}#{len(most) - 1}")
-            if not index and len(most) > 1:
-                name = most[0].name
-                text = f"{name} occurs {len(most)} times; the last is read, and {name}#0 to #{len(most) - 1} pick one"
+            longest = max(series, key=len)
+            if index and int(index) >= len(longest):
+                raise IrqueryError(f"there is no {wanted}: the last is {longest[0].name}#{len(longest) - 1}")
+            if not index and len(longest) > 1:
+                name = longest[0].name
+                times = len(longest)
+                text = f"{name} occurs {times} times; the last is read, and {name}#0 to #{times - 1} pick one"
                 self.notify(Note("note", text))
-            chosen.update(stage for each in series for stage in (each[int(index) :][:1] if index else each[-1:]))
+            for repeats in series:
+                if not index:
+                    chosen.add(repeats[-1])
+                elif int(index) < len(repeats):
+                    chosen.add(repeats[int(index)])
         return [stage for stage in stages if stage in chosen]
 
 
-def _is_called(stage: Stage, pattern: str) -> bool:
-    short = stage.name.removesuffix("_graph").removesuffix("_kernel") if stage.name.startswith("hwopt_") else ""
-    return pattern in (stage.name, short or stage.name) or fnmatchcase(stage.name, pattern)
+def _has_name(stage: Stage, pattern: str) -> bool:
+    if stage.name.startswith("hwopt_") and pattern == stage.name.removesuffix("_graph").removesuffix("_kernel"):
+        return True
+    return pattern == stage.name or fnmatchcase(stage.name, pattern)
 
 
 def _unknown_stage(name: str, stages: list[Stage]) -> IrqueryError:
@@ -192,7 +204,7 @@ def _unknown_stage(name: str, stages: list[Stage]) -> IrqueryError:
     return IrqueryError(f"there is no stage {name!r}; {advice} `irquery stages` lists them all")
 
 
-def _beside(folder: str) -> list[Stage]:
+def _stages_in_folder(folder: str) -> list[Stage]:
     try:
         return Catalog([folder or os.curdir]).found
     except IrqueryError:

@@ -13,7 +13,7 @@ _BIN = r"(.+)_(input|output)_(\d+)_shape_((?:\d+_)*)([A-Za-z]+\d*)_(.+)\.bin"
 
 
 class TensorName(NamedTuple):
-    """`op` is None in the .bin scheme of 1.0-1.2, which alone has `shape`."""
+    """`op` is None in the .bin scheme of 1.0-1.2, which is the only one that has `shape`."""
 
     op: str | None
     name: str
@@ -37,7 +37,7 @@ def find_tensor_name(file_name: str) -> TensorName | None:
 
 
 def spellings(full_name: str) -> tuple[str, str, str]:
-    """Return how file names spell a full name: from 2.3, up to 1.2, and (its last segment) in between."""
+    """Return how a tensor file's name spells a full name: from 2.3 on, up to 1.2, and from 1.3 to 2.2."""
     return re.sub(r"[/\\. ]", "_", full_name), full_name.replace("/", "--"), re.split(r"/|--", full_name)[-1]
 
 

@@ -11,7 +11,7 @@ from irquery.files.io import is_stream
 from irquery.files.paths import shared_start, walk
 
 
-def _parts(path: str) -> list[str]:
+def _reversed_parts(path: str) -> list[str]:
     return path.replace("\\", "/").split("/")[::-1]
 
 
@@ -29,13 +29,13 @@ class SourceRoot:
                     self._by_name.setdefault(name, []).append(os.path.join(folder, name))
 
     def read(self, path: str, quoted: Mapping[int, str | None]) -> list[str]:
-        """Return the lines of the file that a dump calls `path`: the nearest by name that has the quoted lines."""
+        """Return the lines of the file that a dump calls `path`: the most similar path that has the quoted lines."""
         files = [
             file
-            for file in self._by_name.get(_parts(path)[0], ())
+            for file in self._by_name.get(_reversed_parts(path)[0], ())
             if os.path.realpath(file).startswith(self.root) and not is_stream(file)
         ]
-        files.sort(key=lambda file: -shared_start(_parts(path), _parts(os.path.abspath(file))))
+        files.sort(key=lambda file: -shared_start(_reversed_parts(path), _reversed_parts(os.path.abspath(file))))
         problems = []
         for file in files:
             try:

@@ -35,7 +35,7 @@ IN_DUMPS: dict[str, str] = {
 }
 """The spellings that graph text uses, each with its name."""
 
-# Case tells `I8` (8 bits) from NumPy's `i8` (8 bytes), so exact spellings are tried first.
+# `I8` has 8 bits and NumPy's `i8` has 8 bytes, so exact spellings are tried first.
 _EXACT = {**IN_DUMPS, **{descr: name for name, (_, descr, _) in _TABLE.items() if descr}}
 _ANY_CASE = {spelling.lower(): name for spelling, name in IN_DUMPS.items()}
 _ANY_CASE |= {f"fp{bits}": f"Float{bits}" for bits in (16, 32, 64)}

@@ -1,4 +1,4 @@
-"""Modules, graphs, nodes and parameters: one shape for every release and syntax."""
+"""Modules, graphs, nodes and parameters: the same classes for every release and syntax."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ _FORWARD_MARKS = ("forward_node_name", "forward_unique_id")
 def operator_name(printed: str) -> str:
     """Return an operator's name without the prefixes that vary by release and stage."""
     while printed.startswith(_PREFIXES):
-        printed = printed[next(len(prefix) for prefix in _PREFIXES if printed.startswith(prefix)) :]
+        for prefix in _PREFIXES:
+            printed = printed.removeprefix(prefix)
     return "Return" if printed == "return" else printed
 
 
@@ -44,7 +45,7 @@ class Primitive:
 
 
 class Unresolved:
-    """A reference that the file does not pin down. It fits no value, or each of `candidates`."""
+    """A reference with no single target in the file. `candidates` are the values that it may mean, if any."""
 
     __slots__ = ("candidates", "text")
 
@@ -69,7 +70,7 @@ class _Typed:
     """The line of the dump on which it is defined."""
     name: str
     type: Type | None
-    """None where the dump has no type, or inference has not got here."""
+    """None where the dump has no type, or type inference has not reached this value."""
 
     @property
     def file(self) -> str:
@@ -161,7 +162,7 @@ class Node(_Typed):
         return cast("tuple[Shape, ...] | None", group.get("in_strategy"))
 
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Value]]:
-        """Return the attribute groups, or none if that is quicker and the word is in none of them."""
+        """Return the attribute groups. To avoid parsing, a subclass may return none if the word is not printed."""
         return self.attr_groups
 
     @property
@@ -171,7 +172,7 @@ class Node(_Typed):
 
     @property
     def user_frame(self) -> Frame | None:
-        """The innermost frame in the user's code. A gradient has its forward node's."""
+        """The innermost frame in the user's code. For a gradient, it is that of the forward node."""
         for stack in (*self.forward_stacks, self.frames, *self.fused_stacks):
             if frame := find_user_frame(stack):
                 return frame
@@ -182,10 +183,12 @@ class Node(_Typed):
         """Whether it has a `Gradients/` scope, or a mark that names a forward node."""
         if "/Gradients/" in f"/{self.scope}/" or self.forward_stacks:
             return True
-        return any(mark in group for group in self._groups_if_printed("forward_").values() for mark in _FORWARD_MARKS)
+        groups = self._groups_if_printed("forward_").values()
+        return any(mark in group for group in groups for mark in _FORWARD_MARKS)
 
     def __repr__(self) -> str:
-        return f"<Node {self.id or ''}{' = ' if self.id else ''}{self.op} at {self.file}:{self.line}>"
+        call = f"{self.id} = {self.op}" if self.id else self.op
+        return f"<Node {call} at {self.file}:{self.line}>"
 
 
 class Graph:
@@ -205,7 +208,7 @@ class Graph:
 
     @property
     def result(self) -> Node | None:
-        """The return node; None if the block was cut short."""
+        """The return node; None if the block is truncated."""
         return next((node for node in reversed(self.nodes) if node.id is None), None)
 
     def topological_order(self) -> list[Node]:
@@ -241,7 +244,7 @@ class Graph:
 class Failure(NamedTuple):
     """What an `analyze_fail` file adds: its log text, and the marked nodes, the failing one last.
 
-    `depth` is how many calls were being evaluated. The file need not mark them all.
+    `depth` is how many calls were being evaluated. The file may mark only some of them.
     """
 
     log: str
@@ -275,7 +278,7 @@ class Module:
     """Every node of every graph, each once."""
     failure: Failure | None
     unparsed: list[Raw]
-    """All that was kept as raw text. Asking for it parses the whole file."""
+    """All the text that could not be parsed. Reading this field parses the whole file."""
     user_table: Mapping[object, tuple[Node, ...]]
 
     @property
@@ -306,7 +309,7 @@ def is_monad(value: Input) -> bool:
 
 
 def show_input(value: Input | Primitive, within: Graph | None = None) -> str:
-    """Spell an input or a callee. A node of a graph other than `within` is shown with its graph."""
+    """Format an input or a callee. A node of a graph other than `within` is shown with its graph."""
     if isinstance(value, Node) and within is not None and value.graph is not within:
         return f"@{value.graph.name}:{value.id}"
     if isinstance(value, Node | Parameter):

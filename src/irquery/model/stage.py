@@ -11,10 +11,13 @@ BACK_END = "back end"
 class Stage(NamedTuple):
     """One file of a dump.
 
-    `run` is the folder whose file counter it shares. `lane` names the graph whose history it
-    belongs to: `front end`, `back end graph 0`, `back end` (before it splits the graph; `back
-    end @NAME` where it takes subgraphs one by one), or, for a graph on the side, its own name.
-    `copy_of` is the `.ir` file of which it is a twin or a copy.
+    `run` is the folder whose files share one counter. `copy_of` is the `.ir` file that has the same graph.
+    `lane` names the graph whose history this file belongs to:
+
+    - `front end`;
+    - `back end`, before the back end splits the graph, or `back end @NAME` for one of its subgraphs;
+    - `back end graph 0`, and so on;
+    - the stage's own name, for a graph that belongs to no history.
     """
 
     file: str

@@ -1,4 +1,4 @@
-"""Follow values upstream and downstream, across the borders of graphs."""
+"""Follow values upstream and downstream, also from one graph into another."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from irquery.model.graph import Graph, Input, Node, Parameter
 
 
 class Branch(NamedTuple):
-    """A value in a tree. `is_repeat` marks one whose own branches were listed before."""
+    """A value in a tree. `is_repeat` means that the values below it were listed earlier."""
 
     value: Input
     depth: int
@@ -33,7 +33,9 @@ def producers(value: Input) -> list[Input]:
     """Return a node's inputs and the return of a graph that it calls; for a parameter, what callers pass."""
     if isinstance(value, Node):
         callee = value.callee.result if isinstance(value.callee, Graph) else value.callee
-        return [*([callee] if isinstance(callee, Node | Parameter) else []), *value.inputs]
+        if isinstance(callee, Node | Parameter):
+            return [callee, *value.inputs]
+        return list(value.inputs)
     if isinstance(value, Graph):
         return [value.result] if value.result else []
     if not isinstance(value, Parameter) or not _uses_of(value.graph):
@@ -53,21 +55,21 @@ def users(value: Input) -> list[Input]:
     for user in value.users:
         graph, passed = _arguments(user)
         found.append(user)
-        found += [
-            each for each, given in zip(graph.parameters if graph else (), passed, strict=False) if given is value
-        ]
+        if graph is not None:
+            pairs = zip(graph.parameters, passed, strict=False)
+            found += [parameter for parameter, argument in pairs if argument is value]
     return found
 
 
 def tree(root: Input, step: Callable[[Input], list[Input]], depth: int) -> Iterator[Branch]:
-    """Yield what `step` reaches from `root`, depth first. A value is opened again only to go deeper."""
-    opened = {id(root): 0}
+    """Yield what `step` reaches from `root`, depth first. A value is expanded again only if that shows more levels."""
+    expanded_at = {id(root): 0}
     pending = [(value, 1) for value in reversed(step(root))] if depth else []
     while pending:
         value, level = pending.pop()
         below = step(value) if level < depth else []
-        is_repeat = bool(below) and opened.get(id(value), depth) <= level
+        is_repeat = bool(below) and expanded_at.get(id(value), depth) <= level
         yield Branch(value, level, is_repeat)
         if below and not is_repeat:
-            opened[id(value)] = level
+            expanded_at[id(value)] = level
             pending += [(each, level + 1) for each in reversed(below)]

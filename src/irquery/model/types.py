@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 
 
 def show_shape(shape: Shape) -> str:
-    """Spell a shape as dumps do: `()`, `(3)`, `(2, 3)`."""
+    """Format a shape as dumps do: `()`, `(3)`, `(2, 3)`."""
     return f"({', '.join(map(str, shape))})"
 
 
@@ -34,7 +34,7 @@ class Type:
 
     @property
     def bytes(self) -> int | None:
-        """The size of a value of this type, or None where the dump does not fix it."""
+        """The size of a value of this type, or None where the dump does not give it."""
         if self.elements is not None:
             sizes = [element.bytes for element in self.elements]
             return None if None in sizes else sum(size or 0 for size in sizes)
@@ -47,8 +47,10 @@ class Type:
             runs = [(element, len(list(run))) for element, run in groupby(self.elements)]
             inner = ", ".join(f"{element}*{n}" if n > 1 else str(element) for element, n in runs)
             return f"{self.kind}[{inner}]"
-        name = self.dtype if self.dtype and self.kind in ("Tensor", "Scalar") else self.kind + self.detail
-        text = name if self.shape is None else name + show_shape(self.shape)
+        has_dtype_name = self.kind in ("Tensor", "Scalar")
+        text = self.dtype if self.dtype and has_dtype_name else self.kind + self.detail
+        if self.shape is not None:
+            text += show_shape(self.shape)
         return f"Ref[{text}]" if self.is_ref else text
 
 

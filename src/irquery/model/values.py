@@ -26,7 +26,7 @@ class DType(str):
 
 @dataclass(frozen=True, slots=True)
 class Tensor:
-    """A tensor constant. `data` is the printed text with spacing evened out, or None if there is none."""
+    """A tensor constant. `data` is the printed text with normalized spaces, or None if there is none."""
 
     dtype: str | None
     shape: tuple[int, ...]
@@ -53,7 +53,7 @@ class Object:
 
 
 SHOWN_BARE = frozenset({"Monad", "PythonObject", "ClassType", "Function", "SparseTensor"})
-"""The kinds of `Object` whose text says what they are."""
+"""The kinds of `Object` that are shown as their text alone, without the kind."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +85,7 @@ Value: TypeAlias = (
 
 
 def show(value: object) -> str:
-    """Spell a constant for people, the same way for every release."""
+    """Format a constant for people, the same way for every release."""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str) and not isinstance(value, DType):

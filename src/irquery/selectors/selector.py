@@ -95,9 +95,6 @@ class Selector(FileQuery):
     def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "filters"}
 
-    def __str__(self) -> str:
-        return ", ".join(f"{name}={value!r}" for name, value in self.given.items()) or "any"
-
     def choices(self, name: str) -> list[Any]:
         return _choices(name, self.given[name]) if name in self.given else []
 

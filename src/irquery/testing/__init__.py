@@ -1,7 +1,7 @@
 """Assertions about dumps, for pytest or unittest.
 
-Each takes a path or a `Dump`. None passes on nothing: a missing file, stage or kind of data, and
-input that was read only in part, all fail the test.
+Each takes a path or a `Dump`. Every assertion fails if its input is missing: a file, a stage or a kind
+of data. It also fails if the input could be read only in part.
 """
 
 from irquery.testing.counts import assert_absent, assert_change, assert_count

@@ -1,4 +1,4 @@
-"""What the assertions share: listening to a dump, and the text of a failure."""
+"""What the assertions share: collecting the notes of a dump, and writing the failure message."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from irquery.wording import listing
 __tracebackhide__ = True
 
 Source = Path | Dump
-_MOST_NODES = 10
+_MAX_NODES = 10
 
 
 def describe(arguments: Mapping[str, object]) -> str:
@@ -25,12 +25,16 @@ def describe(arguments: Mapping[str, object]) -> str:
 
 
 def show_nodes(title: str, nodes: Sequence[Node]) -> list[str]:
-    more = [f"  ... and {len(nodes) - _MOST_NODES} more"] if nodes[_MOST_NODES:] else []
-    return [f"{title}:", *("  " + render(line) for line in node_lines(nodes[:_MOST_NODES])), *more] if nodes else []
+    if not nodes:
+        return []
+    lines = [f"{title}:", *("  " + render(line) for line in node_lines(nodes[:_MAX_NODES]))]
+    if len(nodes) > _MAX_NODES:
+        lines.append(f"  ... and {len(nodes) - _MAX_NODES} more")
+    return lines
 
 
 class FailureReport:
-    """A `with` block for one assertion. Inside it, any error of irquery's fails the test."""
+    """A `with` block for one assertion. Inside it, any `IrqueryError` fails the test."""
 
     def __init__(self, wanted: str) -> None:
         self.wanted = wanted
@@ -43,15 +47,18 @@ class FailureReport:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, IrqueryError):
             raise self.failure("could not tell", str(error).split("\n")) from None
-        for note in dict.fromkeys(self.notes) if error is None else ():
-            warn(note)
+        if error is None:
+            for note in dict.fromkeys(self.notes):
+                warn(note)
 
     def open(self, source: Source) -> Dump:
+        """Return a dump that sends its notes to this report."""
         dump = source if isinstance(source, Dump) else load(source)
         self.dumps.append(Dump(dump._selection.changed(notify=self.notes.append)))
         return self.dumps[-1]
 
     def require_certainty(self, *kinds: str) -> None:
+        """Fail if there is a note of one of these kinds."""
         for note in self.notes:
             if note.kind in kinds:
                 raise IrqueryError(note.text)

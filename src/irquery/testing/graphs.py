@@ -17,13 +17,13 @@ from irquery.testing.failure_report import FailureReport
 
 __tracebackhide__ = True
 
-_MOST_CHANGES = 30
+_MAX_CHANGES = 30
 
 
 def _compare(report: FailureReport, a: Side, b: Side, isomorphic: bool, *advice: str) -> None:
     sides = [side if isinstance(side, Module) else report.open(side) for side in (a, b)]
     if changes := diff(*sides, isomorphic=isomorphic, on_note=report.notes.append):
-        raise report.failure("they differ", [*map(render, diff_lines(changes, _MOST_CHANGES)), *advice])
+        raise report.failure("they differ", [*map(render, diff_lines(changes, _MAX_CHANGES)), *advice])
 
 
 def assert_same_graph(a: Side, b: Side, *, isomorphic: bool = False) -> None:
@@ -39,9 +39,9 @@ def assert_matches_saved(dump: Side, saved: Path, *, isomorphic: bool = False) -
         if getattr(sys.modules.get("irquery.pytest_plugin"), "is_updating", False):
             modules = modules_of(dump if isinstance(dump, Module) else report.open(dump))
             if len(modules) != 1:
-                raise IrqueryError(f"a saved graph is of one file, not {len(modules)}; choose a compile or a rank")
+                raise IrqueryError(f"a saved graph holds one file, not {len(modules)}; choose a compile or a rank")
             os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
             write_file(path, canonical_lines(modules[0]), [modules[0].file])
         elif not os.path.isfile(path):
             raise report.failure("there is no such file; pytest --irquery-update writes it")
-        _compare(report, path, dump, isomorphic, "if this change is meant, run pytest --irquery-update")
+        _compare(report, path, dump, isomorphic, "if this change is intended, run pytest --irquery-update")
