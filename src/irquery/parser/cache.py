@@ -10,15 +10,19 @@ from typing import Any, TypeVar
 from irquery.model.types import Type
 from irquery.parser.encoding import decode
 from irquery.parser.lark_backend import UNREADABLE
-from irquery.parser.transformers.lines import LINES
+from irquery.parser import syntax
+from irquery.parser.constants import protected
+from irquery.parser.transformers.header import HEADER
+from irquery.parser.transformers.record import RECORD
 from irquery.parser.transformers.types import TYPES, Signature
 from irquery.parser.transformers.values import VALUES, Call, Groups, Ref
 
 _T = TypeVar("_T")
 
 _BYTES_PER_MEMO = 16 << 20
-_NODE_NUMBER = re.compile(rb"%\d+")
-_NEXT_GROUP = re.compile(rb"(?<=\})(?= \w+_attrs: \{| ?\{)")
+_NODE_NUMBER = re.compile(syntax.NODE_ID)
+_NEXT_GROUP = re.compile(syntax.NEXT_GROUP)
+# Names that are replaced by a placeholder, so that more texts are equal. The grammar still parses the result.
 _REF_KEY = re.compile(rb"ref_key=[\w.:]+(?=[,>])")
 _PLAIN_PARAMETER = re.compile(rb"%para(\d{1,9})_([\w.]+)(?= ?: <)")
 _PLAIN_OPERAND = re.compile(rb"(%para(\d{1,9})_([\w.]+))(?=[,)])")
@@ -48,13 +52,22 @@ def _parsed(grammar: Any, start: str) -> Memo[Any]:
 
 heads = _parsed(VALUES, "head")
 calls = _parsed(VALUES, "call")
-_group = _parsed(VALUES, "groups")
 _annotation = _parsed(TYPES, "annotation")
 extra_lines = _parsed(TYPES, "extra_line")
 dat_types = _parsed(TYPES, "dat_types")
 _parameter = _parsed(TYPES, "parameter")
-notes = _parsed(LINES, "note")
-lines = _parsed(LINES, "line")
+annotation_lines = _parsed(RECORD, "annotation")
+header_lines = _parsed(HEADER, "line")
+
+
+def _parse_groups(text: bytes) -> Any:
+    parsed = VALUES.find("groups", decode(text))
+    if parsed is UNREADABLE:
+        return parsed
+    return MappingProxyType({name: protected(group) for name, group in parsed.items()})
+
+
+_group = Memo(_parse_groups)
 
 
 def node_ids(call: Call) -> list[str]:

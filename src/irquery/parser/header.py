@@ -11,20 +11,16 @@ from irquery.model.locations import Frame
 from irquery.parser import cache
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.scanner import Span
-from irquery.parser.transformers.lines import Located
+from irquery.parser.transformers.record import FrameLine
+from irquery.parser import syntax
+from irquery.parser.document import Document
 from irquery.parser.transformers.values import parameter_ref
-
-if TYPE_CHECKING:
-    from irquery.parser.lazy.module import FileModule
-
-# A line. One that lists types goes on while the next is not the start of something else.
-_LINE = rb"^(?:%para\d|# Parameters: ).*(?:\n(?![%#\n]|subgraph |Node counting|[ \t\r]*$).*)*|[^\s].*"
 
 
 class Header:
     """What some spans of text say. The first graph's spans hold the header too."""
 
-    def __init__(self, module: FileModule, spans: Iterable[Span]) -> None:
+    def __init__(self, document: Document, spans: Iterable[Span]) -> None:
         self.entry: str | None = None
         self.header_attrs: dict[str, str] = {}
         self.header_parameters: list[Parameter] = []
@@ -35,36 +31,39 @@ class Header:
         self.attrs: dict[str, str] = {}
         self.parameters: list[Parameter] = []
         self.frame: Frame | None = None
-        self._module = module
+        self._document = document
         self._types: tuple[Any, ...] = ()
         self._settings: dict[str, str] | None = None
         for offset, text in self._lines(spans):
             if not self._read(offset, text):
-                module.keep(text, offset, "header")
+                document.record_unparsed(text, offset, "header")
 
     def _lines(self, spans: Iterable[Span]) -> Iterator[tuple[int, bytes]]:
         for start, end in spans:
-            for found in re.compile(_LINE, re.MULTILINE).finditer(self._module.data, start, end):
+            for found in re.compile(syntax.HEADER_LINE, re.MULTILINE).finditer(self._document.data, start, end):
                 yield found.start(), found[0].rstrip()
 
     def _read(self, offset: int, text: bytes) -> bool:
-        if text.startswith(b"# Parameters: "):
+        if text.startswith(syntax.PARAMETER_TYPES):
             signature = cache.signatures[text.partition(b", ")[2] or b"()"]
             self._types = () if signature is UNREADABLE else signature.inputs
             return signature is not UNREADABLE
-        if re.match(rb"%para\d+(?:_| = (?!@))", text):
+        if re.match(syntax.HEADER_PARAMETER, text):
             return self._header_parameter(offset, cache.parse_parameter(text))
-        line = cache.lines[text]
-        if type(line) is Located:
-            self.frame = line.frame
+        if text.startswith(b"#") and type(location := cache.annotation_lines[text]) is FrameLine:
+            self.frame = location.frame
             return True
+        line = cache.header_lines[text]
         return line is not UNREADABLE and self._take(offset, text, line.kind, line.fields)
 
     def _take(self, offset: int, text: bytes, kind: str, fields: tuple[Any, ...]) -> bool:
         if kind == "entry":
             self.entry = fields[0]
         elif kind == "section":
-            self._settings = {} if not fields[0] else self.header_attrs if text[:1] == b"#" else self.attrs
+            if not fields[0]:  # A section that holds no attributes.
+                self._settings = {}
+            else:
+                self._settings = self.header_attrs if text.startswith(b"#") else self.attrs
         elif kind == "setting":
             key, value = fields
             if key in ("indirect", "switch_input", "switch_layer_input"):
@@ -78,7 +77,7 @@ class Header:
             self.label = self.name
             types = self._types if len(self._types) == len(formals) else [None] * len(formals)
             for ref, type_ in zip(map(parameter_ref, formals), types, strict=True):
-                self.parameters.append(Parameter(ref.number, ref.name, self._module.line_at(offset), type_))
+                self.parameters.append(Parameter(ref.number, ref.name, self._document.line_at(offset), type_))
         elif kind == "dat_title":
             self.name = fields[0]
         elif kind == "dat_heading":
@@ -88,7 +87,7 @@ class Header:
             number, type_text, name = fields
             types = cache.dat_types[type_text.encode()] if type_text else (None,)
             type_ = None if types is UNREADABLE else types[0]
-            self.parameters.append(Parameter(number, name, self._module.line_at(offset), type_))
+            self.parameters.append(Parameter(number, name, self._document.line_at(offset), type_))
             self.parameters[-1].is_weight |= b" = @" in text
             return types is not UNREADABLE
         return True
@@ -96,7 +95,7 @@ class Header:
     def _header_parameter(self, offset: int, line: Any) -> bool:
         if line is UNREADABLE:
             return False
-        parameter = Parameter(line.number, line.name, self._module.line_at(offset), line.type)
+        parameter = Parameter(line.number, line.name, self._document.line_at(offset), line.type)
         parameter.is_weight, parameter.device_types = line.is_weight, line.device_types
         self.header_parameters.append(parameter)
         return True

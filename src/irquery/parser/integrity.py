@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from irquery.parser import syntax
+
 import re
 
 from irquery.errors import IrqueryError
@@ -18,8 +20,8 @@ def _counts(module: FileModule) -> tuple[int, int]:
 
 def find_truncation(module: FileModule) -> IrqueryError | None:
     """Return an error that names the line at which the file stops short, if it does."""
-    data, head = module.data, module.data[:HEAD_SIZE]
-    stated_graphs, stated_nodes = module.stated_totals()
+    data, head = module.document.data, module.document.data[:HEAD_SIZE]
+    stated_graphs, stated_nodes = module.document.stated_totals()
     graphs, nodes = _counts(module)
     if stated_graphs == stated_nodes == graphs == 0:  # MindSpore dumps a graph that has no return so.
         return None
@@ -33,18 +35,18 @@ def find_truncation(module: FileModule) -> IrqueryError | None:
         where = "before its last line"
     else:
         return None
-    return IrqueryError(truncation.truncation_message(where), module.file, module.line_at(len(data) - 1))
+    return IrqueryError(truncation.truncation_message(where), module.file, module.document.line_at(len(data) - 1))
 
 
 def _is_whole(module: FileModule) -> bool:
     """Whether the file has all that it promises, and then text of someone else's."""
-    ending = module.data[-truncation.TAIL_SIZE :]
-    return module.stated_totals()[0] == len(module.blocks) and bool(module.cut.epilogue) and ending.endswith(b"\n")
+    ending = module.document.data[-truncation.TAIL_SIZE :]
+    return module.document.stated_totals()[0] == len(module.blocks) and bool(module.document.scan.epilogue) and ending.endswith(b"\n")
 
 
 def find_disagreements(module: FileModule) -> list[str]:
     """Say where the file differs from its own totals."""
-    stated = module.stated_totals()
+    stated = module.document.stated_totals()
     found = [
         f"states {total} {what} but holds {count}"
         for what, total, count in zip(("graphs", "nodes"), stated, _counts(module), strict=True)
@@ -56,17 +58,18 @@ def find_disagreements(module: FileModule) -> list[str]:
 
 def find_lost_nodes(module: FileModule) -> list[Raw]:
     """Return the raw text that may hide a node, or a part of one, from any question."""
-    suspects = set(module.cut.suspects)
+    suspects = set(module.document.scan.suspects)
     lost = []
     for graph in module.blocks:
         if graph.block.heading is None:
-            _ = graph.outline
-        for node in graph.records if suspects else ():
+            _ = graph.heading
+    if suspects:
+        for node in module.records():
             if node.start in suspects and isinstance(node.call[0], Raw):
                 lost.append(node.call[0])
     if any(graph.block.heading is None for graph in module.blocks):
-        Header(module, module.cut.epilogue)
-    for raw in module.kept.values():
+        Header(module.document, module.document.scan.epilogue)
+    for raw in module.unparsed_so_far():
         if raw.part == "node" or (raw.part == "header" and re.search(r"%\d+.* = .*\(", raw.text)):
             lost.append(raw)
     return lost
@@ -74,9 +77,9 @@ def find_lost_nodes(module: FileModule) -> list[Raw]:
 
 def has_data(module: FileModule, kind: str) -> bool:
     """Whether any node has `locations`, `scopes`, `full names`, `attributes`, `types` or `directions`."""
-    nodes = [node for graph in module.blocks for node in graph.records]
+    nodes = list(module.records())
     if kind == "locations":
-        return any(node.holds(b"In file ") and any(node.stacks) for node in nodes)
+        return any(node.annotations.locations.stop and any(node.stacks) for node in nodes)
     if kind == "scopes":
         return any(node.scope or node.full_name for node in nodes)
     if kind == "full names":
@@ -88,5 +91,5 @@ def has_data(module: FileModule, kind: str) -> bool:
         return any(node.type for node in calls) if calls else any(any(n.input_types or ()) for n in nodes)
     # A graph may well have no attributes. It is the lowest dump level that leaves them out, and
     # the `subgraph attr:` heading with them.
-    has_heading = module.syntax == "dat" or re.search(rb"\nsubgraph (?:attr|flag):", module.data) is not None
+    has_heading = module.syntax == "dat" or module.document.contains(syntax.GRAPH_ATTRIBUTES)
     return has_heading or any(node.attr_groups for node in nodes)

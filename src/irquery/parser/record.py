@@ -1,96 +1,118 @@
-"""Cut one node record into the parts that the grammars parse. Nothing is interpreted here."""
+"""Split a node's record into its parts, as record.lark defines them.
+
+Records that differ only in digits have their parts in the same places. So the grammar parses a copy
+in which every digit is 0, once, and the places that it finds are applied to each real record.
+"""
 
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
-from irquery.parser.scanner import is_balanced
+from irquery.parser import syntax
+from irquery.parser.cache import Memo
+from irquery.parser.lark_backend import UNREADABLE
+from irquery.parser.scanner import annotation_spans
+from irquery.parser.transformers.record import (
+    NOWHERE,
+    RECORD,
+    DebugName,
+    FrameLine,
+    NodeLine,
+    ScopeLine,
+    StackHeading,
+    TypeLine,
+)
 
-_IR_START = re.compile(rb"[ \t]*(?:(%\d+)\((.*?)\) = )?")
-_DAT_START = rb"[ \t]*(?:(%\d+)(?: : (\$\([^()]*\):)?(.*?))? = )?"
-_GROUPS = re.compile(rb"\)(?= (?:\w+_attrs: \{|\{(?:instance name|[^\s{}]+): |\{\})| ?\{ ?(?:in_)?strategy: )")
-_STACK = re.compile(rb"\n[ \t]*#(?! ?(?:[Ss]cope|[Ff]ullname.with.scope): \()")
-_TYPED_LINE = re.compile(rb"\n(?: ?(\{.*\}))?[ \t]*(:|# ?(?:[Ss]cope|[Ff]ullname.with.scope):) (?=\()")
-# What tells the type lines from the full name, which up to 1.6 is printed like them.
-_TYPES = re.compile(rb"\((?:<|[SV]:|\)|(?:Tensor|Scalar|Tuple|TupleUnfold|Unknown)[,)])")
-
-
-class Parts(NamedTuple):
-    """A record in parts. `stack_start` is the offset of its frames and other comments."""
-
-    id: bytes | None
-    name: bytes
-    call: bytes
-    groups: bytes
-    type_lines: list[bytes]
-    scope: bytes | None
-    scope_label: bytes
-    stack_start: int
-    graph_names: bytes = b""
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_MOST_FALSE_GROUPS = 20
 
 
-def call_start(syntax: str, head: bytes) -> int:
-    """Return the offset of the callee in the first line of a record."""
-    found = _IR_START.match(head) if syntax == "ir" else re.match(_DAT_START, head)
-    return found.end() if found else 0
+class Annotations(NamedTuple):
+    """Where the parts of the text under a node lie."""
+
+    type_lines: tuple[slice, ...]
+    strategy: slice
+    scope: ScopeLine | None
+    locations: slice
+    """From the first to the last line that has a frame, a heading of a stack, or a debug name."""
+    unknown_lines: tuple[slice, ...]
+    shows_whole_stacks: bool
+    """Whether the frames prove that the file prints more than the innermost frame of each node."""
 
 
-def cut_ir(record: bytes, head_end: int) -> Parts:
-    start = _IR_START.match(record)
-    assert start
-    call, groups = _split_groups(record[start.end() : head_end].rstrip())
-    stack = _STACK.search(record, head_end)
-    stack_start = stack.start() if stack else len(record)
-    type_lines, scope, scope_label = [], None, b""
-    pieces = _TYPED_LINE.split(record[head_end:stack_start])
-    for index in range(1, len(pieces), 3):
-        strategy, label, text = pieces[index], pieces[index + 1], pieces[index + 2].rstrip()
-        if strategy:  # Up to 1.6 it is printed after the line break.
-            groups += b" " + strategy
-        if label == b":" and (index == 1 or _TYPES.match(text)):
-            type_lines.append(text)
-        else:
-            scope, scope_label = text[1:].removesuffix(b")"), label
-    return Parts(start[1], start[2] or b"", call, groups, type_lines, scope, scope_label, stack_start)
+def find_node_line(dialect: str, text: bytes) -> tuple[NodeLine, slice]:
+    """Return where the parts of a node's first line lie, and where its attribute groups do."""
+    return _NODE_LINES[dialect][text.translate(_DIGITS_TO_ZERO)]
 
 
-def _split_groups(text: bytes) -> tuple[bytes, bytes]:
-    """Part a call from the attribute groups after it."""
-    first = None if text.endswith(b")") else _GROUPS.search(text)
-    if first is None:
-        return text, b""
-    found: re.Match[bytes] | None = first
-    for _ in range(20):  # An operand may hold text that looks like the start of a group.
-        if found is None or (b'"' not in text[: found.end()] and found is first) or is_balanced(text[: found.end()]):
-            break
-        found = _GROUPS.search(text, found.end())
-    end = (found or first).end()
-    return text[:end], text[end:]
+def find_annotations(dialect: str, text: bytes) -> Annotations:
+    return _ANNOTATIONS[dialect][text.translate(_DIGITS_TO_ZERO)]
 
 
-def cut_dat(record: bytes, head_end: int) -> Parts:
-    """Cut `%1 : T = call    #(T, T)    # fg_9=name #scope: S`. The type lines are result and inputs."""
-    start = re.match(_DAT_START, record)
-    assert start
-    text, label, scope = record[start.end() : head_end].rpartition(b" #scope:")
-    if not label:
-        text = scope
-    text = re.sub(rb" @ctx\.addr=\w+", b"", text).rstrip()
-    comments = re.search(
-        rb"\)(?:    #\(([^\n]*?)\))?((?:    #(?!\()[^\n]*)?)\Z", text[max(0, text.rfind(b")    #(")) :]
-    )
-    call = text[: len(text) - len(comments[0]) + 1] if comments else text
-    inputs, graph_names = (comments[1] or b"", comments[2]) if comments else (b"", b"")
-    name = re.match(rb"\n(?:.*In file .*/|[ \t]*(?:# )?)#(.*)", record[head_end:])
-    return Parts(
-        start[1],
-        name[1].strip() if name else b"",
-        (start[2] or b"") + call,
-        b"",
-        [start[3] or b"", inputs],
-        scope.strip() if label else None,
-        b"#scope:",
-        head_end,
-        graph_names,
-    )
+def _parse(start: str, text: bytes) -> Any:
+    return RECORD.find(start, text.decode("latin-1"))  # One character for each byte, so that offsets agree.
+
+
+def _node_line(dialect: str, text: bytes) -> tuple[NodeLine, slice]:
+    line = _parse(f"{dialect}_node", text.rstrip())
+    if line is UNREADABLE:
+        return NodeLine(NOWHERE, NOWHERE, slice(0, len(text))), NOWHERE
+    if dialect == "dat":
+        return line, NOWHERE
+    end = line.call.start + _call_length(text[line.call])
+    return line._replace(call=slice(line.call.start, end)), slice(end, line.call.stop)
+
+
+def _call_length(text: bytes) -> int:
+    """Return where a call ends and its attribute groups start."""
+    if text.endswith(b")"):
+        return len(text)
+    ends = [found.end() for found in re.finditer(syntax.FIRST_GROUP, text)][:_MOST_FALSE_GROUPS]
+    if not ends:
+        return len(text)
+    if b'"' not in text[: ends[0]]:
+        return ends[0]
+    # A string among the operands may hold text that looks like the start of a group.
+    return next((end for end in ends if syntax.is_balanced(text[:end])), ends[0])
+
+
+def _moved(span: slice, offset: int) -> slice:
+    return slice(span.start + offset, span.stop + offset)
+
+
+def _annotations(dialect: str, text: bytes) -> Annotations:
+    type_lines: list[slice] = []
+    strategy, scope = NOWHERE, None
+    locations: list[slice] = []
+    unknown_lines: list[slice] = []
+    own_frames, has_heading, has_end_line = 0, False, False
+    for start, end in annotation_spans(text):
+        line = _LINES[text[start:end]]
+        if type(line) is ScopeLine and line.as_type_line and not type_lines:
+            line = line.as_type_line
+        if type(line) is TypeLine:
+            type_lines.append(_moved(line.types, start))
+            if line.strategy != NOWHERE:
+                strategy = _moved(line.strategy, start)
+        elif type(line) is ScopeLine:
+            if scope is None or not scope.is_full_name:  # A full name says more than a scope.
+                scope = line._replace(name=_moved(line.name, start))
+        elif line is UNREADABLE or (type(line) is DebugName and dialect != "dat"):
+            unknown_lines.append(slice(start, end))
+        elif type(line) in (FrameLine, StackHeading, DebugName):
+            locations.append(slice(start, end))
+            has_heading = has_heading or type(line) is StackHeading
+            if type(line) is FrameLine:
+                has_end_line = has_end_line or line.frame.end_line is not None
+                if not has_heading:
+                    own_frames += 1
+    extent = slice(locations[0].start, locations[-1].stop) if locations else NOWHERE
+    shows_whole_stacks = own_frames > 1 or has_end_line  # End lines came with 2.3, whose stacks are all whole.
+    return Annotations(tuple(type_lines), strategy, scope, extent, tuple(unknown_lines), shows_whole_stacks)
+
+
+_LINES = Memo(partial(_parse, "annotation"))
+_NODE_LINES = {dialect: Memo(partial(_node_line, dialect)) for dialect in ("ir", "dat")}
+_ANNOTATIONS = {dialect: Memo(partial(_annotations, dialect)) for dialect in ("ir", "dat")}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from irquery.parser import syntax
+
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,10 +15,13 @@ from irquery.model.types import Type
 from irquery.parser.encoding import decode
 from irquery.parser.transformers.values import Ref
 
-if TYPE_CHECKING:
-    from irquery.parser.lazy.graph import FileGraph
-    from irquery.parser.lazy.module import FileModule
-    from irquery.parser.lazy.node import FileNode
+from irquery.model.graph import Module
+from irquery.parser.lazy.graph import FileGraph, GraphContext
+from irquery.parser.lazy.node import FileNode
+
+
+def _graph_of(node: FileNode) -> FileGraph:
+    return node.graph  # type: ignore[return-value]
 
 
 def _used_type(user: FileNode, index: int | None) -> Type | None:
@@ -39,19 +44,21 @@ def _with_ancestors(graph: Any) -> Iterator[FileGraph]:
 
 
 class Resolver:
-    def __init__(self, module: FileModule) -> None:
+    def __init__(self, module: Module, context: GraphContext, graphs: list[FileGraph]) -> None:
         self.module = module
+        self.context = context
+        self.graphs = graphs
 
     def resolve(self, user: FileNode, ref: Ref, next_id: Callable[[], str], index: int | None) -> Input:
         """Resolve operand `index` of `user`, or its callee for None. `next_id` gives a node's number."""
         if ref.kind == "node":
             node_id = next_id()
-            node = user.graph.by_id.get(node_id)
+            node = _graph_of(user).by_id.get(node_id)
             if node is None:
                 return Unresolved(node_id)
             if node_id == "%0" and self._hides_captures and self._may_be_captured(node, user, index):
                 return Unresolved(node_id, (node,) if node.start < user.start else ())
-            return self.module.originals.get(node, node)
+            return self.context.originals.get(node, node)
         if ref.kind == "parameter":
             return self._parameter(user, ref, index)
         if ref.kind == "captured":
@@ -61,18 +68,16 @@ class Resolver:
                 found += [each for owner in owners for each in owner.parameter_keys.get(ref.name, ())]
             return _only(ref.text, found, _used_type(user, index))
         if ref.kind == "graph":
-            return _only(self._graph_text(user, ref), self.module.graphs_by_label.get(ref.name, ()))
+            return _only(self._graph_text(user, ref), self.context.graphs_by_label.get(ref.name, ()))
         return Unresolved("?")
 
     def _graph_text(self, user: FileNode, ref: Ref) -> str:
         """Name a graph that a .dat file refers to by number, from the comment on the line."""
-        if not user.parts.graph_names:
-            return ref.text
-        named = re.search(rf"\b{re.escape(ref.name)}=([^\s,]+)", decode(user.parts.graph_names))
+        named = re.search(rf"\b{re.escape(ref.name)}=([^\s,]+)", decode(user.first_line_part(user.layout.graph_names)))
         return f"@{named[1]}" if named else ref.text
 
-    def _owners(self, user: FileNode, ref: Ref) -> list[FileGraph]:
-        named = self.module.graphs_by_label.get(ref.owner or "", [])
+    def _owners(self, user: FileNode, ref: Ref) -> Sequence[FileGraph]:
+        named = self.context.graphs_by_label.get(ref.owner or "", [])
         if len(named) > 1:  # analyze_fail may give two blocks one name.
             return [graph for graph in named if graph is not user.graph]
         return named
@@ -83,12 +88,19 @@ class Resolver:
         # The name at a use can be stale, so the number decides. But analyze_fail numbers all inner
         # parameters 0, and the top-down order numbers each graph's afresh: the nearest graph wins.
         graphs = self._owners(user, ref) if ref.owner else _with_ancestors(user.graph)
-        keys = (ref.number,) if ref.number else (ref.name,) if ref.number is None else (ref.name, 0)
+        keys: tuple[int | str, ...]
+        if ref.number is None:
+            keys = (ref.name,)
+        elif ref.number == 0:
+            keys = (ref.name, 0)
+        else:
+            keys = (ref.number,)
         for graph in graphs:
             for key in keys:
                 if found := graph.parameter_keys.get(key):
                     return _only(ref.text, found, _used_type(user, index))
-        if self.module.entry and (found := self.module.entry.parameter_keys.get(ref.number or None)):
+        entry = self.module.entry
+        if isinstance(entry, FileGraph) and (found := entry.parameter_keys.get(ref.number or None)):
             return _only(ref.text, found)
         return _only(ref.text, self._all_parameters.get(keys[0], ()), _used_type(user, index))
 
@@ -102,10 +114,10 @@ class Resolver:
     @cached_property
     def _hides_captures(self) -> bool:
         """Whether this is IR text of 1.0 or earlier, which prints any captured node as `%0`."""
-        module = self.module
-        if module.syntax != "ir" or len(module.graphs) < 2 or not module.has_old_header:
+        document = self.context.document
+        if document.dialect != "ir" or len(self.graphs) < 2 or not document.has_old_header:
             return False
-        return module.data.find(b"\n  return(") >= 0 and module.data.find(b"%para1_") < 0
+        return document.contains(syntax.LOWER_CASE_RETURN) and not document.contains(syntax.NAMED_FIRST_PARAMETER)
 
     def _may_be_captured(self, first: FileNode, user: FileNode, index: int | None) -> bool:
         if user.graph is self.module.entry:
@@ -113,18 +125,18 @@ class Resolver:
         type_ = _used_type(user, index)
         if first.start >= user.start or (type_ is not None and type_ != first.type):
             return True
-        if self._uses_of_first[user.graph] == 1:  # A node is printed only if it is used.
+        if self._uses_of_first[_graph_of(user)] == 1:  # A node is printed only if it is used.
             return False
         return type_ is None or any(graph is not user.graph for graph in self._graphs_by_type[type_])
 
     @cached_property
     def _uses_of_first(self) -> Counter[FileGraph]:
-        return Counter({g: sum(n.call[1].count("%0") for n in g.records) for g in self.module.blocks})
+        return Counter({g: sum(n.call[1].count("%0") for n in g.records) for g in self.graphs})
 
     @cached_property
     def _graphs_by_type(self) -> dict[Type | None, set[FileGraph]]:
         table: dict[Type | None, set[FileGraph]] = {}
-        for graph in self.module.blocks:
+        for graph in self.graphs:
             for node in graph.records:
                 table.setdefault(node.type, set()).add(graph)
         return table

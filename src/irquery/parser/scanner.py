@@ -1,7 +1,7 @@
-"""Cut a file into blocks and node records, as offsets. Nothing is interpreted here.
+"""Find the spans of a file's blocks and node records. Nothing is interpreted here.
 
-Most records are one line, a type line and comments, and one regular expression takes them whole.
-The rest (strings with line breaks, tensors, pasted text) are taken a line at a time.
+Most records are regular, and one regular expression finds each of them whole. The others (strings
+with line breaks, tensors, pasted text) are scanned line by line.
 """
 
 from __future__ import annotations
@@ -10,61 +10,36 @@ import re
 
 import stringzilla
 
+from irquery.parser import syntax
 from irquery.parser.encoding import Buffer
+from irquery.parser.syntax import is_balanced
 
-Record = tuple[int, int, int]
-"""The start of a node, the end of its head (the call and its attributes), and its end."""
+RecordSpan = tuple[int, int, int]
+"""The start of a node, the end of its first line (the call and its attributes), and its end."""
 Span = tuple[int, int]
 
-_IR_NODE = rb"(?:%\d+\([^\n]*?\) = |[Rr]eturn\()"
-_DAT_NODE = rb"(?:%\d+ [:=] |Primitive(?:Py)?::[Rr]eturn\b)"
-_REGULAR = {
-    "ir": re.compile(
-        rb"  (?:%\d+\(|[Rr]eturn\().*(\n)      : \(.*\)\n(?:      (?:[# ].*|: .*\))\n)*(?=  %\d+\(|  [Rr]eturn\(|\}\n)"
-    ),
-    "dat": re.compile(
-        rb"    (?:%\d+ [:=] |Primitive).* #scope: .*(\n)(?:(?:      #|#(?![- ])).*\n)*(?=    %\d+ [:=] |    Prim|\}\n)"
-    ),
-}
-_NODE = {"ir": rb"[ \t]*" + _IR_NODE, "dat": rb"[ \t]*" + _DAT_NODE}
-_LANDMARK = rb"(?:%s)" % b"|".join(
-    [
-        rb"(?P<order># [Oo]rder:)|(?P<symbols>symbol engine details:)|(?P<mark>#-+> \d)",
-        rb"(?P<log># The following shows the last analyze fail)",
-        rb"[ \t]*(?:(?P<ir>subgraph @)|(?P<dat>funcgraph fg_)|(?P<loose_ir>" + _IR_NODE + rb")",
-        rb"(?P<loose_dat>(?=" + _DAT_NODE + rb").*(?:\w::\w| #scope:|    #\()))",
-    ]
-)
-_END_OF_LIST = rb"\n(?=subgraph [@afis]|indirect: |switch_\w*input: |symbol engine d|funcgraph |#(?! +\d+: ))"
-_TYPE_LINE = rb"(?: ?\{[^\n]*\})?[ \t]*: \("
-_MARK = rb"#-+> (\d{1,9})\s*$"
-# Back-end files of 1.3 list constants among the nodes:  [ValueNode]31(Tensor(...))
-_CONSTANT = rb"  (?:\[ValueNode\]\d+|[^\s%(=]+)\("
-_QUOTED = rb'(?s)(?:(?<=[(\[{=])|(?<=[,:] ))".*?(?:("(?=, |[)\]}]))|\Z)'
+_NEWLINE = ord("\n")
 _MOST_FALSE_ENDS = 100
 
 
 class Block:
     """A graph: the text before its heading, the heading, and its records. Pasted nodes have no heading."""
 
-    __slots__ = ("heading", "is_closed", "preamble", "records", "syntax")
+    __slots__ = ("heading", "is_closed", "preamble", "records", "dialect")
 
-    def __init__(self, syntax: str, preamble: list[Span], heading: Span | None) -> None:
-        self.syntax = syntax
+    def __init__(self, dialect: str, preamble: list[Span], heading: Span | None) -> None:
+        self.dialect = dialect
+        """`ir` or `dat`."""
         self.preamble = preamble
         self.heading = heading
-        self.records: list[Record] = []
+        self.records: list[RecordSpan] = []
         self.is_closed = heading is None
 
 
-def is_balanced(text: bytes) -> bool:
-    """Whether all that opens in the text closes, leaving aside what stands in quotes."""
-    bare = re.sub(_QUOTED, lambda found: b"" if found[1] else b"(" * len(text), text)
-    return bare.count(b"(") <= bare.count(b")") and bare.count(b"{") <= bare.count(b"}")
 
 
 class Scan:
-    """A file, cut. Every byte outside order lists, symbol tables and blank lines is in some span."""
+    """The spans of a file. Every byte outside order lists, symbol tables and blank lines is in some span."""
 
     def __init__(self, data: Buffer) -> None:
         self.data = data
@@ -74,7 +49,7 @@ class Scan:
         """Lines inside a block that belong to no record."""
         self.suspects: list[int] = []
         """The starts of records that took in lines which look like nodes."""
-        self.marks: dict[int, int] = {}
+        self.arrows: dict[int, int] = {}
         """For each arrow of an analyze_fail file, its number by its offset."""
         self.log: Span | None = None
         position = 0
@@ -93,45 +68,45 @@ class Scan:
 
     def _outside(self, start: int) -> int:
         """Take the text up to the next landmark, and the landmark."""
-        found = self._at(_LANDMARK, start) or re.compile(b"\n" + _LANDMARK).search(self.data, start)
+        found = self._at(syntax.LANDMARK, start) or re.compile(b"\n" + syntax.LANDMARK).search(self.data, start)
         if found is None:
             self.epilogue.append((start, len(self.data)))
             return len(self.data)
-        position = found.start() + (self.data[found.start()] == 10)
+        position = found.start() + (self.data[found.start()] == _NEWLINE)
         if position > start:
             self.epilogue.append((start, position))
         kind = found.lastgroup or ""
         if kind in ("order", "symbols"):
-            # A list can be long, and ends at a blank line or a heading: leap to there.
+            # A list can be long, and ends at a blank line or a heading: jump there.
             view = memoryview(self.data)  # StringZilla takes no mapped file as it is.
             blank = stringzilla.find(view, b"\n\n", position)
             heading_at = stringzilla.find(view, b"\nsubgraph ", position, max(blank, position))
             is_plain = blank >= 0 and heading_at < 0 and self.data[position : position + 3] == b"# O"
-            return self._after(_END_OF_LIST, blank if is_plain else position)
+            return self._after(syntax.END_OF_LIST, blank if is_plain else position)
         if kind == "log":
             first = self._next_line(self._next_line(position))
-            self.log = (first, self._after(rb"\n(?=# ={20,}\s+# The following shows the IR)", position))
+            self.log = (first, self._after(syntax.END_OF_LOG, position))
             return max(first, self.log[1])
-        if kind == "mark":
-            self._mark(position)
+        if kind == "arrow":
+            self._take_arrow(position)
             return self._next_line(position)
         heading = None
         if kind in ("ir", "dat"):
-            last = self._after(rb"\n[ \t]*\) \{", position) if kind == "dat" else position
+            last = self._after(syntax.END_OF_DAT_HEADING, position) if kind == "dat" else position
             heading = (position, self._next_line(last))
         block = Block(kind.removeprefix("loose_"), self.epilogue, heading)
         self.blocks.append(block)
         self.epilogue = []
         return self._inside(block, heading[1] if heading else position)
 
-    def _mark(self, position: int) -> bool:
-        if found := self._at(_MARK, position):
-            self.marks[position] = int(found[1])
+    def _take_arrow(self, position: int) -> bool:
+        if found := self._at(syntax.FAILURE_ARROW, position):
+            self.arrows[position] = int(found[1])
         return found is not None
 
     def _inside(self, block: Block, position: int) -> int:
         """Take records up to the end of the block."""
-        data, regular, add = self.data, _REGULAR[block.syntax].match, block.records.append
+        data, regular, add = self.data, syntax.REGULAR_RECORD[block.dialect].match, block.records.append
         while position < len(data):
             while found := regular(data, position):
                 end = found.end()
@@ -142,74 +117,114 @@ class Scan:
             if line == b"}":
                 block.is_closed = True
                 return end
-            if line.startswith((b"subgraph @", b"subgraph attr:", b"funcgraph fg_")):
+            if line.startswith(syntax.BLOCK_STARTS):
                 return position
-            if self._at(_NODE[block.syntax], position):
-                head_end = self._head_end(block.syntax, position)
+            if self._at(syntax.NODE[block.dialect], position):
+                head_end = self._head_end(block.dialect, position)
                 end = self._tail_end(block, head_end)
-                add((position, head_end - (data[head_end - 1] == 10), end))
-            elif block.heading and self._at(_CONSTANT, position) and b") = " not in line:
+                add((position, head_end - (data[head_end - 1] == _NEWLINE), end))
+            elif block.heading and self._at(syntax.CONSTANT, position) and b") = " not in line:
                 end = self._constant_end(block, position)
-            elif line.replace("…".encode(), b"").strip(b".-") and not self._mark(position):
+            elif line.replace("…".encode(), b"").strip(b".-") and not self._take_arrow(position):
                 self.strays.append((position, end))
             position = end
         return position
 
     def _constant_end(self, block: Block, start: int) -> int:
-        end = self._head_end(block.syntax, start)
-        is_old_back_end = self._at(rb"#IR entry +: @kernel_graph", 0)
-        if not is_old_back_end or (self._at(_TYPE_LINE, end) and b"%" in self.data[start:end]):  # A damaged node.
+        end = self._head_end(block.dialect, start)
+        is_old_back_end = self._at(syntax.OLD_BACK_END_HEADER, 0)
+        if not is_old_back_end or (self._at(syntax.TYPE_LINE, end) and b"%" in self.data[start:end]):  # A damaged node.
             self.strays.append((start, end))
         return self._tail_end(block, end)
 
-    def _is_boundary(self, syntax: str, position: int) -> bool:
-        closing = rb"|[ \t]*(?:\}|\.*|-*)[ \t]*$|#-+> |" + _CONSTANT
-        return position >= len(self.data) or self._at(_NODE[syntax] + closing, position) is not None
+    def _is_boundary(self, dialect: str, position: int) -> bool:
+        """Whether a record cannot go on at this line, unless it is inside a string."""
+        pattern = b"|".join([syntax.NODE[dialect], syntax.END_OF_BLOCK_OR_GAP, syntax.CONSTANT])
+        return position >= len(self.data) or self._at(pattern, position) is not None
 
-    def _head_end(self, syntax: str, start: int) -> int:
-        """Find the line at which a call ends: the next has its types, or the brackets close."""
+    def _head_end(self, dialect: str, start: int) -> int:
+        """Find the line at which a call ends: the next one has its types, or the brackets close."""
         data = self.data
         line, end = start, self._next_line(start)
         false_ends: list[int] = []
-        while True:
-            if b" #scope:" in data[line:end] if syntax == "dat" else self._at(_TYPE_LINE, end):
-                break
-            if self._is_boundary(syntax, end) or self._at(rb"[ \t]*#", end):
+        while not self._ends_call(dialect, line, end):
+            if self._is_boundary(dialect, end) or self._at(rb"[ \t]*#", end):
                 if is_balanced(data[start:end]):
                     break
                 false_ends.append(end)
-                if end >= len(data) or len(false_ends) > _MOST_FALSE_ENDS or self._at(rb" +#scope: ", end):
+                if end >= len(data) or len(false_ends) > _MOST_FALSE_ENDS or self._at(b" *" + syntax.DAT_SCOPE, end):
                     return false_ends[0]
+            elif line == start and self._at(syntax.ANNOTATION_INDENT, end) and is_balanced(data[start:end]):
+                break
             line, end = end, self._next_line(end)
-        if any(self._at(_NODE[syntax], false_end) for false_end in false_ends):
+        if any(self._at(syntax.NODE[dialect], false_end) for false_end in false_ends):
             self.suspects.append(start)
         return end
 
-    def _tail_end(self, block: Block, position: int) -> int:
-        """Take the type lines and comments under a call."""
-        comment = rb"[ \t]*(?:#(?!-+> | [Oo]rder:| \[No\.)|\[shadow\])"
-        wraps = _TYPE_LINE + rb"|[ \t]*# ?(?:[Ss]cope|[Ff]ullname.with.scope): \("
+    def _ends_call(self, dialect: str, line: int, end: int) -> bool:
+        if dialect == "dat":
+            return syntax.DAT_SCOPE in self.data[line:end]
+        return self._at(syntax.TYPE_LINE, end) is not None
+
+    def _tail_end(self, block: Block, start: int) -> int:
+        """Take the lines under a call."""
+        position = start
         while position < len(self.data):
-            if self._at(wraps, position):
-                position = self._wrapped_end(block.syntax, position, comment)
-            elif self._at(comment + rb"|[ \t]+\.{3,}$", position):
+            if self._at(syntax.BREAKABLE_LINE, position):
+                position = self._broken_line_end(block.dialect, position)
+            elif self._at(syntax.COMMENT_LINE + b"|" + syntax.OMISSION, position):
+                position = self._next_line(position)
+            elif self._is_unknown_annotation(block.dialect, position, is_first=position == start):
                 position = self._next_line(position)
             else:
                 break
         return position
 
-    def _wrapped_end(self, syntax: str, start: int, comment: bytes) -> int:
-        """Take a line in parentheses. Tensors in `sequence_nodes`, and summary tags, break it."""
+    def _is_unknown_annotation(self, dialect: str, position: int, is_first: bool) -> bool:
+        """Whether a line of no known kind stands among a node's annotations, and is not a damaged node."""
+        if self._is_boundary(dialect, position) or self._at(syntax.LOOKS_LIKE_CALL, position):
+            return False
+        if self._has_types(position) and not is_first:
+            return False
+        if self._at(syntax.ANNOTATION_INDENT, position):
+            return True
+        return self._at(syntax.ANNOTATION_INDENT + b"#", self._next_line(position)) is not None
+
+    def _broken_line_end(self, dialect: str, start: int) -> int:
+        """Take a line in parentheses, which may go on over several lines."""
         line, end = start, self._next_line(start)
         first_end = end
-        while not self._at(_TYPE_LINE + b"|" + comment, end):
+        while not self._at(syntax.TYPE_LINE + b"|" + syntax.COMMENT_LINE, end):
             closes = self.data[line:end].rstrip().endswith(b")")
-            if closes and (self._is_boundary(syntax, end) or is_balanced(self.data[start:first_end])):
+            if closes and (self._is_boundary(dialect, end) or is_balanced(self.data[start:first_end])):
                 return end
-            if end >= len(self.data) or (self._at(_NODE[syntax], end) and self._has_types(end)):
+            if end >= len(self.data) or (self._at(syntax.NODE[dialect], end) and self._has_types(end)):
                 return first_end
             line, end = end, self._next_line(end)
         return end
 
     def _has_types(self, position: int) -> bool:
-        return self._at(_TYPE_LINE, self._next_line(position)) is not None
+        return self._at(syntax.TYPE_LINE, self._next_line(position)) is not None
+
+
+def annotation_spans(text: bytes) -> list[Span]:
+    """Return the span of each annotation in the text under a node, without the space around it."""
+    spans: list[Span] = []
+    first_line, first_indent = b"", 0
+    for found in re.finditer(rb"(?m)^([ \t]*)(\S(?:.*\S)?)", text):
+        indent, line = len(found[1]), found[2]
+        is_indented_block = first_line.endswith(b":") and indent > first_indent
+        if spans and (is_indented_block or _continues_broken_line(first_line, found[0])):
+            spans[-1] = (spans[-1][0], found.end())
+        else:
+            spans.append(found.span(2))
+            first_line, first_indent = line, indent
+    return spans
+
+
+def _continues_broken_line(first_line: bytes, line: bytes) -> bool:
+    if re.match(syntax.TYPE_LINE + b"|" + syntax.COMMENT_LINE, line):
+        return False
+    if not re.match(syntax.BREAKABLE_LINE, first_line):
+        return False
+    return not (first_line.endswith(b")") and is_balanced(first_line))

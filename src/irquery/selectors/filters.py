@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from irquery.parser import prefilters
+
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -40,15 +42,15 @@ class Filter:
         raise NotImplementedError
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        """Return the nodes that pass, and note in `outcome` what makes that uncertain."""
+        """Return the nodes that pass, and note in `result` what makes that uncertain."""
         return [node for node in nodes if self.test(node)]
 
 
 def report_raw(module: FileModule, result: FileResult, part: str, words: Sequence[str] = ("",)) -> None:
     """Make it a problem if an unreadable part, met so far, holds one of the words."""
-    for raw in module.kept.values():
+    for raw in module.unparsed_so_far():
         if raw.part == part and any(word in raw.text for word in words):
-            message = f"cannot read the {part} here, so the answer may be short: {raw.text[:60]!r}"
+            message = f"cannot read the {part} here, so some matches may be missing: {raw.text[:60]!r}"
             result.problems.append(IrqueryError(message, module.file, raw.line))
             return
 
@@ -57,9 +59,7 @@ class OpFilter(Filter):
     def __init__(self, names: Sequence[str]) -> None:
         names = [operator_name(name) for name in names]
         self.accepts = glob_matcher(names)
-        # A node whose call does not hold the name is ruled out unparsed. These two are not always spelled out.
-        is_spelled = all(name.isidentifier() and name.isascii() and name not in (CALL, "Return") for name in names)
-        self.clue = re.compile("|".join(names).encode()) if is_spelled else None
+        self.prefilter = prefilters.for_operators(names)
 
     def test(self, node: Node) -> bool:
         return self.accepts(node.op)
@@ -68,9 +68,8 @@ class OpFilter(Filter):
         return f"its operator is {node.op}"
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        if self.clue:
-            search, data = self.clue.search, module.data
-            nodes = [node for node in nodes if search(data, node.start, node.head_end)]
+        if self.prefilter:
+            nodes = module.candidates(self.prefilter, nodes)
         ops = {node.op for node in nodes}
         if UNKNOWN_OP in ops:
             report_raw(module, result, "operands")
@@ -84,16 +83,12 @@ class AtFilter(Filter):
     def __init__(self, places: Sequence[str]) -> None:
         self.places = [parse_line_range(place) for place in places]
         self.file_names = [place.path.rpartition("/")[2] for place in self.places]
-        ends = [(f":{p.first}", f"({p.first})") if p.first == p.last else ("",) for p in self.places]
-        self.clues = [
-            (name + end).encode() if name.isascii() else end.encode()
-            for name, each in zip(self.file_names, ends, strict=True)
-            for end in each
-        ]
+        lines = [place.first if place.first == place.last else None for place in self.places]
+        self.prefilter = prefilters.for_locations(zip(self.file_names, lines, strict=True))
         self._verdicts: dict[int, tuple[object, bool]] = {}
 
     def test(self, node: FileNode) -> bool:
-        return any(map(node.holds, self.clues)) and any(map(self._is_in, node.stacks))
+        return any(map(self._is_in, node.stacks))
 
     def _is_in(self, stack: Any) -> bool:
         if id(stack) not in self._verdicts:  # Equal stacks are mostly one object.
@@ -105,9 +100,9 @@ class AtFilter(Filter):
         return f"it comes from {frame}" if frame else "it has no location"
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        kept = super().filter(module, nodes, result)
+        kept = super().filter(module, module.candidates(self.prefilter, nodes), result)
         self._verdicts.clear()
-        report_raw(module, result, "location", self.file_names)
+        report_raw(module, result, "annotation", self.file_names)
         note_short_stacks(module, result)
         return kept
 
@@ -127,6 +122,8 @@ def note_short_stacks(module: FileModule, result: FileResult) -> None:
 class ScopeFilter(Filter):
     def __init__(self, scopes: Sequence[str]) -> None:
         self.needs = ("full names",) if any(re.search(r"-op[\d*?[][^/]*/?$", each) for each in scopes) else ("scopes",)
+        self.words = [max(re.split(r"[*?/]|\[.*?\]", scope), key=len) for scope in scopes]
+        """For each scope, a text that any line which names it must contain."""
         self.has_glob = any(re.search(r"[*?[]", scope) for scope in scopes)
         self.choices = [[glob_matcher([part]) for part in scope.strip("/").split("/")] for scope in scopes]
 
@@ -146,6 +143,7 @@ class ScopeFilter(Filter):
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
         kept = super().filter(module, nodes, result)
+        report_raw(module, result, "annotation", self.words)
         unnamed = {(node.scope, node.op) for node in nodes if self.has_glob and node.scope and not node.full_name}
         if any(self._fits(f"{scope}/{op}-op0") and not self._fits(scope) for scope, op in unnamed):
             text = "there are no full names here; where there are, their last segment makes more nodes fit this scope"
@@ -170,9 +168,15 @@ class AttrFilter(Filter):
     def __init__(self, choices: Sequence[str | Mapping[str, Value]]) -> None:
         self.choices = [_parse_attr(choice) if isinstance(choice, str) else choice for choice in choices]
         self.keys = [key for choice in self.choices for key in choice]
+        self.prefilters = {key: prefilters.for_attribute(key) for key in self.keys}
 
     def test(self, node: FileNode) -> bool:
-        return any(all(_has_attr(node, *item) for item in choice.items()) for choice in self.choices)
+        return any(all(self._has_attr(node, *item) for item in choice.items()) for choice in self.choices)
+
+    def _has_attr(self, node: FileNode, key: str, wanted: Value) -> bool:
+        if not node.passes(self.prefilters[key]):
+            return False
+        return any(value_matches(wanted, value) for value in attr_values(node, key))
 
     def why_not(self, node: Node) -> str:
         return " and ".join(describe_attr(node, key) for key in dict.fromkeys(self.keys))
@@ -191,11 +195,6 @@ def _parse_attr(text: str) -> dict[str, Value]:
     if not key.strip():
         raise IrqueryError(f"bad attribute {text!r}: write KEY or KEY=VALUE")
     return {key.strip(): parse_value(value) if equals else ANY}
-
-
-def _has_attr(node: FileNode, key: str, wanted: Value) -> bool:
-    clue = key.removeprefix("in_").encode("utf-8", "replace")  # Up to 1.5, in_strategy is `strategy`.
-    return node.holds(clue) and any(value_matches(wanted, value) for value in attr_values(node, key))
 
 
 class _TypeFilter(Filter):

@@ -2,35 +2,44 @@
 
 from __future__ import annotations
 
-import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-from irquery.model.graph import Graph, Node, Parameter, Primitive
-from irquery.parser.encoding import decode
+from irquery.model.graph import Graph, Module, Node, Parameter, Primitive
+from irquery.parser import prefilters
 from irquery.parser.header import Header
 from irquery.parser.lazy.attributes import Lazy, loads
-from irquery.parser.lazy.node import FileNode
+from irquery.parser.lazy.node import FileNode, NodeContext, NodeOwner
 from irquery.parser.scanner import Block
 
-if TYPE_CHECKING:
-    from irquery.parser.lazy.module import FileModule
+
+class GraphContext(NodeContext, Protocol):
+    """What a graph needs to know about the rest of its file."""
+
+    header: Header
+    function_parameter_names: set[str]
+    """The parameters in the header that may be functions."""
+
+    @property
+    def graphs_by_label(self) -> Mapping[str, Sequence[FileGraph]]: ...
 
 
-class FileGraph(Graph, Lazy):
-    __slots__ = ("block", "by_id", "by_name", "callable_names", "outline", "parameter_keys", "records", "syntax")
+class FileGraph(NodeOwner, Lazy):
+    __slots__ = ("block", "by_id", "by_name", "callable_names", "heading", "parameter_keys", "records")
 
-    module: FileModule
-    outline: Header
+    context: GraphContext
+    heading: Header
     callable_names: set[str]
     by_id: dict[str | None, FileNode]
     by_name: dict[str, list[Node]]
-    parameter_keys: dict[Any, list[Parameter]]
+    parameter_keys: dict[int | str | None, list[Parameter]]
     """The parameters by number, and by name."""
 
-    def __init__(self, module: FileModule, block: Block) -> None:
+    def __init__(self, module: Module, context: GraphContext, block: Block) -> None:
         self.module = module
+        self.context = context
         self.block = block
-        self.syntax = block.syntax
+        self.dialect = block.dialect
         self.records = [FileNode(self, *record) for record in block.records]
         self.nodes = list(self.records)
 
@@ -47,40 +56,48 @@ class FileGraph(Graph, Lazy):
     @loads("callable_names")
     def _load_callable_names(self) -> None:
         # Parsing the parameters costs far more than seeing that none has the callee's name.
-        module, heading = self.module, self.block.heading
-        self.callable_names = set()
-        if self.syntax == "ir" and heading and not module.is_canonical:
-            listed = re.findall(r"%para\d*_([^,()]*)", decode(module.data[heading[0] : heading[1]]))
-            self.callable_names = set(listed) or module.untyped_header_names
+        document, heading = self.context.document, self.block.heading
+        if self.dialect == "ir" and heading and not document.is_canonical:
+            listed = prefilters.parameter_names_in_heading(document.data[heading[0] : heading[1]])
+            self.callable_names = listed or self.context.function_parameter_names
+        else:
+            self.callable_names = set()
 
     @loads("line")
     def _load_line(self) -> None:
-        self.line = self.module.line_at((self.block.heading or self.block.records[0])[0])
+        self.line = self.context.document.line_at((self.block.heading or self.block.records[0])[0])
 
-    @loads("outline", "name", "attrs", "frame")
-    def _load_outline(self) -> None:
-        heading = self.block.heading
-        self.outline = Header(self.module, [*self.block.preamble, *([heading] if heading else [])])
-        self.name, self.attrs, self.frame = self.outline.name, self.outline.attrs, self.outline.frame
+    @loads("heading", "name", "attrs", "frame")
+    def _load_heading(self) -> None:
+        spans = list(self.block.preamble)
+        if self.block.heading:
+            spans.append(self.block.heading)
+        heading = Header(self.context.document, spans)
+        self.heading, self.name, self.attrs, self.frame = heading, heading.name, heading.attrs, heading.frame
 
     @loads("parent")
     def _load_parent(self) -> None:
-        named = self.module.graphs_by_label.get(self.outline.parent or "", []) if self.outline.parent else []
+        named: Sequence[Graph] = ()
+        if self.heading.parent:
+            named = self.context.graphs_by_label.get(self.heading.parent, ())
         self.parent = next((graph for graph in named if graph is not self), None)
 
     @loads("parameters")
     def _load_parameters(self) -> None:
-        header = self.module.header.header_parameters
-        self.parameters = tuple(header if header and self is self.module.entry else self.outline.parameters)
-        for parameter in self.parameters:
+        parameters = self.context.header.header_parameters
+        if not parameters or self is not self.module.entry:
+            parameters = self.heading.parameters
+        for parameter in parameters:
             parameter.graph = self
+        self.parameters = tuple(parameters)
 
     @loads("parameter_keys")
     def _load_parameter_keys(self) -> None:
-        self.parameter_keys = {}
+        table: dict[int | str | None, list[Parameter]] = {}
         for parameter in self.parameters:
             for key in (parameter.number, parameter.name):
-                self.parameter_keys.setdefault(key, []).append(parameter)
+                table.setdefault(key, []).append(parameter)
+        self.parameter_keys = table
 
     @loads("by_id")
     def _load_ids(self) -> None:
@@ -88,6 +105,7 @@ class FileGraph(Graph, Lazy):
 
     @loads("by_name")
     def _load_names(self) -> None:
-        self.by_name = {}
+        table: dict[str, list[Node]] = {}
         for node in self.records:
-            self.by_name.setdefault(node.name, []).append(node)
+            table.setdefault(node.name, []).append(node)
+        self.by_name = table

@@ -1,110 +1,87 @@
-"""A file as a module: cut at once, parsed as far as it is asked."""
+"""A file as a module. It is scanned at once, and parsed only as far as it is asked."""
 
 from __future__ import annotations
 
-import re
 from bisect import bisect
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from irquery.errors import IrqueryError, NotAGraphError
-from irquery.model.graph import Failure, Module, Node, Parameter
+from irquery.model.graph import Failure, Input, Module, Node, Parameter
 from irquery.model.values import Raw
-from irquery.parser import truncation
-from irquery.parser.captured_nodes import find_originals
-from irquery.parser.detect import HEAD_SIZE, is_bare_opening, refuse_foreign, starts_as_graph
+from irquery.parser import prefilters
+from irquery.parser.captured_nodes import find_originals, find_possible_repeats
+from irquery.parser.document import Document
 from irquery.parser.encoding import Buffer, decode
 from irquery.parser.header import Header
 from irquery.parser.lazy.attributes import Lazy, loads
 from irquery.parser.lazy.graph import FileGraph
+from irquery.parser.lazy.node import FileNode
+from irquery.parser.prefilters import Prefilter
 from irquery.parser.resolver import Resolver
-from irquery.parser.scanner import Scan
-
-CANONICAL_VERSION = 1
-"""The newest version of irquery's own IR text."""
-
-_LINE_TABLE_STEP = 1 << 13
-_FRAME = rb"\n[ \t]*#[ -]*(?:inlined:)?In file "
+from irquery.parser.transformers.values import Ref
 
 
 class FileModule(Module, Lazy):
     __slots__ = (
-        "_header_text", "_line_table", "blocks", "cut", "data", "graphs_by_label", "has_old_header",
-        "has_whole_stacks", "header", "is_canonical", "kept", "originals", "untyped_header_names", "wiring",
+        "blocks", "document", "function_parameter_names", "graphs_by_label", "has_whole_stacks", "header",
+        "originals", "possible_repeats", "resolve",
     )  # fmt: skip
 
     entry: FileGraph | None
     header: Header
     graphs_by_label: dict[str, list[FileGraph]]
     originals: dict[Node, Node]
-    untyped_header_names: set[str]
-    """The header's parameters that may be functions."""
+    possible_repeats: set[Node]
+    """The nodes that may be captured nodes printed again, in a file that does not mark these."""
+    function_parameter_names: set[str]
     has_whole_stacks: bool
-    """False where each node has its innermost frame alone, as in most files up to 2.2."""
+    """False where each node has only its innermost frame, as in most files up to 2.2."""
+    resolve: Callable[[FileNode, Ref, Callable[[], str], int | None], Input]
 
     def __init__(self, data: Buffer, file: str) -> None:
         self.file = file
-        self.data = data
-        head = data[:HEAD_SIZE]
-        if not head.strip() and not data[:].strip():
-            raise IrqueryError("is empty", file)
-        refuse_foreign(head, file)
-        self.cut = Scan(data)
-        if not starts_as_graph(head) and not is_bare_opening(head) and not _is_pasted(self.cut):
-            raise NotAGraphError("holds no MindSpore graph: it has no IR header, subgraph or node", file)
-        self.blocks = [FileGraph(self, block) for block in self.cut.blocks]
+        self.document = Document(data, file)
+        self.syntax = self.document.dialect
+        self.blocks = [FileGraph(self, self, block) for block in self.document.scan.blocks]
         self.graphs = list(self.blocks)
-        self.syntax = self.blocks[0].syntax if self.blocks else "dat" if b"[No." in head else "ir"
-        self.has_old_header = head.lstrip().startswith(b"#IR entry")
-        self.is_canonical = _is_canonical(head, file)
-        self.wiring = Resolver(self)
-        self.kept: dict[tuple[int, str], Raw] = {}
-        """The raw text that parsing has met so far."""
-        self._line_table = [1]
-        spans = self.cut.blocks[0].preamble if self.blocks else self.cut.epilogue
-        self._header_text = data[spans[0][0] : spans[-1][1]] if spans else b""
-        for start, end in self.cut.strays:
-            self.keep(data[start:end].strip(), start, "node")
+        self.resolve = Resolver(self, self, self.blocks).resolve
 
     def _place(self) -> tuple[str, int | None]:
         return self.file, None
 
-    def keep(self, text: bytes, offset: int, part: str) -> Raw:
-        """Keep text that could not be read."""
-        raw = self.kept[offset, part] = Raw(decode(text), self.line_at(offset), part)
-        return raw
+    def records(self) -> Iterator[FileNode]:
+        """Yield the nodes as printed, with the captured nodes that are printed again."""
+        for graph in self.blocks:
+            yield from graph.records
 
-    def line_at(self, offset: int) -> int:
-        table, index = self._line_table, offset // _LINE_TABLE_STEP
-        while len(table) <= index:
-            end = len(table) * _LINE_TABLE_STEP
-            table.append(table[-1] + self.data[end - _LINE_TABLE_STEP : end].count(b"\n"))
-        return table[index] + self.data[index * _LINE_TABLE_STEP : offset].count(b"\n")
+    def candidates(self, prefilter: Prefilter, nodes: list[Any]) -> list[Any]:
+        """Return those of the nodes that pass a pre-filter. Nothing is parsed."""
+        search, data = prefilter.pattern.search, self.document.data
+        if prefilter.first_line_only:
+            return [node for node in nodes if search(data, node.start, node.head_end)]
+        return [node for node in nodes if search(data, node.start, node.end)]
 
-    def stated_totals(self) -> tuple[int | None, int | None]:
-        """Return how many graphs and nodes the file says it has. analyze_fail's figure is unreliable."""
-        if self.cut.marks or truncation.is_failure(self.data[:HEAD_SIZE]):
-            return None, None
-        text = self._header_text if self.syntax == "ir" else self.data[-truncation.TAIL_SIZE :]
-        return truncation.stated_graphs(text), truncation.stated_nodes(self._header_text)
+    def unparsed_so_far(self) -> list[Raw]:
+        """Return the raw text that parsing has met. Unlike `unparsed`, this parses nothing more."""
+        return [raw for _, raw in sorted(self.document.unparsed.items())]
 
     def release(self) -> None:
-        """Give up the file's memory now. Nodes and graphs refer to each other, so it would linger."""
+        """Free the file's memory now. Nodes and graphs refer to each other, so it would be freed late."""
         for graph in self.blocks:
             graph.records.clear()
             graph.nodes.clear()
             graph.by_id, graph.by_name = {}, {}
         self.nodes, self.user_table = [], {}
-        self.data = self.cut.data = b""
+        self.document.release()
 
     @loads("header", "attrs")
     def _load_header(self) -> None:
-        self.header = self.blocks[0].outline if self.blocks else Header(self, self.cut.epilogue)
-        self.attrs = self.header.header_attrs
+        header = self.blocks[0].heading if self.blocks else Header(self.document, self.document.scan.epilogue)
+        self.header, self.attrs = header, header.header_attrs
 
-    @loads("untyped_header_names")
-    def _load_header_names(self) -> None:
-        names = re.findall(rb"\n%para\d+(?:_| = )([^:\n]*): <(?:Func|null|unknown|NullAbstract)", self._header_text)
-        self.untyped_header_names = {decode(name).removesuffix(" ") for name in names}
+    @loads("function_parameter_names")
+    def _load_function_parameter_names(self) -> None:
+        self.function_parameter_names = prefilters.function_parameter_names_in_header(self.document.header_text)
 
     @loads("entry")
     def _load_entry(self) -> None:
@@ -113,13 +90,18 @@ class FileModule(Module, Lazy):
 
     @loads("graphs_by_label")
     def _load_labels(self) -> None:
-        self.graphs_by_label = {}
+        table: dict[str, list[FileGraph]] = {}
         for graph in self.blocks:
-            self.graphs_by_label.setdefault(graph.outline.label, []).append(graph)
+            table.setdefault(graph.heading.label, []).append(graph)
+        self.graphs_by_label = table
 
     @loads("originals")
     def _load_originals(self) -> None:
-        self.originals = find_originals(self)
+        self.originals = find_originals(self.document, self.blocks)
+
+    @loads("possible_repeats")
+    def _load_possible_repeats(self) -> None:
+        self.possible_repeats = find_possible_repeats(self.document, self.blocks)
 
     @loads("nodes")
     def _load_nodes(self) -> None:
@@ -137,41 +119,24 @@ class FileModule(Module, Lazy):
 
     @loads("has_whole_stacks")
     def _load_stack_depth(self) -> None:
-        first = re.search(_FRAME + rb".*", self.data)
-        if first is None or re.search(rb":\d+(?:~\d+|, \d+~\d+)+/", first[0]):  # From 2.3, all are whole.
-            self.has_whole_stacks = first is not None
-        else:
-            self.has_whole_stacks = re.search(rb"\)[ \t]*" + _FRAME + rb".*" + _FRAME, self.data) is not None
+        self.has_whole_stacks = any(node.annotations.shows_whole_stacks for node in self.records())
 
     @loads("failure")
     def _load_failure(self) -> None:
-        nodes = [node for graph in self.blocks for node in graph.records] if self.cut.marks else []
+        scan = self.document.scan
+        nodes = list(self.records()) if scan.arrows else []
         starts = [node.start for node in nodes]
-        marks = sorted((number, bisect(starts, offset)) for offset, number in self.cut.marks.items())
-        marked = tuple(nodes[index] for _, index in marks if index < len(nodes))
-        log = decode(self.data[slice(*self.cut.log)]).strip() if self.cut.log else ""
-        self.failure = Failure(log, marked, marks[-1][0] + 1 if marks else 0) if marked or log else None
+        arrows = sorted((number, bisect(starts, offset)) for offset, number in scan.arrows.items())
+        marked = tuple(nodes[index] for _, index in arrows if index < len(nodes))
+        depth = arrows[-1][0] + 1 if arrows else 0
+        log = decode(self.document.data[slice(*scan.log)]).strip() if scan.log else ""
+        self.failure = Failure(log, marked, depth) if marked or log else None
 
     @loads("unparsed")
     def _load_unparsed(self) -> None:
         for graph in self.blocks:
-            _ = graph.outline
+            _ = graph.heading
             for node in graph.records:
                 node.parse_all()
-        Header(self, self.cut.epilogue)
-        self.unparsed = [self.kept[key] for key in sorted(self.kept)]
-
-
-def _is_pasted(cut: Scan) -> bool:
-    """Whether nodes come soon. Far into some other file, they are a string that it quotes."""
-    if not cut.blocks:
-        return False
-    before = b"".join(cut.data[start:end] for start, end in cut.blocks[0].preamble)
-    return cut.blocks[0].heading is not None or len(re.findall(rb"(?m)^[ \t]*[^\s#:]", before)) <= 20
-
-
-def _is_canonical(head: bytes, file: str) -> bool:
-    mark = re.search(rb"\n# irquery canonical text, version (\d{1,9})", head)
-    if mark and int(mark[1]) > CANONICAL_VERSION:
-        raise IrqueryError(f"is canonical text of version {int(mark[1])}, which needs a newer irquery", file)
-    return mark is not None
+        Header(self.document, self.document.scan.epilogue)
+        self.unparsed = self.unparsed_so_far()

@@ -1,45 +1,68 @@
-"""A node that is a place in a file until one of its parts is asked for."""
+"""A node that is only a span of a file until one of its fields is read."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from irquery.model.graph import CALL, Node, Primitive
+from irquery.model.graph import CALL, Graph, Input, Node, Parameter, Primitive
+from irquery.model.types import DeviceType, Type
 from irquery.model.values import Raw, Tensor, show
-from irquery.parser import cache, record
-from irquery.parser.annotations import STACKS
+from irquery.parser import cache, prefilters
+from irquery.parser.constants import copy_of, is_mutable, protected
+from irquery.parser.document import Document
 from irquery.parser.encoding import decode
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.attributes import Lazy, loads
+from irquery.parser.prefilters import Prefilter
+from irquery.parser.record import Annotations, find_annotations, find_node_line
 from irquery.parser.recovery import agrees, repair, without_dict_closers, without_odd_names
+from irquery.parser.stacks import Stacks, read_stacks
+from irquery.parser.transformers.record import NodeLine
 from irquery.parser.transformers.values import Call, Head, Ref
-
-if TYPE_CHECKING:
-    from irquery.parser.lazy.graph import FileGraph
 
 UNKNOWN_OP = "?"
 
-_OLD_SCOPE_LABELS = (b":", b"# scope:", b"# fullname_with_scope:")
-_SCOPE_LABELS = (b"# Scope:", b"# scope:", b"#scope:")
-# Most callees end at the first parenthesis. These do not, so the whole call has to be parsed.
-_OPENS_EARLY = rb"\$|(?:Tensor|[IUF]\d+|Bool)\("
-_SIMPLE_CALLEE = re.compile(rb"  (?:%\d+\([^\n()]*\) = (?!" + _OPENS_EARLY + rb")|(?=[Rr]))([\w-]+)\(")
+
+class NodeContext(Protocol):
+    """What a node needs to know about the rest of its file."""
+
+    document: Document
+    has_whole_stacks: bool
+    originals: dict[Node, Node]
+
+    resolve: Callable[[FileNode, Ref, Callable[[], str], int | None], Input]
+
+    def all_parameters(self) -> Iterator[Parameter]: ...
+
+
+class NodeOwner(Graph):
+    """What a node needs to know about its graph."""
+
+    __slots__ = ("context", "dialect")
+
+    context: NodeContext
+    dialect: str
+
+    def find_called_parameter(self, callee: Primitive) -> Parameter | None:
+        raise NotImplementedError
 
 
 class FileNode(Node, Lazy):
-    __slots__ = ("call", "end", "head", "head_end", "parts", "start")
+    __slots__ = ("annotations", "call", "call_text", "end", "groups_span", "head", "head_end", "layout", "start")
 
-    graph: FileGraph
-    parts: record.Parts
+    graph: NodeOwner
+    layout: NodeLine
+    groups_span: slice
+    call_text: bytes
+    annotations: Annotations
     head: Head | None
     call: tuple[Call | Raw, list[str]]
     """The call as printed, and the ids that its node references stand for."""
 
-    def __init__(self, graph: FileGraph, start: int, head_end: int, end: int) -> None:
+    def __init__(self, graph: NodeOwner, start: int, head_end: int, end: int) -> None:
         self.graph = graph
         self.start = start
         self.head_end = head_end
@@ -48,49 +71,91 @@ class FileNode(Node, Lazy):
     def _place(self) -> tuple[str, int | None]:
         return self.file, self.line
 
-    def holds(self, text: bytes) -> bool:
-        """Whether the record holds the text: a quick way to rule a node out."""
-        return self.graph.module.data.find(text, self.start, self.end) >= 0
+    def passes(self, prefilter: Prefilter) -> bool:
+        """Whether the record may be what the pre-filter looks for. Nothing is parsed."""
+        end = self.head_end if prefilter.first_line_only else self.end
+        return prefilter.pattern.search(self.graph.context.document.data, self.start, end) is not None
 
-    def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Any]]:
-        text = word.encode()
-        return self.attr_groups if text in self.parts.groups or text in self.parts.call else cache.NO_GROUPS
-
-    def _keep(self, text: bytes, part: str) -> Raw:
-        module = self.graph.module
-        return module.keep(text, max(self.start, module.data.find(text, self.start, self.end)), part)
+    def prints_same_attrs(self, other: FileNode) -> bool:
+        """Whether two nodes print the same attributes, so that these need not be parsed to compare them."""
+        if any(prefilters.may_have_attributes_in_call(node.call_text) for node in (self, other)):
+            return False
+        return self._groups_text() == other._groups_text()
 
     def parse_all(self) -> None:
-        """Parse every part, so that the module knows of all that is unreadable."""
+        """Parse every part, so that the document knows of all that is unreadable."""
         _ = self.inputs, self.attr_groups, self.device_inputs, self.frames
+
+    def first_line_part(self, span: slice) -> bytes:
+        return self.graph.context.document.data[self.start + span.start : self.start + span.stop]
+
+    def annotation_part(self, span: slice) -> bytes:
+        return self.graph.context.document.data[self.head_end + span.start : self.head_end + span.stop]
+
+    def _groups_text(self) -> bytes:
+        text = self.first_line_part(self.groups_span)
+        if (strategy := self.annotations.strategy).stop:
+            return text + b" " + self.annotation_part(strategy)
+        return text
+
+    def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Any]]:
+        if prefilters.may_have_attribute(self.call_text, self._groups_text(), word):
+            return self.attr_groups
+        return cache.NO_GROUPS
+
+    def _record_unparsed(self, text: bytes, part: str) -> Raw:
+        document = self.graph.context.document
+        return document.record_unparsed(text, max(self.start, document.data.find(text, self.start, self.end)), part)
+
+    # Each loader sets its fields last, so that a field is never seen half made.
 
     @loads("line")
     def _load_line(self) -> None:
-        self.line = self.graph.module.line_at(self.start)
+        self.line = self.graph.context.document.line_at(self.start)
 
     @loads("text")
     def _load_text(self) -> None:
-        self.text = decode(self.graph.module.data[self.start : self.end]).rstrip()
+        self.text = decode(self.graph.context.document.data[self.start : self.end]).rstrip()
 
-    @loads("parts", "id", "name")
-    def _load_parts(self) -> None:
-        cut = record.cut_ir if self.graph.syntax == "ir" else record.cut_dat
-        self.parts = found = cut(self.graph.module.data[self.start : self.end], self.head_end - self.start)
-        self.id = found.id.decode() if found.id else None
-        self.name = decode(found.name)
+    @loads("layout", "groups_span", "call_text", "id")
+    def _load_first_line(self) -> None:
+        text = self.graph.context.document.data[self.start : self.head_end]
+        layout, self.groups_span = find_node_line(self.graph.dialect, text)
+        self.layout = layout
+        self.call_text = text[layout.owner] + text[layout.call]
+        self.id = text[layout.id].decode() or None
+
+    @loads("annotations")
+    def _load_annotations(self) -> None:
+        document = self.graph.context.document
+        text = document.data[self.head_end : self.end]
+        found = find_annotations(self.graph.dialect, text)
+        for span in found.unknown_lines:
+            document.record_unparsed(text[span], self.head_end + span.start, "annotation")
+        self.annotations = found
+
+    @loads("name")
+    def _load_name(self) -> None:
+        if self.graph.dialect == "dat":
+            self.name = self._read_stacks().debug_name
+        else:
+            self.name = decode(self.first_line_part(self.layout.name))
 
     @loads("scope", "full_name")
     def _load_scope(self) -> None:
-        text = None if self.parts.scope is None else decode(self.parts.scope)
-        if text is None or self.parts.scope_label in _SCOPE_LABELS:
-            self.scope, self.full_name = text, None
-        else:
-            self.scope, self.full_name = text.rpartition("/")[0] or None, text
+        scope = full_name = None
+        if line := self.annotations.scope:
+            scope = decode(self.annotation_part(line.name))
+            if line.is_full_name:
+                scope, full_name = scope.rpartition("/")[0] or None, scope
+        elif self.layout.scope:
+            scope = decode(self.first_line_part(self.layout.scope).strip())
+        self.scope, self.full_name = scope, full_name
 
     @loads("head")
     def _load_head(self) -> None:
-        text = self.parts.call
-        head = UNREADABLE if re.match(_OPENS_EARLY, text) else cache.heads[text.partition(b"(")[0]]
+        callee = prefilters.find_callee(self.call_text)
+        head = UNREADABLE if callee is None else cache.heads[callee]
         if head is UNREADABLE:
             call = self.call[0]
             head = None if isinstance(call, Raw) else call.head
@@ -98,8 +163,8 @@ class FileNode(Node, Lazy):
 
     @loads("op")
     def _load_op(self) -> None:
-        simple = _SIMPLE_CALLEE.match(self.graph.module.data, self.start)
-        head = cache.heads[simple[1]] if simple else self.head
+        callee = prefilters.find_plain_callee(self.graph.context.document.data, self.start)
+        head = cache.heads[callee] if callee else self.head
         if head is None:
             self.op = UNKNOWN_OP
         elif type(head.callee) is Primitive and not self.graph.find_called_parameter(head.callee):
@@ -109,31 +174,29 @@ class FileNode(Node, Lazy):
 
     @loads("call")
     def _load_call(self) -> None:
-        text, types = self.parts.call, self.input_types
+        text, types = self.call_text, self.input_types
         call, ids = cache.parse_call(text)
         if call is UNREADABLE or (types is not None and not agrees(call, types)):
-            shorter = without_odd_names(without_dict_closers(decode(text)), self.graph.module.all_parameters())
+            shorter = without_odd_names(without_dict_closers(decode(text)), self.graph.context.all_parameters())
             call, ids = cache.parse_call(shorter.encode())
             if call is UNREADABLE or (types is not None and not agrees(call, types)):
                 call = repair(shorter, types or ())
                 ids = cache.node_ids(call) if call else []
-        self.call = call or self._keep(text, "operands"), ids
+        self.call = call or self._record_unparsed(text, "operands"), ids
 
     @loads("callee", "inputs")
     def _load_inputs(self) -> None:
         call, ids = self.call
         if isinstance(call, Raw):
-            callee = self.head.callee if self.head else call
-            self.callee, self.inputs = callee if isinstance(callee, Primitive) else call, (call,)
+            is_primitive = self.head and isinstance(self.head.callee, Primitive)
+            self.callee, self.inputs = self.head.callee if self.head and is_primitive else call, (call,)
             return
-        resolve, next_id = self.graph.module.wiring.resolve, iter(ids).__next__
-        callee = call.head.callee
+        resolve, next_id = self.graph.context.resolve, iter(ids).__next__
+        callee: Any = call.head.callee
         if type(callee) is Ref:
-            self.callee = resolve(self, callee, next_id, None)
+            callee = resolve(self, callee, next_id, None)
         elif type(callee) is Primitive:
-            self.callee = self.graph.find_called_parameter(callee) or callee
-        else:
-            self.callee = callee  # type: ignore[assignment]
+            callee = self.graph.find_called_parameter(callee) or callee
         inputs: list[Any] = list(call.operands)
         for index, operand in enumerate(inputs):
             if type(operand) is Ref:
@@ -141,64 +204,80 @@ class FileNode(Node, Lazy):
             elif type(operand) is Tensor and operand.dtype is None and self.input_types:
                 type_ = self.input_types[index]  # A .dat tensor has a type id that varies by release.
                 inputs[index] = replace(operand, dtype=type_.dtype if type_ else None)
-        self.inputs = tuple(inputs)
+            elif is_mutable(operand):
+                inputs[index] = copy_of(operand)
+        self.callee, self.inputs = callee, tuple(inputs)
 
     @loads("attr_groups", "instance_name")
     def _load_attrs(self) -> None:
-        groups, unreadable = cache.groups[self.parts.groups] if self.parts.groups else (cache.NO_GROUPS, ())
-        for text in unreadable:
-            self._keep(text.strip(), "attributes")
-        self.instance_name = None
+        groups, instance_name = cache.NO_GROUPS, None
+        if text := self._groups_text():
+            groups, unreadable = cache.groups[text]
+            for piece in unreadable:
+                self._record_unparsed(piece.strip(), "attributes")
         if "instance" in groups:
             name = groups["instance"]["instance name"]
-            self.instance_name = name if isinstance(name, str) else show(name)
+            instance_name = name if isinstance(name, str) else show(name)
             groups = MappingProxyType({key: group for key, group in groups.items() if key != "instance"})
-        if b"[" in self.parts.call and self.head and self.head.attrs:
-            groups = MappingProxyType({**groups, "primitive": {**self.head.attrs, **groups.get("primitive", {})}})
-        self.attr_groups = groups
+        if prefilters.may_have_attributes_in_call(self.call_text) and self.head and self.head.attrs:
+            primitive = protected({**self.head.attrs, **groups.get("primitive", {})})
+            groups = MappingProxyType({**groups, "primitive": primitive})
+        self.attr_groups, self.instance_name = groups, instance_name
 
     @loads("type", "input_types")
     def _load_types(self) -> None:
-        lines = self.parts.type_lines
-        self.type = self.input_types = None
-        if self.graph.syntax == "dat":
-            result, self.input_types = (self._dat_types(text) for text in lines)
-            self.type = result[0] if result and self.id else None
-        elif lines:
-            signature = cache.signatures[lines[0]]
+        outputs = inputs = None
+        if self.graph.dialect == "dat":
+            outputs, inputs = self._dat_types(self.layout.result_type), self._dat_types(self.layout.input_types)
+        elif lines := self.annotations.type_lines:
+            text = self.annotation_part(lines[0])
+            signature = cache.signatures[text]
             if signature is UNREADABLE:
-                self._keep(lines[0], "types")
+                self._record_unparsed(text, "types")
             else:
-                self.input_types = signature.inputs
-                self.type = signature.outputs[0] if signature.outputs else None
+                outputs, inputs = signature.outputs, signature.inputs
+        self.type, self.input_types = outputs[0] if outputs else None, inputs
 
-    def _dat_types(self, text: bytes) -> Any:
+    def _dat_types(self, span: slice) -> tuple[Type | None, ...] | None:
+        text = self.first_line_part(span)
         types = cache.dat_types[text] if text else None
         if types is UNREADABLE:
-            self._keep(text, "types")
+            self._record_unparsed(text, "types")
             return None
         return types
 
     @loads("device_inputs", "device_outputs")
     def _load_device_types(self) -> None:
-        self.device_inputs = self.device_outputs = ()
-        for text in self.parts.type_lines[1:] if self.graph.syntax == "ir" else ():
+        inputs: tuple[DeviceType | None, ...] = ()
+        outputs = inputs
+        for span in self.annotations.type_lines[1:]:
+            text = self.annotation_part(span)
             line = cache.extra_lines[text]
             if line is UNREADABLE:
-                self._keep(text, "device types")
+                self._record_unparsed(text, "device types")
             elif any(line.inputs) or any(line.outputs):
-                self.device_inputs, self.device_outputs = line
+                inputs, outputs = line
+        self.device_inputs, self.device_outputs = inputs, outputs
+
+    def _read_stacks(self) -> Stacks:
+        context, annotations = self.graph.context, self.annotations
+        if self.graph.dialect == "dat":
+            is_old = True
+        elif annotations.scope:
+            is_old = annotations.scope.is_old
+        else:
+            is_old = context.document.has_old_header
+        text = self.annotation_part(annotations.locations)
+        is_whole = not text or annotations.shows_whole_stacks or context.has_whole_stacks
+        return read_stacks(text, is_old, is_whole)
 
     @loads("frames", "fused_stacks", "forward_stacks")
     def _load_stacks(self) -> None:
-        module, label = self.graph.module, self.parts.scope_label
-        is_old = self.graph.syntax == "dat" or (label in _OLD_SCOPE_LABELS if label else module.has_old_header)
-        text = module.data[self.start + self.parts.stack_start : self.end]
-        stacks = STACKS[is_old, module.has_whole_stacks][text]
-        self.frames, self.fused_stacks, self.forward_stacks = stacks[:3]
+        stacks = self._read_stacks()
         for line in stacks.unreadable:
-            self._keep(line, "location")
+            self._record_unparsed(line, "annotation")
+        self.frames, self.fused_stacks, self.forward_stacks = stacks.own, stacks.fused, stacks.forward
 
     @loads("original")
     def _load_original(self) -> None:
-        self.original = self.graph.module.originals.get(self, self)
+        self.original = self.graph.context.originals.get(self, self)

@@ -1,4 +1,4 @@
-"""What the rules of lines.lark mean."""
+"""What the rules of header.lark mean."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from irquery.model.locations import Frame
 from irquery.parser.lark_backend import Grammar
 
-_SHARED = "<~~This line of code can be shared by multiple nodes, and may be duplicated./"
 
 
 class Line(NamedTuple):
@@ -17,34 +16,12 @@ class Line(NamedTuple):
     fields: tuple[Any, ...] = ()
 
 
-class Located(NamedTuple):
-    """A frame line. `opens_stack` is the dash of 1.6-1.10; `is_old` the spelling `path(12)`."""
-
-    frame: Frame
-    opens_stack: bool
-    is_old: bool
 
 
-def _source_text(source: str | None) -> str | None:
-    """Take the text from `/text/trailer`, where the trailer may be empty."""
-    if not source or not source.startswith("/"):
-        return None
-    source = source.removesuffix(_SHARED)
-    end = source.rfind("/")
-    return source[1:end] if end else source[1:] or None
 
 
 class _Rules:
-    def frame(self, parts: list[Any]) -> Located:
-        start, path, line, end_line, columns, source = parts
-        first = int(line.strip("():"))
-        last = int(end_line[1:]) if end_line else first if columns else None
-        column, end_column = map(int, columns[2:].split("~")) if columns else (None, None)
-        frame = Frame(str(path), first, _source_text(source), last, column, end_column)
-        return Located(frame, "- " in start, line.startswith("("))
 
-    def candidates(self, parts: list[str]) -> Line:
-        return Line("forward" if "forward" in parts[0] else "fused")
 
     def remark(self, parts: list[str]) -> Line:
         return Line("remark")
@@ -77,4 +54,4 @@ class _Rules:
         return Line("dat_parameter", (int(start.rpartition("para")[2]), text, (name or "")[6:]))
 
 
-LINES = Grammar("lines", ["note", "line"], _Rules)
+HEADER = Grammar("header", ["line"], _Rules)

@@ -1,0 +1,98 @@
+"""Every quick test of a record's bytes that lets us skip parsing it.
+
+A pre-filter may pass a record that does not match, but it must never reject one that does.
+tests/test_prefilters.py checks this for each spelling that the grammars accept.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from irquery.model.graph import CALL
+from irquery.parser.encoding import Buffer, decode
+
+
+@dataclass(frozen=True, slots=True)
+class Prefilter:
+    """What a record must contain. With `first_line_only`, the lines under the node are not searched."""
+
+    pattern: re.Pattern[bytes]
+    first_line_only: bool = False
+
+
+def _literal(text: str) -> bytes:
+    """Return a pattern for the ASCII end of a text. The rest may be in another encoding in the file."""
+    ascii_end = re.split(r"[^\x00-\x7f]", text)[-1]
+    return re.escape(ascii_end.encode())
+
+
+def for_text(text: str) -> Prefilter:
+    """Pass the records that contain a text, such as an id or the end of a full name."""
+    return Prefilter(re.compile(_literal(text)))
+
+
+def for_operators(names: Sequence[str]) -> Prefilter | None:
+    """Pass the records that may call one of these operators. None means that any record may."""
+    for name in names:
+        # A glob, `call` and `Return` are not spelled out in the record.
+        if not (name.isidentifier() and name.isascii()) or name in (CALL, "Return"):
+            return None
+    return Prefilter(re.compile(b"|".join(map(_literal, names))), first_line_only=True)
+
+
+def for_locations(places: Iterable[tuple[str, int | None]]) -> Prefilter:
+    """Pass the records that may have a frame at a file name and a line. The line None stands for any line.
+
+    This knows no spelling of a location, only that the line number is the next number after the name.
+    """
+    patterns = []
+    for file_name, line in places:
+        number = b"" if line is None else rb"[^\d\n]{1,16}%d(?!\d)" % line
+        patterns.append(_literal(file_name) + number)
+    return Prefilter(re.compile(b"|".join(patterns)))
+
+
+def for_attribute(key: str) -> Prefilter:
+    """Pass the records that may have an attribute."""
+    return for_text(key.removeprefix("in_"))  # Up to 1.5, `in_strategy` is printed as `strategy`.
+
+
+def may_have_attribute(call: bytes, groups: bytes, word: str) -> bool:
+    """Whether a node may have an attribute whose key contains the word."""
+    return word.encode() in groups or word.encode() in call
+
+
+def may_have_attributes_in_call(call: bytes) -> bool:
+    """Whether a call may hold a list of attributes, as in a .dat file."""
+    return b"[" in call
+
+
+# ---- Callees
+
+_HAS_OWN_PARENTHESES = re.compile(rb"\$|(?:Tensor|[IUF]\d+|Bool)\(")
+_PLAIN_CALLEE = re.compile(rb"  (?:%\d+\([^\n()]*\) = (?!" + _HAS_OWN_PARENTHESES.pattern + rb")|(?=[Rr]))([\w-]+)\(")
+
+
+def find_plain_callee(data: Buffer, start: int) -> bytes | None:
+    """Return the callee of the record at `start` if it is one plain word, as nearly all are."""
+    found = _PLAIN_CALLEE.match(data, start)
+    return found[1] if found else None
+
+
+def find_callee(call: bytes) -> bytes | None:
+    """Return a call up to its operands, unless the callee has parentheses of its own."""
+    return None if _HAS_OWN_PARENTHESES.match(call) else call.partition(b"(")[0]
+
+
+# IR text prints a called parameter by its bare name. These two say which names need a closer look.
+
+
+def parameter_names_in_heading(heading: bytes) -> set[str]:
+    return set(re.findall(r"%para\d*_([^,()]*)", decode(heading)))
+
+
+def function_parameter_names_in_header(header: bytes) -> set[str]:
+    names = re.findall(rb"\n%para\d+(?:_| = )([^:\n]*): <(?:Func|null|unknown|NullAbstract)", header)
+    return {decode(name).removesuffix(" ") for name in names}
