@@ -4,10 +4,10 @@ import logging
 import math
 
 import pytest
+from irquery.parser.transformers.lines import LINES
 
 import irquery
 from irquery import DeviceType, Frame, Object, Tensor, Type, Unresolved
-from irquery.parser.transformers.lines import LINES
 from irquery.parser.transformers.types import TYPES
 from irquery.parser.transformers.values import VALUES
 from irquery.patterns.parser import PATTERNS

@@ -8,10 +8,10 @@ from types import MappingProxyType
 from typing import Any, TypeVar
 
 from irquery.model.types import Type
-from irquery.parser.encoding import decode
-from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser import syntax
 from irquery.parser.constants import protected
+from irquery.parser.encoding import decode
+from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.transformers.header import HEADER
 from irquery.parser.transformers.record import RECORD
 from irquery.parser.transformers.types import TYPES, Signature

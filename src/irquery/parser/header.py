@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from irquery.model.graph import Parameter
 from irquery.model.locations import Frame
-from irquery.parser import cache
+from irquery.parser import cache, syntax
+from irquery.parser.document import Document
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.scanner import Span
 from irquery.parser.transformers.record import FrameLine
-from irquery.parser import syntax
-from irquery.parser.document import Document
 from irquery.parser.transformers.values import parameter_ref
 
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from irquery.parser import syntax
-
 import re
 
 from irquery.errors import IrqueryError
 from irquery.model.values import Raw
-from irquery.parser import truncation
+from irquery.parser import syntax, truncation
 from irquery.parser.detect import HEAD_SIZE
 from irquery.parser.header import Header
 from irquery.parser.lazy.module import FileModule
@@ -41,7 +39,11 @@ def find_truncation(module: FileModule) -> IrqueryError | None:
 def _is_whole(module: FileModule) -> bool:
     """Whether the file has all that it promises, and then text of someone else's."""
     ending = module.document.data[-truncation.TAIL_SIZE :]
-    return module.document.stated_totals()[0] == len(module.blocks) and bool(module.document.scan.epilogue) and ending.endswith(b"\n")
+    return (
+        module.document.stated_totals()[0] == len(module.blocks)
+        and bool(module.document.scan.epilogue)
+        and ending.endswith(b"\n")
+    )
 
 
 def find_disagreements(module: FileModule) -> list[str]:

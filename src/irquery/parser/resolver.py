@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from irquery.parser import syntax
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from irquery.model.graph import Input, Parameter, Unresolved
+from irquery.model.graph import Input, Module, Parameter, Unresolved
 from irquery.model.types import Type
+from irquery.parser import syntax
 from irquery.parser.encoding import decode
-from irquery.parser.transformers.values import Ref
-
-from irquery.model.graph import Module
 from irquery.parser.lazy.graph import FileGraph, GraphContext
 from irquery.parser.lazy.node import FileNode
+from irquery.parser.transformers.values import Ref
 
 
 def _graph_of(node: FileNode) -> FileGraph:

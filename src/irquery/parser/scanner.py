@@ -25,7 +25,7 @@ _MOST_FALSE_ENDS = 100
 class Block:
     """A graph: the text before its heading, the heading, and its records. Pasted nodes have no heading."""
 
-    __slots__ = ("heading", "is_closed", "preamble", "records", "dialect")
+    __slots__ = ("dialect", "heading", "is_closed", "preamble", "records")
 
     def __init__(self, dialect: str, preamble: list[Span], heading: Span | None) -> None:
         self.dialect = dialect
@@ -34,8 +34,6 @@ class Block:
         self.heading = heading
         self.records: list[RecordSpan] = []
         self.is_closed = heading is None
-
-
 
 
 class Scan:
@@ -172,9 +170,9 @@ class Scan:
         while position < len(self.data):
             if self._at(syntax.BREAKABLE_LINE, position):
                 position = self._broken_line_end(block.dialect, position)
-            elif self._at(syntax.COMMENT_LINE + b"|" + syntax.OMISSION, position):
-                position = self._next_line(position)
-            elif self._is_unknown_annotation(block.dialect, position, is_first=position == start):
+            elif self._at(syntax.COMMENT_LINE + b"|" + syntax.OMISSION, position) or self._is_unknown_annotation(
+                block.dialect, position, is_first=position == start
+            ):
                 position = self._next_line(position)
             else:
                 break

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from irquery.parser import prefilters
-
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -13,8 +11,9 @@ from irquery.diagnostics import Note
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
-from irquery.model.graph import CALL, Node, Parameter, operator_name
+from irquery.model.graph import Node, Parameter, operator_name
 from irquery.model.values import Value
+from irquery.parser import prefilters
 from irquery.parser.lazy.module import FileModule
 from irquery.parser.lazy.node import UNKNOWN_OP, FileNode
 from irquery.patterns.ast import ANY

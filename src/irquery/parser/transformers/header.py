@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from irquery.model.locations import Frame
 from irquery.parser.lark_backend import Grammar
-
 
 
 class Line(NamedTuple):
@@ -16,13 +14,7 @@ class Line(NamedTuple):
     fields: tuple[Any, ...] = ()
 
 
-
-
-
-
 class _Rules:
-
-
     def remark(self, parts: list[str]) -> Line:
         return Line("remark")
 
