@@ -14,8 +14,9 @@ import pytest
 
 import irquery
 from irquery.files import io
-from irquery.parser import cache, scanner
+from irquery.parser import cache, record, scanner, syntax
 from irquery.parser.lark_backend import UNREADABLE
+from irquery.parser.lazy.module import FileModule
 from irquery.parser.lazy.node import FileNode
 from irquery.parser.transformers.types import TYPES
 from irquery.parser.transformers.values import VALUES, Ref
@@ -62,7 +63,7 @@ def test_skipping_attribute_groups_by_their_text_loses_no_mark(file, monkeypatch
 def test_cutting_regular_records_whole_equals_cutting_by_line(file, monkeypatch):
     data = (FIXTURES / file).read_bytes()
     quick = [block.records for block in scanner.Scan(data).blocks]
-    monkeypatch.setattr(scanner, "_REGULAR", dict.fromkeys(("ir", "dat"), re.compile(rb"(?!)")))
+    monkeypatch.setattr(syntax, "REGULAR_RECORD", dict.fromkeys(("ir", "dat"), re.compile(rb"(?!)")))
     assert [block.records for block in scanner.Scan(data).blocks] == quick
 
 
@@ -78,15 +79,26 @@ def test_parts_parsed_as_templates_and_pieces_equal_parts_parsed_whole(file):
 
     module = module_of(file)
     for node in module.nodes:
-        text, lines, groups = node.parts.call, node.parts.type_lines, node.parts.groups
+        text, groups = node.call_text, node.first_line_part(node.groups_span)
+        lines = [node.annotation_part(span) for span in node.annotations.type_lines]
         if (whole := VALUES.find("call", text.decode())) is not UNREADABLE:
             assert operands(*cache.parse_call(text)) == operands(whole, cache.node_ids(whole))
         if lines and module.syntax == "ir":
             assert cache.signatures[lines[0]] == TYPES.find("signature", lines[0].decode())
         if groups and (whole := VALUES.find("groups", groups.decode())) is not UNREADABLE:
             assert repr(cache.groups[groups][0]) == repr(whole)
-    for line in re.findall(rb"(?m)^%para\d.*", module.data):
+    for line in re.findall(rb"(?m)^%para\d.*", module.document.data):
         assert cache.parse_parameter(line) == TYPES.find("parameter", line.decode())
+
+
+@every_file
+def test_records_parsed_without_their_digits_equal_records_parsed_as_printed(file, monkeypatch):
+    def fields():
+        return [(n.id, n.name, n.call_text, n.annotations, n.scope, n.stacks) for n in module_of(file).nodes]
+
+    quick = fields()
+    monkeypatch.setattr(record, "_DIGITS_TO_ZERO", None)
+    assert fields() == quick
 
 
 def test_files_of_one_size_are_not_taken_for_identical(tmp_path):
@@ -98,7 +110,7 @@ def test_files_of_one_size_are_not_taken_for_identical(tmp_path):
 def test_a_big_file_is_mapped(monkeypatch):
     monkeypatch.setattr(io, "_MAP_FROM", 1)
     (module,) = irquery.load(VALIDATE).modules()
-    assert isinstance(module.data, mmap.mmap)
+    assert isinstance(module.document.data, mmap.mmap)
 
 
 @every_file
@@ -160,8 +172,8 @@ def test_the_pages_shortcuts_and_tasks_change_nothing(tmp_path, monkeypatch):
     dump.view(tmp_path / "quick.html")
     monkeypatch.setattr(stage_history, "_BYTES_PER_TASK", 1)
     dump.view(tmp_path / "tasks.html")
-    monkeypatch.setattr(stage_history, "has_same_bytes", lambda path, data: False)
-    monkeypatch.setattr(stage_history, "_without_scopes", lambda data: object())
+    monkeypatch.setattr(stage_history, "is_copy_of", lambda path, data: False)
+    monkeypatch.setattr(FileModule, "key_without_scopes", lambda data: object())
     dump.view(tmp_path / "plain.html")
     assert len({file.read_bytes() for file in tmp_path.glob("*.html")}) == 1
 

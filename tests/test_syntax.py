@@ -4,10 +4,11 @@ import logging
 import math
 
 import pytest
-from irquery.parser.transformers.lines import LINES
 
 import irquery
 from irquery import DeviceType, Frame, Object, Tensor, Type, Unresolved
+from irquery.parser.transformers.header import HEADER
+from irquery.parser.transformers.record import RECORD
 from irquery.parser.transformers.types import TYPES
 from irquery.parser.transformers.values import VALUES
 from irquery.patterns.parser import PATTERNS
@@ -29,7 +30,7 @@ def node(record):
     return parse(ir(record, "Return(%0)")).nodes[0]
 
 
-@pytest.mark.parametrize("grammar", [VALUES, TYPES, LINES, PATTERNS], ids=lambda grammar: grammar.name)
+@pytest.mark.parametrize("grammar", [VALUES, TYPES, HEADER, RECORD, PATTERNS], ids=lambda grammar: grammar.name)
 def test_the_grammars_have_no_conflicts(grammar, caplog):
     with caplog.at_level(logging.DEBUG, "lark"):
         grammar.build(debug=True)

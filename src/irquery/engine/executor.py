@@ -11,12 +11,10 @@ from typing import Any
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, MissingDataError
-from irquery.files.io import has_same_bytes
-from irquery.files.modules import read_module
+from irquery.files.modules import is_copy_of, read_module
 from irquery.files.stage_selection import StageSelection, group_by, stage_names
 from irquery.model.stage import Stage
 from irquery.parser import integrity
-from irquery.parser.encoding import Buffer
 from irquery.parser.lazy.module import FileModule
 
 _FILES_PER_TASK = 64
@@ -64,16 +62,18 @@ def run_on_file(
 def _run_on_same_size(query: FileQuery, task: Task) -> list[FileResult]:
     """Run a query on files of one size. A pass that changes nothing writes the same bytes, so its result is reused."""
     results: list[FileResult] = []
-    previous_data: Buffer = b""
+    previous: FileModule | None = None
     for stage in task.stages:
-        if previous_data and has_same_bytes(stage.file, previous_data):
+        if previous and is_copy_of(stage.file, previous):
             results.append(results[-1])
             continue
+        if previous:
+            previous.release()
         result, module = run_on_file(query, stage.file)
         results.append(result)
-        previous_data = module.data if module and not result.error else b""
-        if module:
-            module.release()
+        previous = None if result.error else module
+    if previous:
+        previous.release()
     return results
 
 

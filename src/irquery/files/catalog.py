@@ -14,6 +14,7 @@ from irquery.files.module_cache import ModuleCache
 from irquery.files.paths import expand, walk
 from irquery.files.stage_names import FileName, is_graph_name, parse_name
 from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.parser import syntax
 from irquery.parser.detect import starts_as_graph
 from irquery.parser.encoding import decode
 
@@ -154,7 +155,7 @@ def _describe(path: str, head: bytes | None = None) -> _File:
             head = read_head(path)
     except (OSError, IrqueryError):  # Reading it will say why.
         size = 0
-    entry = re.search(rb"entry *: @(\S+)\s", head[:1000]) if head else None
+    entry = re.search(syntax.ENTRY_NAME, head[:1000]) if head else None
     return _File(path, name, size, decode(entry[1]) if entry else "")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from irquery.errors import IrqueryError
-from irquery.files.io import read_buffer
+from irquery.files.io import has_same_bytes, read_buffer
 from irquery.files.module_cache import ModuleCache
 from irquery.parser.encoding import Buffer
 from irquery.parser.lazy.module import FileModule
@@ -34,3 +34,8 @@ def _version(path: str, data: Buffer) -> object:
     except OSError as error:
         raise IrqueryError(f"cannot be read: {error.strerror}", path) from None
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def is_copy_of(path: str, module: FileModule) -> bool:
+    """Whether a file has the same content as the one that a module was read from."""
+    return has_same_bytes(path, module.document.data)

@@ -11,6 +11,7 @@ from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
 from irquery.files.stage_names import parse_name
 from irquery.files.tensor_names import find_tensor_name
+from irquery.parser import syntax
 from irquery.parser.detect import starts_as_graph
 
 _DATA_DUMP_FILES = r"(?:mapping|statistic|ms_\w*execution_order_graph_\d+)\.csv|\d+\.npy"
@@ -23,7 +24,7 @@ def _refuse_dump(path: str, inputs: Iterable[str]) -> None:
     is_graph = starts_as_graph(head) or (
         extension in (".dot", ".pb", ".ir", ".dat") and parse_name(stem).kind != "other"
     )
-    is_our_export = b"\n# irquery canonical text" in head or head.startswith(b"digraph irquery")
+    is_our_export = re.search(syntax.CANONICAL_MARK, head) or head.startswith(b"digraph irquery")
     if (is_graph and not is_our_export) or find_tensor_name(name) or re.fullmatch(_DATA_DUMP_FILES, name):
         raise IrqueryError("is a file of a dump, and irquery never replaces one; choose another name", path)
     if any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs):

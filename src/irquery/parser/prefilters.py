@@ -1,7 +1,7 @@
 """Every quick test of a record's bytes that lets us skip parsing it.
 
 A pre-filter may pass a record that does not match, but it must never reject one that does.
-tests/test_prefilters.py checks this for each spelling that the grammars accept.
+tests/test_annotations.py checks this for each spelling that the grammars accept.
 """
 
 from __future__ import annotations
@@ -96,3 +96,11 @@ def parameter_names_in_heading(heading: bytes) -> set[str]:
 def function_parameter_names_in_header(header: bytes) -> set[str]:
     names = re.findall(rb"\n%para\d+(?:_| = )([^:\n]*): <(?:Func|null|unknown|NullAbstract)", header)
     return {decode(name).removesuffix(" ") for name in names}
+
+
+# ---- Whole files
+
+
+def without_scope_lines(data: Buffer) -> bytes:
+    """Blank the scope lines of today's releases. Many passes change nothing else."""
+    return re.sub(rb"\n      # (?:Scope|Fullname with scope): \(.*", b"\n", data)

@@ -51,6 +51,7 @@ ANNOTATION_INDENT = rb"      "
 # ---- Blocks, and the text between them
 
 FAILURE_ARROW = rb"#-+> (\d{1,9})\s*$"
+HAS_FAILURE_ARROW = rb"\n#-+> \d"
 BLOCK_STARTS = (b"subgraph @", b"subgraph attr:", b"funcgraph fg_")
 END_OF_DAT_HEADING = rb"\n[ \t]*\) \{"
 END_OF_BLOCK_OR_GAP = rb"[ \t]*(?:\}|\.*|-*)[ \t]*$|#-+> "

@@ -150,9 +150,7 @@ class Matcher:
         if isinstance(value, Parameter):
             # An operand can show an old name of the parameter. A pattern pasted from the dump then has that name.
             is_pasted = term.kind == "parameter" and term.value.startswith(f"%para{value.number}_")
-            is_stale = is_pasted and any(
-                user.holds(term.value.encode("utf-8", "replace") + end) for end in (b",", b")")
-            )
+            is_stale = is_pasted and user.prints_operand(term.value)
             return term.kind == "parameter" and (_name_matcher(term.names)(value.name) or is_stale)
         if isinstance(value, Graph):
             return term.kind == "graph" and _name_matcher(term.names)(value.name)

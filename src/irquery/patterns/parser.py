@@ -179,7 +179,7 @@ def _parse_pasted_node(text: str) -> Pattern | None:
     """Make a pattern from a pasted node that the pattern grammar rejects, such as a line of a .dat file."""
     try:
         module = FileModule(text.encode("utf-8", "replace"), "pattern")
-        (node,) = (node for graph in module.blocks for node in graph.records)
+        (node,) = module.records()
         call, ids = node.call
         if isinstance(call, Raw) or module.unparsed:
             return None

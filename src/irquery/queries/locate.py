@@ -14,6 +14,7 @@ from irquery.files.stage_selection import StageSelection
 from irquery.files.tensor_names import TensorName, find_tensor_name
 from irquery.model.full_names import OP_SUFFIX, last_segment, strip_op_number
 from irquery.model.graph import Node
+from irquery.parser import prefilters
 from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.find import find
@@ -28,9 +29,8 @@ class _ById(FileQuery):
         self.node_id = node_id
 
     def run(self, module: FileModule, result: FileResult) -> list[Node]:
-        graphs = [graph for graph in module.blocks if self.graph is None or graph.name == self.graph]
-        start = self.node_id.encode()
-        return [node for graph in graphs for node in graph.records if node.holds(start) and node.id == self.node_id]
+        nodes = module.candidates(prefilters.for_text(self.node_id), list(module.records()))
+        return [node for node in nodes if node.id == self.node_id and self.graph in (None, node.graph.name)]
 
 
 class _ByFullName(FileQuery):
@@ -39,11 +39,11 @@ class _ByFullName(FileQuery):
     def __init__(self, name: str) -> None:
         name = name.strip().strip("/")
         pieces = re.split(r"\.\.\.|\*", name)
-        self.clue = last_segment(pieces[-1]).encode("utf-8", "replace")
+        self.prefilter = prefilters.for_text(last_segment(pieces[-1]))
         self.tail = re.compile("(?:^|/)" + ".*".join(map(re.escape, pieces)) + r"\Z")
 
     def run(self, module: FileModule, result: FileResult) -> list[Node]:
-        nodes = [node for graph in module.blocks for node in graph.records if node.holds(self.clue)]
+        nodes = module.candidates(self.prefilter, list(module.records()))
         return [node for node in nodes if self.tail.search(node.full_name or "")]
 
 

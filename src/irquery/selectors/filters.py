@@ -11,7 +11,7 @@ from irquery.diagnostics import Note
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
-from irquery.model.graph import Node, Parameter, operator_name
+from irquery.model.graph import Module, Node, Parameter, operator_name
 from irquery.model.values import Value
 from irquery.parser import prefilters
 from irquery.parser.lazy.module import FileModule
@@ -106,10 +106,12 @@ class AtFilter(Filter):
         return kept
 
 
-def has_short_stacks(module: FileModule) -> bool:
+def has_short_stacks(module: Module) -> bool:
     """Whether nodes have only their innermost frames. The stages named here never cut a stack."""
+    if not isinstance(module, FileModule) or module.has_whole_stacks:
+        return False
     name = os.path.basename(module.file)
-    return not module.has_whole_stacks and not any(each in name for each in ("_execute", "graph_build", "trace_code"))
+    return not any(each in name for each in ("_execute", "graph_build", "trace_code"))
 
 
 def note_short_stacks(module: FileModule, result: FileResult) -> None:

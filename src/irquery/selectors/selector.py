@@ -11,7 +11,6 @@ from irquery.engine.executor import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model.graph import Input, Node, Parameter
-from irquery.parser.captured_nodes import find_possible_repeats
 from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
 from irquery.selectors import filters
@@ -115,7 +114,7 @@ class Selector(FileQuery):
     def select(self, module: FileModule, nodes: list[Node], result: FileResult) -> list[Node]:
         for each in self.filters.values():
             nodes = each.filter(module, nodes, result)
-        if nodes and (repeats := find_possible_repeats(module).intersection(nodes)):
+        if nodes and (repeats := module.possible_repeats.intersection(nodes)):
             text = f"{plural(len(repeats), 'node')} may be counted twice: this file repeats captured nodes unmarked"
             result.notes.append(Note("doubt", text))
         return nodes

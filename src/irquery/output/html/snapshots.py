@@ -166,8 +166,8 @@ def _notes(module: FileModule, has_locations: bool) -> list[Note]:
     Selector({"nodes": True}).run(module, result)
     if has_locations:
         note_short_stacks(module, result)
-    if module.kept:
-        text = f"{plural(len(module.kept), 'piece')} of this file could not be read; `irquery check` lists them"
+    if unparsed := module.unparsed_so_far():
+        text = f"{plural(len(unparsed), 'piece')} of this file could not be read; `irquery check` lists them"
         result.notes.append(Note("doubt", text))
     try:
         if not module.failure:  # A failure file leaves out the graphs that were not being evaluated.

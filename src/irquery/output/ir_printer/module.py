@@ -9,7 +9,8 @@ from irquery.errors import IrqueryError
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, Primitive, Unresolved
 from irquery.model.values import Object
 from irquery.output.ir_printer.values import annotation, constant, device, escaped, location
-from irquery.parser.lazy.module import CANONICAL_VERSION, FileModule
+from irquery.parser.document import CANONICAL_VERSION
+from irquery.parser.lazy.module import FileModule
 from irquery.queries.diff.changes import list_changes, require_known_wiring
 
 _LABELS = {"primitive": "primitive_attrs: ", "cnode": "cnode_attrs: ", "primal": "cnode_primal_attrs: "}

@@ -65,6 +65,10 @@ class FileModule(Module, Lazy):
         """Return the raw text that parsing has met. Unlike `unparsed`, this parses nothing more."""
         return [raw for _, raw in sorted(self.document.unparsed.items())]
 
+    def key_without_scopes(self) -> object:
+        """Return a value that is equal for two files that differ at most in their scope lines."""
+        return prefilters.without_scope_lines(self.document.data)
+
     def release(self) -> None:
         """Free the file's memory now. Nodes and graphs refer to each other, so it would be freed late."""
         for graph in self.blocks:

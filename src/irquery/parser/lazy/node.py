@@ -82,6 +82,11 @@ class FileNode(Node, Lazy):
             return False
         return self._groups_text() == other._groups_text()
 
+    def prints_operand(self, text: str) -> bool:
+        """Whether an operand is spelled exactly so. The name of a parameter can differ from its header's."""
+        call = self.call[0]
+        return not isinstance(call, Raw) and any(type(each) is Ref and each.text == text for each in call.operands)
+
     def parse_all(self) -> None:
         """Parse every part, so that the document knows of all that is unreadable."""
         _ = self.inputs, self.attr_groups, self.device_inputs, self.frames
@@ -188,8 +193,8 @@ class FileNode(Node, Lazy):
     def _load_inputs(self) -> None:
         call, ids = self.call
         if isinstance(call, Raw):
-            is_primitive = self.head and isinstance(self.head.callee, Primitive)
-            self.callee, self.inputs = self.head.callee if self.head and is_primitive else call, (call,)
+            printed = self.head.callee if self.head else None
+            self.callee, self.inputs = printed if isinstance(printed, Primitive) else call, (call,)
             return
         resolve, next_id = self.graph.context.resolve, iter(ids).__next__
         callee: Any = call.head.callee

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any
 
 from irquery.model.graph import ID_ATTRS, Graph, Input, Node, Parameter, Primitive, Unresolved
 from irquery.model.values import Object, Tensor, Value, show
+from irquery.parser.lazy.node import FileNode
 
 LINKS = (Node, Parameter, Graph)
 """The inputs that are compared by what they are paired with."""
@@ -96,8 +96,8 @@ def _attrs(node: Node) -> Mapping[tuple[str, str], Value]:
     }
 
 
-def _has_same_attr_text(a: Any, b: Any) -> bool:
-    return bool(a.parts.groups == b.parts.groups and b"[" not in a.parts.call and b"[" not in b.parts.call)
+def _has_same_attr_text(a: Node, b: Node) -> bool:
+    return isinstance(a, FileNode) and isinstance(b, FileNode) and a.prints_same_attrs(b)
 
 
 def _listed(device_types: Iterable[object]) -> str:

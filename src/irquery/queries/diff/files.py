@@ -19,7 +19,9 @@ from irquery.wording import plural
 
 def _require_readable(module: Module, parts: Sequence[str]) -> None:
     """Raise if the comparison met text that it could not read."""
-    for raw in module.kept.values() if isinstance(module, FileModule) else ():
+    if not isinstance(module, FileModule):
+        return
+    for raw in module.unparsed_so_far():
         if raw.part in parts:
             raise IrqueryError(f"cannot compare: the {raw.part} here cannot be read", module.file, raw.line)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,10 +9,9 @@ from typing import Any, NamedTuple
 from irquery.engine.executor import FileQuery, run_on_file
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
-from irquery.files.io import has_same_bytes
+from irquery.files.modules import is_copy_of
 from irquery.files.stage_selection import lanes
 from irquery.model.stage import Stage
-from irquery.parser.encoding import Buffer
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.diff.changes import Change, list_changes
 
@@ -34,20 +32,16 @@ class Describe(NamedTuple):
     the result of `changed` for the earlier one. That result is None if another process computed it."""
 
 
-def _without_scopes(data: Buffer) -> bytes:
-    return re.sub(rb"\n      # (?:Scope|Fullname with scope): \(.*", b"\n", data)
-
-
 class _DescribeStage(FileQuery):
     """Describes the stages of one lane in turn."""
 
     def __init__(self, describe: Describe) -> None:
         self.describe = describe
         self.before: FileModule | None = None
-        self._unscoped: bytes | None = None
+        self._unscoped: object = None
         self._answer: Any = None
 
-    def remember(self, module: FileModule | None, unscoped: bytes | None = None, answer: Any = None) -> None:
+    def remember(self, module: FileModule | None, unscoped: object = None, answer: Any = None) -> None:
         """Make `module` the one that the next stage is compared with."""
         if self.before:
             self.before.release()
@@ -57,9 +51,9 @@ class _DescribeStage(FileQuery):
         before = self.before
         unscoped = None
         if before and len(module.nodes) == len(before.nodes) and not module.failure:
-            unscoped = _without_scopes(module.data)
+            unscoped = module.key_without_scopes()
             if self._unscoped is None:
-                self._unscoped = _without_scopes(before.data)
+                self._unscoped = before.key_without_scopes()
             if unscoped == self._unscoped:
                 return self.describe.renamed(module, before, self._answer)
         changes = list_changes(before, module) if before else []
@@ -82,7 +76,7 @@ def _describe_stages(describe: Describe, task: Task) -> list[FileResult]:
             query.remember(last)
     results = []
     for stage in task.stages:
-        if query.before and last and has_same_bytes(stage.file, last.data):
+        if query.before and last and is_copy_of(stage.file, last):
             result = FileResult()
             result.value = UNCHANGED
         else:

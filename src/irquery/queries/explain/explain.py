@@ -16,6 +16,7 @@ from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unreso
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import Type
 from irquery.model.values import Object
+from irquery.parser import syntax
 from irquery.parser.detect import HEAD_SIZE, refuse_foreign, starts_as_graph
 from irquery.parser.encoding import Buffer, decode
 from irquery.parser.integrity import find_truncation
@@ -138,7 +139,7 @@ def from_module(module: FileModule) -> Explanation:
 
 def _from_data(file: str, data: Buffer) -> tuple[Explanation, IrqueryError | None]:
     head = data[:HEAD_SIZE]
-    if starts_as_graph(head) or not head.strip() or re.search(rb"\n#-+> \d", data):
+    if starts_as_graph(head) or not head.strip() or re.search(syntax.HAS_FAILURE_ARROW, data):
         module = FileModule(data, file)
         return from_module(module), find_truncation(module)
     refuse_foreign(head, file)

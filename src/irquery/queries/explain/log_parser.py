@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from irquery.model.locations import Frame, Stack, find_user_frame
-from irquery.parser.transformers.lines import LINES, Located
+from irquery.parser.transformers.record import RECORD, FrameLine
 
 _EXCEPTION = r"(?:E +)?((?:[A-Za-z_][\w.]*)?(?:Error|Exception)): (.*)"
 _SECTION = r"-{20,}|The function call stack"
@@ -60,8 +60,8 @@ def _frames(lines: list[str]) -> Stack:
         if re.search(r"Corresponding (?:code|forward node) candidate|^[# ]*- In file ", line):
             stacks.append([])
         start = re.search(r"(?:# *(?:- |(\d+) +(?:# \d+ +)*)?|^ *(?:- )?)In file ", line)
-        note = LINES.find("note", "# " + line[start.end() - 8 :].rstrip()) if start else None
-        if start and type(note) is Located:
+        note = RECORD.find("annotation", "# " + line[start.end() - 8 :].rstrip()) if start else None
+        if start and type(note) is FrameLine:
             number = int(start[1][:9]) if start[1] else None
             if is_new or (number is not None and number <= last_number):
                 stacks = [[]]
