@@ -1,6 +1,8 @@
 """The shape of the package."""
 
+import ast
 import re
+from graphlib import TopologicalSorter
 
 import irquery
 
@@ -35,3 +37,16 @@ def test_imports_point_one_way():
 def test_every_public_name_is_there():
     names = [name for name in irquery.__all__ if name not in ("Input", "Value")]  # A union has no name of its own.
     assert [getattr(irquery, name).__name__ for name in names] == names
+
+
+def test_no_modules_import_each_other():
+    source = ROOT / "src"
+    files = {".".join(file.relative_to(source).with_suffix("").parts): file for file in source.rglob("*.py")}
+    imports = {}
+    for module, file in files.items():
+        imports[module] = set()
+        for statement in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(statement, ast.ImportFrom):
+                names = {statement.module, *(f"{statement.module}.{alias.name}" for alias in statement.names)}
+                imports[module] |= names & files.keys()
+    assert len(list(TopologicalSorter(imports).static_order())) == len(files)  # A cycle raises an error.

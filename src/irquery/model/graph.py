@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias, cast
 
+from irquery.model.full_names import is_gradient_scope
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
@@ -181,7 +182,7 @@ class Node(_Typed):
     @property
     def is_backward(self) -> bool:
         """Whether it has a `Gradients/` scope, or a mark that names a forward node."""
-        if "/Gradients/" in f"/{self.scope}/" or self.forward_stacks:
+        if is_gradient_scope(self.scope) or self.forward_stacks:
             return True
         groups = self._groups_if_printed("forward_").values()
         return any(mark in group for group in groups for mark in _FORWARD_MARKS)

@@ -23,6 +23,8 @@ def find_truncation(module: FileModule) -> IrqueryError | None:
     graphs, nodes = _counts(module)
     if stated_graphs == stated_nodes == graphs == 0:  # MindSpore dumps a graph that has no return so.
         return None
+    if not module.blocks and truncation.is_failure_without_graphs(data):
+        return None
     if not module.blocks:
         where = "before its first graph"
     elif not module.blocks[-1].block.is_closed:

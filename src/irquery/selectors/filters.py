@@ -11,6 +11,7 @@ from irquery.diagnostics import Note
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
+from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import Module, Node, Parameter, operator_name
 from irquery.model.values import Value
 from irquery.parser import prefilters
@@ -122,7 +123,8 @@ def note_short_stacks(module: FileModule, result: FileResult) -> None:
 
 class ScopeFilter(Filter):
     def __init__(self, scopes: Sequence[str]) -> None:
-        self.needs = ("full names",) if any(re.search(r"-op[\d*?[][^/]*/?$", each) for each in scopes) else ("scopes",)
+        names_a_node = any(re.search(rf"{OP_SUFFIX}[\d*?[][^/]*/?$", scope) for scope in scopes)
+        self.needs = ("full names",) if names_a_node else ("scopes",)
         self.words = [max(re.split(r"[*?/]|\[.*?\]", scope), key=len) for scope in scopes]
         """For each scope, a text that any line which names it must contain."""
         self.has_glob = any(re.search(r"[*?[]", scope) for scope in scopes)
@@ -146,7 +148,7 @@ class ScopeFilter(Filter):
         kept = super().filter(module, nodes, result)
         report_raw(module, result, "annotation", self.words)
         unnamed = {(node.scope, node.op) for node in nodes if self.has_glob and node.scope and not node.full_name}
-        if any(self._fits(f"{scope}/{op}-op0") and not self._fits(scope) for scope, op in unnamed):
+        if any(self._fits(f"{scope}/{op}{OP_SUFFIX}0") and not self._fits(scope) for scope, op in unnamed):
             text = "there are no full names here; where there are, their last segment makes more nodes fit this scope"
             result.notes.append(Note("floor", text))
         return kept
