@@ -70,3 +70,67 @@ def test_a_tensor_files_name_is_a_target():
 @pytest.mark.parametrize(("target", "message"), [("net.py", "give a line too"), ("''", "the target is empty")])
 def test_bad_targets(target, message):
     assert message in error_of(f"locate {target} {LENET}")
+
+
+MUL = "Default/network-Net/Mul-op0"
+KERNELS = [MUL, f"Gradients/{MUL}", f"recompute_{MUL}", f"{MUL}_1", "Gradients/Default/Mul-op7", "Default/a b/Mul-op2"]
+
+
+def kernels(names=KERNELS, graph="kernel_graph0"):
+    """Return a graph in which the node %N is at line 12 + N."""
+    records = [
+        f"%{n}(v{n}) = Mul(%para1_x)\n# Fullname with scope: ({name})\n# In file /m/net.py:{12 + n}/f(x)/"
+        for n, name in enumerate(names)
+    ]
+    return ir(*records, "Return(%0)", name=graph)
+
+
+@pytest.mark.parametrize(
+    ("target", "lines"),
+    [
+        (MUL, [12]),
+        ("network-Net/Mul-op0", [12, 13, 14]),
+        ("network-Net_Mul-op0", [12, 13, 14]),
+        ("Default_network-Net_Mul-op0", [12]),
+        ("Mul,Gradients_Default_network-Net_Mul-op0,0,0,17,output,0", [13]),
+        (f"recompute_{MUL}", [14]),
+        ("recompute_Default_network-Net_Mul-op0", [14]),
+        (f"{MUL}_1", [15]),
+        ("Default/Mul-op7", []),
+        ("Default/a b/Mul-op2", [17]),
+        ("Default_a_b_Mul-op2", [17]),
+        ("Gradients/*-op7", [16]),
+        (f"Kernel::KernelLaunch::{MUL}/aclnnMul_MulAiCore_Mul", [12]),
+        ("Mul.Default_network-Net_Mul-op0.3.2.1733900000000000", [12]),
+        ("dump/0/1/Mul.Default--network-Net--Mul-op0.3.1733900000000000", [12]),
+        ("dump/0/1/Mul.Mul-op7.3.2.1733900000000000", [16]),
+        (f"RuntimeError: Launch kernel failed: {MUL}.", [12]),
+        (f"[ERROR] node['{MUL}'], input (Gradients/{MUL}), again {MUL}; see kernel.cc:123", [12, 13]),
+        (f"      # Fullname with scope: ({MUL})", [12]),
+        ("  %1(v1) = Mul(%para1_x)", [13]),
+        ("  %1(other) = Mul(%para1_x)", []),
+        ("      # In file /m/net.py:14/f(x)/", [14]),
+    ],
+)
+def test_names_as_people_copy_them(tmp_path, target, lines):
+    dump = irquery.load(write(tmp_path, {"graph_build_0_0090.ir": kernels()}))
+    assert [node.user_frame.line for node in dump.locate(target)] == lines
+
+
+def test_a_missing_name_among_several_is_reported(tmp_path):
+    result = run("locate", f"{MUL} feeds Default/Add-op9", write(tmp_path, {"graph_build_0_0090.ir": kernels()}))
+    assert "warning: no node is called Default/Add-op9" in result.err
+
+
+@pytest.mark.parametrize("graph", ["kernel_graph0", "net_1"])
+@pytest.mark.parametrize("final", ["anf_graph_after_build_df_graph_0072.ir", "anf_graph_0072.ir"])
+def test_the_last_graph_of_ascends_o2_is_final(tmp_path, final, graph):
+    files = {
+        "18_validate_0060.ir": named(25),
+        "anf_graph_before_build_df_graph_0071.ir": kernels([MUL, "Default/Cast-op0"], graph),
+        final: kernels(["Default/Cast-op0"], graph),
+    }
+    result = run("locate Cast-op0", write(tmp_path, files))
+    assert result.out.startswith("/m/net.py:12 ")
+    assert final in result.out
+    assert "warning" not in result.err

@@ -21,9 +21,10 @@ from irquery.selectors.line_range import find_line_range
 def command(target: str, paths: tuple[str, ...], all_frames: bool, **options: Any) -> int:
     """List the nodes of a source line, or show where a node comes from.
 
-    TARGET is FILE:LINE; a full name or its tail; %12 or @GRAPH:%12; or the name of a dumped tensor
-    file. Full names are looked up in the back end's final graph, because kernel errors, profiles and
-    tensor files use its numbering.
+    TARGET is FILE:LINE; a full name or its tail, also as a profiler or statistic.csv spells it; %12 or
+    @GRAPH:%12; the name of a data dump's file; or a line of an error message or of the dump. Full names
+    are looked up in the back end's final graph, because kernel errors, profiles and tensor files use
+    its numbering.
 
     \b
     Examples:

@@ -6,8 +6,11 @@ import re
 from typing import NamedTuple
 
 FAILURE = "analyze_fail"
-FINAL_STAGES = ("graph_build", "trace_code_graph")
-"""The stages with the final form of a back-end graph. Kernels are known by their full names in these stages."""
+FINAL_STAGES = ("graph_build", "trace_code_graph", "anf_graph_after_build_df_graph", "anf_graph")
+"""The stages with the final form of a back-end graph, best first. Kernels are known by their full names in these.
+
+Ascend's O2 writes only the last two: `anf_graph` in 2.2, and the other from 2.3.
+"""
 
 
 class FileName(NamedTuple):
@@ -46,6 +49,8 @@ def parse_name(file_name: str) -> FileName:
         return FileName(stem, "pass", stem, counter)
     if found := re.fullmatch(r"(?:ms_output_)?(graph_build|trace_code_graph|graph_before_reset_id)(?:_(\d+))?", stem):
         return FileName(found[1], "back", stem, counter, int(found[2]) if found[2] else None)
+    if re.fullmatch(r"anf_graph(?:_(?:before|after)_build_df_graph)?", stem):
+        return FileName(stem, "back", stem, counter)
     if first != "hwopt":
         return FileName(stem, "other", stem, counter)
     if found := re.fullmatch(r"(hwopt_.+?_graph)(?:_?(\d+)|_\d.*)", stem):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from irquery.model.dtypes import find_dtype
 
 _NPY = r"([^.]+)\.(.+)\.\d+\.\d+\.(\d+)\.(input|output)\.(\d+)\.([^.]+)(?:\.([^.]+))?\.npy"
+_VENDOR = r"[^.\s]+\.(\S+?)(?:\.\d+){2,}(?:\.(?:input|output)\.\S+|\.csv)?"
 _BIN = r"(.+)_(input|output)_(\d+)_shape_((?:\d+_)*)([A-Za-z]+\d*)_(.+)\.bin"
 
 
@@ -34,6 +35,12 @@ def find_tensor_name(file_name: str) -> TensorName | None:
         shape = () if sizes == "0_" else tuple(map(int, sizes.split("_")[:-1]))
         return TensorName(None, name, io, int(slot), format_, find_dtype(dtype), shape)
     return None
+
+
+def find_vendor_name(file_name: str) -> str | None:
+    """Return the node's name in the name of an Ascend binary: `<OpType>.<name>.<task>.<stream>.<time>`."""
+    found = re.fullmatch(_VENDOR, file_name)
+    return found[1] if found else None
 
 
 def spellings(full_name: str) -> tuple[str, str, str]:

@@ -10,6 +10,9 @@ import re
 OP_SUFFIX = "-op"
 """The text between the operator and its number."""
 
+_NUMBER = rf"{OP_SUFFIX}\d+(?:_\d+)*"
+_ROOT = r"(?:recompute_)*(?:Default|Gradients|Expand|Bprop)(?:/|_|--)"
+
 
 def last_segment(full_name: str) -> str:
     """Return the name without its scope: `Conv2D-op3`."""
@@ -23,7 +26,46 @@ def has_op_number(text: str) -> bool:
 
 def strip_op_number(name: str) -> str:
     """Remove `-opN` from the end of a name."""
-    return re.sub(rf"{OP_SUFFIX}\d+$", "", name)
+    return re.sub(rf"{_NUMBER}$", "", name)
+
+
+def is_complete(name: str) -> bool:
+    """Whether a name starts at a root scope, such as `Default`. Any other name is only the tail of a full name."""
+    return re.match(_ROOT, name) is not None
+
+
+def find_full_names(text: str) -> list[str]:
+    """Return the full names and tails in a text, such as an error message or a profiler's row, each once.
+
+    A name keeps its spelling, so it may have `_` or `--` for each slash. `name_pattern` matches all spellings.
+    """
+    names = []
+    for word in re.findall(r"[\w./-]+", text):
+        # A profiler puts the device kernel's name after the last `-opN`.
+        if found := re.match(rf".*\w{_NUMBER}(?![\w-])", word):
+            name = found[0].lstrip("./-")
+            if not is_complete(name) and (root := re.search(rf"\.(?={_ROOT})", name)):
+                name = name[root.end() :]
+            names.append(name)
+    return list(dict.fromkeys(names))
+
+
+def name_pattern(name: str) -> re.Pattern[str]:
+    """Return a pattern to `search` full names with. A complete name fits only itself; a tail fits whole segments.
+
+    `*` and `...` stand for any text. In a name with no slash, `_` and `--` may stand for one.
+    """
+    pieces = re.split(r"\.\.\.|\*", name)
+    body = ".*".join(map(re.escape, pieces))
+    if "/" not in name:
+        body = body.replace("_", r"[_/\\. ]").replace(re.escape("--"), "(?:/|--)")
+    start = "^" if is_complete(name) and len(pieces) == 1 else "(?:^|/)"
+    return re.compile(rf"{start}{body}\Z")
+
+
+def literal_end(name: str) -> str:
+    """Return the end of a name that every full name which fits `name_pattern` spells in the same way."""
+    return re.split(r"\.\.\.|--|[*/_]", name)[-1]
 
 
 def is_gradient_scope(scope: str | None) -> bool:

@@ -11,9 +11,18 @@ from irquery.engine.executor import Executor, FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection
-from irquery.files.tensor_names import TensorName, find_tensor_name
-from irquery.model.full_names import OP_SUFFIX, last_segment, strip_op_number
-from irquery.model.graph import Node
+from irquery.files.tensor_names import TensorName, find_tensor_name, find_vendor_name
+from irquery.model.full_names import (
+    OP_SUFFIX,
+    find_full_names,
+    has_op_number,
+    is_complete,
+    last_segment,
+    literal_end,
+    name_pattern,
+    strip_op_number,
+)
+from irquery.model.graph import CALL, Node
 from irquery.parser import prefilters
 from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
@@ -33,18 +42,29 @@ class _ById(FileQuery):
         return [node for node in nodes if node.id == self.node_id and self.graph in (None, node.graph.name)]
 
 
+class _ByNodeLine(_ById):
+    """Every graph has its own ids, so the debug name and the operator must fit too."""
+
+    def __init__(self, node_id: str, name: str, call: str) -> None:
+        super().__init__(None, node_id)
+        self.name = name
+        self.call = call
+
+    def run(self, module: FileModule, result: FileResult) -> list[Node]:
+        nodes = [node for node in super().run(module, result) if node.name == self.name]
+        return [node for node in nodes if node.op == CALL or re.search(rf"{re.escape(node.op)}\b", self.call)]
+
+
 class _ByFullName(FileQuery):
     needs = ("full names",)
 
     def __init__(self, name: str) -> None:
-        name = name.strip().strip("/")
-        pieces = re.split(r"\.\.\.|\*", name)
-        self.prefilter = prefilters.for_text(last_segment(pieces[-1]))
-        self.tail = re.compile("(?:^|/)" + ".*".join(map(re.escape, pieces)) + r"\Z")
+        self.prefilter = prefilters.for_text(literal_end(name))
+        self.pattern = name_pattern(name)
 
     def run(self, module: FileModule, result: FileResult) -> list[Node]:
         nodes = module.candidates(self.prefilter, list(module.records()))
-        return [node for node in nodes if self.tail.search(node.full_name or "")]
+        return [node for node in nodes if self.pattern.search(node.full_name or "")]
 
 
 class _ByTensorFile(FileQuery):
@@ -64,17 +84,53 @@ def locate(selection: StageSelection, target: str) -> Iterator[Node]:
     target = as_typed(target)
     if not target.strip():
         raise IrqueryError("the target is empty")
-    if find_line_range(target):
+    if is_source_line(target):
         return find(selection, Selector({"at": target}))
+    target = target.strip()
+    if pasted := re.fullmatch(r"(%\d+)\((.*?)\) = (.+)", target):
+        return _locate_node_line(selection, _ByNodeLine(*pasted.groups()))
+    if pasted := re.match(r"#?\s*In file (.+?(?::\d+|\(\d+\)))", target):
+        return find(selection, Selector({"at": pasted[1]}))
     if numbered := re.fullmatch(r"(?:@(.+):)?(%\d+)", target):
         return find(selection, _ById(numbered[1], numbered[2]))
-    if name := find_tensor_name(target.replace("\\", "/").rpartition("/")[2]):
+    file_name = target.replace("\\", "/").rpartition("/")[2]
+    if name := find_tensor_name(file_name):
         return _locate_kernel(selection, _ByTensorFile(name))
     if re.fullmatch(r"\d+\.npy", os.path.basename(target)):
         return _locate_kernel(selection, _ByTensorFile(_original_name(target)))
-    if target.endswith(".py"):
+    if (vendor_name := find_vendor_name(file_name)) and has_op_number(vendor_name):
+        return _locate_names(selection, [vendor_name])
+    if target.endswith(".py") and not find_full_names(target):
         raise IrqueryError(f"give a line too, as in {target}:46 or {target}:1-9999")
-    return _locate_name(selection, target)
+    return _locate_names(selection, _names_in(target))
+
+
+def is_source_line(target: str) -> bool:
+    """Whether a target is FILE:LINE. A message that holds a full name is not, even if it ends in `file.cc:123`."""
+    place = find_line_range(target)
+    if place is None or target.lstrip().startswith(("#", "%")):
+        return False
+    return not find_full_names(target) or re.fullmatch(r"\S+\.py", place.path) is not None
+
+
+def _names_in(target: str) -> list[str]:
+    """Return the names that a target holds, or the target itself if it is one name or pattern."""
+    names = find_full_names(target)
+    is_pattern = re.fullmatch(r"[\w./*-]+", target) and ("*" in target or "..." in target.rstrip("."))
+    # A scope may hold a space or a bracket, at which a name in a text would start.
+    is_cut = len(names) == 1 and is_complete(target) and not is_complete(names[0]) and target.endswith(names[0])
+    if is_pattern or is_cut or not names:
+        return [target.strip("/")]
+    return names
+
+
+def _locate_node_line(selection: StageSelection, query: FileQuery) -> Iterator[Node]:
+    """A pasted line does not say which file it is from, so search `validate` and the final graphs."""
+    if selection.stage or not selection.catalog.found:
+        return find(selection, query)
+    stages = list(dict.fromkeys(selection.quiet().choose() + selection.final_graphs()))
+    selection.announce(stages)
+    return find(selection, query, stages)
 
 
 def _original_name(file: str) -> TensorName:
@@ -86,14 +142,27 @@ def _original_name(file: str) -> TensorName:
     raise problems[0] if problems else IrqueryError("has a shortened name that no mapping.csv explains", file)
 
 
-def _locate_name(selection: StageSelection, name: str) -> Iterator[Node]:
-    is_found = False
-    for node in _locate_kernel(selection, _ByFullName(name)):
-        is_found = True
-        yield node
-    if is_found:
+def _locate_names(selection: StageSelection, names: list[str]) -> Iterator[Node]:
+    seen = set()
+    for name in names:
+        is_found = False
+        for node in _locate_kernel(selection, _ByFullName(name)):
+            is_found = True
+            if (node.file, node.line) not in seen:
+                seen.add((node.file, node.line))
+                yield node
+        if not is_found:
+            if len(names) > 1:
+                selection.notify(Note("warning", f"no node is called {name}"))
+            _suggest_names(selection, name)
+
+
+def _suggest_names(selection: StageSelection, name: str) -> None:
+    if is_complete(name) and (longer := list(_locate_kernel(selection.quiet(), _ByFullName(f"*{name}")))):
+        names = dict.fromkeys(node.full_name or "" for node in longer)
+        selection.notify(Note("note", f"only longer names end in this one: {listing(list(names), 4)}"))
         return
-    stem = strip_op_number(last_segment(name.strip("/")))
+    stem = strip_op_number(last_segment(name))
     if others := list(_locate_kernel(selection.quiet(), _ByFullName(f"{stem}{OP_SUFFIX}*"))):
         tails = dict.fromkeys(last_segment(node.full_name or "") for node in others)
         selection.notify(Note("note", f"the names of this dump's {stem} nodes end in {listing(list(tails), 8)}"))
