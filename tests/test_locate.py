@@ -134,3 +134,8 @@ def test_the_last_graph_of_ascends_o2_is_final(tmp_path, final, graph):
     assert result.out.startswith("/m/net.py:12 ")
     assert final in result.out
     assert "warning" not in result.err
+
+
+def test_a_pasted_line_that_fits_two_stages_comes_with_a_warning(tmp_path):
+    write(tmp_path, {"21_validate_0076.ir": named(25), "graph_build_0_0100.ir": named(29)})
+    assert "warning: 2 nodes have this id" in run("locate", "%0(a) = ReLU(%para1_x)", tmp_path).err

@@ -127,10 +127,15 @@ def _names_in(target: str) -> list[str]:
 def _locate_node_line(selection: StageSelection, query: FileQuery) -> Iterator[Node]:
     """A pasted line does not say which file it is from, so search `validate` and the final graphs."""
     if selection.stage or not selection.catalog.found:
-        return find(selection, query)
-    stages = list(dict.fromkeys(selection.quiet().choose() + selection.final_graphs()))
-    selection.announce(stages)
-    return find(selection, query, stages)
+        nodes = list(find(selection, query))
+    else:
+        stages = list(dict.fromkeys(selection.quiet().choose() + selection.final_graphs()))
+        selection.announce(stages)
+        nodes = list(find(selection, query, stages))
+    if len(nodes) > 1:
+        text = f"{len(nodes)} nodes have this id, name and operator; give the file that the line is from"
+        selection.notify(Note("warning", text))
+    yield from nodes
 
 
 def _original_name(file: str) -> TensorName:
