@@ -70,7 +70,10 @@ class Resolver:
 
     def _graph_text(self, user: FileNode, ref: Ref) -> str:
         """Name a graph that a .dat file refers to by number, from the comment on the line."""
-        named = re.search(rf"\b{re.escape(ref.name)}=([^\s,]+)", decode(user.first_line_part(user.layout.graph_names)))
+        comment = user.first_line_part(user.layout.graph_names)
+        if not comment:
+            return ref.text
+        named = re.search(rf"\b{re.escape(ref.name)}=([^\s,]+)", decode(comment))
         return f"@{named[1]}" if named else ref.text
 
     def _owners(self, user: FileNode, ref: Ref) -> Sequence[FileGraph]:
