@@ -10,6 +10,7 @@ from support import ROOT
 
 LAYERS = [
     "model",
+    "origins",
     "parser",
     "files",
     "patterns",

@@ -13,6 +13,7 @@ from irquery.diagnostics import Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.stage_selection import ALL, StageSelection
+from irquery.model.locations import package_names
 from irquery.wording import listing
 
 if TYPE_CHECKING:
@@ -38,12 +39,14 @@ def load(
     jobs: int | None = None,
     on_note: Notify | None = None,
     on_progress: Callable[[int, int], None] | None = None,
+    user_code: str | Sequence[str] = (),
 ) -> Dump:
     """List the dump files in some files, folders or globs. Nothing is parsed until it is asked for.
 
     `stage` is a name, a glob, `NAME#K` or `all`; `compile` is a number or `last`. `jobs` is the number
     of processes, and 0 means all cores on big inputs. `on_note` receives each `Note`; without it,
     important notes become an `IrqueryWarning`. `on_progress` receives the bytes done and the total.
+    `user_code` names installed packages whose lines count as yours.
     """
     flat: list[Path] = []
     for path in paths:
@@ -54,6 +57,7 @@ def load(
     if compile not in (None, "last") and not isinstance(compile, int):
         raise IrqueryError(f"compile is a number or 'last', not {compile!r}")
     selection = StageSelection(Catalog([os.fspath(path) for path in flat]), on_note or warn)
+    selection.user_code = package_names(user_code)
     dump = Dump(selection.changed(compile=compile, rank=rank, jobs=jobs, progress=on_progress))
     dump._selection.quiet().choose(ALL)  # Report a wrong rank or compile now, not at the first query.
     return dump.stage(stage) if stage else dump
@@ -166,8 +170,11 @@ class Dump:
     def locate(self, target: str) -> list[Node]:
         """Return the nodes of `file.py:46`, or those named by `%12`, a full name's tail or a tensor file."""
         from irquery.queries.locate import locate
+        from irquery.selectors.line_notes import note_unsure_lines
 
-        return _collect(locate(self._selection, target))
+        nodes = _collect(locate(self._selection, target))
+        note_unsure_lines(nodes, self._selection.notify)
+        return nodes
 
     def check(self) -> list[Check]:
         """Parse every part of every file, and return what each holds."""

@@ -15,6 +15,7 @@ from irquery.model.graph import Node, Parameter
 from irquery.output.json import branch_records, input_record
 from irquery.output.text.nodes import node_lines
 from irquery.output.text.trees import tree_lines
+from irquery.selectors.line_notes import note_unsure_lines
 
 
 @click.command("find", short_help="List nodes, with their producers or users.")
@@ -66,6 +67,7 @@ def _file_of(value: Node | Parameter) -> str:
 
 
 def _write(console: Console, values: list[Node | Parameter], inputs: int, users: int) -> None:
+    note_unsure_lines(values, console.note)
     if not (inputs or users or console.is_json):
         console.write(node_lines(values))
         return

@@ -68,10 +68,15 @@ text_syntax = _all_of(
 
 rank = click.option("--rank", type=click.IntRange(0), metavar="N", help="Read only this rank.")
 
+user_code = click.option(
+    "--user-code", metavar="PACKAGE", multiple=True, help="Count the lines of this installed package as yours."
+)
+
 choice = _all_of(
     click.option("--stage", metavar="NAME", multiple=True, help="Read this stage: a name, a glob, NAME#K or all."),
     click.option("--compile", metavar="N|last", callback=_compile, help="Read only this compile; the first is 0."),
     rank,
+    user_code,
     click.option("-j", "--jobs", type=click.IntRange(0), default=0, metavar="N", help="Use N processes."),
 )
 
@@ -99,6 +104,7 @@ def given_selectors(options: dict[str, Any]) -> dict[str, Any]:
 def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
     console = Console.current()
     chosen: dict[str, Any] = {name: options.get(name) for name in ("stage", "compile", "rank", "jobs")}
+    chosen["user_code"] = options.get("user_code", ())
     return load(paths, **chosen, on_note=console.note, on_progress=console.progress)
 
 

@@ -11,7 +11,8 @@ from typing import Any
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, MissingDataError
-from irquery.files.modules import is_copy_of, read_module
+from irquery.files.module_cache import ModuleCache
+from irquery.files.modules import ModuleReader, is_copy_of, read_module
 from irquery.files.stage_selection import StageSelection, group_by, stage_names
 from irquery.model.stage import Stage
 from irquery.parser import integrity
@@ -59,7 +60,11 @@ def run_on_file(
     return result, module
 
 
-def _run_on_same_size(query: FileQuery, task: Task) -> list[FileResult]:
+def reader_of(selection: StageSelection, cache: ModuleCache | None = None) -> ModuleReader:
+    return ModuleReader(selection.catalog.found, selection.user_code, cache)
+
+
+def _run_on_same_size(query: FileQuery, reader: ModuleReader, task: Task) -> list[FileResult]:
     """Run a query on files of one size. A pass that changes nothing writes the same bytes, so its result is reused."""
     results: list[FileResult] = []
     previous: FileModule | None = None
@@ -69,7 +74,7 @@ def _run_on_same_size(query: FileQuery, task: Task) -> list[FileResult]:
             continue
         if previous:
             previous.release()
-        result, module = run_on_file(query, stage.file)
+        result, module = run_on_file(query, stage.file, reader.read)
         results.append(result)
         previous = None if result.error else module
     if previous:
@@ -84,7 +89,7 @@ def run_on_stages(selection: StageSelection, stages: Sequence[Stage], query: Fil
         for start in range(0, len(group), _FILES_PER_TASK):
             batch = group[start : start + _FILES_PER_TASK]
             tasks.append(Task(batch, size * len(batch)))
-    results = dict(run_tasks(selection, partial(_run_on_same_size, query), tasks))
+    results = dict(run_tasks(selection, partial(_run_on_same_size, query, reader_of(selection)), tasks))
     return {stage: results[stage] for stage in stages}
 
 
@@ -105,7 +110,7 @@ class Executor(ResultCollector):
 
         The modules come from the dump's cache, and other queries share them. Never release one.
         """
-        read = partial(read_module, cache=self.selection.catalog.module_cache)
+        read = reader_of(self.selection, self.selection.catalog.module_cache).read
         uncollected = 0
 
         def work(task: Task) -> list[FileResult]:

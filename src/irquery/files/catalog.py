@@ -96,7 +96,7 @@ class Catalog:
     def _arrange(self, files: list[_File], mark_copies: bool) -> list[Stage]:
         runs: dict[str, list[_File]] = {}
         for file in files:
-            runs.setdefault(_run_of(file.path), []).append(file)
+            runs.setdefault(run_of(file.path), []).append(file)
         _join_failure_folders(runs)
         _join_pass_folders(runs)
         stages: list[Stage] = []
@@ -159,7 +159,7 @@ def _describe(path: str, head: bytes | None = None) -> _File:
     return _File(path, name, size, decode(entry[1]) if entry else "")
 
 
-def _run_of(path: str) -> str:
+def run_of(path: str) -> str:
     folder = os.path.dirname(path)
     before, verbose, _ = folder.rpartition("verbose_ir_files")
     if verbose and before[-1:] in ("", os.sep, "/"):  # The files in that folder belong to the run above it.

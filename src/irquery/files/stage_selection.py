@@ -46,6 +46,7 @@ class StageSelection:
         self.stage: Sequence[str] = ()
         self.compile: int | str | None = None
         self.rank: int | None = None
+        self.user_code: Sequence[str] = ()
         self.jobs: int | None = None
         self.progress: Callable[[int, int], None] | None = None
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, TypeAlias, cast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeAlias, cast
 
 from irquery.model.full_names import is_gradient_scope
-from irquery.model.locations import Frame, Stack, find_user_frame
+from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
 
@@ -162,6 +162,9 @@ class Node(_Typed):
         group = self._groups_if_printed("strategy").get("strategy", {})
         return cast("tuple[Shape, ...] | None", group.get("in_strategy"))
 
+    def has_attr(self, key: str) -> bool:
+        return any(key in group for group in self._groups_if_printed(key).values())
+
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Value]]:
         """Return the attribute groups. To avoid parsing, a subclass may return none if the word is not printed."""
         return self.attr_groups
@@ -172,12 +175,55 @@ class Node(_Typed):
         return (self.frames, *self.fused_stacks, *self.forward_stacks)
 
     @property
+    def printed_stacks(self) -> Stacks:
+        return Stacks(self.frames, self.fused_stacks, self.forward_stacks)
+
+    @property
+    def true_stacks(self) -> Stacks:
+        """The stacks of its origin, if it has one. MindSpore's back end gives some nodes the stack of another."""
+        return self.graph.module.tracer.true_stacks(self)
+
+    @property
     def user_frame(self) -> Frame | None:
-        """The innermost frame in the user's code. For a gradient, it is that of the forward node."""
-        for stack in (*self.forward_stacks, self.frames, *self.fused_stacks):
-            if frame := find_user_frame(stack):
-                return frame
-        return None
+        """The innermost frame in the user's code, from `true_stacks`. A gradient has that of its forward node."""
+        return self.true_stacks.user_frame(self.graph.module.user_code)
+
+    @property
+    def printed_frame(self) -> Frame | None:
+        """The innermost frame in the user's code, as the file prints it."""
+        return self.printed_stacks.user_frame(self.graph.module.user_code)
+
+    @property
+    def origin(self) -> Node | None:
+        """The front-end node that this back-end node is, or was expanded from; the original of a recomputed copy.
+
+        None where that is not certain.
+        """
+        return self.graph.module.tracer.origin(self)
+
+    @property
+    def members(self) -> tuple[Node, ...]:
+        """For a fused kernel, the nodes that it was made of, as far as they are known."""
+        return self.graph.module.tracer.members(self)
+
+    @property
+    def near_frame(self) -> Frame | None:
+        """For a node without a line, such as an inserted Cast, the line of the node that it serves."""
+        return self.graph.module.tracer.near_frame(self)
+
+    @property
+    def is_line_unsure(self) -> bool:
+        """Whether `user_frame` may be that of another call, and could not be checked against the front end."""
+        return self.graph.module.tracer.is_unsure(self)
+
+    @property
+    def member_frames(self) -> tuple[Frame, ...]:
+        """For a fused kernel, the user's line of each member. Each line is given once."""
+        user_code = self.graph.module.user_code
+        frames = [member.user_frame for member in self.members]
+        if not frames:
+            frames = [find_user_frame(stack, user_code) for stack in self.true_stacks.fused]
+        return tuple({frame[:2]: frame for frame in frames if frame}.values())
 
     @property
     def is_backward(self) -> bool:
@@ -253,6 +299,20 @@ class Failure(NamedTuple):
     depth: int
 
 
+class Tracer(Protocol):
+    """Finds where the nodes of one module come from. `Node` has a property for each method."""
+
+    def origin(self, node: Node) -> Node | None: ...
+
+    def members(self, node: Node) -> tuple[Node, ...]: ...
+
+    def true_stacks(self, node: Node) -> Stacks: ...
+
+    def near_frame(self, node: Node) -> Frame | None: ...
+
+    def is_unsure(self, node: Node) -> bool: ...
+
+
 class Module:
     """One file."""
 
@@ -265,7 +325,9 @@ class Module:
         "graphs",
         "nodes",
         "syntax",
+        "tracer",
         "unparsed",
+        "user_code",
         "user_table",
     )
 
@@ -280,6 +342,9 @@ class Module:
     failure: Failure | None
     unparsed: list[Raw]
     """All the text that could not be parsed. Reading this field parses the whole file."""
+    user_code: Sequence[str]
+    """The installed packages that count as the user's code."""
+    tracer: Tracer
     user_table: Mapping[object, tuple[Node, ...]]
 
     @property

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-# An installed package, Python's own library, or MindSpore's Python code in a source tree.
-_LIBRARY = (
-    r"(?:^|/)(?:(?:site|dist)-packages/|lib/python\d[\d.]*/"
-    r"|mindspore/(?:ops|nn|common|_extends|train|mint|numpy|scipy|parallel|boost|graph)/)"
-)
+_MINDSPORE_SOURCE_TREE = r"mindspore/(?:ops|nn|common|_extends|train|mint|numpy|scipy|parallel|boost|graph)/"
 
 
 @lru_cache(maxsize=4096)
-def _is_library(path: str) -> bool:
-    return re.search(_LIBRARY, path.replace("\\", "/")) is not None
+def _package_of(path: str) -> str | None:
+    """Return the installed package that a path lies in: "" for Python's own library, None for other code."""
+    path = path.replace("\\", "/")
+    if installed := re.findall(r"(?:^|/)(?:site|dist)-packages/(?:[^/]*\.egg/)?([^/]*)", path):
+        return str(installed[-1]).removesuffix(".py")
+    if re.search(rf"(?:^|/){_MINDSPORE_SOURCE_TREE}", path):
+        return "mindspore"
+    return "" if re.search(r"(?:^|/)lib/python\d[\d.]*/", path) else None
 
 
 class Frame(NamedTuple):
@@ -36,7 +39,7 @@ class Frame(NamedTuple):
     @property
     def is_library(self) -> bool:
         """Whether the path lies in an installed package or in MindSpore itself."""
-        return _is_library(self.path)
+        return _package_of(self.path) is not None
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}"
@@ -46,6 +49,42 @@ Stack = tuple[Frame, ...]
 """Frames, outermost first."""
 
 
-def find_user_frame(stack: Sequence[Frame]) -> Frame | None:
-    """Return the innermost frame that is not in a library."""
-    return next((frame for frame in reversed(stack) if not frame.is_library), None)
+def user_frames(stack: Sequence[Frame], user_code: Sequence[str] = ()) -> list[Frame]:
+    """Return the frames of a stack that are in the user's code.
+
+    That is the code outside installed packages, and the packages in `user_code`. Where a stack has none of
+    that, it is the code outside MindSpore and Python's own library, such as a model from an installed package.
+    """
+    frames = [frame for frame in stack if _package_of(frame.path) in (None, *user_code)]
+    return frames or [frame for frame in stack if _package_of(frame.path) not in ("mindspore", "")]
+
+
+def find_user_frame(stack: Sequence[Frame], user_code: Sequence[str] = ()) -> Frame | None:
+    """Return the innermost frame in the user's code."""
+    frames = user_frames(stack, user_code)
+    return frames[-1] if frames else None
+
+
+@dataclass(frozen=True, slots=True)
+class Stacks:
+    """The call stacks of one node: its own, those of the nodes fused into it, and those of its forward nodes."""
+
+    own: Stack = ()
+    fused: tuple[Stack, ...] = ()
+    forward: tuple[Stack, ...] = ()
+
+    def __iter__(self) -> Iterator[Stack]:
+        return iter((self.own, *self.fused, *self.forward))
+
+    def user_frame(self, user_code: Sequence[str] = ()) -> Frame | None:
+        """Return the innermost frame in the user's code. A gradient has that of its forward node."""
+        for stack in (*self.forward, self.own, *self.fused):
+            if frame := find_user_frame(stack, user_code):
+                return frame
+        return None
+
+
+def package_names(user_code: str | Sequence[str]) -> tuple[str, ...]:
+    """Return the folder names of the packages that a user names, as `pip` or `import` spells them."""
+    names = [user_code] if isinstance(user_code, str) else user_code
+    return tuple(name.replace("-", "_").partition(".")[0] for name in names if name)

@@ -68,7 +68,14 @@ def node_record(node: Node) -> Record:
         "user_frame": frame_record(frame) if (frame := node.user_frame) else None,
         "fused_stacks": [_stack(stack) for stack in node.fused_stacks],
         "forward_stacks": [_stack(stack) for stack in node.forward_stacks],
+        "origin": _reference(origin) if (origin := node.origin) else None,
+        "near_frame": frame_record(frame) if (frame := node.near_frame) else None,
+        "member_frames": _stack(node.member_frames),
     }
+
+
+def _reference(node: Node) -> Record:
+    return _common(node) | {"op": node.op, "scope": node.scope, "full_name": node.full_name}
 
 
 def parameter_record(parameter: Parameter) -> Record:

@@ -47,7 +47,7 @@ def for_locations(places: Iterable[tuple[str, int | None]]) -> Prefilter:
 
     This knows no spelling of a location, only that the line number is the next number after the name.
     """
-    patterns = []
+    patterns = [rb"duplicated: "]  # A recomputed copy prints no frames, and takes those of its original.
     for file_name, line in places:
         number = b"" if line is None else rb"[^\d\n]{1,16}%d(?!\d)" % line
         patterns.append(_literal(file_name) + number)

@@ -74,6 +74,7 @@ PARAMETER_TYPES = b"# Parameters: "
 
 OLD_HEADER = b"#IR entry"
 OLD_BACK_END_HEADER = OLD_HEADER + rb" +: @kernel_graph"
+BACK_END_HEADER = rb"\s*# ?IR entry *: @kernel_graph"
 ENTRY_NAME = rb"entry *: @(\S+)\s"
 TOP_DOWN_HEADER = rb"[^\n]*\n# ?Total subgraph ?: "
 LOWER_CASE_RETURN = rb"\n  return\("  # Up to 1.1.0.

@@ -27,6 +27,7 @@ from irquery.patterns.value_match import (
     parse_shape,
     value_matches,
 )
+from irquery.selectors.line_notes import note_unsure_lines
 from irquery.selectors.line_range import parse_line_range
 from irquery.wording import plural
 
@@ -88,7 +89,7 @@ class AtFilter(Filter):
         self._verdicts: dict[int, tuple[object, bool]] = {}
 
     def test(self, node: FileNode) -> bool:
-        return any(map(self._is_in, node.stacks))
+        return any(map(self._is_in, node.true_stacks))
 
     def _is_in(self, stack: Any) -> bool:
         if id(stack) not in self._verdicts:  # Equal stacks are mostly one object.
@@ -100,7 +101,10 @@ class AtFilter(Filter):
         return f"it comes from {frame}" if frame else "it has no location"
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        kept = super().filter(module, module.candidates(self.prefilter, nodes), result)
+        if not module.is_back_end:  # In the back end, the true line of a node need not be in its record.
+            nodes = module.candidates(self.prefilter, nodes)
+        kept = super().filter(module, nodes, result)
+        note_unsure_lines(nodes, result.notes.append, "doubt")
         self._verdicts.clear()
         report_raw(module, result, "annotation", self.file_names)
         note_short_stacks(module, result)

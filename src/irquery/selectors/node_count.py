@@ -10,6 +10,7 @@ from irquery.engine.results import FileResult
 from irquery.model.graph import Node
 from irquery.parser.lazy.module import FileModule
 from irquery.selectors.filters import note_short_stacks
+from irquery.selectors.line_notes import note_unsure_lines
 from irquery.selectors.selector import Selector
 
 # For each key: how to read it from a node, and the kinds of data that the file must have.
@@ -32,4 +33,7 @@ class NodeCount(Selector):
     def run(self, module: FileModule, result: FileResult) -> Counter[str | None]:
         if self.key == "line" and "at" not in self.given:
             note_short_stacks(module, result)
-        return Counter(map(_KEYS[self.key][0], super().run(module, result)))
+        nodes = super().run(module, result)
+        if self.key == "line" and "at" not in self.given:
+            note_unsure_lines(nodes, result.notes.append)
+        return Counter(map(_KEYS[self.key][0], nodes))

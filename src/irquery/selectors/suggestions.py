@@ -32,7 +32,7 @@ class _Vocabulary(FileQuery):
     def run(self, module: FileModule, result: FileResult) -> set[Any]:
         nodes = module.nodes
         if self.kind == "at":
-            stacks = {id(stack): stack for node in nodes for stack in node.stacks}
+            stacks = {id(stack): stack for node in nodes for stack in node.true_stacks}
             return {frame for stack in stacks.values() for frame in stack}
         if self.kind == "scope":
             return {segment for node in nodes for segment in (node.scope or "").split("/")}

@@ -104,7 +104,7 @@ def gather_payload(selection: StageSelection, source_root: str | None) -> tuple[
         forward_note(note)
 
     selection = selection.changed(notify=notify)
-    collector, store, incomplete = ResultCollector(selection), Store(), None
+    collector, store, incomplete = ResultCollector(selection), Store(selection.user_code), None
     records = _stages(
         selection, store, history(collector, selection.choose(ALL), Describe(take_snapshot, take_renaming))
     )

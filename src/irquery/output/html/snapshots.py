@@ -119,9 +119,10 @@ class _RowBuilder:
         return self._groups[id(group)]
 
     def _origin(self, node: Node) -> Origin:
-        key = id(node.frames), id(node.fused_stacks), id(node.forward_stacks)
+        stacks = node.true_stacks
+        key = id(stacks.own), *map(id, stacks.fused), 0, *map(id, stacks.forward)
         if key not in self._origins:
-            self._origins[key] = Origin(node.user_frame, node.frames, node.fused_stacks, node.forward_stacks)
+            self._origins[key] = Origin(node.user_frame, stacks.own, stacks.fused, stacks.forward)
         return self._origins[key]
 
     def of(self, value: Node | Parameter) -> Row:

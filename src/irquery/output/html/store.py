@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from irquery.model.locations import Stack, find_user_frame
+from irquery.model.locations import Stack, user_frames
 from irquery.output.html.snapshots import Origin, Row, Snapshot
 
 
@@ -19,7 +19,8 @@ class Numbers(dict[Any, int]):
 
 
 class Store:
-    def __init__(self) -> None:
+    def __init__(self, user_code: Sequence[str]) -> None:
+        self.user_code = user_code
         self.values = {field: Numbers() for field in Row._fields}
         self.columns = Numbers()
         self.places = Numbers()
@@ -35,9 +36,9 @@ class Store:
             for frame in stack:
                 lines = self.quoted.setdefault(frame.path, {})
                 lines[frame.line] = lines.get(frame.line) or frame.text
-                if not frame.is_library:
-                    self.user_paths[frame.path] = None
-            main = find_user_frame(stack)
+            yours = user_frames(stack, self.user_code)
+            self.user_paths.update({frame.path: None for frame in yours})
+            main = yours[-1] if yours else None
             # Since MindSpore 2.3, the same line can appear twice in a row: for a call and for its callee.
             places = [self.places[frame[:2]] for frame in stack]
             shown = tuple(place for place, _ in groupby(places))

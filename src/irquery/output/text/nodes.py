@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from irquery.model.graph import CALL, Input, Node, Parameter, show_input
-from irquery.model.locations import Frame, Stack, find_user_frame
+from irquery.model.locations import Frame, Stack, user_frames
 from irquery.model.values import show
 from irquery.output.text.terminal import Line, Span, shorten, table
 from irquery.wording import plural
@@ -23,13 +23,33 @@ def marks_text(node: Node) -> str:
     marks = []
     if node.is_backward:
         marks.append("gradient")
-    if node.fused_stacks:
+    if is_fused(node):
         marks.append("fused")
     if (strategy := node.strategy) is not None:
         marks.append(f"strategy {show(strategy)}")
     if node.device_outputs and (formats := [each.format for each in node.device_outputs if each and each.format]):
         marks.append(",".join(dict.fromkeys(formats)))
     return _in_brackets(marks)
+
+
+def is_fused(node: Node) -> bool:
+    """Whether a node does the work of several. MindSpore also prints one that only replaced another as fused."""
+    return bool(node.members) or sum(map(bool, node.true_stacks.fused)) > 1
+
+
+def place_text(node: Node) -> str:
+    """Return the user's line of a node, the lines of a fused kernel's members, or `near` and a line."""
+    frames = node.member_frames
+    if len(frames) > 1:
+        places = [str(frames[0])]
+        for before, member in pairwise(frames):
+            places.append(str(member.line) if member.path == before.path else str(member))
+        return ", ".join(places)
+    if frame := node.user_frame or next(iter(frames), None):
+        return str(frame)
+    if frame := node.near_frame:
+        return f"near {frame}"
+    return next((str(stack[-1]) for stack in node.true_stacks if stack), "")
 
 
 def _in_brackets(marks: Sequence[str]) -> str:
@@ -43,8 +63,12 @@ def _type(value: Node | Parameter) -> Span:
 def cells(value: Input, prefix: str = "") -> list[Span]:
     """Return a row for a node, a parameter or a constant: what it is, its type, marks and source line."""
     if isinstance(value, Node):
-        frame = value.user_frame or next((stack[-1] for stack in value.stacks if stack), "")
-        return [(prefix + call_text(value), "op"), _type(value), (marks_text(value), "mark"), (str(frame), "place")]
+        return [
+            (prefix + call_text(value), "op"),
+            _type(value),
+            (marks_text(value), "mark"),
+            (place_text(value), "place"),
+        ]
     if isinstance(value, Parameter):
         marks = ["weight"] if value.is_weight else []
         marks += [each.format for each in value.device_types if each.format]
@@ -65,10 +89,11 @@ def frame_line(frame: Frame, indent: str = "  ", is_main: bool = False) -> Line:
     return [indent, (str(frame), "place"), "  ", ((frame.text or "").strip(), "strong" if is_main else "")]
 
 
-def stack_lines(stack: Stack, all_frames: bool, indent: str = "    ") -> Iterator[Line]:
+def stack_lines(stack: Stack, all_frames: bool, indent: str = "    ", user_code: Sequence[str] = ()) -> Iterator[Line]:
     """Yield the frames, outermost first. The user's innermost frame is marked, and library frames are folded."""
-    main = find_user_frame(stack)
-    for is_folded, run in groupby(stack, lambda frame: frame.is_library and not all_frames and main is not None):
+    yours = user_frames(stack, user_code)
+    main = yours[-1] if yours else None
+    for is_folded, run in groupby(stack, lambda frame: frame not in yours and not all_frames and main is not None):
         frames = list(run)
         if is_folded:
             yield [indent, (f"... {plural(len(frames), 'library frame')}", "faint")]
@@ -82,18 +107,28 @@ def stack_lines(stack: Stack, all_frames: bool, indent: str = "    ") -> Iterato
 
 def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
     """Yield the details of a node: the user's source line, then the node, then its stacks."""
-    if frame := node.user_frame:
+    frame, printed, origin = node.user_frame, node.printed_frame, node.origin
+    if node.members:
+        yield from (frame_line(each, "", is_main=True) for each in node.member_frames)
+    elif frame:
         yield frame_line(frame, "", is_main=True)
+    elif near := node.near_frame:
+        yield frame_line(near, "near ")
     yield ["  ", (call_text(node), "op"), "  ", _type(node), "  ", (marks_text(node), "mark")]
     if node.full_name or node.scope:
         yield ["  ", node.full_name or node.scope or ""]
     yield ["  ", dump_place(node), (f"  in @{node.graph.name}" if node.graph.name else "", "faint")]
-    titled = [("call stack", node.frames)]
-    titled += [("fused from", stack) for stack in node.fused_stacks]
-    titled += [("gradient of", stack) for stack in node.forward_stacks]
+    if origin:
+        yield [f"  origin: {origin.id} = {origin.op} at ", dump_place(origin)]
+    if printed and not node.members and (frame is None or frame[:2] != printed[:2]):
+        yield ["  ", ("corrected", "warning"), f": the dump prints {printed}, which is the line of another call"]
+    stacks = node.true_stacks
+    titled = [("call stack", stacks.own)]
+    titled += [("fused from" if is_fused(node) else "made from", stack) for stack in stacks.fused]
+    titled += [("gradient of", stack) for stack in stacks.forward]
     for title, stack in titled:
         if stack:
             yield [f"  {title}:"]
-            yield from stack_lines(stack, all_frames)
-    if not any(node.stacks):
+            yield from stack_lines(stack, all_frames, user_code=node.graph.module.user_code)
+    if not any(stacks) and not node.members:
         yield ["  ", ("the dump gives no source location for this node", "faint")]

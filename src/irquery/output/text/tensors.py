@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from irquery.model.types import show_shape
-from irquery.output.text.nodes import detail_lines
+from irquery.output.text.nodes import detail_lines, place_text
 from irquery.output.text.reports import size_text
 from irquery.output.text.terminal import Line, Span, table
 from irquery.queries.tensors.listing import TensorFile
@@ -48,7 +48,7 @@ def tensor_lines(tensors: Sequence[TensorFile]) -> Iterator[Line]:
                 _type(tensor),
                 "" if tensor.bytes is None else size_text(tensor.bytes),
                 *_stats(tensor.stats),
-                (str(tensor.node.user_frame or "") if tensor.node else "", "place"),
+                (place_text(tensor.node) if tensor.node else "", "place"),
                 (os.path.basename(tensor.file), "faint"),
             ]
             for tensor in group

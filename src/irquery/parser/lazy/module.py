@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from irquery.model.graph import Failure, Input, Module, Node, Parameter
 from irquery.model.values import Raw
-from irquery.parser import prefilters
+from irquery.parser import prefilters, syntax
 from irquery.parser.captured_nodes import find_originals, find_possible_repeats
 from irquery.parser.document import Document
 from irquery.parser.encoding import Buffer, decode
@@ -23,12 +25,23 @@ from irquery.parser.transformers.values import Ref
 
 class FileModule(Module, Lazy):
     __slots__ = (
-        "blocks", "document", "function_parameter_names", "graphs_by_label", "has_whole_stacks", "header",
-        "originals", "possible_repeats", "resolve",
+        "_read_front_end",
+        "blocks",
+        "document",
+        "function_parameter_names",
+        "graphs_by_label",
+        "has_whole_stacks",
+        "header",
+        "is_back_end",
+        "originals",
+        "possible_repeats",
+        "resolve",
     )  # fmt: skip
 
     entry: FileGraph | None
     header: Header
+    is_back_end: bool
+    """Whether the file holds a kernel graph."""
     graphs_by_label: dict[str, list[FileGraph]]
     originals: dict[Node, Node]
     possible_repeats: set[Node]
@@ -38,7 +51,16 @@ class FileModule(Module, Lazy):
     """False where each node has only its innermost frame, as in most files up to 2.2."""
     resolve: Callable[[FileNode, Ref, Callable[[], str], int | None], Input]
 
-    def __init__(self, data: Buffer, file: str) -> None:
+    def __init__(
+        self,
+        data: Buffer,
+        file: str,
+        user_code: Sequence[str] = (),
+        read_front_end: Callable[[], Module | None] = lambda: None,
+    ) -> None:
+        """`read_front_end` gives the last front-end graph of the same compile. It is asked only of the back end."""
+        self.user_code = user_code
+        self._read_front_end = read_front_end
         self.file = file
         self.document = Document(data, file)
         self.syntax = self.document.dialect
@@ -77,6 +99,8 @@ class FileModule(Module, Lazy):
             graph.by_id, graph.by_name = {}, {}
         self.nodes, self.user_table = [], {}
         self.document.release()
+        with suppress(AttributeError):  # It holds the front-end module, if it was ever made.
+            del self.tracer
 
     @loads("header", "attrs")
     def _load_header(self) -> None:
@@ -120,6 +144,16 @@ class FileModule(Module, Lazy):
                 if isinstance(value, Node | Parameter | FileGraph):
                     table.setdefault(value, {})[node] = None
         self.user_table = {value: tuple(users) for value, users in table.items()}
+
+    @loads("is_back_end")
+    def _load_side(self) -> None:
+        self.is_back_end = re.match(syntax.BACK_END_HEADER, self.document.header_text) is not None
+
+    @loads("tracer")
+    def _load_tracer(self) -> None:
+        from irquery.origins.tracer import LineTracer
+
+        self.tracer = LineTracer(self, self.is_back_end, self._read_front_end)
 
     @loads("has_whole_stacks")
     def _load_stack_depth(self) -> None:

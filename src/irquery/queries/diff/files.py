@@ -14,6 +14,7 @@ from irquery.parser.lazy.module import FileModule
 from irquery.queries.diff.changes import Change, list_changes, require_known_wiring
 from irquery.queries.diff.equivalence import unprinted
 from irquery.queries.find import note_library_lines
+from irquery.selectors.line_notes import note_unsure_lines
 from irquery.wording import plural
 
 
@@ -70,7 +71,9 @@ def compare(pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notif
             changes += [Change("removed", node, None) for node in a.nodes]
         else:
             changes += [Change("added", None, node) for node in b.nodes]
-    note_library_lines((value for change in changes for value in (change.before, change.after)), notify)
+    changed = [value for change in changes for value in (change.before, change.after)]
+    note_library_lines(changed, notify)
+    note_unsure_lines(changed, notify)
     if unprinted_count:
         constants = plural(unprinted_count, "constant")
         notify(Note("note", f"{constants} had no printed data, and only dtype and shape were compared"))

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from irquery.engine.executor import FileQuery, run_on_file
+from irquery.engine.executor import FileQuery, reader_of, run_on_file
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
-from irquery.files.modules import is_copy_of
+from irquery.files.modules import ModuleReader, is_copy_of
 from irquery.files.stage_selection import lanes
 from irquery.model.stage import Stage
 from irquery.parser.lazy.module import FileModule
@@ -67,11 +67,11 @@ def _is_whole(result: FileResult) -> bool:
     return not result.error and not result.problems
 
 
-def _describe_stages(describe: Describe, task: Task) -> list[FileResult]:
+def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> list[FileResult]:
     query = _DescribeStage(describe)
     last = None
     if task.previous:
-        result, last = run_on_file(FileQuery(), task.previous.file)
+        result, last = run_on_file(FileQuery(), task.previous.file, reader.read)
         if _is_whole(result):
             query.remember(last)
     results = []
@@ -82,7 +82,7 @@ def _describe_stages(describe: Describe, task: Task) -> list[FileResult]:
         else:
             if last and last is not query.before:
                 last.release()
-            result, last = run_on_file(query, stage.file)
+            result, last = run_on_file(query, stage.file, reader.read)
             if not _is_whole(result):
                 query.remember(None)
         results.append(result)
@@ -109,6 +109,7 @@ def _tasks(stages: Sequence[Stage]) -> list[Task]:
 
 def history(collector: ResultCollector, stages: Sequence[Stage], describe: Describe) -> Iterator[tuple[Stage, Any]]:
     """Yield each stage that can be read, lane by lane, with its result from `describe` or with `UNCHANGED`."""
-    for stage, result in run_tasks(collector.selection, partial(_describe_stages, describe), _tasks(stages)):
+    work = partial(_describe_stages, describe, reader_of(collector.selection))
+    for stage, result in run_tasks(collector.selection, work, _tasks(stages)):
         if collector.add(stage, result):
             yield stage, result.value

@@ -1,0 +1,131 @@
+"""A view of a module in which a front-end graph and its back-end form look alike."""
+
+from __future__ import annotations
+
+import re
+
+from irquery.model.graph import Graph, Input, Module, Node, Parameter
+
+Link = Node | Parameter
+
+INSERTED_OPS = frozenset({
+    "Cast", "TransData", "TensorMove", "Identity", "Contiguous",
+    "TupleToTensor", "TensorToTuple", "ScalarToTensor", "TensorToScalar",
+})  # fmt: skip
+"""The operators that the back end puts between other nodes."""
+
+_PASSES_ON = INSERTED_OPS | {"Load", "Depend"}
+TUPLE_OPS = ("MakeTuple", "RealMakeTuple")
+ITEM_OPS = ("TupleGetItem", "RealTupleGetItem")
+
+
+def expanded_op(node: Node) -> str | None:
+    """Return the operator that the back end expanded into this node: the `SumExt` of `Expand/_SumExt`."""
+    scope = node.scope or ""
+    found = re.search(r"(?:^|/)Expand/_([^/]+)", scope) if "Expand/" in scope else None
+    return found[1] if found else None
+
+
+def is_fused_call(node: Node) -> bool:
+    """Whether a node calls the subgraph of a fused kernel."""
+    callee = node.callee
+    return isinstance(callee, Graph) and ("graph_kernel" in callee.attrs or "/GraphKernel_" in (node.full_name or ""))
+
+
+class Dataflow:
+    """Each node with the values that really flow into it.
+
+    Nodes that only pass a value on, such as Casts and Loads, are skipped. A graph that is called
+    once, as that of a fused kernel is, is read as if it were inlined.
+    """
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._sources: dict[Link, Link | None] = {}
+        self._arguments: dict[Parameter, Input] = {}
+        self._inlined: set[Graph] = set()
+        if len(module.graphs) > 1:
+            self._inline_single_calls()
+        self.inputs: dict[Node, tuple[Link, ...]] = {}
+        """For each node, its inputs that are not constants."""
+        self.users: dict[Link, list[Node]] = {}
+        for node in module.nodes:
+            sources = (self.source(value) for value in node.inputs)
+            self.inputs[node] = inputs = tuple(each for each in sources if each is not None)
+            for value in set(inputs):
+                self.users.setdefault(value, []).append(node)
+
+    def _inline_single_calls(self) -> None:
+        for graph in self.module.graphs:
+            uses = self.module.user_table.get(graph, ())
+            if len(uses) == 1 and uses[0].callee is graph and len(uses[0].inputs) == len(graph.parameters):
+                self._inlined.add(graph)
+                self._arguments.update(zip(graph.parameters, uses[0].inputs, strict=True))
+
+    def source(self, value: Input) -> Link | None:
+        """Return the node or parameter that computes a value, or None for a constant."""
+        if not isinstance(value, Link):
+            return None
+        if value in self._sources:
+            return self._sources[value]
+        path: dict[Link, None] = {}
+        while isinstance(value, Link) and value not in self._sources and value not in path:
+            path[value] = None
+            value = self._step(value)
+        source = self._sources.get(value, value) if isinstance(value, Link) else None
+        self._sources.update(dict.fromkeys(path, source))
+        return source
+
+    def _step(self, value: Link) -> Input:
+        """Return the value that this one passes on, or itself."""
+        if isinstance(value, Parameter):
+            return self._arguments.get(value, value)
+        if value.op in _PASSES_ON and value.inputs and not expanded_op(value):
+            return value.inputs[0]
+        if not self._inlined:
+            return value
+        result = self._result_of(value)
+        if result is value and value.op in ITEM_OPS and len(value.inputs) == 2:
+            call, index = value.inputs
+            items = self._result_of(call) if isinstance(call, Node) else None
+            is_inlined_tuple = isinstance(items, Node) and items is not call and items.op in TUPLE_OPS
+            if isinstance(items, Node) and is_inlined_tuple and isinstance(index, int) and index < len(items.inputs):
+                return items.inputs[index]
+        return result
+
+    def _result_of(self, call: Node) -> Input:
+        graph = call.callee
+        if isinstance(graph, Graph) and graph in self._inlined and graph.result and graph.result.inputs:
+            return graph.result.inputs[0]
+        return call
+
+    def in_order(self) -> list[Node]:
+        """Return the nodes so that each comes after its inputs."""
+        if len(self.module.graphs) == 1:
+            return self.module.nodes
+        order: list[Node] = []
+        seen: set[Link] = set()
+        pending = [(node, False) for node in reversed(self.module.nodes)]
+        while pending:
+            node, is_finished = pending.pop()
+            if is_finished:
+                order.append(node)
+            elif node not in seen:
+                seen.add(node)
+                pending.append((node, True))
+                pending += [(each, False) for each in self.inputs.get(node, ()) if isinstance(each, Node)]
+        return [node for node in order if node in self.inputs]
+
+    def outputs(self) -> list[Link | None]:
+        """Return what the entry graph returns, with tuples flattened."""
+        entry = self.module.entry
+        pending = list(entry.result.inputs) if entry and entry.result else []
+        outputs, opened = [], set()
+        while pending:
+            value = self.source(pending.pop())
+            if isinstance(value, Node) and value.op in TUPLE_OPS and value not in opened:
+                opened.add(value)
+                pending += value.inputs
+            else:
+                outputs.append(value)
+        return outputs

@@ -1,0 +1,57 @@
+"""Find the node that an inserted node serves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from irquery.model.graph import Input, Node, is_monad
+from irquery.model.locations import Frame
+
+_MOST_VISITS = 64
+
+# These complete the result of the node before them. Other inserted nodes prepare an input of the node after them.
+_COMPLETING_OPS = ("AllReduce", "ReduceScatter", "Send", "TupleGetItem")
+
+
+def find_near_frame(node: Node) -> Frame | None:
+    """Return the line of the nearest node that has one, in the direction in which this node serves."""
+    if is_monad(node) or node.id is None:
+        return None
+    directions = (_producers, _users) if _serves_its_producer(node) else (_users, _producers)
+    return _search(node, directions[0]) or _search(node, directions[1])
+
+
+def _serves_its_producer(node: Node) -> bool:
+    if node.op in _COMPLETING_OPS or node.is_backward:
+        return True
+    producer = node.inputs[0] if node.inputs else None
+    if not isinstance(producer, Node):
+        return False
+    if node.op == "Cast":  # It converts a result back, where the kernel ran in another dtype than was inferred.
+        kernel = producer.inputs[0] if producer.op == "TupleGetItem" and producer.inputs else producer
+        if isinstance(kernel, Node) and kernel.op != "Cast" and node.dtype == producer.dtype:
+            return all(each is None or each.dtype != node.dtype for each in kernel.device_outputs[:1])
+    return False
+
+
+def _producers(node: Node) -> Iterable[Input]:
+    return node.inputs[:1] if node.op == "Depend" else node.inputs
+
+
+def _users(node: Node) -> Iterable[Input]:
+    # A forward node also feeds its gradient, which comes later.
+    return [user for user in node.users[:_MOST_VISITS] if user.op != "Depend" or user.inputs[0] is node]
+
+
+def _search(start: Node, step: Callable[[Node], Iterable[Input]]) -> Frame | None:
+    """Search breadth first, through nodes that have no line themselves."""
+    queue = [start]
+    for node in queue:
+        for other in step(node):
+            if len(queue) > _MOST_VISITS:
+                return None
+            if isinstance(other, Node) and other not in queue and not is_monad(other):
+                if frame := other.user_frame or next(iter(other.member_frames), None):
+                    return frame
+                queue.append(other)
+    return None

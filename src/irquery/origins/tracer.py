@@ -1,0 +1,127 @@
+"""The origins and true lines of the nodes of one module."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from functools import cached_property
+
+from irquery.model.graph import Graph, Module, Node
+from irquery.model.locations import Frame, Stacks
+from irquery.origins.dataflow import expanded_op, is_fused_call
+from irquery.origins.front_end import FrontEnd
+from irquery.origins.near import find_near_frame
+from irquery.origins.pairing import Pairing
+
+RECOMPUTED_MARK = "duplicated"
+"""The attribute of a recomputed copy. It shares `recompute_id` with its original."""
+
+
+class LineTracer:
+    """Nothing is computed, and no other file is read, until a line or an origin is asked for."""
+
+    def __init__(self, module: Module, is_back_end: bool, read_front_end: Callable[[], Module | None]) -> None:
+        self.module = module
+        self.is_back_end = is_back_end
+        self._read_front_end = read_front_end
+
+    @cached_property
+    def _pairing(self) -> Pairing | None:
+        front_end = self._read_front_end() if self.is_back_end else None
+        return Pairing(self.module, FrontEnd(front_end)) if front_end else None
+
+    @cached_property
+    def may_print_wrong_lines(self) -> bool:
+        """The fault is not in releases up to 2.0, where the front end has less of each stack than the back end.
+
+        Frames have had an end line since 2.3, which is the nearest sign of the release that a file gives.
+        """
+        if not self.is_back_end:
+            return False
+        return any(frame.end_line for node in self.module.nodes for stack in node.stacks for frame in stack)
+
+    def _candidates(self, node: Node) -> list[Node]:
+        if self._pairing is None:
+            return []
+        if len(members := self._pairing.members.get(node, [])) == 1:
+            return members
+        return [each for each in self._pairing.candidates.get(node, ()) if isinstance(each, Node)]
+
+    def origin(self, node: Node) -> Node | None:
+        candidates = self._candidates(node)
+        if len(candidates) == 1:
+            return candidates[0].origin or candidates[0]
+        return self._recomputed_original(node)
+
+    def _recomputed_original(self, node: Node) -> Node | None:
+        if node.frames or not node.has_attr(RECOMPUTED_MARK):
+            return None
+        originals = self._recomputed_originals.get(_recompute_key(node), [])
+        return originals[0] if len(originals) == 1 else None
+
+    @cached_property
+    def _recomputed_originals(self) -> dict[Hashable, list[Node]]:
+        table: dict[Hashable, list[Node]] = {}
+        for node in self.module.nodes:
+            if node.has_attr("recompute_id") and not node.has_attr(RECOMPUTED_MARK):
+                table.setdefault(_recompute_key(node), []).append(node)
+        return table
+
+    def members(self, node: Node) -> tuple[Node, ...]:
+        if node.op == "call" and isinstance(node.callee, Graph) and is_fused_call(node):
+            return tuple(each for each in node.callee.nodes if each.id)
+        members = self._pairing.members.get(node, []) if self._pairing else []
+        return tuple(members) if len(members) > 1 else ()
+
+    def _traced_stacks(self, node: Node) -> Stacks | None:
+        """Return the stacks that the front end gives a back-end node, if they are certain."""
+        if not self.may_print_wrong_lines or self._pairing is None:
+            return None
+        if len(members := self._pairing.members.get(node, [])) > 1:
+            stacks = [member.true_stacks for member in members]
+            forward = tuple(stack for each in stacks for stack in each.forward)
+            return Stacks((), tuple(each.own for each in stacks if each.own), forward)
+        candidates = sorted(self._candidates(node), key=lambda each: each.line)
+        # Control flow can copy one call into several graphs. The line is then certain, though the node is not.
+        if len(candidates) == 1 or len({_place(each.user_frame) for each in candidates}) == 1:
+            return candidates[0].true_stacks
+        return None
+
+    def true_stacks(self, node: Node) -> Stacks:
+        if traced := self._traced_stacks(node):
+            return traced
+        if (original := self._recomputed_original(node)) and not any(node.stacks):
+            return original.true_stacks
+        if self.is_back_end and len(node.fused_stacks) == 1 and expanded_op(node):
+            return Stacks(node.fused_stacks[0], (), node.forward_stacks)  # It is printed like a fused node.
+        return node.printed_stacks
+
+    def near_frame(self, node: Node) -> Frame | None:
+        if any(self.true_stacks(node)) or self.members(node):
+            return None
+        return find_near_frame(node)
+
+    def is_unsure(self, node: Node) -> bool:
+        if not self.may_print_wrong_lines or self._traced_stacks(node):
+            return False
+        if original := self._recomputed_original(node):
+            return self.is_unsure(original)
+        if node.printed_frame is None or any(node.forward_stacks):  # The stack of a forward node is kept right.
+            return False
+        return len(self._candidates(node)) > 1 or self._calls_by_stack[_stack_key(node)] > 1
+
+    @cached_property
+    def _calls_by_stack(self) -> Counter[Hashable]:
+        return Counter(map(_stack_key, self.module.nodes))
+
+
+def _place(frame: Frame | None) -> Hashable:
+    return frame and frame[:2]
+
+
+def _recompute_key(node: Node) -> Hashable:
+    return node.graph, node.op, str(node.attrs.get("recompute_id"))
+
+
+def _stack_key(node: Node) -> Hashable:
+    return node.op, expanded_op(node), node.frames, node.fused_stacks
