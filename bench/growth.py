@@ -60,12 +60,27 @@ def files(folder, count):
         (rank / f"{n % 10:02}_{'validate' if n % 10 == 9 else 'step'}_{n:06}.ir").write_text(chain(n % 7))
 
 
+def compiled_chain(folder, length):
+    """Write a chain as validate, and again as a back-end graph in which every node has the first one's line."""
+    for name, entry in (("21_validate_0001.ir", "main"), ("graph_build_0_0002.ir", "kernel_graph0")):
+        nodes = [
+            f"%{n}(a) = Neg({f'%{n - 1}' if n else '%para1_x'})\n      : ({TYPE}) -> ({TYPE})\n"
+            f"      # Fullname with scope: (Default/Neg-op{n})\n"
+            f"      # In file net.py:{n + 1 if entry == 'main' else 1}, 4~9/x = -x/"
+            for n in range(length)
+        ]
+        (folder / name).write_text(
+            dump(block("main", [*nodes, f"Return(%{length - 1})"])).replace("@main", f"@{entry}")
+        )
+
+
 ON_A_FILE = ("check a.ir", "count --match '_(_)' a.ir", "diff a.ir b.ir")
 CASES = [
     ("a long line, in characters", 180_000, one_file(long_line), ON_A_FILE),
     ("tuples, in levels", 9, one_file(deep_tuples), ON_A_FILE),
     ("a chain, in nodes", 20_000, one_file(chain), ON_A_FILE),
     ("subgraphs", 1_500, one_file(subgraphs), ON_A_FILE),
+    ("like kernels", 2_000, compiled_chain, ("locate Neg-op7 .",)),
     ("files", 10_000, files, ("count Neg .", "count --op Neg .", "trace --op Neg .", "check .")),
 ]
 

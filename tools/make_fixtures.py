@@ -1,4 +1,4 @@
-"""Copy the files that the tests use from the corpus of real dumps: make_fixtures.py CORPUS"""
+"""Copy the files of each release that the tests use from the corpus of real dumps: make_fixtures.py CORPUS"""
 
 import shutil
 import sys

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         PatternError,
     )
     from irquery.model.graph import Failure, Graph, Input, Module, Node, Parameter, Primitive, Unresolved
-    from irquery.model.locations import Frame
+    from irquery.model.locations import Frame, Stacks
     from irquery.model.stage import Stage
     from irquery.model.types import DeviceType, Type
     from irquery.model.values import DType, Object, Raw, Tensor, TypedFloat, TypedInt, Value
@@ -52,7 +52,7 @@ _NAMES_BY_MODULE = {
     "dump": "Dump load parse",
     "errors": "IncompleteError IrqueryError IrqueryWarning MissingDataError NotAGraphError PatternError",
     "model.graph": "Failure Graph Input Module Node Parameter Primitive Unresolved",
-    "model.locations": "Frame",
+    "model.locations": "Frame Stacks",
     "model.stage": "Stage",
     "model.types": "DeviceType Type",
     "model.values": "DType Object Raw Tensor TypedFloat TypedInt Value",

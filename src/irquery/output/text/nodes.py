@@ -121,7 +121,11 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
     if origin:
         yield [f"  origin: {origin.id} = {origin.op} at ", dump_place(origin)]
     if printed and not node.members and (frame is None or frame[:2] != printed[:2]):
-        yield ["  ", ("corrected", "warning"), f": the dump prints {printed}, which is the line of another call"]
+        yield [
+            "  ",
+            ("corrected", "warning"),
+            f": this file prints {printed}; the back end can give a node the stack of another call",
+        ]
     stacks = node.true_stacks
     titled = [("call stack", stacks.own)]
     titled += [("fused from" if is_fused(node) else "made from", stack) for stack in stacks.fused]
