@@ -144,7 +144,7 @@ def file_rows(bench, corpus, msprobe, scratch):
     one = f"{IRQUERY} diff {large} {shlex.quote(str(changed))}"
     bench.race("`diff`, one operator changed", one, "`check`", check, 4, lambda a, _: a.startswith("1 changed\n"))
     folder = corpus / "big/transformer_train"
-    kernel = f"{IRQUERY} locate 3-Block/attn-Attention/Softmax-op0 {shlex.quote(str(folder))}"
+    kernel = f"{IRQUERY} locate Softmax-op3 {shlex.quote(str(folder))}"
     check_final = f"{IRQUERY} check {shlex.quote(str(next(folder.glob('graph_build_*.ir'))))}"
     bench.race("`locate` of a kernel", kernel, "`check` of its file", check_final, 3, lambda a, _: "origin: " in a)
     for question in ("count --op BatchMatMul", "locate transformer_train.py:40"):

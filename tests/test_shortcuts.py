@@ -28,10 +28,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
 every_file = pytest.mark.parametrize("file", GRAPH_FILES)
 
 
-def fully_parsed(file):
-    module = module_of(file)
-    assert module.unparsed is not None
-    return module
+def modules(dump):
+    try:
+        return dump.modules()
+    except irquery.IncompleteError as error:
+        return error.partial
 
 
 def answer(dump, **selectors):
@@ -43,10 +44,13 @@ def answer(dump, **selectors):
 
 @every_file
 def test_skipping_records_by_their_text_loses_no_node(file):
-    nodes, dump = fully_parsed(file).nodes, irquery.load(file)
+    dump = irquery.load(file)
+    (module,) = modules(irquery.load(file))
+    assert module.unparsed is not None
+    nodes = module.nodes
     ops = Counter(node.callee.name if isinstance(node.callee, irquery.Primitive) else "call" for node in nodes)
     assert {op: answer(dump, op=op) for op in ops} == ops
-    places = Counter(place for node in nodes for place in {str(frame) for stack in node.stacks for frame in stack})
+    places = Counter(place for node in nodes for place in {str(frame) for stack in node.true_stacks for frame in stack})
     assert {place: answer(dump, at=place) for place in list(places)[::4]} == dict(list(places.items())[::4])
     keys = Counter(key for node in nodes for key in node.attrs)
     assert {key: answer(dump, attr={key: "_"}) for key in list(keys)[::3]} == dict(list(keys.items())[::3])

@@ -40,7 +40,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Argument", "Change", "Check", "DType", "DeviceType", "Dump", "Explanation", "FailedCall", "Failure", "Frame",
     "Graph", "IncompleteError", "Input", "IrqueryError", "IrqueryWarning", "MissingDataError", "Module", "Node",
-    "NotAGraphError", "Note", "Object", "Parameter", "PatternError", "Primitive", "Raw", "Selectors", "Stage", "Stats",
+    "NotAGraphError", "Note", "Object", "Parameter", "PatternError", "Primitive", "Raw", "Selectors", "Stacks",
+    "Stage", "Stats",
     "Step", "Tensor", "TensorFile", "Type", "TypedFloat", "TypedInt", "Unresolved", "Value",
     "diff", "explain", "explain_all", "first_nan", "isomorphic", "load", "parse", "tensors",
 ]  # fmt: skip

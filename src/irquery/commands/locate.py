@@ -7,9 +7,10 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
+from irquery.model.full_names import find_full_names
 from irquery.output.json import node_record
 from irquery.output.text.nodes import detail_lines, node_lines
-from irquery.selectors.line_range import find_line_range
+from irquery.queries.locate import is_source_line
 
 
 @click.command("locate", short_help="The nodes of a source line; the source of a node.")
@@ -37,7 +38,7 @@ def command(target: str, paths: tuple[str, ...], all_frames: bool, **options: An
     console = Console.current()
     dump = shared.open_dump(paths, options)
     nodes = console.even_if_partial(dump.locate, target)
-    is_line = find_line_range(target) is not None
+    is_line = is_source_line(target)
     if console.is_json:
         console.write_records(map(node_record, nodes))
     elif is_line and not all_frames:
@@ -51,5 +52,5 @@ def command(target: str, paths: tuple[str, ...], all_frames: bool, **options: An
         if is_line:
             console.hint(dump.hints(at=target) or [f"no node is at {target}"])
         else:
-            console.hint([f"no node is called {target}"])
+            console.hint([f"no node is called {' or '.join(find_full_names(target)) or target}"])
     return 0 if nodes else 1

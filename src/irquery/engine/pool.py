@@ -76,10 +76,20 @@ def _start_method(may_spawn: bool) -> str | None:
     return "spawn" if may_spawn else None
 
 
-def _ignore_ctrl_c() -> None:
+_worker_work: Work
+"""The work of this worker process. It is sent once, so that what it remembers lasts from task to task."""
+
+
+def _start_worker(work: Work) -> None:
     import signal
 
+    global _worker_work
+    _worker_work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent process handles Ctrl-C, and stops the workers.
+
+
+def _run_in_worker(task: Task) -> list[FileResult]:
+    return _worker_work(task)
 
 
 @contextmanager
@@ -94,9 +104,9 @@ def _start(work: Work, tasks: Sequence[Task], processes: int, may_spawn: bool) -
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     other_children = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context(method), _ignore_ctrl_c)
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context(method), _start_worker, (work,))
     try:
-        yield pool.map(work, tasks, chunksize=1 + len(tasks) // (processes * 20))
+        yield pool.map(_run_in_worker, tasks, chunksize=1 + len(tasks) // (processes * 20))
     except BrokenProcessPool:
         raise IrqueryError("a worker process died, perhaps because it ran out of memory; try -j 1") from None
     except BaseException:

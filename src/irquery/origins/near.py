@@ -30,7 +30,7 @@ def _serves_its_producer(node: Node) -> bool:
     if node.op == "Cast":  # It converts a result back, where the kernel ran in another dtype than was inferred.
         kernel = producer.inputs[0] if producer.op == "TupleGetItem" and producer.inputs else producer
         if isinstance(kernel, Node) and kernel.op != "Cast" and node.dtype == producer.dtype:
-            return all(each is None or each.dtype != node.dtype for each in kernel.device_outputs[:1])
+            return any(each and each.dtype != node.dtype for each in kernel.device_outputs[:1])
     return False
 
 

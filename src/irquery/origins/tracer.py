@@ -28,7 +28,14 @@ class LineTracer:
     @cached_property
     def _pairing(self) -> Pairing | None:
         front_end = self._read_front_end() if self.is_back_end else None
-        return Pairing(self.module, FrontEnd(front_end)) if front_end else None
+        if front_end is None or not isinstance(front_end.tracer, LineTracer):
+            return None
+        return Pairing(self.module, front_end.tracer.as_front_end)
+
+    @cached_property
+    def as_front_end(self) -> FrontEnd:
+        """This module, prepared once for all the back-end graphs that are made from it."""
+        return FrontEnd(self.module)
 
     @cached_property
     def may_print_wrong_lines(self) -> bool:
@@ -75,7 +82,8 @@ class LineTracer:
 
     def _traced_stacks(self, node: Node) -> Stacks | None:
         """Return the stacks that the front end gives a back-end node, if they are certain."""
-        if not self.may_print_wrong_lines or self._pairing is None:
+        is_printed_right = not self.may_print_wrong_lines and any(node.stacks)
+        if is_printed_right or self._pairing is None:
             return None
         if len(members := self._pairing.members.get(node, [])) > 1:
             stacks = [member.true_stacks for member in members]

@@ -10,8 +10,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import stringzilla
+
 from irquery.model.graph import CALL
 from irquery.parser.encoding import Buffer, decode
+
+_RECOMPUTED_COPY = b"duplicated: "
+"""A recomputed copy prints no frames, and takes those of its original."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +47,17 @@ def for_operators(names: Sequence[str]) -> Prefilter | None:
     return Prefilter(re.compile(b"|".join(map(_literal, names))), first_line_only=True)
 
 
-def for_locations(places: Iterable[tuple[str, int | None]]) -> Prefilter:
+def for_locations(places: Iterable[tuple[str, int | None]], data: Buffer) -> Prefilter:
     """Pass the records that may have a frame at a file name and a line. The line None stands for any line.
 
     This knows no spelling of a location, only that the line number is the next number after the name.
     """
-    patterns = [rb"duplicated: "]  # A recomputed copy prints no frames, and takes those of its original.
+    patterns = []
     for file_name, line in places:
         number = b"" if line is None else rb"[^\d\n]{1,16}%d(?!\d)" % line
         patterns.append(_literal(file_name) + number)
+    if stringzilla.find(memoryview(data), _RECOMPUTED_COPY) >= 0:
+        patterns.append(_RECOMPUTED_COPY)
     return Prefilter(re.compile(b"|".join(patterns)))
 
 

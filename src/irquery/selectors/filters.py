@@ -85,7 +85,7 @@ class AtFilter(Filter):
         self.places = [parse_line_range(place) for place in places]
         self.file_names = [place.path.rpartition("/")[2] for place in self.places]
         lines = [place.first if place.first == place.last else None for place in self.places]
-        self.prefilter = prefilters.for_locations(zip(self.file_names, lines, strict=True))
+        self.lines = list(zip(self.file_names, lines, strict=True))
         self._verdicts: dict[int, tuple[object, bool]] = {}
 
     def test(self, node: FileNode) -> bool:
@@ -101,8 +101,7 @@ class AtFilter(Filter):
         return f"it comes from {frame}" if frame else "it has no location"
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        if not module.is_back_end:  # In the back end, the true line of a node need not be in its record.
-            nodes = module.candidates(self.prefilter, nodes)
+        nodes = module.candidates_at(self.lines, nodes)
         kept = super().filter(module, nodes, result)
         note_unsure_lines(nodes, result.notes.append, "doubt")
         self._verdicts.clear()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -82,6 +82,12 @@ class FileModule(Module, Lazy):
         if prefilter.first_line_only:
             return [node for node in nodes if search(data, node.start, node.head_end)]
         return [node for node in nodes if search(data, node.start, node.end)]
+
+    def candidates_at(self, places: Iterable[tuple[str, int | None]], nodes: list[Any]) -> list[Any]:
+        """Return those of the nodes that may come from one of these file names and lines."""
+        if self.is_back_end:  # There the true line of a node need not be in its record.
+            return nodes
+        return self.candidates(prefilters.for_locations(places, self.document.data), nodes)
 
     def unparsed_so_far(self) -> list[Raw]:
         """Return the raw text that parsing has met. Unlike `unparsed`, this parses nothing more."""

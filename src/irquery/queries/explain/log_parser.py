@@ -69,7 +69,16 @@ def _frames(lines: list[str]) -> Stack:
             # The back end lists its frames without numbers, innermost first.
             stacks[-1].insert(0 if is_back_end and number is None else len(stacks[-1]), frame)
             last_number, is_new = -1 if number is None else number, False
-    return tuple(max(stacks, key=lambda stack: (find_user_frame(stack) is not None, bool(stack))))
+    return tuple(
+        max(
+            stacks,
+            key=lambda stack: (
+                any(not frame.is_library for frame in stack),
+                find_user_frame(stack) is not None,
+                bool(stack),
+            ),
+        )
+    )
 
 
 def read_log(text: str, starts_with_message: bool = False) -> Log:
