@@ -18,7 +18,7 @@ class Note(NamedTuple):
     - `note`: worth knowing;
     - `warning`: the answer may not be the one that was meant;
     - `substitute`: there was no `validate` and another stage was read, so a zero proves nothing;
-    - `floor`: there may be more matches than were found, so a zero proves nothing;
+    - `floor`: there may be more matches than were found, so the count proves no upper bound;
     - `doubt`: the answer may be too high or too low.
     """
 

@@ -50,6 +50,8 @@ def run_on_file(
             if lost := integrity.find_lost_nodes(module):
                 message = f"cannot read this, which may hide a node: {lost[0].text[:60]!r}"
                 result.problems.append(IrqueryError(message, path, lost[0].line))
+            if cut_line := integrity.find_cut_line(module, query.needs):
+                result.problems.append(cut_line)
         missing_data = next((kind for kind in query.needs if not integrity.has_data(module, kind)), None)
         if missing_data and not truncation:
             result.missing_data = missing_data

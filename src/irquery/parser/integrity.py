@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from irquery.errors import IrqueryError
 from irquery.model.values import Raw
@@ -77,6 +78,16 @@ def find_lost_nodes(module: FileModule) -> list[Raw]:
         if raw.part == "node" or (raw.part == "header" and re.search(r"%\d+.* = .*\(", raw.text)):
             lost.append(raw)
     return lost
+
+
+def find_cut_line(module: FileModule, needs: Sequence[str]) -> IrqueryError | None:
+    """Return an error if a query needs attributes, and some may have been cut from the end of a line."""
+    if "attributes" in needs:
+        for node in module.records():
+            if node.is_first_line_cut():
+                message = "the attributes of this node are cut off or damaged, so some matches may be missing"
+                return IrqueryError(message, module.file, node.line)
+    return None
 
 
 def has_data(module: FileModule, kind: str) -> bool:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import stringzilla
 
 from irquery.model.graph import CALL
+from irquery.parser import syntax
 from irquery.parser.encoding import Buffer, decode
 
 _RECOMPUTED_COPY = b"duplicated: "
@@ -74,6 +75,13 @@ def may_have_attribute(call: bytes, groups: bytes, word: str) -> bool:
 def may_have_attributes_in_call(call: bytes) -> bool:
     """Whether a call may hold a list of attributes, as in a .dat file."""
     return b"[" in call
+
+
+def is_surely_whole(dialect: str, first_line: bytes) -> bool:
+    """Whether the first line of a node ends where such a line should."""
+    if dialect == "dat":
+        return syntax.DAT_SCOPE in first_line
+    return first_line.endswith((b")", b"}")) and first_line.count(b"{") <= first_line.count(b"}")
 
 
 # ---- Callees

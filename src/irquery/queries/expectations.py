@@ -27,6 +27,8 @@ class Bounds(NamedTuple):
         if low == 0 and not highs:  # Every count meets such bounds.
             return True
         for note in notes:
-            if note.kind == "doubt" or (note.kind in ("floor", "substitute") and count == 0):
+            is_open_above = note.kind == "floor" and bool(highs)
+            is_other_stage = note.kind == "substitute" and count == 0
+            if note.kind == "doubt" or is_open_above or is_other_stage:
                 raise IrqueryError(f"cannot prove that the count is {self}: {note.text}")
         return True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,7 +11,7 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
 from irquery.model.full_names import OP_SUFFIX
-from irquery.model.graph import Module, Node, Parameter, operator_name
+from irquery.model.graph import Node, Parameter, operator_name
 from irquery.model.values import Value
 from irquery.parser import prefilters
 from irquery.parser.lazy.module import FileModule
@@ -27,7 +26,7 @@ from irquery.patterns.value_match import (
     parse_shape,
     value_matches,
 )
-from irquery.selectors.line_notes import note_unsure_lines
+from irquery.selectors.line_notes import has_short_stacks, note_short_stacks, note_unsure_lines
 from irquery.selectors.line_range import parse_line_range
 from irquery.wording import plural
 
@@ -101,27 +100,15 @@ class AtFilter(Filter):
         return f"it comes from {frame}" if frame else "it has no location"
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        nodes = module.candidates_at(self.lines, nodes)
+        all_nodes, nodes = nodes, module.candidates_at(self.lines, nodes)
         kept = super().filter(module, nodes, result)
         note_unsure_lines(nodes, result.notes.append, "doubt")
         self._verdicts.clear()
         report_raw(module, result, "annotation", self.file_names)
-        note_short_stacks(module, result)
+        matched = set(kept)
+        if has_short_stacks(module) and any(any(node.stacks) for node in all_nodes if node not in matched):
+            note_short_stacks(module, result)  # The frames that are not printed may be at this line.
         return kept
-
-
-def has_short_stacks(module: Module) -> bool:
-    """Whether nodes have only their innermost frames. The stages named here never cut a stack."""
-    if not isinstance(module, FileModule) or module.has_whole_stacks:
-        return False
-    name = os.path.basename(module.file)
-    return not any(each in name for each in ("_execute", "graph_build", "trace_code"))
-
-
-def note_short_stacks(module: FileModule, result: FileResult) -> None:
-    if has_short_stacks(module):
-        text = "each node has only its innermost frame here, so a line can be missed; execute has whole stacks"
-        result.notes.append(Note("floor", text))
 
 
 class ScopeFilter(Filter):

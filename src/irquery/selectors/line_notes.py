@@ -1,11 +1,13 @@
-"""Warn where a source line may be wrong."""
+"""Warn where a source line may be wrong or missing."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 from irquery.diagnostics import Note, Notify
-from irquery.model.graph import Node
+from irquery.engine.results import FileResult
+from irquery.model.graph import Module, Node
+from irquery.parser.lazy.module import FileModule
 from irquery.wording import listing, plural
 
 
@@ -19,3 +21,14 @@ def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "war
             "several calls one stack, and this could not be checked against the compile's validate file"
         )
         notify(Note(kind, text))
+
+
+def has_short_stacks(module: Module) -> bool:
+    """Whether no node has more than its innermost frame. The file's content tells this, and its name does not."""
+    return isinstance(module, FileModule) and not module.has_whole_stacks
+
+
+def note_short_stacks(module: Module, result: FileResult) -> None:
+    if has_short_stacks(module):
+        text = "each node has only its innermost frame here, so a line can be missed; execute has whole stacks"
+        result.notes.append(Note("floor", text))

@@ -9,8 +9,7 @@ from typing import Any
 from irquery.engine.results import FileResult
 from irquery.model.graph import Node
 from irquery.parser.lazy.module import FileModule
-from irquery.selectors.filters import note_short_stacks
-from irquery.selectors.line_notes import note_unsure_lines
+from irquery.selectors.line_notes import note_short_stacks, note_unsure_lines
 from irquery.selectors.selector import Selector
 
 # For each key: how to read it from a node, and the kinds of data that the file must have.

@@ -87,6 +87,15 @@ class FileNode(Node, Lazy):
         call = self.call[0]
         return not isinstance(call, Raw) and any(type(each) is Ref and each.text == text for each in call.operands)
 
+    def is_first_line_cut(self) -> bool:
+        """Whether the line ends inside its call or its attributes, as when a tool shortened long lines."""
+        line = self.graph.context.document.data[self.start : self.head_end]
+        if prefilters.is_surely_whole(self.graph.dialect, line):
+            return False
+        if groups := self._groups_text():
+            return bool(cache.groups[groups][1])
+        return isinstance(self.call[0], Raw) or (self.graph.dialect == "dat" and not self.layout.scope)
+
     def parse_all(self) -> None:
         """Parse every part, so that the document knows of all that is unreadable."""
         _ = self.inputs, self.attr_groups, self.device_inputs, self.frames

@@ -69,7 +69,7 @@ def _span(token: Any, skip_start: int = 0, skip_end: int = 0) -> slice:
 
 
 def _inside_parentheses(token: Any) -> slice:
-    return _span(token, 1, 1 if token.endswith(")") else 0)
+    return _span(token, len("("), len(")"))
 
 
 class _Rules:
