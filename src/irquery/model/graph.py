@@ -162,6 +162,14 @@ class Node(_Typed):
         group = self._groups_if_printed("strategy").get("strategy", {})
         return cast("tuple[Shape, ...] | None", group.get("in_strategy"))
 
+    def producers(self, depth: int = 1) -> list[Input]:
+        """Return what `find --inputs` shows: the values up to `depth` steps upstream, depth first, each node once."""
+        raise NotImplementedError
+
+    def consumers(self, depth: int = 1) -> list[Input]:
+        """Return what `find --users` shows: the values up to `depth` steps downstream, depth first, each once."""
+        raise NotImplementedError
+
     def has_attr(self, key: str) -> bool:
         return any(key in group for group in self._groups_if_printed(key).values())
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from irquery.model.graph import Graph, Input, Node, Parameter
+from irquery.model.graph import Graph, Input, Node, Parameter, operator_name
 
 
 class Branch(NamedTuple):
@@ -73,3 +73,34 @@ def tree(root: Input, step: Callable[[Input], list[Input]], depth: int) -> Itera
         if below and not is_repeat:
             expanded_at[id(value)] = level
             pending += [(each, level + 1) for each in reversed(below)]
+
+
+def reached(root: Input, step: Callable[[Input], list[Input]], depth: int) -> list[Input]:
+    """Return the values of `tree`. A node, a parameter or a graph is given once."""
+    if depth < 0:
+        raise ValueError(f"depth is a number from 0, not {depth}")
+    values: list[Input] = []
+    seen = set()
+    for value, _, _ in tree(root, step, depth):
+        if isinstance(value, Node | Parameter | Graph):
+            if value in seen:
+                continue
+            seen.add(value)
+        values.append(value)
+    return values
+
+
+def nodes_of_operator(graph: Graph, op: str) -> list[Node]:
+    """Return a graph's own nodes of one operator, in topological order.
+
+    Nodes that the return does not reach, such as those that only an inner graph uses, come last.
+    """
+    op = operator_name(op)
+    nodes = dict.fromkeys([*graph.topological_order(), *graph.nodes])
+    return [node for node in nodes if node.op == op and node.graph is graph and node.original is node]
+
+
+def find_nth(graph: Graph, op: str, n: int) -> Node | None:
+    """Return the node that `MatMul#1` names in a graph, or None. The first node is number 0."""
+    nodes = nodes_of_operator(graph, op)
+    return nodes[n] if 0 <= n < len(nodes) else None

@@ -50,10 +50,12 @@ class Term(NamedTuple):
     attrs: tuple[tuple[str, Value], ...] = ()
     type: TypePattern | None = None
     value: Any = None
+    position: int | None = None
+    """The 1 of `MatMul#1`."""
 
     @property
     def is_bare_word(self) -> bool:
-        return self.arguments is None and not self.attrs
+        return self.arguments is None and not self.attrs and self.position is None
 
     def walk(self) -> Iterator[tuple[Term, int]]:
         """Yield this term and those inside it, outermost first, each with its depth."""

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, show_input
+from irquery.model.traversal import find_nth
 from irquery.model.values import Raw, show
 from irquery.parser.lazy.node import UNKNOWN_OP
 from irquery.patterns.ast import Pattern, Statement, Term, TypePattern
@@ -66,6 +67,7 @@ class Matcher:
         """Whether the last match failed on something that is missing or ambiguous in the dump."""
         self._skip_cache: dict[frozenset[str], dict[Node, Input]] = {}
         self._independent: dict[tuple[int, ...], bool] = {}
+        self._find_nth = cache(find_nth)
         self._tries = 0
 
     def miss(self, node: Node) -> Miss | None:
@@ -174,6 +176,8 @@ class Matcher:
             if node.op == UNKNOWN_OP:
                 self.is_unsure = True
             return lambda: f"wanted {'|'.join(term.names)}"
+        if term.position is not None and self._find_nth(node.graph, node.op, term.position) is not node:
+            return lambda: f"it is not {node.op}#{term.position} of its graph"
         for key, wanted in term.attrs:
             if not any(value_matches(wanted, value) for value in attr_values(node, key)):
                 return lambda: describe_attr(node, key)

@@ -69,12 +69,15 @@ class _PatternTransformer:
         return core._replace(type=parts[1])
 
     def operation(self, parts: list[Any]) -> Term:
-        names, arguments, attrs = parts
+        names, position, arguments, attrs = parts
+        if position and (len(names) > 1 or names == (ANY,) or re.search(r"[*?]", names[0])):
+            raise _InvalidToken(position, "a number needs one whole operator name before it, as in `MatMul#1`")
         if names == (ANY,) and arguments is None and not attrs:
             return Term("hole")
         terms, has_rest = arguments or (None, False)
         operators = tuple("*" if name == ANY else operator_name(name) for name in names)
-        return Term("operation", operators, terms, has_rest, attrs, value=tuple(map(_word, names)))
+        number = int(position[1:]) if position else None
+        return Term("operation", operators, terms, has_rest, attrs, value=tuple(map(_word, names)), position=number)
 
     def variable(self, parts: list[str]) -> Term:
         return Term("variable", (str(parts[0]),))

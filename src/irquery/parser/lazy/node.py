@@ -7,6 +7,7 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, Protocol
 
+from irquery.model import traversal
 from irquery.model.graph import CALL, Graph, Input, Node, Parameter, Primitive
 from irquery.model.types import DeviceType, Type
 from irquery.model.values import Raw, Tensor, show
@@ -111,6 +112,12 @@ class FileNode(Node, Lazy):
         if (strategy := self.annotations.strategy).stop:
             return text + b" " + self.annotation_part(strategy)
         return text
+
+    def producers(self, depth: int = 1) -> list[Input]:
+        return traversal.reached(self, traversal.producers, depth)
+
+    def consumers(self, depth: int = 1) -> list[Input]:
+        return traversal.reached(self, traversal.users, depth)
 
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Any]]:
         if prefilters.may_have_attribute(self.call_text, self._groups_text(), word):
