@@ -105,8 +105,8 @@ def test_a_name_in_the_wrong_form(question, warning):
     assert warning in run(f"count -q --expect 0 {question} 2.0.0/lenet_train").err
 
 
-def test_an_upper_bound_on_cut_stacks_is_warned_of():
-    with pytest.warns(irquery.IrqueryWarning, match="only its innermost frame"):
+def test_an_upper_bound_on_cut_stacks_does_not_pass():
+    with pytest.raises(AssertionError, match="only its innermost frame"):
         assert_count(OLD, at_most=2, at="lenet.py:25-32")
 
 
