@@ -36,7 +36,7 @@ class ResultCollector:
         self.selection = selection
         self.answered: list[Stage] = []
         self.missing_data: dict[str, list[Stage]] = {}
-        self.problems = list(selection.catalog.errors)
+        self.problems = selection.problems()
         self._not_graphs: list[str] = []
         self._notes: dict[Note, list[Stage]] = {}
 

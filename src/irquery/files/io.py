@@ -55,9 +55,9 @@ def open_source(path: str) -> Iterator[BinaryIO]:
         raise IrqueryError(f"cannot be read: {error.strerror or error}", path) from None
 
 
-def read_head(path: str) -> bytes:
+def read_head(path: str, size: int = HEAD_SIZE) -> bytes:
     with open_source(path) as file:
-        return file.read(HEAD_SIZE)
+        return file.read(size)
 
 
 def read_buffer(path: str) -> Buffer:

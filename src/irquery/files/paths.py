@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from irquery.errors import IrqueryError
 from irquery.files.io import STDIN
@@ -43,7 +43,9 @@ def _glob(pattern: str) -> list[str]:
     return sorted({match for folder in folders for match in _glob(os.path.join(folder, after))})
 
 
-def walk(top: str, errors: list[IrqueryError]) -> Iterator[tuple[str, list[str]]]:
+def walk(
+    top: str, errors: list[IrqueryError], is_skipped: Callable[[str], bool] | None = None
+) -> Iterator[tuple[str, list[str]]]:
     """Yield each folder once, with its files' names. Folders that cannot be listed go to `errors`."""
     seen = set()
     pending = [top]
@@ -63,6 +65,8 @@ def walk(top: str, errors: list[IrqueryError]) -> Iterator[tuple[str, list[str]]
         for entry in entries:
             if not _is_folder(entry):
                 files.append(entry.name)
+            elif is_skipped and is_skipped(os.path.join(folder, entry.name)):
+                continue
             elif entry.is_symlink():
                 links.append(os.path.join(folder, entry.name))
             elif not entry.name.startswith("."):

@@ -12,6 +12,22 @@ FINAL_STAGES = ("graph_build", "trace_code_graph", "anf_graph_after_build_df_gra
 Ascend's O2 writes only the last two: `anf_graph` in 2.2, and the other from 2.3.
 """
 
+CAPTURED = "graph_before_compile"
+"""Bytecode capture writes this stage once for each piece between graph breaks."""
+BACKWARD_STAGES = ("opt_backward", "func_grad")
+"""The backward graphs that PyNative mode compiles for a jit function. No validate stage holds them."""
+
+# Passes that write the whole front-end graph under a name of their own.
+_WHOLE_GRAPH_PASS = (
+    rf"{CAPTURED}|step_(?:auto_parallel|assigned_parallel|shard)_(?:begin|end)|merge_comm|merge_send_receive"
+    r"|(?:before|after)_(?:reorder|recompute_root|overlap_recompute_and_grad_comm_nodes)|validate_before_reset_id"
+)
+# Back-end stages whose name ends with the graph id, other than `hwopt_*_graph_G`.
+_STAGE_AND_GRAPH_ID = (
+    r"(hwopt_d_(?:before|end)_(?:opt_)?acl_graph_[a-z_]+|hwopt_d_(?:before|after)_stream_assign"
+    r"|somas_input_graph|select_kernel_(?:before|after)_graph)_(\d+)"
+)
+
 
 class FileName(NamedTuple):
     """`kind` is `step`, `pass`, `back`, `failure` or `other`. `stem` is the name without counter and extension."""
@@ -39,7 +55,7 @@ def parse_name(file_name: str) -> FileName:
     first, _, rest = stem.partition("_")
     if first.isdecimal() and rest:
         if len(first) >= 4:  # graph_kernel/0003_stage1_cluster_0_name
-            return FileName(re.sub(r"^stage\d+_.+?_\d+_", "", rest), "back", stem, counter)
+            return FileName(re.sub(r"^(?:stage\d+_.+?|fusion_group)_\d+_", "", rest), "back", stem, counter)
         return FileName(rest, "step", stem, counter, int(first))
     if stem.startswith(FAILURE):
         return FileName(FAILURE, "failure", stem, counter)
@@ -47,6 +63,12 @@ def parse_name(file_name: str) -> FileName:
         return FileName(found[2], "pass", stem, counter, int(found[1]))
     if stem.startswith(("opt_substep_", "step_parallel_")) or re.search(r"[._]r\d+[._]", stem):
         return FileName(stem, "pass", stem, counter)
+    if re.fullmatch(_WHOLE_GRAPH_PASS, stem):
+        return FileName(stem, "pass", stem, counter)
+    if found := re.fullmatch(_STAGE_AND_GRAPH_ID, stem):
+        return FileName(found[1], "back", stem, counter, int(found[2]))
+    if found := re.fullmatch(r"(hwopt_(?:before|end)_mindrt_unify_mindir_graph)_.*\D.*", stem):  # Then a graph's name.
+        return FileName(found[1], "back", stem, counter)
     if found := re.fullmatch(r"(?:ms_output_)?(graph_build|trace_code_graph|graph_before_reset_id)(?:_(\d+))?", stem):
         return FileName(found[1], "back", stem, counter, int(found[2]) if found[2] else None)
     if re.fullmatch(r"anf_graph(?:_(?:before|after)_build_df_graph)?", stem):
@@ -56,6 +78,13 @@ def parse_name(file_name: str) -> FileName:
     if found := re.fullmatch(r"(hwopt_.+?_graph)(?:_?(\d+)|_\d.*)", stem):
         return FileName(found[1], "back", stem, counter, int(found[2]) if found[2] else None)
     return FileName(re.sub(r"^hwopt_.+?_\d+_", "", stem), "back", stem, counter)
+
+
+def may_be_graph_name(file_name: str) -> bool:
+    """Whether a file with this name is likely to hold a graph."""
+    if "actor_set" in file_name or file_name.startswith("somas_"):
+        return is_graph_name(file_name)
+    return file_name.endswith((".ir", ".dat")) or is_graph_name(file_name)
 
 
 def is_graph_name(file_name: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import TypeVar
@@ -12,7 +13,7 @@ from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import STDIN
-from irquery.files.stage_names import FAILURE, FINAL_STAGES
+from irquery.files.stage_names import BACKWARD_STAGES, FAILURE, FINAL_STAGES
 from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.wording import listing, plural
 
@@ -70,14 +71,26 @@ class StageSelection:
             finals = [stage for unit in group_by(found, lambda s: s.unit).values() for stage in self._final(unit)]
             also_named = [stage for stage in found if stage.file in self.catalog.also_named]
             chosen = list(dict.fromkeys(named + also_named + finals))
-        runs = {stage.run for stage in chosen}
-        for run in self.catalog.mixed_runs:
-            if run in runs:
-                text = f"{run or '.'} holds files of more than one process, in unknown order; empty it between runs"
-                self.notify(Note("doubt", text))
+        for note in self.catalog.notes:
+            self.notify(note)
+        if self.rank is None:
+            for note in self.catalog.missing_ranks:
+                self.notify(note)
         if found or self.catalog.globbed:
             self.announce(chosen)
         return chosen
+
+    def problems(self) -> list[IrqueryError]:
+        """Return why the folders cannot give a whole answer for the chosen rank and compile."""
+        errors = [error for error in self.catalog.errors if self._may_be_in_rank(error.file or "")]
+        if self.catalog.reruns:
+            files = {stage.file for stages in self._narrowed(with_copies=True) for stage in stages}
+            errors += [rerun.error for rerun in self.catalog.reruns if rerun.suspects & files]
+        return errors
+
+    def _may_be_in_rank(self, path: str) -> bool:
+        ranks = re.findall(r"(?:^|[\\/])rank_(\d+)(?=[\\/.]|$)", path)
+        return self.rank is None or not ranks or int(ranks[-1]) == self.rank
 
     def _note_skipped_compiles(self, found: list[Stage], chosen: list[Stage]) -> None:
         read = {stage.unit for stage in chosen}
@@ -123,6 +136,9 @@ class StageSelection:
         every = self.catalog.named + [s for s in self.catalog.found if with_copies or not s.copy_of]
         stages = [stage for stage in every if self.rank in (None, stage.rank)]
         if not stages:
+            for error in self.catalog.errors:
+                if self._may_be_in_rank(error.file or ""):
+                    raise error
             raise IrqueryError(
                 f"there is no rank {self.rank}; the ranks are {listing(sorted({s.rank for s in every}))}"
             )
@@ -148,7 +164,10 @@ class StageSelection:
             firsts = [stages[0] for graph_id, stages in back.items() if graph_id is not None]
             if outside := [s.lane for s in firsts if not unit.index(validates[0]) < unit.index(s) < emitted]:
                 text = f"no validate stage covers {listing(outside)} of {where}; --stage graph_build reads the back end"
-                self.notify(Note("warning", text))
+                self.notify(Note("floor", text))
+            elif backward := [stage for stage in unit if stage.name in BACKWARD_STAGES]:
+                text = f"no validate stage covers the backward graph of {where}; --stage {backward[0].name} reads it"
+                self.notify(Note("floor", text))
             return validates[-1:]
         failed = ""
         if any(stage.name == FAILURE for stage in unit):

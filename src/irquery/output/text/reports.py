@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from irquery.files.stage_names import FAILURE
 from irquery.model.stage import Stage
 from irquery.output.text.terminal import Line, Span, shorten, table
-from irquery.wording import plural
+from irquery.wording import listing, plural
 
 if TYPE_CHECKING:
     from irquery.queries.check import Check
@@ -78,16 +79,50 @@ def _change(change: int | None) -> Span:
 def trace_lines(steps: Sequence[Step], is_folded: bool) -> Iterator[Line]:
     labels = stage_labels([step.stage for step in steps])
     lanes = [list(lane) for _, lane in groupby(steps, lambda step: (step.stage.unit, step.stage.lane))]
+    scraps = _scraps(steps) if is_folded else {}
+    last_lanes = {lane[0].stage.unit: lane for lane in lanes}
     for lane, title in zip(lanes, unit_titles([lane[0].stage for lane in lanes]), strict=True):
-        yield [(f"{title}, {lane[0].stage.lane}", "strong")]
-        rows: list[Line] = []
-        for _, same in groupby(lane, lambda step: step.count if is_folded else step.stage):
-            first, *rest = same
-            until = f"same through {labels[rest[-1].stage]} ({len(rest)} more)" if rest else ""
-            count = "?" if first.count is None else str(first.count)
-            name = os.path.basename(first.stage.file)
-            rows.append([" ", count, _change(first.change), labels[first.stage], (name, "faint"), (until, "faint")])
-        yield from table(rows, right=[1, 2])
+        unit = lane[0].stage.unit
+        if unit not in scraps or not _is_scrap(lane[0].stage):
+            yield [(f"{title}, {lane[0].stage.lane}", "strong")]
+            yield from _lane_rows(lane, labels, is_folded)
+        if unit in scraps and lane is last_lanes[unit]:
+            yield [(f"{title}, other graphs", "strong")]
+            yield from table([_scrap_row(scraps[unit])], right=[1])
+
+
+def _is_scrap(stage: Stage) -> bool:
+    """Whether a graph belongs to no history, like the body of one expanded operator."""
+    return stage.lane == stage.name and stage.name != FAILURE
+
+
+def _scraps(steps: Sequence[Step]) -> dict[object, list[Step]]:
+    """Return the scraps of each compile that has several of them beside its real lanes."""
+    with_history = {step.stage.unit for step in steps if step.stage.lane != step.stage.name}
+    scraps: dict[object, list[Step]] = {}
+    for step in steps:
+        if _is_scrap(step.stage) and step.stage.unit in with_history:
+            scraps.setdefault(step.stage.unit, []).append(step)
+    return {unit: each for unit, each in scraps.items() if len(each) > 1}
+
+
+def _scrap_row(steps: Sequence[Step]) -> Line:
+    total = str(sum(step.count or 0 for step in steps))
+    if any(step.count is None for step in steps):
+        total += "+?"
+    names = dict.fromkeys(step.stage.name for step in [step for step in steps if step.count] or steps)
+    return [" ", total, f"in {plural(len(steps), 'file')}", listing(list(names), 4), ("--unfold lists them", "faint")]
+
+
+def _lane_rows(lane: Sequence[Step], labels: Mapping[Stage, str], is_folded: bool) -> Iterator[Line]:
+    rows: list[Line] = []
+    for _, same in groupby(lane, lambda step: step.count if is_folded else step.stage):
+        first, *rest = same
+        until = f"same through {labels[rest[-1].stage]} ({len(rest)} more)" if rest else ""
+        count = "?" if first.count is None else str(first.count)
+        name = os.path.basename(first.stage.file)
+        rows.append([" ", count, _change(first.change), labels[first.stage], (name, "faint"), (until, "faint")])
+    yield from table(rows, right=[1, 2])
 
 
 def check_lines(checks: Sequence[Check], is_verbose: bool) -> Iterator[Line]:

@@ -1,0 +1,117 @@
+"""Find out whether a folder holds the files of more than one process.
+
+MindSpore does not empty the folder. Each process counts its files from 0 and overwrites those with the same
+name, so a rerun that is shorter, fails or is killed leaves the later files of the earlier run in place.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from irquery.errors import IrqueryError
+from irquery.files.graph_file import GraphFile, rank_in_name
+
+# Seconds. Some file systems and zip archives round dates to two seconds.
+_DATE_PRECISION = 2
+_LONGER_THAN_A_COPY = 60
+_LONGER_THAN_A_LAUNCH = 600
+
+# 64-bit x86 Linux puts the heap of each process at a random place in this range.
+_RANDOM_HEAPS = range(0x5500_0000_0000, 0x6600_0000_0000)
+_LARGEST_HEAP = 32 << 30
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """`suspects` are the paths of the files that may not be from the last run."""
+
+    error: IrqueryError
+    suspects: frozenset[str]
+
+
+def find_reruns(runs: Mapping[str, Sequence[GraphFile]]) -> list[Rerun]:
+    """The files of each run must be in the order in which they were written, without their .dat twins."""
+    reruns = [rerun for run, files in runs.items() if (rerun := _find_rerun(run, files))]
+    return reruns + list(_find_old_ranks(runs))
+
+
+def _rerun(run: str, cause: str, suspects: Sequence[GraphFile]) -> Rerun:
+    message = f"holds files of more than one process: {cause}; empty the folder between runs"
+    return Rerun(IrqueryError(message, run or os.curdir), frozenset(file.path for file in suspects))
+
+
+def _name(file: GraphFile) -> str:
+    return os.path.basename(file.path)
+
+
+def _find_rerun(run: str, files: Sequence[GraphFile]) -> Rerun | None:
+    counted = [file for file in files if file.name.counter is not None]
+    for a, b in pairwise(counted):
+        if a.name.counter == b.name.counter:
+            return _rerun(run, f"{_name(a)} and {_name(b)} have the same counter", files)
+    ordered = counted or [file for file in files if file.name.kind == "step"]
+    ordered = [file for file in ordered if file.date and file.name.kind != "failure"]
+    if not ordered:
+        return None
+    if old := _older_than_the_first(ordered):
+        return _rerun(run, f"{_name(old[0])} is older than {_name(ordered[0])}, which comes before it", old)
+    for a, b in pairwise(_with_random_heap(ordered)):
+        if _heap_distance(a, b) > _LARGEST_HEAP:
+            return _rerun(run, f"the memory addresses in {_name(a)} and {_name(b)} are far apart", files)
+    steps = [file for file in ordered if file.name.kind == "step"]
+    last_date = max(file.date for file in ordered)
+    for file in files:
+        # A compile that has just begun, and has no later step, explains the failure by itself.
+        is_late_failure = file.name.kind == "failure" and file.date > last_date + _LONGER_THAN_A_COPY
+        if is_late_failure and steps and steps[-1].name.stage in ("validate", "task_emit", "execute"):
+            return _rerun(run, f"{_name(file)} is from a failed run that came after the other files", files)
+    return None
+
+
+def _with_random_heap(files: Sequence[GraphFile]) -> list[GraphFile]:
+    return [file for file in files if file.address is not None and file.address in _RANDOM_HEAPS]
+
+
+def _heap_distance(a: GraphFile, b: GraphFile) -> int:
+    return abs((a.address or 0) - (b.address or 0))
+
+
+def _older_than_the_first(files: Sequence[GraphFile]) -> list[GraphFile]:
+    """Return the files that were there before the last run began, if the dates are those of two runs.
+
+    Copying also changes the order of the dates, but it leaves no pause, or no order within the two groups.
+    """
+    start = files[0].date - _DATE_PRECISION
+    old = [file for file in files if file.date < start]
+    new = [file for file in files if file.date >= start]
+    if not old or _steps_back(new) or 2 * _steps_back(old) >= len(old):
+        return []
+    pause = min(file.date for file in new) - max(file.date for file in old)
+    old_heap, new_heap = _with_random_heap(old), _with_random_heap(new)
+    if old_heap and new_heap and _heap_distance(old_heap[0], new_heap[0]) <= _LARGEST_HEAP:
+        # The content suggests one process, so only a long pause counts.
+        return old if pause > _LONGER_THAN_A_COPY else []
+    return old if pause > _DATE_PRECISION else []
+
+
+def _steps_back(files: Sequence[GraphFile]) -> int:
+    """Count the files that are older than the file before them."""
+    return sum(b.date < a.date - _DATE_PRECISION for a, b in pairwise(files))
+
+
+def _find_old_ranks(runs: Mapping[str, Sequence[GraphFile]]) -> Iterator[Rerun]:
+    """A rerun on fewer devices leaves the folders of the highest ranks in place."""
+    jobs: dict[str, dict[int, str]] = {}
+    for run in runs:
+        if (rank := rank_in_name(run)) is not None:
+            jobs.setdefault(os.path.dirname(run), {})[rank] = run
+    for parent, ranks in jobs.items():
+        ordered = [ranks[rank] for rank in sorted(ranks)]
+        start = min(file.date for file in runs[ordered[0]]) - _LONGER_THAN_A_LAUNCH
+        old = [run for run in ordered if max(file.date for file in runs[run]) < start]
+        if old and old == ordered[-len(old) :]:
+            cause = f"{os.path.basename(old[0])} ended long before {os.path.basename(ordered[0])} began"
+            yield _rerun(parent, cause, [file for run in old for file in runs[run]])

@@ -1,0 +1,136 @@
+"""Place graph files in their runs, compiles and lanes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from irquery.files.graph_file import GraphFile, rank_of, run_of
+from irquery.files.stage_names import CAPTURED
+from irquery.model.stage import BACK_END, FRONT_END, Stage
+
+
+def group_runs(files: Iterable[GraphFile]) -> dict[str, list[GraphFile]]:
+    """Return the files of each run, in the order in which they were written."""
+    runs: dict[str, list[GraphFile]] = {}
+    for file in files:
+        runs.setdefault(run_of(file.path), []).append(file)
+    _join_failure_folders(runs)
+    _join_pass_folders(runs)
+    return {run: _written_order(runs[run]) for run in sorted(runs, key=_natural_sort_key)}
+
+
+def _join_failure_folders(runs: dict[str, list[GraphFile]]) -> None:
+    """`rank_R/om/analyze_fail.ir` belongs to the run that is one or two folders above it."""
+    for run in [run for run in runs if os.path.basename(run) == "om"]:
+        parent = os.path.dirname(run)
+        for folder in (parent, os.path.dirname(parent)):
+            if folder in runs:
+                runs[folder] += runs.pop(run)
+                break
+
+
+def _join_pass_folders(runs: dict[str, list[GraphFile]]) -> None:
+    """MindSpore 1.0 writes its pass files into the working directory, and the steps of the same run below it."""
+    kinds = {run: {file.name.kind for file in files} for run, files in runs.items()}
+    for run in [run for run in runs if kinds[run] == {"pass"}]:
+        below = [each for each in runs if os.path.dirname(each) == run and "step" in kinds[each]]
+        if len(below) == 1 and "pass" not in kinds[below[0]]:
+            runs[below[0]] += runs.pop(run)
+
+
+def _natural_sort_key(text: str) -> list[str]:
+    """Return a sort key that puts `rank_2` before `rank_10`."""
+    return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", text)]
+
+
+def find_twins(files: list[GraphFile]) -> dict[str, str]:
+    """Map each .dat file to the .ir file of the same graph, which was written with it."""
+    texts = {(file.name.stem, file.name.counter): file.path for file in files if file.path.endswith(".ir")}
+    last = {stem: path for (stem, _), path in sorted(texts.items(), key=lambda item: item[0][1] or 0)}
+    twins = {}
+    for file in files:
+        if file.path.endswith(".dat"):
+            stem, counter = file.name.stem, file.name.counter
+            if counter is None:
+                near = [last.get(stem)]
+            else:
+                near = [texts.get((stem, counter + distance)) for distance in (-1, 1, -2, 2)]
+            if twin := next(filter(None, near), None):
+                twins[file.path] = twin
+    return twins
+
+
+def _written_order(files: Iterable[GraphFile]) -> list[GraphFile]:
+    files = sorted(files, key=lambda file: _natural_sort_key(file.path))
+    steps = {file.name.stage: file.name.number or 0 for file in files if file.name.kind == "step"}
+
+    def key(file: GraphFile) -> tuple[float, ...]:
+        name = file.name
+        if name.counter is not None:
+            return 0, name.counter
+        # 0.x has no counter. Its passes run inside `optimize`, and its back end after `validate`.
+        if name.kind == "step":
+            return 1, name.number or 0
+        if name.kind == "pass":
+            return 1, steps.get("optimize", 1000) - 0.5, name.number or 0
+        if name.kind == "back":
+            position = int("after" in name.stem) - int("before" in name.stem)  # -1 is first, and 1 is last.
+            return 1, steps.get("validate", 1000) + 0.5, position
+        return (2,)
+
+    return sorted(files, key=key)
+
+
+def make_stages(run: str, files: list[GraphFile], twins: dict[str, str]) -> list[Stage]:
+    """Return the stages of one run, each with its compile and lane. The files must be in written order."""
+    twin_files: dict[str, list[GraphFile]] = {}
+    for file in files:
+        if file.path in twins:
+            twin_files.setdefault(twins[file.path], []).append(file)
+    stages: list[Stage] = []
+    compile_number, last_step = 0, -1
+    whole_graphs: dict[int, str] = {}
+    for file in [file for file in files if file.path not in twins]:
+        kernel_graph = re.match(r"kernel_graph_?(\d{1,9})(?:\.|\Z)", file.entry)
+        name = file.name
+        graph_id = int(kernel_graph[1]) if kernel_graph else None
+        if name.stage == CAPTURED:  # Each piece between two graph breaks is a compile, and this is its first file.
+            if any(stage.lane == FRONT_END for stage in stages):
+                compile_number += 1
+            last_step = -1
+        elif name.kind == "step" and name.number is not None:
+            if name.number <= last_step:  # Step numbers only rise within one compile.
+                compile_number += 1
+            last_step = name.number
+        if name.kind == "back" and graph_id is None:
+            graph_id = name.number
+        if name.kind in ("step", "pass"):
+            lane, graph_id = FRONT_END, None
+        elif graph_id is not None:
+            lane = f"{BACK_END} graph {graph_id}"
+        elif name.kind == "back":
+            # The first is the whole graph; any others are its subgraphs, each with a history of its own.
+            whole = whole_graphs.setdefault(compile_number, file.entry)
+            lane = BACK_END if file.entry in (whole, "") else f"{BACK_END} @{file.entry}"
+        else:
+            lane = name.stage
+        stage = Stage(file.path, name.stage, run, rank_of(file.path), compile_number, lane, graph_id, file.size)
+        stages.append(stage)
+        for twin in twin_files.get(file.path, ()):
+            stages.append(stage._replace(file=twin.path, size=twin.size, copy_of=file.path))
+    return stages
+
+
+def mark_data_dump_copies(stages: list[Stage]) -> list[Stage]:
+    """A data dump writes each final graph again, as ms_output_trace_code_graph_G.ir."""
+    finals = [stage for stage in stages if stage.name == "trace_code_graph"]
+    copies = {stage.file for stage in finals if os.path.basename(stage.file).startswith("ms_output_")}
+    originals = {(s.rank, s.graph_id, s.size): s.file for s in finals if s.file not in copies}
+    return [
+        stage._replace(copy_of=originals.get((stage.rank, stage.graph_id, stage.size)))
+        if stage.file in copies
+        else stage
+        for stage in stages
+    ]
