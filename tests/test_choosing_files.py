@@ -164,7 +164,8 @@ def test_a_compile_without_the_stage_is_not_left_out_in_silence(uneven):
 
 
 def test_two_stages_are_compared_within_each_compile(uneven):
-    assert run("diff --from opt_a --to validate", uneven)[:2] == (0, "equal\n")
+    assert run("diff --from opt_a --to validate --compile 1", uneven)[:2] == (0, "equal\n")
+    assert "skipped, with no stage opt_a: compile 0" in error_of("diff --from opt_a --to validate", uneven)
 
 
 def test_a_file_and_its_folder_count_once_in_either_order():

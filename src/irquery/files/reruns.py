@@ -21,6 +21,7 @@ _LONGER_THAN_A_LAUNCH = 600
 
 # 64-bit x86 Linux puts the heap of each process at a random place in this range.
 _RANDOM_HEAPS = range(0x5500_0000_0000, 0x6600_0000_0000)
+_USUAL_HEAP = 1 << 30
 _LARGEST_HEAP = 32 << 30
 
 
@@ -91,7 +92,7 @@ def _older_than_the_first(files: Sequence[GraphFile]) -> list[GraphFile]:
         return []
     pause = min(file.date for file in new) - max(file.date for file in old)
     old_heap, new_heap = _with_random_heap(old), _with_random_heap(new)
-    if old_heap and new_heap and _heap_distance(old_heap[0], new_heap[0]) <= _LARGEST_HEAP:
+    if old_heap and new_heap and _heap_distance(old_heap[0], new_heap[0]) <= _USUAL_HEAP:
         # The content suggests one process, so only a long pause counts.
         return old if pause > _LONGER_THAN_A_COPY else []
     return old if pause > _DATE_PRECISION else []

@@ -59,7 +59,11 @@ class FolderSearch:
                 if not is_stream(path) and (head := _graph_head(path, name)) is not None:
                     heads[name] = head
             except IrqueryError as error:
-                if not _has_readable_original(folder, name):
+                if _has_readable_original(folder, name):
+                    self._backups.append(path)
+                elif name.endswith(".txt"):  # It may be a note that only quotes a graph.
+                    self.notes.append(Note("floor", str(error)))
+                else:
                     self.errors.append(error)
         originals = {name: original_name(name) for name in heads}
         taken = {name for name in heads if originals[name] == name}

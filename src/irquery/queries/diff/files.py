@@ -8,6 +8,7 @@ from typing import Any
 
 from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
+from irquery.files.graph_file import rank_of
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.parser.lazy.module import FileModule
@@ -35,13 +36,42 @@ def _require_wiring(module: Module) -> None:
         raise IrqueryError(f"{error.message}; {advice}", error.file, error.line) from None
 
 
-def pair_files(
-    befores: Sequence[Module], afters: Sequence[Module], a: StageSelection, b: StageSelection
-) -> list[tuple[Any, Any]]:
-    """Pair modules in order. Two stages of one dump are paired within each compile that has both."""
+class FilePairs(list[tuple[Any, Any]]):
+    """Pairs of modules. `doubts` say why they may not be the whole of the two dumps."""
+
+    doubts: Sequence[Note] = ()
+
+
+def pair_files(befores: Sequence[Module], afters: Sequence[Module], a: StageSelection, b: StageSelection) -> FilePairs:
+    """Pair ranks by number, and their compiles in order. Two stages of one dump are paired within each compile."""
     if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
-        return list(zip_longest(befores, afters))
-    units = {stage.file: stage.unit for stage in a.catalog.found}
+        pairs = FilePairs(_pair_ranks(befores, afters, a.notify))
+    else:
+        pairs = FilePairs(_pair_stages(befores, afters, a))
+    notes: list[Note] = []
+    for selection in (a, b):
+        selection.changed(notify=notes.append).choose()
+    pairs.doubts = [note for note in notes if note.kind in ("floor", "substitute", "doubt")]
+    return pairs
+
+
+def _pair_ranks(befores: Sequence[Module], afters: Sequence[Module], notify: Notify) -> list[tuple[Any, Any]]:
+    sides: dict[int, tuple[list[Module], list[Module]]] = {}
+    for side, modules in enumerate((befores, afters)):
+        for module in modules:
+            sides.setdefault(rank_of(module.file), ([], []))[side].append(module)
+    if all(sum(bool(both[side]) for both in sides.values()) <= 1 for side in (0, 1)):
+        return list(zip_longest(befores, afters))  # One rank is compared with one rank, whatever their numbers.
+    pairs: list[tuple[Any, Any]] = []
+    for rank, (ours, theirs) in sorted(sides.items()):
+        if not ours or not theirs:
+            notify(Note("warning", f"only the {'first' if ours else 'second'} dump has rank {rank}"))
+        pairs += zip_longest(ours, theirs)
+    return pairs
+
+
+def _pair_stages(befores: Sequence[Module], afters: Sequence[Module], dump: StageSelection) -> list[tuple[Any, Any]]:
+    units = {stage.file: stage.unit for stage in dump.catalog.found}
     sides: dict[object, tuple[list[Module], list[Module]]] = {}
     for side, modules in enumerate((befores, afters)):
         for module in modules:
@@ -56,7 +86,7 @@ def compare(pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notif
     if len(pairs) > 1:
         befores = sum(before is not None for before, _ in pairs)
         afters = sum(after is not None for _, after in pairs)
-        notify(Note("note", f"{befores} and {afters} graph files, of several compiles or ranks, are paired in order"))
+        notify(Note("note", f"{befores} and {afters} graph files are paired by rank, and then in order"))
     changes: list[Change] = []
     unprinted_count = 0
     for a, b in pairs:
@@ -71,6 +101,8 @@ def compare(pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notif
             changes += [Change("removed", node, None) for node in a.nodes]
         else:
             changes += [Change("added", None, node) for node in b.nodes]
+    if not changes and isinstance(pairs, FilePairs) and pairs.doubts:
+        raise IrqueryError(f"cannot prove that the dumps are equal: {pairs.doubts[0].text}")
     changed = [value for change in changes for value in (change.before, change.after)]
     note_library_lines(changed, notify)
     note_unsure_lines(changed, notify)
