@@ -48,10 +48,19 @@ def test_dates_of_one_run(tmp_path, seconds):
     assert count("--op Add --expect 2", dated(tmp_path, TWO_COMPILES, seconds)) == 2
 
 
-@pytest.mark.parametrize(("address", "status"), [("5567bea16580", 2), ("561df7728e80", 0), ("7f1df6728e80", 0)])
-def test_addresses_show_a_rerun_in_a_copied_folder(tmp_path, address, status):
-    text = "# IR entry: @f\n\nsubgraph attr:\nsubgraph instance: f : 0x{}\nsubgraph @f() {{\n  Return(1)\n}}\n"
-    write(tmp_path, {"00_parse_0000.ir": text.format("561df6728e80"), VALIDATE: text.format(address)})
+@pytest.mark.parametrize(
+    ("entry", "address", "status"),
+    [
+        ("g", "5567bea16580", 2),
+        ("g", "561df7728e80", 0),
+        ("g", "7f1df6728e80", 0),
+        ("f", "561df7728e80", 2),
+        ("f", "561df6728e80", 0),
+    ],
+)
+def test_addresses_show_a_rerun_in_a_copied_folder(tmp_path, entry, address, status):
+    text = "# IR entry: @{0}\n\nsubgraph attr:\nsubgraph instance: {0} : 0x{1}\nsubgraph @{0}() {{\n  Return(1)\n}}\n"
+    write(tmp_path, {"00_parse_0000.ir": text.format("f", "561df6728e80"), VALIDATE: text.format(entry, address)})
     result = run("stages", tmp_path)
     assert (result[0], "memory addresses" in result.err) == (status, status == 2)
 

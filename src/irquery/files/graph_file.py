@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
 from irquery.files.stage_names import FileName, parse_name
-from irquery.parser.file_start import entry_name, graph_address
+from irquery.parser.file_start import entry_name, first_graph
 
 LONG_HEAD_SIZE = 1 << 20
 """Enough bytes to get past the parameters of a large model."""
@@ -17,13 +17,14 @@ LONG_HEAD_SIZE = 1 << 20
 
 @dataclass(frozen=True, slots=True)
 class GraphFile:
-    """`entry` is the graph that the header names, and `address` is where the first graph was in memory."""
+    """`entry` is the graph that the header names, and `address` is where `first_graph` was in memory."""
 
     path: str
     name: FileName
     size: int = 0
     date: float = 0
     entry: str = ""
+    first_graph: str = ""
     address: int | None = None
 
 
@@ -34,12 +35,12 @@ def describe(path: str, head: bytes | None = None, file_name: str | None = None)
         status = os.stat(path)
         if head is None and name.kind in ("back", "other") and not is_stream(path):
             head = read_head(path)
-        address = graph_address(head) if head else None
+        graph, address = first_graph(head or b"")
         if head and address is None and name.stage == "validate":
-            address = graph_address(read_head(path, LONG_HEAD_SIZE))
+            graph, address = first_graph(read_head(path, LONG_HEAD_SIZE))
     except (OSError, IrqueryError):  # Reading it will say why.
         return GraphFile(path, name)
-    return GraphFile(path, name, status.st_size, status.st_mtime, entry_name(head or b""), address)
+    return GraphFile(path, name, status.st_size, status.st_mtime, entry_name(head or b""), graph, address)
 
 
 def run_of(path: str) -> str:

@@ -63,6 +63,13 @@ def _find_rerun(run: str, files: Sequence[GraphFile]) -> Rerun | None:
         if _heap_distance(a, b) > _LARGEST_HEAP:
             return _rerun(run, f"the memory addresses in {_name(a)} and {_name(b)} are far apart", files)
     steps = [file for file in ordered if file.name.kind == "step"]
+    for a, b in pairwise(file for file in steps if file.first_graph):
+        # A graph keeps its address from step to step, and a copy of it gets another name.
+        is_same_graph = (a.entry, a.first_graph) == (b.entry, b.first_graph) and (a.name.number or 0) < (
+            b.name.number or 0
+        )
+        if is_same_graph and a.address != b.address:
+            return _rerun(run, f"{_name(a)} and {_name(b)} give one graph different memory addresses", files)
     last_date = max(file.date for file in ordered)
     for file in files:
         # A compile that has just begun, and has no later step, explains the failure by itself.

@@ -29,6 +29,7 @@ class FolderSearch:
         self.notes: list[Note] = []
         self.missing_ranks: list[Note] = []
         self._backups: list[str] = []
+        self._tensor_folders: set[str] = set()
         rank_folders: dict[str, dict[int, str]] = {}
         for folder, names in walk(top, self.errors, self._is_backup_folder):
             self._add_folder(folder, names)
@@ -52,6 +53,8 @@ class FolderSearch:
         return True
 
     def _add_folder(self, folder: str, names: list[str]) -> None:
+        if any(name.endswith((".npy", ".bin")) or name == "statistic.csv" for name in names):
+            self._tensor_folders.add(folder + os.sep)
         heads = {}
         for name in names:
             path = os.path.join(folder, name)
@@ -89,7 +92,11 @@ class FolderSearch:
         used |= {os.path.dirname(file.path) + os.sep for file in self.files}
         used |= {error.file + os.sep for error in self.errors if error.file}
         for rank, folder in folders.items():
-            if not _has_path_in({rank: folder}, used):
+            if _has_path_in({rank: folder}, used):
+                continue
+            if _has_path_in({rank: folder}, self._tensor_folders):  # Its tensors can still be listed.
+                self.missing_ranks.append(Note("floor", f"{folder} holds tensors, but no graph files"))
+            else:
                 self.errors.append(IrqueryError("holds no graph files, but other ranks do", folder))
         # The ranks of a second host start at a higher number, such as 8.
         first = 0 if min(folders) < len(folders) else min(folders)

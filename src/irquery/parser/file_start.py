@@ -8,7 +8,7 @@ from irquery.parser import syntax
 from irquery.parser.detect import starts_as_graph
 from irquery.parser.encoding import decode
 
-_GRAPH_ADDRESS = rb"\nsubgraph instance: [^\n]* : 0x([0-9a-f]{12})\s"
+_GRAPH_ADDRESS = rb"\nsubgraph instance: ([^\n]*) : 0x([0-9a-f]{12})\s"
 _OPENING_LINE = rb"# ?IR entry *: @|# \[No\.1\] |# 1\. ?This file shows|subgraph instance: "
 
 
@@ -18,10 +18,10 @@ def entry_name(head: bytes) -> str:
     return decode(found[1]) if found else ""
 
 
-def graph_address(head: bytes) -> int | None:
-    """Return where the first graph was in the memory of the process."""
+def first_graph(head: bytes) -> tuple[str, int | None]:
+    """Return the name of the first graph, and where it was in the memory of the process."""
     found = re.search(_GRAPH_ADDRESS, head)
-    return int(found[1], 16) if found else None
+    return (decode(found[1]), int(found[2], 16)) if found else ("", None)
 
 
 def has_graph_inside(head: bytes) -> bool:

@@ -42,7 +42,9 @@ class FilePairs(list[tuple[Any, Any]]):
     doubts: Sequence[Note] = ()
 
 
-def pair_files(befores: Sequence[Module], afters: Sequence[Module], a: StageSelection, b: StageSelection) -> FilePairs:
+def pair_files(
+    befores: Sequence[Module], afters: Sequence[Module], a: StageSelection, b: StageSelection
+) -> list[tuple[Any, Any]]:
     """Pair ranks by number, and their compiles in order. Two stages of one dump are paired within each compile."""
     if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
         pairs = FilePairs(_pair_ranks(befores, afters, a.notify))
