@@ -175,7 +175,7 @@ def test_zero_explains_itself(command, hint):
     [
         ("--dtype float17", "no dtype 'float17'"),
         ("--shape a,b", "bad shape"),
-        ("--at net.py", "bad location"),
+        ("--at net.py:x", "bad location"),
         ("--op ''", "is empty"),
         ("--forward --backward", "both forward and backward"),
         ("--op Add -i", "apply to a TEXT"),

@@ -40,13 +40,14 @@ def load(
     on_note: Notify | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     user_code: str | Sequence[str] = (),
+    graph_id: int | None = None,
 ) -> Dump:
     """List the dump files in some files, folders or globs. Nothing is parsed until it is asked for.
 
     `stage` is a name, a glob, `NAME#K` or `all`; `compile` is a number or `last`. `jobs` is the number
     of processes, and 0 means all cores on big inputs. `on_note` receives each `Note`; without it,
     important notes become an `IrqueryWarning`. `on_progress` receives the bytes done and the total.
-    `user_code` names installed packages whose lines count as yours.
+    `user_code` names installed packages whose lines count as yours. `graph_id` chooses one back-end graph.
     """
     flat: list[Path] = []
     for path in paths:
@@ -58,7 +59,7 @@ def load(
         raise IrqueryError(f"compile is a number or 'last', not {compile!r}")
     selection = StageSelection(Catalog([os.fspath(path) for path in flat]), on_note or warn)
     selection.user_code = package_names(user_code)
-    dump = Dump(selection.changed(compile=compile, rank=rank, jobs=jobs, progress=on_progress))
+    dump = Dump(selection.changed(compile=compile, rank=rank, graph_id=graph_id, jobs=jobs, progress=on_progress))
     dump._selection.quiet().choose(ALL)  # Report a wrong rank or compile now, not at the first query.
     return dump.stage(stage) if stage else dump
 
@@ -78,8 +79,8 @@ def parse(text: str | bytes, file: str = "<text>") -> Module:
 class Dump:
     """Some dump files, and a choice of stages among them. Made by `load`.
 
-    Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `at`, `scope`,
-    `graph`, `attr`, `dtype`, `shape`, `forward`, `backward` and `match`. A list means "or".
+    Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `not_op`, `at`, `scope`,
+    `graph`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward` and `match`. A list means "or".
     A query that could read only a part of its input raises `IncompleteError`.
     """
 
@@ -122,14 +123,17 @@ class Dump:
 
     def count_by(
         self,
-        key: str,
+        key: str | Sequence[str],
         text: str | None = None,
         *,
         regex: str | None = None,
         ignore_case: bool = False,
         **selectors: Unpack[Selectors],
     ) -> dict[Key, int]:
-        """Count by `op`, `line`, `scope`, `dtype`, `graph`, `stage`, `file` or `rank`, largest first."""
+        """Count by `op`, `line`, `scope`, `dtype`, `graph`, `attr:KEY`, `stage`, `file` or `rank`, largest first.
+
+        A list of keys gives one entry for each combination, with a tuple as its key.
+        """
         from irquery.queries.count import count_by
 
         if text is None and not selectors:

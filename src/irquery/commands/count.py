@@ -6,21 +6,31 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.queries.count import FILE_KEYS, NODE_KEYS
 from irquery.queries.expectations import Bounds
+from irquery.selectors.group_keys import FILE_KEYS, KEY_NAMES
+
+
+def _complete_key(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    return [name.removesuffix("KEY") for name in KEY_NAMES if name.startswith(start)]
 
 
 @click.command("count", short_help="Count lines of text, or nodes.")
 @shared.text_and_paths
 @shared.text_syntax
 @shared.selectors
-@click.option("--by", type=click.Choice(NODE_KEYS + FILE_KEYS), help="Break the count down.")
+@click.option(
+    "--by",
+    metavar="KEY",
+    shell_complete=_complete_key,
+    multiple=True,
+    help=f"Break the count down by {', '.join(KEY_NAMES)}. May be repeated.",
+)
 @click.option("--expect", type=click.IntRange(0), metavar="N", help="Exit 1 unless the count is N.")
 @click.option("--min", type=click.IntRange(0), metavar="N", help="Exit 1 if the count is below N.")
 @click.option("--max", type=click.IntRange(0), metavar="N", help="Exit 1 if the count is above N.")
 @shared.choice
 @shared.output
-def command(words: tuple[str, ...], by: str | None, **options: Any) -> int:
+def command(words: tuple[str, ...], by: tuple[str, ...], **options: Any) -> int:
     """Count the lines that hold TEXT, as `grep | wc -l` does, or the nodes that the selectors choose.
 
     Of a folder, each compile's validate stage is read. Different selectors must all hold; a repeated
@@ -34,13 +44,16 @@ def command(words: tuple[str, ...], by: str | None, **options: Any) -> int:
       irquery count 'return x + 1' 'dump/*validate*.ir'
     """
     console = Console.current()
-    if by in NODE_KEYS or (by is not None and len(words) == 1):  # There is no TEXT, so nodes are counted.
+    has_node_key = any(key not in FILE_KEYS for key in by)
+    if has_node_key or (by and len(words) == 1):  # There is no TEXT, so nodes are counted.
         options["nodes"] = True
     dump, arguments = shared.text_or_selectors(words, options)
     if by:
         from irquery.output.text.reports import count_lines
 
-        counts = console.even_if_partial(dump.count_by, by, **arguments, **shared.syntax(options))
+        counts = console.even_if_partial(
+            dump.count_by, by[0] if len(by) == 1 else by, **arguments, **shared.syntax(options)
+        )
         total = sum(counts.values())
         if console.is_json:
             console.write_records({"key": key, "count": count} for key, count in counts.items())

@@ -97,6 +97,7 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 20)  # Parsing makes many objects and little garbage.
     gc.freeze()
     try:
-        cli(prog_name="irquery")
+        # On Windows, click would replace a glob such as `--op Conv*` with the names of files.
+        cli(prog_name="irquery", windows_expand_args=False)
     finally:
         gc.freeze()  # Python need not look for garbage as it exits. That is slow after a large file.

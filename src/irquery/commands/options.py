@@ -17,11 +17,13 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 _SELECTORS = {
     "nodes": (None, "Every node."),
     "op": ("NAME", "By operator: a whole name or a glob."),
-    "at": ("FILE:LINE", "With a frame that starts on this line, or on FIRST-LAST."),
+    "not_op": ("NAME", "Leave this operator out: a whole name or a glob."),
+    "at": ("FILE[:LINE]", "With a frame that starts in this file, on this line, or on FIRST-LAST."),
     "scope": ("SEGMENTS", "By whole segments of the scope, such as fc3-Dense."),
     "graph": ("NAME", "By subgraph: a name or a glob."),
     "attr": ("KEY[=VALUE]", "By attribute, in any group."),
     "dtype": ("DTYPE", "By the result's dtype, in any spelling."),
+    "device_dtype": ("DTYPE", "By the dtype that the kernel runs in."),
     "shape": ("SIZES", "By the result's shape, such as 32,_,768."),
     "forward": (None, "Not gradients."),
     "backward": (None, "Gradients."),
@@ -53,12 +55,16 @@ def _compile(ctx: click.Context, param: click.Parameter, value: str | None) -> i
 
 paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
 
-selectors = _all_of(
-    *(
-        click.option(f"--{name}", metavar=metavar, multiple=bool(metavar), is_flag=not metavar, help=text)
-        for name, (metavar, text) in _SELECTORS.items()
-    )
-)
+
+def _selector_option(name: str, metavar: str | None, text: str) -> Callable[[_Command], _Command]:
+    flag = f"--{name.replace('_', '-')}"
+    if metavar is None:
+        return click.option(flag, is_flag=True, help=text)
+    # With `is_flag=False`, click would make the value optional, and read the -1 of `--shape -1,4` as an option.
+    return click.option(flag, metavar=metavar, multiple=True, help=text)
+
+
+selectors = _all_of(*(_selector_option(name, *settings) for name, settings in _SELECTORS.items()))
 
 text_syntax = _all_of(
     click.option("-G", "--basic-regexp", "regex", flag_value="basic", help="TEXT is a grep basic expression."),
@@ -76,6 +82,7 @@ choice = _all_of(
     click.option("--stage", metavar="NAME", multiple=True, help="Read this stage: a name, a glob, NAME#K or all."),
     click.option("--compile", metavar="N|last", callback=_compile, help="Read only this compile; the first is 0."),
     rank,
+    click.option("--graph-id", type=click.IntRange(0), metavar="N", help="Read only this back-end graph."),
     user_code,
     click.option("-j", "--jobs", type=click.IntRange(0), default=0, metavar="N", help="Use N processes."),
 )
@@ -103,7 +110,7 @@ def given_selectors(options: dict[str, Any]) -> dict[str, Any]:
 
 def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
     console = Console.current()
-    chosen: dict[str, Any] = {name: options.get(name) for name in ("stage", "compile", "rank", "jobs")}
+    chosen: dict[str, Any] = {name: options.get(name) for name in ("stage", "compile", "rank", "graph_id", "jobs")}
     chosen["user_code"] = options.get("user_code", ())
     return load(paths, **chosen, on_note=console.note, on_progress=console.progress)
 

@@ -47,6 +47,7 @@ class StageSelection:
         self.stage: Sequence[str] = ()
         self.compile: int | str | None = None
         self.rank: int | None = None
+        self.graph_id: int | None = None
         self.user_code: Sequence[str] = ()
         self.jobs: int | None = None
         self.progress: Callable[[int, int], None] | None = None
@@ -150,11 +151,19 @@ class StageSelection:
                 stages = [stage for stage in stages if stage.compile == self.compile]
             if not stages:
                 raise IrqueryError(f"there is no compile {self.compile}; they count from 0 to {max(last.values())}")
+        if self.graph_id is not None:
+            ids = sorted({stage.graph_id for stage in stages if stage.graph_id is not None})
+            if self.graph_id not in ids:
+                known = f"the graph ids are {listing(ids)}" if ids else "no file here has a graph id"
+                raise IrqueryError(f"there is no back-end graph {self.graph_id}; {known}")
+            stages = [stage for stage in stages if stage.graph_id == self.graph_id]
         named = set(self.catalog.named)
         return [stage for stage in stages if stage in named], [stage for stage in stages if stage not in named]
 
     def _final(self, unit: list[Stage]) -> list[Stage]:
         """Return the validate stage of one compile, or the stages to read if it has none."""
+        if self.graph_id is not None and (finals := [stage for stage in unit if stage.name in FINAL_STAGES]):
+            return [min(reversed(finals), key=lambda stage: FINAL_STAGES.index(stage.name))]
         where = compile_name(unit[0])
         front = [stage for stage in unit if stage.lane == FRONT_END]
         back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.graph_id)

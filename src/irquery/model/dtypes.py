@@ -40,6 +40,35 @@ _EXACT = {**IN_DUMPS, **{descr: name for name, (_, descr, _) in _TABLE.items() i
 _ANY_CASE = {spelling.lower(): name for spelling, name in IN_DUMPS.items()}
 _ANY_CASE |= {f"fp{bits}": f"Float{bits}" for bits in (16, 32, 64)}
 
+# MindSpore's `TypeId`. The numbers above 45 differ between releases: Complex64 is 48 in 2.5, and 51 in 2.7.
+_TYPE_IDS = {
+    30: "Bool", 31: "Int", 32: "Int8", 33: "Int16", 34: "Int32", 35: "Int64",
+    36: "UInt", 37: "UInt8", 38: "UInt16", 39: "UInt32", 40: "UInt64",
+    41: "Float", 42: "Float16", 43: "Float32", 44: "Float64", 45: "BFloat16",
+}  # fmt: skip
+
+
+def of_type_id(number: int) -> str | None:
+    """Return the dtype that a type id means, if it means the same in every release that prints ids."""
+    return _TYPE_IDS.get(number)
+
+
+def may_be_type_id(number: int, dtype: str) -> bool:
+    """Whether a number is the type id of a dtype, or may be so in some release."""
+    if dtype in _TYPE_IDS.values():
+        return of_type_id(number) == dtype
+    return max(_TYPE_IDS) < number < 64
+
+
+def spelling_warning(spelling: str) -> str | None:
+    """Return a warning if a user may mean another dtype by this spelling."""
+    dtype = find_dtype(spelling)
+    if spelling in ("i4", "i8", "u4", "u8", "f8"):
+        return f"the dtype {spelling} means NumPy's {str(dtype).lower()}: the digit counts bytes, not bits"
+    if dtype in ("Int", "UInt", "Float"):
+        return f"the dtype {spelling} means only MindSpore's {dtype}, which has no width; it is not {dtype}32"
+    return None
+
 
 def find_dtype(spelling: str) -> str | None:
     """Return the name for any spelling: `F32`, `float32`, `kNumberTypeFloat32` and `<f4` give `Float32`."""

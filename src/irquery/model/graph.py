@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias, cast
 
+from irquery.model.dtypes import of_type_id
 from irquery.model.full_names import is_gradient_scope
 from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
 from irquery.model.types import DeviceType, Shape, Type
@@ -91,6 +92,11 @@ class _Typed:
         return self.type.bytes if self.type else None
 
     @property
+    def device_dtypes(self) -> tuple[str | None, ...]:
+        """The dtype of each output on the device. Empty before the back end has chosen the kernels."""
+        raise NotImplementedError
+
+    @property
     def users(self) -> tuple[Node, ...]:
         """The nodes that take this value or call it, in any graph."""
         return self.graph.module.user_table.get(self, ())
@@ -108,6 +114,10 @@ class Parameter(_Typed):
         self.type = type
         self.is_weight = bool(type and type.is_ref)
         self.device_types: tuple[DeviceType, ...] = ()
+
+    @property
+    def device_dtypes(self) -> tuple[str | None, ...]:
+        return tuple(each.dtype for each in self.device_types)
 
     @property
     def id(self) -> str:
@@ -155,6 +165,10 @@ class Node(_Typed):
     def attrs(self) -> dict[str, Value]:
         """The attributes of all groups. Where a key repeats, the later group wins."""
         return {key: value for group in self.attr_groups.values() for key, value in group.items()}
+
+    @property
+    def device_dtypes(self) -> tuple[str | None, ...]:
+        return tuple(each.dtype if each else None for each in self.device_outputs)
 
     @property
     def strategy(self) -> tuple[Shape, ...] | None:
@@ -380,6 +394,13 @@ def is_monad(value: Input) -> bool:
     if isinstance(value, Node | Parameter):
         return value.type is not None and value.type.kind.endswith("Monad")
     return isinstance(value, Object) and value.kind == "Monad"
+
+
+def cast_dtype(node: Node) -> str | None:
+    """For a Cast whose second input is a type id, return the dtype that the id means."""
+    if node.op != "Cast" or len(node.inputs) < 2 or not isinstance(node.inputs[1], int):
+        return None
+    return of_type_id(node.inputs[1]) or node.dtype
 
 
 def show_input(value: Input | Primitive, within: Graph | None = None) -> str:

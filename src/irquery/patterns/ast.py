@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from irquery.model.types import Type
 from irquery.model.values import Value
 
 ANY = "_"
@@ -29,6 +30,12 @@ class TypePattern(NamedTuple):
     kind: str | None
     dtype: str | None
     shape: ShapePattern | None
+    is_ref: bool = False
+    """Whether only a reference fits. Otherwise a reference and a plain value both do."""
+    elements: tuple[Type, ...] | None = None
+    """The elements of a tuple, in a pasted line."""
+    spelling: str = ""
+    """The dtype as the user typed it."""
 
 
 class Term(NamedTuple):

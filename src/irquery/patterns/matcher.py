@@ -11,15 +11,34 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, show_input
+from irquery.model.dtypes import find_dtype, may_be_type_id
+from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, cast_dtype, is_monad, show_input
 from irquery.model.traversal import find_nth
-from irquery.model.values import Raw, show
+from irquery.model.values import Object, Raw, Tensor, show
 from irquery.parser.lazy.node import UNKNOWN_OP
 from irquery.patterns.ast import Pattern, Statement, Term, TypePattern
-from irquery.patterns.value_match import attr_values, describe_attr, fits_shape, glob_matcher, value_matches
+from irquery.patterns.value_match import (
+    attr_matches,
+    attr_values,
+    describe_attr,
+    fits_shape,
+    glob_matcher,
+    is_glob,
+    value_matches,
+)
 from irquery.wording import plural
 
 _TRANSPARENT = frozenset({"Load", "Depend"})
+_CONSTANT_KINDS: tuple[tuple[Any, str], ...] = (
+    (Tensor, "Tensor"),
+    (int | float, "Scalar"),
+    (str, "String"),
+    (tuple, "Tuple"),
+    (list, "List"),
+    (dict, "Dictionary"),
+    (Graph, "Func"),
+    (type(None), "None"),
+)
 _MAX_TRIES = 2_000_000
 
 Bindings = dict[str, Input]
@@ -48,9 +67,26 @@ def _describe(value: Input) -> str:
     return f"{value.op} ({value.id})" if isinstance(value, Node) else show_input(value)
 
 
+def _kind_of_constant(value: Input) -> str | None:
+    if isinstance(value, Object) and value.kind == "Monad":
+        return f"{value.text}Monad"
+    return next((kind for classes, kind in _CONSTANT_KINDS if isinstance(value, classes)), None)
+
+
+def _named_dtypes(term: Term) -> set[str]:
+    """Return the dtypes that a term can mean, such as `Float16|Float32`."""
+    words = term.value if term.kind == "operation" and term.is_bare_word else [term.value]
+    return {dtype for word in words or () if isinstance(word, str) and (dtype := find_dtype(word))}
+
+
 def _fits_type(wanted: TypePattern, value: Input) -> bool:
     found = getattr(value, "type", None)
-    kind = found.kind if found else type(value).__name__  # A tensor constant has dtype and shape too.
+    kind = found.kind if found else _kind_of_constant(value)
+    if wanted.is_ref and not (found and found.is_ref):
+        return False
+    if wanted.elements is not None and wanted.elements != getattr(found, "elements", None):
+        return False
+    # A tensor constant has dtype and shape too.
     if wanted.kind not in (None, kind) or wanted.dtype not in (None, getattr(value, "dtype", None)):
         return False
     return wanted.shape is None or fits_shape(wanted.shape, getattr(value, "shape", None))
@@ -134,9 +170,9 @@ class Matcher:
         if term.kind == "graph" and _name_matcher(term.names)(value.text.removeprefix("@")):
             return None
         name = term.names[0] if term.kind == "variable" else None
-        if term.kind == "hole":
+        if term.kind == "hole" and not term.type:
             return None
-        if name and name not in self.definitions:
+        if name and name not in self.definitions and not term.type:
             is_new = name not in bindings
             # An ambiguous name can refer to a different value at each use.
             if str(bindings.setdefault(name, value)) == str(value) and (is_new or not getattr(value, "candidates", ())):
@@ -161,7 +197,7 @@ class Matcher:
         if term.kind == "constant":
             candidates = [term.value]
         elif term.kind == "operation" and term.is_bare_word:
-            candidates = term.value
+            candidates = [word for word in term.value if not is_glob(word)]  # A glob is for names and strings.
         else:
             return False
         results = [value_matches(candidate, value) for candidate in candidates]
@@ -169,7 +205,18 @@ class Matcher:
             return True
         if None in results:
             self.is_unsure = True
-        return False
+        return isinstance(value, int) and self._matches_type_id(term, value, user)
+
+    def _matches_type_id(self, term: Term, number: int, user: Node) -> bool:
+        """Whether a number is the type id of a dtype that the term names."""
+        dtypes = {dtype for dtype in _named_dtypes(term) if may_be_type_id(number, dtype)}
+        if not dtypes:
+            return False
+        if target := cast_dtype(user):
+            return target in dtypes
+        if user.dtype not in dtypes:  # Only the result shows that the number is a type id.
+            self.is_unsure = True
+        return user.dtype in dtypes
 
     def _match_node(self, term: Term, node: Node, goals: list[Any]) -> Callable[[], str] | None:
         if not _name_matcher(term.names)(node.op):
@@ -179,11 +226,16 @@ class Matcher:
         if term.position is not None and self._find_nth(node.graph, node.op, term.position) is not node:
             return lambda: f"it is not {node.op}#{term.position} of its graph"
         for key, wanted in term.attrs:
-            if not any(value_matches(wanted, value) for value in attr_values(node, key)):
+            if not (result := attr_matches(node, key, wanted)):
+                if result is None:
+                    self.is_unsure = True
                 return lambda: describe_attr(node, key)
         if term.arguments is None:
             return None
         count, inputs = len(term.arguments), list(enumerate(node.inputs))
+        if node.op == "Cast" and len(inputs) == 1 and count == 2 and _named_dtypes(term.arguments[1]):
+            # The back end moves the dtype into an attribute.
+            inputs += [(1, value) for value in attr_values(node, "dst_type")[:1]]
         if len(inputs) != count and not term.has_rest:
             inputs = [(index, value) for index, value in inputs if not is_monad(value)]
         if len(inputs) < count or (len(inputs) > count and not term.has_rest):

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 from irquery.errors import IrqueryError, PatternError
-from irquery.model.dtypes import find_dtype
 from irquery.model.graph import CALL, ID_ATTRS, Primitive, operator_name
 from irquery.model.values import Raw, Value
-from irquery.parser.lark_backend import UNREADABLE, Grammar, Unreadable
+from irquery.parser.lark_backend import Grammar, Unreadable
 from irquery.parser.lazy.module import FileModule
-from irquery.parser.transformers.values import Ref, parse_constant
-from irquery.patterns.ast import ANY, REST, Pattern, ShapePattern, Statement, Term, TypePattern, Word
+from irquery.parser.transformers.values import Ref
+from irquery.patterns.ast import ANY, REST, Pattern, ShapePattern, Statement, Term, TypePattern
+from irquery.patterns.value_match import parse_shape
+from irquery.patterns.words import WordError, read_key, read_type, read_word
 
 MAX_LENGTH = 200_000
 MAX_STATEMENTS = 50
@@ -32,7 +34,6 @@ _HINTS = {
     "TYPE_NAME": "a type, such as `Tensor[Float16]`",
     "SIZE": "a size or `_`",
 }
-_KINDS = {"Tensor", "Tuple", "List", "Scalar", "Func", "String", "None", "UMonad", "IOMonad", "Dictionary"}
 
 
 class _InvalidToken(Exception):
@@ -52,9 +53,12 @@ def _split_rest(items: list[Any]) -> tuple[list[Any], bool]:
     return items, False
 
 
-def _word(text: str) -> Value | Word:
-    value = text == "True" if text in ("True", "False") else parse_constant(text)
-    return Word(text, value) if isinstance(value, int | float) else value
+def _read(reader: Callable[..., Any], token: Any, *arguments: Any) -> Any:
+    """Read a token with a function of `words`, and give its error a position."""
+    try:
+        return reader(token.strip(), *arguments)
+    except WordError as error:
+        raise _InvalidToken(token, str(error)) from None
 
 
 class _PatternTransformer:
@@ -76,8 +80,9 @@ class _PatternTransformer:
             return Term("hole")
         terms, has_rest = arguments or (None, False)
         operators = tuple("*" if name == ANY else operator_name(name) for name in names)
+        constants = tuple(map(read_word, names))
         number = int(position[1:]) if position else None
-        return Term("operation", operators, terms, has_rest, attrs, value=tuple(map(_word, names)), position=number)
+        return Term("operation", operators, terms, has_rest, attrs, value=constants, position=number)
 
     def variable(self, parts: list[str]) -> Term:
         return Term("variable", (str(parts[0]),))
@@ -96,17 +101,20 @@ class _PatternTransformer:
         return tuple(terms), has_rest
 
     def attributes(self, parts: list[tuple[str, Value]]) -> tuple[tuple[str, Value], ...]:
-        return tuple(part for part in parts if part[0] not in ID_ATTRS)
+        return tuple(part for part in parts if part[0] != REST and part[0] not in ID_ATTRS)
 
     def attribute(self, parts: list[Any]) -> tuple[str, Value]:
         key, value = parts
-        return key.strip(), ANY if value is None else value[0]
+        return _read(read_key, key), ANY if value is None else value[0]
 
     def given(self, parts: list[Value]) -> list[Value]:
         return parts
 
-    def atom(self, parts: list[str]) -> Any:
-        return _word(parts[0].strip())
+    def atom(self, parts: list[Any]) -> Any:
+        value = _read(read_word, parts[0])
+        if type(value) is str and parts[0].type == "CONSTANT":
+            raise _InvalidToken(parts[0], "this is not a number; if it is a string, put it in quotes")
+        return value
 
     def string(self, parts: list[str]) -> str:
         return parts[0][1:-1]
@@ -117,18 +125,26 @@ class _PatternTransformer:
     def list_value(self, parts: list[Value]) -> list[Value]:
         return list(parts)
 
+    def dict_value(self, parts: list[tuple[Value, Value]]) -> dict[Value, Value]:
+        return dict(parts)
+
+    def pair(self, parts: list[Any]) -> tuple[Value, Value]:
+        key, value = parts
+        return key[1:-1] if key.type == "STRING" else _read(read_word, key), value
+
+    def others(self, parts: list[str]) -> tuple[Value, Value]:
+        return REST, ANY
+
     def type(self, parts: list[Any]) -> TypePattern:
-        kind = dtype = None
-        for word in re.findall(r"\w+", parts[0]):
-            if word in _KINDS:
-                kind = word
-            elif word not in ("Ref", ANY) and not (dtype := find_dtype(word)):
-                raise _InvalidToken(parts[0], f"`{word}` is not a dtype or a kind of type; try `Tensor[Float32]`")
-        return TypePattern(kind, dtype, parts[1])
+        type_: TypePattern = _read(read_type, parts[0], parts[1])
+        return type_
 
     def shape(self, parts: list[str]) -> ShapePattern:
         _split_rest(parts)
-        return tuple(str(size) if size in (ANY, REST) else int(size) for size in parts)
+        try:
+            return parse_shape([str(size) for size in parts])
+        except IrqueryError as error:
+            raise _InvalidToken(parts[0], str(error)) from None
 
 
 PATTERNS = Grammar("pattern", ["pattern", "value"], _PatternTransformer, os.path.dirname(__file__))
@@ -136,8 +152,17 @@ PATTERNS = Grammar("pattern", ["pattern", "value"], _PatternTransformer, os.path
 
 def parse_value(text: str) -> Value:
     """Read a value as a user types it: `1`, `I64(1)`, `(1,1)`, `true`, `NCHW`."""
-    value = PATTERNS.find("value", text)
-    return parse_constant(text) if value is UNREADABLE else value
+    try:
+        value: Value = PATTERNS.parse("value", text)
+    except _InvalidToken as error:
+        raise WordError(error.hint) from None
+    except Unreadable:
+        # An unquoted string can hold commas, and can start like the name `[CNode]12` or the glob `[ab]*`.
+        is_compound = re.match(r"""\s*(?:[({"']|\[(?![\w!-]+\][\w*?]))""", text)
+        if is_compound or sum(map(text.count, "([{")) != sum(map(text.count, ")]}")):
+            raise WordError("check its brackets, commas and quotes; a dict is {key: value, ...}") from None
+        value = read_word(text.strip())
+    return value
 
 
 def parse_pattern(text: str) -> Pattern:
@@ -146,6 +171,8 @@ def parse_pattern(text: str) -> Pattern:
     try:
         pattern: Pattern = PATTERNS.parse("pattern", text)
     except _InvalidToken as error:
+        if re.match(r"\s*%\d+\(", text) and (pasted := _parse_pasted_node(text)):
+            return pasted
         raise _error(text, error.position, error.hint) from None
     except Unreadable as error:
         if pasted := _parse_pasted_node(text):
@@ -205,6 +232,8 @@ def _parse_pasted_node(text: str) -> Pattern | None:
         return Term("hole")
 
     attrs = tuple(item for item in node.attrs.items() if item[0] not in ID_ATTRS)
-    type_ = TypePattern(node.type.kind, node.dtype, node.shape) if node.type else None
+    type_ = None
+    if node.type:
+        type_ = TypePattern(node.type.kind, node.dtype, node.shape, node.type.is_ref, node.type.elements)
     name = callee.name if isinstance(callee, Primitive) else CALL
     return (Statement(None, Term("operation", (name,), tuple(map(term, call.operands)), False, attrs, type_)),)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
+import operator
 import re
-from collections.abc import Callable, Iterable
-from fnmatch import translate
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase, translate
 from typing import Any
 
 from irquery.errors import IrqueryError
-from irquery.model.dtypes import find_dtype
+from irquery.model.dtypes import find_dtype, may_be_type_id, of_type_id
 from irquery.model.graph import Node
 from irquery.model.types import Shape
 from irquery.model.values import DType, Tensor, Value, show
 from irquery.patterns.ast import ANY, REST, ShapePattern, Word
 
 UNKNOWN_RANK = (-2,)
+INSTANCE_NAME_KEYS = ("instance name", "instance_name")
 
 
 def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -26,6 +28,10 @@ def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
         return patterns.__contains__
     match = re.compile("|".join(globs)).match
     return lambda name: name in patterns or match(name) is not None
+
+
+def is_glob(wanted: object) -> bool:
+    return isinstance(wanted, str) and any(mark in wanted for mark in "*?[")
 
 
 def same_number(a: float, b: float) -> bool:
@@ -47,22 +53,22 @@ def _elements(tensor: Tensor) -> list[Value] | None:
 
 
 def value_matches(wanted: object, value: object) -> bool | None:
-    """Whether a constant is the wanted one, which may hold `_` and `...`. None if its data is not printed."""
-    if isinstance(wanted, str) and wanted == ANY:
+    """Whether a constant is the wanted one, which may hold `_`, `...` and globs.
+
+    None means that its data is not printed.
+    """
+    if isinstance(wanted, str) and wanted in (ANY, REST):
         return True
     if isinstance(wanted, Word):
         return wanted.text == value if type(value) is str else value_matches(wanted.value, value)
+    if is_glob(wanted) and fnmatchcase(value if isinstance(value, str) else show(value), str(wanted)):
+        return True
     if isinstance(value, Tensor):
         return _tensor_matches(wanted, value)
     if isinstance(wanted, tuple | list) and isinstance(value, tuple | list):
-        if wanted and wanted[-1] == REST:
-            wanted, value = wanted[:-1], value[: len(wanted) - 1]
-        if len(wanted) != len(value):
-            return False
-        results = [value_matches(*pair) for pair in zip(wanted, value, strict=True)]
-        if False in results:
-            return False
-        return None if None in results else True
+        return _sequence_matches(wanted, value)
+    if isinstance(wanted, dict) and isinstance(value, dict):
+        return _dict_matches(wanted, value)
     if isinstance(wanted, int | float) and isinstance(value, int | float):
         return same_number(wanted, value)
     if isinstance(value, DType) and isinstance(wanted, str):
@@ -76,6 +82,51 @@ def value_matches(wanted: object, value: object) -> bool | None:
     if isinstance(value, str) and not isinstance(wanted, str):
         return value == show(wanted)
     return bool(wanted == value)
+
+
+def any_match(results: Sequence[bool | None]) -> bool | None:
+    if True in results:
+        return True
+    return None if None in results else False
+
+
+def _all_match(results: Sequence[bool | None]) -> bool | None:
+    if False in results:
+        return False
+    return None if None in results else True
+
+
+def _sequence_matches(wanted: Sequence[object], value: Sequence[object]) -> bool | None:
+    """Compare item by item. Each `...` stands for any number of items."""
+    # How many items of the value may be used up so far. The entry is None if that depends on unprinted data.
+    ends: dict[int, bool | None] = {0: True}
+    for item in wanted:
+        following: dict[int, bool | None] = {}
+        if item == REST:
+            first_sure = min((end for end in ends if ends[end]), default=len(value) + 1)
+            for end in range(min(ends), len(value) + 1):
+                following[end] = True if end >= first_sure else None
+        else:
+            for end, so_far in ends.items():
+                if end < len(value) and (result := value_matches(item, value[end])) is not False:
+                    following[end + 1] = _all_match([so_far, result])
+        if not following:
+            return False
+        ends = following
+    return ends.get(len(value), False)
+
+
+def _dict_matches(wanted: dict[Any, Any], value: dict[Any, Any]) -> bool | None:
+    """Compare in any order. The key `...` allows other keys."""
+    results: list[bool | None] = []
+    named = set()
+    for key, item in wanted.items():
+        if key != REST:
+            keys = [each for each in value if value_matches(key, each)]
+            named.update(keys)
+            found = [value_matches(item, value[each]) for each in keys]
+            results.append(any_match(found))
+    return _all_match([*results, REST in wanted or len(named) == len(value)])
 
 
 def _tensor_matches(wanted: object, tensor: Tensor) -> bool | None:
@@ -102,10 +153,22 @@ def _tensor_matches(wanted: object, tensor: Tensor) -> bool | None:
 
 def attr_values(node: Node, key: str) -> list[Value]:
     """Return the values that a node's groups hold for an attribute."""
-    if key == "instance name":
-        return [] if node.instance_name is None else [node.instance_name]
+    if key in INSTANCE_NAME_KEYS and node.instance_name is not None:
+        return [node.instance_name]
     keys = (key, "in_strategy") if key == "strategy" else (key,)
     return [group[each] for group in node.attr_groups.values() for each in keys if each in group]
+
+
+def attr_matches(node: Node, key: str, wanted: object) -> bool | None:
+    """Whether a node has an attribute with the wanted value. None if the dump does not show that."""
+    results: list[bool | None] = []
+    for value in attr_values(node, key):
+        dtype = find_dtype(wanted) if isinstance(wanted, str) else None
+        if dtype and isinstance(value, int) and may_be_type_id(value, dtype):
+            results.append(True if of_type_id(value) or node.dtype == dtype else None)
+        else:
+            results.append(value_matches(wanted, value))
+    return any_match(results)
 
 
 def _parse_size(word: Any) -> int | str:
@@ -113,18 +176,27 @@ def _parse_size(word: Any) -> int | str:
         return ANY
     if word in (REST, ...):
         return REST
-    return int(word or 0)
+    if isinstance(word, str) and re.fullmatch(r"-?[0-9]+", word):
+        return int(word)
+    return operator.index(word)
 
 
 def parse_shape(shape: str | Iterable[int | str | None]) -> ShapePattern:
     """Read `'32,_,768'`, `'(32, ...)'` or `(32, None, 768)`."""
-    words = shape.strip("()[] ").replace(",", " ").split() if isinstance(shape, str) else list(shape)
-    error = IrqueryError(f"bad shape {shape!r}: write sizes, `_` for any one and a last `...`, as in 32,_,768")
+    error = IrqueryError(
+        f"bad shape {shape!r}: write sizes, -1 for a dynamic one, `_` for any one and a last `...`, as in 32,_,768"
+    )
+    if isinstance(shape, str):
+        text = shape.strip()
+        if text[:1] + text[-1:] in ("()", "[]"):
+            text = text[1:-1].strip()
+        shape = re.split(r"\s*,\s*|\s+", text.removesuffix(",").strip()) if text else []
     try:
-        sizes = tuple(map(_parse_size, words))
+        sizes = tuple(map(_parse_size, shape))
     except (TypeError, ValueError):
         raise error from None
-    if REST in sizes[:-1]:
+    has_bad_size = any(isinstance(size, int) and size < -1 for size in sizes)
+    if REST in sizes[:-1] or (has_bad_size and sizes != UNKNOWN_RANK):
         raise error
     return sizes
 
@@ -138,3 +210,14 @@ def fits_shape(wanted: ShapePattern, shape: Shape | None) -> bool:
 def describe_attr(node: Node, key: str) -> str:
     values = attr_values(node, key)
     return f"its {key} is {show(values[0])}" if values else f"it has no attribute {key}"
+
+
+def attr_label(node: Node, key: str) -> str | int | None:
+    """Return an attribute as the key of a row: a string or an integer as it is, and any other value as text."""
+    values = attr_values(node, key)
+    if not values:
+        return None
+    value = values[-1]
+    if isinstance(value, str):
+        return str(value)
+    return int(value) if isinstance(value, int) and not isinstance(value, bool) else show(value)

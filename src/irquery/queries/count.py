@@ -12,37 +12,41 @@ from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection, lanes
 from irquery.model.stage import Stage
 from irquery.queries.grep.count import Text, count_text, likely_text_typos
+from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
 
-NODE_KEYS = ("op", "line", "scope", "dtype", "graph")
-FILE_KEYS = ("stage", "file", "rank")
-
-Key = str | int | None
+Key = KeyValue | tuple[KeyValue, ...]
 
 
 def count_by_stage(
-    selection: StageSelection, stages: Sequence[Stage], text: Text | None, selectors: Mapping[str, Any], key: str | None
-) -> tuple[ResultCollector, dict[Stage, Counter[Key]]]:
+    selection: StageSelection,
+    stages: Sequence[Stage],
+    text: Text | None,
+    selectors: Mapping[str, Any],
+    keys: Sequence[str] = (),
+) -> tuple[ResultCollector, dict[Stage, Counter[tuple[KeyValue, ...]]]]:
     has_selectors = any(value is not None and (name, value) != ("nodes", False) for name, value in selectors.items())
     has_text = text is not None
     if has_text == has_selectors:
         raise IrqueryError("give either a text or selectors; nodes=True selects every node")
     if text is not None:
-        if key:
-            raise IrqueryError(f"lines of text have no {key}; count them by {', '.join(FILE_KEYS)}, or use selectors")
+        if keys:
+            raise IrqueryError(
+                f"lines of text have no {keys[0]}; count them by {', '.join(FILE_KEYS)}, or use selectors"
+            )
         collector = ResultCollector(selection)
-        return collector, {stage: Counter({None: n}) for stage, n in count_text(collector, stages, text).items()}
+        return collector, {stage: Counter({(): n}) for stage, n in count_text(collector, stages, text).items()}
 
     # Imported late, so that counting text does not load the parser.
     from irquery.engine.executor import Executor
     from irquery.selectors.node_count import NodeCount
 
     executor = Executor(selection)
-    return executor, executor.values(stages, NodeCount(selectors, key))
+    return executor, executor.values(stages, NodeCount(selectors, keys))
 
 
 def count(selection: StageSelection, text: Text | None, selectors: Mapping[str, Any]) -> int:
     stages = selection.choose()
-    collector, counts = count_by_stage(selection, stages, text, selectors, None)
+    collector, counts = count_by_stage(selection, stages, text, selectors)
     total = collector.close(sum(each.total() for each in counts.values()))
     if text is None and not selection.stage and any(len(lane) > 1 for lane in lanes(list(counts))):
         sum_of = f"this is a sum over {len(counts)} files, with several stages of one graph"
@@ -62,21 +66,27 @@ def _likely_typos(selection: StageSelection, text: Text | None, selectors: Mappi
     return likely_selector_typos(selection, selectors)
 
 
-def count_by(selection: StageSelection, key: str, text: Text | None, selectors: Mapping[str, Any]) -> dict[Key, int]:
-    if key not in NODE_KEYS + FILE_KEYS:
-        raise IrqueryError(f"cannot count by {key!r}; the keys are {', '.join(NODE_KEYS + FILE_KEYS)}")
-    collector, counts = count_by_stage(
-        selection, selection.choose(), text, selectors, key if key in NODE_KEYS else None
-    )
+def count_by(
+    selection: StageSelection, key: str | Sequence[str], text: Text | None, selectors: Mapping[str, Any]
+) -> dict[Key, int]:
+    """Count by one key, or by a list of keys. With a list, the key of each row is a tuple."""
+    names = [key] if isinstance(key, str) else list(key)
+    if not names:
+        raise IrqueryError("give at least one key to count by")
+    node_keys = [name for name in names if name not in FILE_KEYS]
+    for name in node_keys:
+        node_key(name)  # Report an unknown key before any file is read.
+    collector, counts = count_by_stage(selection, selection.choose(), text, selectors, node_keys)
     total: Counter[Key] = Counter()
     for stage, stage_counts in counts.items():
-        if key in NODE_KEYS:
-            total.update(stage_counts)
-        else:
-            total[getattr(stage, "name" if key == "stage" else key)] += stage_counts.total()
+        # Without node keys, a file has a row even if its count is zero.
+        rows = stage_counts if node_keys else {(): stage_counts.total()}
+        for node_values, number in rows.items():
+            values = combine(names, stage, node_values)
+            total[values[0] if isinstance(key, str) else values] += number
     # Largest count first. Equal counts are sorted by name for a node key, and stay in file order for a file key.
     items = list(total.items())
-    if key in NODE_KEYS:
+    if node_keys:
         items.sort(key=lambda item: str(item[0]))
     items.sort(key=lambda item: item[1], reverse=True)
     return collector.close(dict(items))

@@ -25,7 +25,7 @@ class Step(NamedTuple):
 
 def trace(selection: StageSelection, text: Text | None, selectors: Mapping[str, Any]) -> list[Step]:
     stages = selection.choose(ALL)
-    collector, counts = count_by_stage(selection, stages, text, selectors, None)
+    collector, counts = count_by_stage(selection, stages, text, selectors)
     shown = counts.keys() | {stage for each in collector.missing_data.values() for stage in each}
     for kind in collector.missing_data:
         selection.notify(Note("note", f"? marks the stages that have no {kind}"))

@@ -9,7 +9,7 @@ from irquery.engine.executor import Executor, FileQuery
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Node
 from irquery.patterns.value_match import attr_values
-from irquery.selectors.filters import AttrFilter
+from irquery.selectors.attr_filter import AttrFilter
 from irquery.selectors.match_filter import MatchFilter
 from irquery.selectors.selector import Selector
 

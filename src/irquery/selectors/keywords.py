@@ -17,11 +17,13 @@ class Selectors(TypedDict, total=False):
 
     nodes: bool | None
     op: _Texts | None
+    not_op: _Texts | None
     at: _Texts | None
     scope: _Texts | None
     graph: _Texts | None
     attr: _Attr | Sequence[_Attr] | Set[str] | None
     dtype: _Texts | None
+    device_dtype: _Texts | None
     shape: _Shape | None
     forward: bool | None
     backward: bool | None

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from irquery.errors import IrqueryError
 from irquery.model.locations import Frame
 
+_LAST_LINE = 999_999_999
+
 
 class LineRange(NamedTuple):
     path: str
@@ -39,7 +41,10 @@ def find_line_range(text: str) -> LineRange | None:
 
 
 def parse_line_range(text: str) -> LineRange:
+    """Read what `find_line_range` reads, or the name of a file, which stands for all its lines."""
     place = find_line_range(text)
+    if re.fullmatch(r"(?:[A-Za-z]:)?[^:*?]+\.[A-Za-z]+", text.strip()):
+        place = find_line_range(f"{text.strip()}:0-{_LAST_LINE}")
     if place is None or place.last < place.first:
-        raise IrqueryError(f"bad location {text!r}: write FILE:LINE or FILE:FIRST-LAST, as in net.py:46")
+        raise IrqueryError(f"bad location {text!r}: write FILE, FILE:LINE or FILE:FIRST-LAST, as in net.py:46")
     return place

@@ -8,10 +8,15 @@ from typing import Any
 from irquery.diagnostics import Note
 from irquery.engine.results import FileResult
 from irquery.model.graph import Node
+from irquery.model.values import Object
+from irquery.parser import prefilters
 from irquery.parser.lazy.module import FileModule
+from irquery.patterns.ast import ANY
 from irquery.patterns.matcher import Matcher, Miss
 from irquery.patterns.parser import parse_pattern
-from irquery.selectors.filters import Filter, report_raw
+from irquery.selectors.attr_filter import note_false_values, note_other_kind, printed_key, report_raw_attrs
+from irquery.selectors.filters import Filter
+from irquery.selectors.type_filters import note_spellings
 from irquery.wording import plural
 
 
@@ -19,7 +24,10 @@ class MatchFilter(Filter):
     def __init__(self, patterns: Sequence[str]) -> None:
         self.patterns = [parse_pattern(pattern) for pattern in patterns]
         terms = [term for pattern in self.patterns for statement in pattern for term, _ in statement.term.walk()]
-        self.keys = [key for term in terms for key, _ in term.attrs]
+        self.attrs = [item for term in terms for item in term.attrs]
+        self.keys = [key for key, _ in self.attrs]
+        self.constants = [term.value for term in terms if isinstance(term.value, Object)]
+        self.spellings = [term.type.spelling for term in terms if term.type]
         self.needs = ("attributes",) * bool(self.keys) + ("types",) * any(term.type for term in terms)
 
     def best_miss(self, node: Node) -> Miss | None:
@@ -44,5 +52,17 @@ class MatchFilter(Filter):
         if unsure:
             text = f"{plural(len(unsure), 'more node')} may match (line {unsure[0].line}): an input is left open"
             result.notes.append(Note("doubt", text))
-        report_raw(module, result, "attributes", self.keys)
+        for pattern in self.patterns:
+            for key, wanted in pattern[-1].term.attrs:
+                if wanted == ANY:
+                    note_false_values(kept, key, result)
+        for key, wanted in self.attrs:
+            candidates = module.candidates(prefilters.for_attribute(printed_key(key)), module.nodes)
+            note_other_kind(candidates, key, wanted, result)
+        for constant in self.constants:
+            if not kept and constant.kind in ("Tensor", "Ref"):
+                text = f"{constant} is read as a constant; for an input of that type, write `_ : <{constant}>`"
+                result.notes.append(Note("floor", text))
+        note_spellings(self.spellings, result)
+        report_raw_attrs(module, result, self.keys)
         return kept

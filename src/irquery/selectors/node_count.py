@@ -3,36 +3,32 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from irquery.engine.results import FileResult
-from irquery.model.graph import Node
 from irquery.parser.lazy.module import FileModule
+from irquery.selectors.attr_filter import report_raw_attrs
+from irquery.selectors.group_keys import ATTR_PREFIX, KeyValue, node_key
 from irquery.selectors.line_notes import note_short_stacks, note_unsure_lines
 from irquery.selectors.selector import Selector
 
-# For each key: how to read it from a node, and the kinds of data that the file must have.
-_KEYS: dict[str | None, tuple[Callable[[Node], str | None], list[str]]] = {
-    None: (lambda node: None, []),
-    "op": (lambda node: node.op, []),
-    "line": (lambda node: str(frame) if (frame := node.user_frame) else None, ["locations"]),
-    "scope": (lambda node: node.scope, ["scopes"]),
-    "dtype": (lambda node: node.dtype, ["types"]),
-    "graph": (lambda node: node.graph.name, []),
-}
-
 
 class NodeCount(Selector):
-    def __init__(self, selectors: Mapping[str, Any], key: str | None = None) -> None:
-        super().__init__(selectors)
-        self.key = key
-        self.needs = [*self.needs, *_KEYS[key][1]]
+    """Counts the nodes for each combination of the keys' values. Without keys, the only combination is `()`."""
 
-    def run(self, module: FileModule, result: FileResult) -> Counter[str | None]:
-        if self.key == "line" and "at" not in self.given:
-            note_short_stacks(module, result)
+    def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str] = ()) -> None:
+        super().__init__(selectors)
+        self.keys = keys
+        self.needs = [*self.needs, *(kind for key in keys for kind in node_key(key).needs)]
+
+    def run(self, module: FileModule, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
         nodes = super().run(module, result)
-        if self.key == "line" and "at" not in self.given:
+        if "line" in self.keys and "at" not in self.given:
+            note_short_stacks(module, result)
             note_unsure_lines(nodes, result.notes.append)
-        return Counter(map(_KEYS[self.key][0], nodes))
+        readers = [node_key(key).read for key in self.keys]
+        counts = Counter(tuple(read(node) for read in readers) for node in nodes)
+        attrs = [key.removeprefix(ATTR_PREFIX) for key in self.keys if key.startswith(ATTR_PREFIX)]
+        report_raw_attrs(module, result, attrs)
+        return counts

@@ -13,8 +13,11 @@ from irquery.errors import IrqueryError
 from irquery.model.graph import Input, Node, Parameter
 from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
-from irquery.selectors import filters
-from irquery.selectors.filters import Filter
+from irquery.selectors.attr_filter import AttrFilter
+from irquery.selectors.filters import Filter, report_raw
+from irquery.selectors.operator_filters import NotOpFilter, OpFilter
+from irquery.selectors.place_filters import AtFilter, DirectionFilter, GraphFilter, ScopeFilter
+from irquery.selectors.type_filters import DeviceDTypeFilter, DTypeFilter, ShapeFilter
 from irquery.wording import plural
 
 
@@ -26,17 +29,19 @@ def _match_filter(patterns: Sequence[str]) -> Filter:
 
 # Run cheap filters first, so that expensive ones test fewer nodes.
 _FILTERS = {
-    "op": filters.OpFilter,
-    "graph": filters.GraphFilter,
-    "at": filters.AtFilter,
-    "scope": filters.ScopeFilter,
-    "attr": filters.AttrFilter,
+    "op": OpFilter,
+    "not_op": NotOpFilter,
+    "graph": GraphFilter,
+    "at": AtFilter,
+    "scope": ScopeFilter,
+    "attr": AttrFilter,
     "match": _match_filter,
-    "dtype": filters.DTypeFilter,
-    "shape": filters.ShapeFilter,
+    "dtype": DTypeFilter,
+    "device_dtype": DeviceDTypeFilter,
+    "shape": ShapeFilter,
 }
 _FLAGS = ("nodes", "forward", "backward")
-_TEXT_SELECTORS = ("op", "graph", "at", "scope", "match")
+_TEXT_SELECTORS = ("op", "not_op", "graph", "at", "scope", "match")
 _OPPOSITES = {"forward": "backward", "backward": "forward"}
 
 
@@ -59,7 +64,7 @@ def _choices(name: str, value: Any) -> list[Any]:
 
 
 def _check_name(name: str) -> None:
-    if name in ("stage", "compile", "rank"):
+    if name in ("stage", "compile", "rank", "graph_id"):
         raise TypeError(f"{name!r} is not a selector; choose files with irquery.load(path, {name}=...)")
     if name not in _FILTERS and name not in _FLAGS:
         raise TypeError(f"{name!r} is not a selector; they are {', '.join([*_FLAGS, *_FILTERS])}")
@@ -105,7 +110,7 @@ class Selector(FileQuery):
         if "forward" in self.given and "backward" in self.given:
             raise IrqueryError("no node is both forward and backward; give one of them, or neither")
         for name in {"forward", "backward"} & self.given.keys():
-            built[name] = filters.DirectionFilter(name == "backward")
+            built[name] = DirectionFilter(name == "backward")
         return built
 
     def run(self, module: FileModule, result: FileResult) -> Any:
@@ -121,7 +126,7 @@ class Selector(FileQuery):
 
 
 class ParameterSelector(Selector):
-    """A query for parameters. `dtype`, `shape` and `graph` test the parameter; the others test its users."""
+    """A query for parameters. Its types, shape and graph are tested; other selectors test its users."""
 
     def __init__(self, selectors: Mapping[str, object]) -> None:
         super().__init__(selectors)
@@ -133,11 +138,11 @@ class ParameterSelector(Selector):
         if self.filters.keys() & {"dtype", "shape"} and parameters and not any(each.type for each in parameters):
             result.missing_data = "types"
         for name, each in self.filters.items():
-            if name in ("graph", "dtype", "shape"):
+            if name in ("graph", "dtype", "device_dtype", "shape"):
                 parameters = each.filter(module, parameters, result)
             else:
                 nodes = each.filter(module, module.nodes if nodes is None else nodes, result)
-        filters.report_raw(module, result, "header", ["%para"])
+        report_raw(module, result, "header", ["%para"])
         if nodes is None:
             return parameters
         used = {id(_skip_load(value)) for node in nodes for value in node.inputs}

@@ -16,7 +16,7 @@ from irquery.model.graph import operator_name
 from irquery.model.locations import Frame
 from irquery.model.stage import Stage
 from irquery.parser.lazy.module import FileModule
-from irquery.patterns.value_match import glob_matcher
+from irquery.patterns.value_match import INSTANCE_NAME_KEYS, glob_matcher
 from irquery.selectors.line_range import LineRange, parse_line_range
 from irquery.selectors.node_count import NodeCount
 from irquery.selectors.selector import Selector
@@ -37,7 +37,8 @@ class _Vocabulary(FileQuery):
         if self.kind == "scope":
             return {segment for node in nodes for segment in (node.scope or "").split("/")}
         if self.kind == "attr":
-            return {key for node in nodes for key in node.attrs}
+            keys = {key for node in nodes for key in node.attrs}
+            return keys.union(INSTANCE_NAME_KEYS) if any(node.instance_name for node in nodes) else keys
         return {node.op if self.kind == "op" else node.graph.name for node in nodes}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from irquery.model.graph import CALL, Input, Node, Parameter, show_input
+from irquery.model.graph import CALL, Input, Node, Parameter, cast_dtype, show_input
 from irquery.model.locations import Frame, Stack, user_frames
 from irquery.model.values import show
 from irquery.output.text.terminal import Line, Span, shorten, table
@@ -15,7 +15,10 @@ from irquery.wording import plural
 def call_text(node: Node, max_length: int = 100) -> str:
     """Format a node as `%3 = MatMul(%1, %para2_w)`."""
     callee = f"call {show_input(node.callee, node.graph)}" if node.op == CALL else node.op
-    inputs = shorten(", ".join(shorten(show_input(value, node.graph), 48) for value in node.inputs), max_length)
+    operands = [shorten(show_input(value, node.graph), 48) for value in node.inputs]
+    if dtype := cast_dtype(node):
+        operands[1] += f" ({dtype})"
+    inputs = shorten(", ".join(operands), max_length)
     return f"{node.id + ' = ' if node.id else ''}{callee}({inputs})"
 
 
@@ -27,9 +30,21 @@ def marks_text(node: Node) -> str:
         marks.append("fused")
     if (strategy := node.strategy) is not None:
         marks.append(f"strategy {show(strategy)}")
+    marks += _device_dtype_marks(node)
     if node.device_outputs and (formats := [each.format for each in node.device_outputs if each and each.format]):
         marks.append(",".join(dict.fromkeys(formats)))
     return _in_brackets(marks)
+
+
+def _device_dtype_marks(value: Node | Parameter) -> list[str]:
+    """Return a mark with the dtypes on the device, if one of them is not the inferred dtype."""
+    if value.type is None:
+        return []
+    inferred = [each.dtype for each in value.type.elements or [value.type]]
+    pairs = zip(inferred, value.device_dtypes, strict=False)
+    if any(dtype and on_device and dtype != on_device for dtype, on_device in pairs):
+        return [f"device {','.join(dict.fromkeys(filter(None, value.device_dtypes)))}"]
+    return []
 
 
 def is_fused(node: Node) -> bool:
@@ -71,6 +86,7 @@ def cells(value: Input, prefix: str = "") -> list[Span]:
         ]
     if isinstance(value, Parameter):
         marks = ["weight"] if value.is_weight else []
+        marks += _device_dtype_marks(value)
         marks += [each.format for each in value.device_types if each.format]
         return [prefix + value.id, _type(value), (_in_brackets(marks), "mark")]
     return [prefix + shorten(show_input(value), 100)]

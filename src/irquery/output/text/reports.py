@@ -26,7 +26,8 @@ def count_lines(counts: Mapping[Key, int], with_bars: bool) -> Iterator[Line]:
     rows: list[Line] = []
     for key, count in counts.items():
         bar = "█" * math.ceil(count * _BAR_WIDTH / largest) if with_bars else ""
-        rows.append([str(count), "(none)" if key is None else str(key), (bar, "place")])
+        values = key if isinstance(key, tuple) else (key,)
+        rows.append([str(count), *("(none)" if value is None else str(value) for value in values), (bar, "place")])
     return table([*rows, [(str(sum(counts.values())), "strong"), ("total", "strong")]], right=[0], widest=100)
 
 

@@ -1,0 +1,102 @@
+"""The `attr` selector."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from irquery.diagnostics import Note
+from irquery.engine.results import FileResult
+from irquery.errors import IrqueryError
+from irquery.model import dtypes
+from irquery.model.graph import Node
+from irquery.model.values import DType, Value, show
+from irquery.parser import prefilters
+from irquery.parser.lazy.module import FileModule
+from irquery.parser.lazy.node import FileNode
+from irquery.patterns.ast import ANY, REST
+from irquery.patterns.value_match import INSTANCE_NAME_KEYS, attr_matches, attr_values, describe_attr, is_glob
+from irquery.selectors.filters import Filter, report_raw
+from irquery.wording import plural
+
+
+class AttrFilter(Filter):
+    needs = ("attributes",)
+
+    def __init__(self, choices: Sequence[str | Mapping[str, Value]]) -> None:
+        self.choices = [_parse_attr(choice) for choice in choices]
+        self.keys = [key for choice in self.choices for key in choice]
+        self.prefilters = {key: prefilters.for_attribute(printed_key(key)) for key in self.keys}
+
+    def test(self, node: FileNode) -> bool:
+        return any(all(self._has_attr(node, *item) for item in choice.items()) for choice in self.choices)
+
+    def _has_attr(self, node: FileNode, key: str, wanted: Value) -> bool:
+        return node.passes(self.prefilters[key]) and bool(attr_matches(node, key, wanted))
+
+    def why_not(self, node: Node) -> str:
+        return " and ".join(describe_attr(node, key) for key in dict.fromkeys(self.keys))
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        kept = super().filter(module, nodes, result)
+        for choice in self.choices:
+            for key, wanted in choice.items():
+                if wanted in (ANY, REST):
+                    note_false_values(kept, key, result)
+                    continue
+                candidates = module.candidates(self.prefilters[key], nodes)
+                note_other_kind(candidates, key, wanted, result)
+                if unsure := sum(attr_matches(node, key, wanted) is None for node in candidates):
+                    text = f"{plural(unsure, 'more node')} may match: the dump does not show what {key} holds"
+                    result.notes.append(Note("floor", text))
+        report_raw_attrs(module, result, self.keys)
+        return kept
+
+
+def printed_key(key: str) -> str:
+    """Return a text that every line with this attribute contains."""
+    return "instance" if key in INSTANCE_NAME_KEYS else key
+
+
+def report_raw_attrs(module: FileModule, result: FileResult, keys: Sequence[str]) -> None:
+    for part in ("attributes", "operands"):  # A .dat file has its attributes inside the call.
+        report_raw(module, result, part, [printed_key(key) for key in keys])
+
+
+def note_false_values(nodes: list[Node], key: str, result: FileResult) -> None:
+    """Warn if a key without a value matched nodes on which the attribute is false."""
+    count = sum(any(value is False for value in attr_values(node, key)) for node in nodes)
+    if count:
+        text = f"{key} is false on {plural(count, 'matching node')}; give it the value true to leave those out"
+        result.notes.append(Note("warning", text))
+
+
+def note_other_kind(nodes: list[Node], key: str, wanted: Value, result: FileResult) -> None:
+    """Add a note if the user's value was read as a string, and the attribute never holds one."""
+    if type(wanted) is not str or is_glob(wanted) or wanted in (ANY, REST):
+        return
+    values = [value for node in nodes for value in attr_values(node, key)]
+    for value in values:
+        if type(value) is str or (isinstance(value, DType | int) and dtypes.find_dtype(wanted)):
+            return
+    if values and not any(attr_matches(node, key, wanted) for node in nodes):
+        text = f"{wanted!r} is read as a string, but {key} has other values here, such as {show(values[0])[:60]}"
+        result.notes.append(Note("floor", text))
+
+
+def _parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
+    # Imported late, so that other selectors do not load the pattern grammar.
+    from irquery.patterns.parser import parse_value
+    from irquery.patterns.words import WordError, read_key, read_python_value
+
+    if not isinstance(choice, str | Mapping):
+        raise TypeError(f"attr takes a string, a dict or a list of these, not {choice!r}")
+    try:
+        if isinstance(choice, Mapping):
+            return {read_key(key): read_python_value(value) for key, value in choice.items()}
+        key, equals, value = choice.partition("=")
+        if not key.strip():
+            raise WordError("write KEY or KEY=VALUE")
+        return {read_key(key): parse_value(value) if equals else ANY}
+    except WordError as error:
+        raise IrqueryError(f"bad attribute {choice!r}: {error}") from None
