@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import zip_longest
 
-from irquery.diagnostics import Notify, warn
+from irquery.diagnostics import Note, Notify, warn
 from irquery.dump import Dump, Path, load
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Graph, Module
@@ -26,18 +27,26 @@ def modules_of(side: Side, on_note: Notify | None = None) -> list[Module]:
         raise IrqueryError(error.message, error.file, error.line) from None
 
 
-def diff(a: Side, b: Side, *, isomorphic: bool = False, on_note: Notify | None = None) -> list[Change]:
+def diff(
+    a: Side, b: Side, *, isomorphic: bool = False, ignore_attr: str | Iterable[str] = (), on_note: Notify | None = None
+) -> list[Change]:
     """Return what changed from `a` to `b`; an empty list if they are equal as printed.
 
     Numbering, names, addresses, unique ids, attribute order and locations are ignored. With
-    `isomorphic`, attributes and types are ignored too. An input with no single source is an error.
+    `isomorphic`, attributes and types are ignored too. `ignore_attr` names more attributes to ignore.
+    An input with no single source is an error.
     """
     befores, afters = modules_of(a, on_note), modules_of(b, on_note)
     if isinstance(a, Dump) and isinstance(b, Dump):
         pairs = pair_files(befores, afters, a._selection, b._selection)
     else:
         pairs = list(zip_longest(befores, afters))
-    return compare(pairs, isomorphic, on_note or warn)
+    notify = on_note or warn
+    ignored = [ignore_attr] if isinstance(ignore_attr, str) else list(ignore_attr)
+    for key in ignored:
+        if not any(node.has_attr(key) for module in befores + afters for node in module.nodes):
+            notify(Note("warning", f"no node has the attribute {key!r}, so ignoring it changes nothing"))
+    return compare(pairs, isomorphic, notify, ignored)
 
 
 def isomorphic(a: Side | Graph, b: Side | Graph) -> bool:

@@ -17,6 +17,7 @@ from irquery.output.text.diffs import diff_lines
 @click.option("--from", "before", metavar="STAGE", help="The stage of A.")
 @click.option("--to", "after", metavar="STAGE", help="The stage of B, or of A if there is no B.")
 @click.option("--isomorphic", is_flag=True, help="Compare operators, wiring and constants only.")
+@click.option("--ignore-attr", metavar="KEY", multiple=True, help="Do not compare this attribute. May be repeated.")
 @shared.choice
 @shared.output
 def command(a: str, b: str | None, before: str | None, after: str | None, isomorphic: bool, **options: Any) -> int:
@@ -35,7 +36,7 @@ def command(a: str, b: str | None, before: str | None, after: str | None, isomor
     console = Console.current()
     old = shared.open_dump([a], options | {"stage": before or options["stage"]})
     new = shared.open_dump([b or a], options | {"stage": after or options["stage"]})
-    changes = diff(old, new, isomorphic=isomorphic, on_note=console.note)
+    changes = diff(old, new, isomorphic=isomorphic, ignore_attr=options["ignore_attr"], on_note=console.note)
     if console.is_json:
         console.write_records(map(change_record, changes))
     else:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeAlias, cast
 from irquery.model.dtypes import of_type_id
 from irquery.model.full_names import is_gradient_scope
 from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
+from irquery.model.sharding import PEER_ATTRS, Layout, read_layouts, read_peer, read_ranks
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
 
@@ -183,6 +184,25 @@ class Node(_Typed):
     def consumers(self, depth: int = 1) -> list[Input]:
         """Return what `find --users` shows: the values up to `depth` steps downstream, depth first, each once."""
         raise NotImplementedError
+
+    @property
+    def in_layout(self) -> tuple[Layout, ...] | None:
+        """For an operator that was sharded with layouts, the layout of each input."""
+        return read_layouts(self.attrs["in_layout"]) if self.has_attr("in_layout") else None
+
+    @property
+    def out_layout(self) -> tuple[Layout, ...] | None:
+        return read_layouts(self.attrs["out_layout"]) if self.has_attr("out_layout") else None
+
+    @property
+    def ranks(self) -> tuple[int, ...] | None:
+        """For a collective, the global ranks of its group, if the dump prints them."""
+        return read_ranks(self._groups_if_printed("rank_").get("primitive", {}))
+
+    @property
+    def peer(self) -> int | None:
+        """For a Send or Receive, the global rank at the other end, if the dump tells it."""
+        return read_peer(self.op, self.attr_groups.get("primitive", {})) if self.op in PEER_ATTRS else None
 
     def has_attr(self, key: str) -> bool:
         return any(key in group for group in self._groups_if_printed(key).values())

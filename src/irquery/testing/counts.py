@@ -4,11 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
-from irquery.diagnostics import Note
 from irquery.dump import Dump
+from irquery.errors import IrqueryError
+from irquery.files.stage_selection import ALL
 from irquery.queries.expectations import Bounds
 from irquery.selectors.keywords import CountArguments, Selectors
-from irquery.testing.failure_report import FailureReport, Source, describe, show_nodes
+from irquery.testing.failure_report import (
+    CompileChoice,
+    FailureReport,
+    RankChoice,
+    Source,
+    StageChoice,
+    describe,
+    show_nodes,
+)
+from irquery.wording import listing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,6 +49,9 @@ def assert_count(
     *,
     at_least: int | None = None,
     at_most: int | None = None,
+    stage: StageChoice = None,
+    compile: CompileChoice = None,
+    rank: RankChoice = None,
     **arguments: Unpack[CountArguments],
 ) -> None:
     """Assert how many nodes the selectors choose, or how many lines hold `text=`.
@@ -51,15 +64,32 @@ def assert_count(
     if count is None and not at_least and at_most is None:
         raise TypeError("give a count, at_most, or an at_least above 0")
     with FailureReport(f"{bounds} of {describe(arguments)}") as report:
-        _check(report, report.open(dump), bounds, arguments)
+        for opened in report.open_chosen(dump, stage, compile, rank):
+            _check(report, opened, bounds, arguments)
 
 
-def assert_absent(dump: Source, **arguments: Unpack[CountArguments]) -> None:
+def assert_absent(
+    dump: Source,
+    *,
+    stage: StageChoice = None,
+    compile: CompileChoice = None,
+    rank: RankChoice = None,
+    **arguments: Unpack[CountArguments],
+) -> None:
     """Assert that no node matches the selectors, or that no line holds `text=`."""
-    assert_count(dump, 0, **arguments)
+    assert_count(dump, 0, stage=stage, compile=compile, rank=rank, **arguments)
 
 
-def assert_change(dump: Source, stage: str, *, before: int, after: int, **arguments: Unpack[CountArguments]) -> None:
+def assert_change(
+    dump: Source,
+    stage: str,
+    *,
+    before: int,
+    after: int,
+    compile: CompileChoice = None,
+    rank: RankChoice = None,
+    **arguments: Unpack[CountArguments],
+) -> None:
     """Assert the count just before a pass, and after it.
 
     assert_change(path, "insert_cast_cpu", before=13, after=32, op="Cast")
@@ -67,10 +97,37 @@ def assert_change(dump: Source, stage: str, *, before: int, after: int, **argume
     if not (isinstance(before, int) and isinstance(after, int)):
         raise TypeError("before and after are both numbers")
     with FailureReport(f"{before} of {describe(arguments)} before {stage} and {after} after it") as report:
-        later = report.open(report.open(dump).stage(stage))
-        del report.dumps[0]
-        earlier = report.open(Dump(later._selection.predecessors()))
-        _check(report, earlier, Bounds(before), arguments, " before it")
-        # Notes about the first count are still shown, but they must not make the second count uncertain.
-        report.notes[:] = [Note("warning", note.text) for note in report.notes if note.kind not in ("read", "note")]
-        _check(report, later, Bounds(after), arguments, " after it")
+        for later in report.open_chosen(dump, stage, compile, rank):
+            earlier = report.open(Dump(later._selection.predecessors()))
+            _check(report, earlier, Bounds(before), arguments, " before it")
+            report.settle_notes()
+            _check(report, later, Bounds(after), arguments, " after it")
+
+
+def assert_stage(
+    dump: Source, stage: str, count: int | None = None, *, compile: CompileChoice = None, rank: RankChoice = None
+) -> None:
+    """Assert how many files a stage has. Without a count, assert that it has some.
+
+    assert_stage(path, "validate", 2)
+    """
+    if not isinstance(stage, str) or not stage or "#" in stage or not isinstance(count, int | None):
+        raise TypeError('give the name of a stage, without #K, and a number: assert_stage(path, "validate", 2)')
+    bounds = Bounds(at_least=1) if count is None else Bounds(count)
+    with FailureReport(f"{bounds} of the files of stage {stage}") as report:
+        for opened in report.open_chosen(dump, ALL, compile, rank):
+            stages = opened.stages()
+            details = []
+            try:
+                chosen = Dump(opened._selection.quiet()).stage(stage)
+            except IrqueryError as error:
+                files = []
+                details.append(str(error))
+                opened._selection.changed(stage=()).choose()  # This notes a compile that stopped early.
+            else:
+                opened._selection.choose()  # This notes what is wrong with the folder.
+                chosen.modules()  # This raises if a file was cut off.
+                names = {each.name for each in chosen._selection.choose()}
+                files = [each.file for each in stages if each.name in names]
+            if not bounds.are_met(len(files), report.notes):
+                raise report.failure(f"found {len(files)}", details or [listing(files)])

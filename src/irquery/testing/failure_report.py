@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import Any
+from typing import Any, Literal
 
 from irquery.diagnostics import Note, warn
 from irquery.dump import Dump, Path, load
 from irquery.errors import IrqueryError
+from irquery.files.stage_selection import ALL
 from irquery.model.graph import Node
 from irquery.output.text.nodes import node_lines
 from irquery.output.text.terminal import escape, render
@@ -17,7 +18,16 @@ from irquery.wording import listing
 __tracebackhide__ = True
 
 Source = Path | Dump
+StageChoice = str | Sequence[str] | None
+CompileChoice = int | str | None
+RankChoice = int | Literal["each"] | None
+
 _MAX_NODES = 10
+_UNCERTAIN = ("floor", "substitute", "doubt")
+_NOTHING_COMPILED = (
+    "hint: nothing was compiled while graphs were saved. The code may have run in PyNative mode (use mindspore.jit "
+    "or GRAPH_MODE), or MindSpore reused a cached compile, such as that of an earlier test"
+)
 
 
 def describe(arguments: Mapping[str, object]) -> str:
@@ -40,13 +50,18 @@ class FailureReport:
         self.wanted = wanted
         self.notes: list[Note] = []
         self.dumps: list[Dump] = []
+        self.rank: int | None = None
+        """The rank that is being tested, with `rank="each"`."""
 
     def __enter__(self) -> FailureReport:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, IrqueryError):
-            raise self.failure("could not tell", str(error).split("\n")) from None
+            details = str(error).split("\n")
+            if error.message == "no MindSpore graph files here":
+                details.append(_NOTHING_COMPILED)
+            raise self.failure("could not tell", details) from None
         if error is None:
             for note in dict.fromkeys(self.notes):
                 warn(note)
@@ -57,8 +72,40 @@ class FailureReport:
         self.dumps.append(Dump(dump._selection.changed(notify=self.notes.append)))
         return self.dumps[-1]
 
-    def require_certainty(self, *kinds: str) -> None:
-        """Fail if there is a note of one of these kinds."""
+    def open_chosen(
+        self, source: Source, stage: StageChoice, compile: CompileChoice, rank: RankChoice
+    ) -> Iterator[Dump]:
+        """Yield the chosen part of a dump: once, or once for each rank."""
+        if rank not in (None, "each") and type(rank) is not int:
+            raise TypeError(f"rank is a number or 'each', not {rank!r}")
+        if compile not in (None, "last") and type(compile) is not int:
+            raise TypeError(f"compile is a number or 'last', not {compile!r}")
+        selection = self.open(source)._selection
+        self.dumps.clear()
+        ranks = [selection.rank if rank is None else rank]
+        if rank == "each":
+            ranks = [*sorted({each.rank for each in selection.changed(stage=()).choose(ALL)})]
+            self.require_certainty()  # A rank that could not be read would not be tested.
+        if compile is not None:
+            selection = selection.changed(compile=compile)
+        if stage is not None:
+            if not stage:
+                raise TypeError("stage is empty")
+            selection = selection.changed(stage=[stage] if isinstance(stage, str) else list(stage))
+        for number in ranks:
+            chosen = selection.changed(rank=number)
+            self.rank = chosen.rank if rank == "each" else None
+            self.dumps.clear()
+            chosen.quiet().choose()  # Report a missing stage, compile or rank now.
+            yield self.open(Dump(chosen))
+            self.settle_notes()
+
+    def settle_notes(self) -> None:
+        """Keep the notes so far as warnings, so that they do not make the next answer uncertain."""
+        self.notes[:] = [Note("warning", note.text) for note in self.notes if note.kind not in ("read", "note")]
+
+    def require_certainty(self, kinds: Sequence[str] = _UNCERTAIN) -> None:
+        """Fail if a note says that what was read may not be all, or may be the wrong thing."""
         for note in self.notes:
             if note.kind in kinds:
                 raise IrqueryError(note.text)
@@ -70,5 +117,7 @@ class FailureReport:
     def failure(self, found: str, details: Iterable[str] = ()) -> AssertionError:
         files = dict.fromkeys(stage.file for dump in self.dumps for stage in dump._selection.quiet().choose())
         notes = [f"note: {note.text}" for note in dict.fromkeys(self.notes) if note.kind != "read"]
+        if self.rank is not None:
+            found = f"on rank {self.rank} {found}"
         lines = [f"wanted {self.wanted}, but {found}", *details, f"read: {listing(list(files)) or 'nothing'}", *notes]
         return AssertionError("\n".join(map(escape, lines)))

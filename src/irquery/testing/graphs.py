@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 
 from irquery.comparison import Side, diff, modules_of
 from irquery.dump import Path
@@ -13,35 +14,66 @@ from irquery.output.atomic_write import write_file
 from irquery.output.ir_printer.module import canonical_lines
 from irquery.output.text.diffs import diff_lines
 from irquery.output.text.terminal import render
-from irquery.testing.failure_report import FailureReport
+from irquery.testing.failure_report import CompileChoice, FailureReport, RankChoice, StageChoice
 
 __tracebackhide__ = True
 
 _MAX_CHANGES = 30
 
 
-def _compare(report: FailureReport, a: Side, b: Side, isomorphic: bool, *advice: str) -> None:
+def _keys(ignore_attr: str | Iterable[str]) -> list[str]:
+    return [ignore_attr] if isinstance(ignore_attr, str) else list(ignore_attr)
+
+
+def _compare(report: FailureReport, a: Side, b: Side, isomorphic: bool, ignored: list[str], *advice: str) -> None:
     sides = [side if isinstance(side, Module) else report.open(side) for side in (a, b)]
-    if changes := diff(*sides, isomorphic=isomorphic, on_note=report.notes.append):
+    if changes := diff(*sides, isomorphic=isomorphic, ignore_attr=ignored, on_note=report.notes.append):
         raise report.failure("they differ", [*map(render, diff_lines(changes, _MAX_CHANGES)), *advice])
+    report.require_certainty()
 
 
-def assert_same_graph(a: Side, b: Side, *, isomorphic: bool = False) -> None:
+def assert_same_graph(a: Side, b: Side, *, isomorphic: bool = False, ignore_attr: str | Iterable[str] = ()) -> None:
     """Assert that `irquery.diff` finds nothing between two paths, dumps or modules."""
     with FailureReport("isomorphic graphs" if isomorphic else "equal graphs") as report:
-        _compare(report, a, b, isomorphic)
+        _compare(report, a, b, isomorphic, _keys(ignore_attr))
 
 
-def assert_matches_saved(dump: Side, saved: Path, *, isomorphic: bool = False) -> None:
+def _update(report: FailureReport, side: Side, path: str, isomorphic: bool, ignored: list[str]) -> None:
+    """Save a graph, unless the file already holds it."""
+    modules = modules_of(side)
+    report.require_certainty()
+    if len(modules) != 1:
+        raise IrqueryError(f"a saved graph holds one file, not {len(modules)}; choose a compile or a rank")
+    try:
+        is_current = not diff(path, modules[0], isomorphic=isomorphic, ignore_attr=ignored, on_note=lambda note: None)
+    except IrqueryError:  # The file is missing or damaged.
+        is_current = False
+    if not is_current:
+        os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
+        write_file(path, canonical_lines(modules[0], with_full_names=False), [modules[0].file])
+
+
+def assert_matches_saved(
+    dump: Side,
+    saved: Path,
+    *,
+    isomorphic: bool = False,
+    ignore_attr: str | Iterable[str] = (),
+    stage: StageChoice = None,
+    compile: CompileChoice = None,
+    rank: RankChoice = None,
+) -> None:
     """Assert that a graph is the one in the file `saved`. `pytest --irquery-update` writes that file."""
-    path = os.fspath(saved)
+    path, ignored = os.fspath(saved), _keys(ignore_attr)
+    if isinstance(dump, Module) and (stage, compile, rank) != (None, None, None):
+        raise TypeError("a module is one file: it has no stage, compile or rank to choose")
+    should_update = getattr(sys.modules.get("irquery.pytest_plugin"), "is_updating", False)
     with FailureReport(f"the graph saved in {path}") as report:
-        if getattr(sys.modules.get("irquery.pytest_plugin"), "is_updating", False):
-            modules = modules_of(dump if isinstance(dump, Module) else report.open(dump))
-            if len(modules) != 1:
-                raise IrqueryError(f"a saved graph holds one file, not {len(modules)}; choose a compile or a rank")
-            os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
-            write_file(path, canonical_lines(modules[0]), [modules[0].file])
-        elif not os.path.isfile(path):
-            raise report.failure("there is no such file; pytest --irquery-update writes it")
-        _compare(report, path, dump, isomorphic, "if this change is intended, run pytest --irquery-update")
+        sides: Iterable[Side] = [dump] if isinstance(dump, Module) else report.open_chosen(dump, stage, compile, rank)
+        for side in sides:
+            if should_update:
+                _update(report, side, path, isomorphic, ignored)
+                should_update = False  # The other ranks must match the first.
+            elif not os.path.isfile(path):
+                raise report.failure("there is no such file; pytest --irquery-update writes it")
+            _compare(report, path, side, isomorphic, ignored, "if this change is intended, run pytest --irquery-update")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from irquery.errors import IrqueryError
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, Primitive, Unresolved
 from irquery.model.values import Object
+from irquery.output.ir_printer import stable_ids
 from irquery.output.ir_printer.values import annotation, constant, device, escaped, location
 from irquery.parser.document import CANONICAL_VERSION
 from irquery.parser.lazy.module import FileModule
@@ -37,26 +38,36 @@ def _one_line(text: str) -> str:
 
 
 class _Writer:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, with_full_names: bool) -> None:
+        self.with_full_names = with_full_names
+        self.id_numbers = stable_ids.IdNumbers()
         self.entry = module.entry or next(iter(module.graphs), None)  # MindSpore can dump a file of no graphs.
         self.graphs = sorted(module.graphs, key=lambda graph: graph is not self.entry)
         edges = [(node, edge) for node in module.nodes for edge in (node.callee, *node.inputs)]
         taken = {_safe(edge.text[1:]) for _, edge in edges if isinstance(edge, Unresolved)}
-        self.graph_names = {graph: _unique(_safe(graph.name) or "graph", taken) for graph in self.graphs}
+        self.graph_names = {
+            graph: _unique(stable_ids.graph_name(_safe(graph.name)) or "graph", taken) for graph in self.graphs
+        }
         parameters = [parameter for graph in self.graphs for parameter in graph.parameters]
-        self.ids: dict[Node | Parameter, str] = {p: f"%para{n}_{_safe(p.name)}" for n, p in enumerate(parameters, 1)}
+        self.ids: dict[Node | Parameter, str] = {p: f"%para{n}_{self._name(p)}" for n, p in enumerate(parameters, 1)}
         self.nodes = {graph: [node for node in graph.nodes if node.original is node] for graph in self.graphs}
         captured = {edge for node, edge in edges if isinstance(edge, Node) and edge.graph is not node.graph}
         self.names: dict[Node, str] = {}
         for graph, nodes in self.nodes.items():
             self._name_nodes(graph, [node for node in nodes if node.id], captured)
 
+    def _name(self, value: Node | Parameter) -> str:
+        if isinstance(value, Parameter) and value.graph is self.entry:
+            return _safe(value.name)
+        return stable_ids.value_name(_safe(value.name))
+
     def _name_nodes(self, graph: Graph, nodes: list[Node], captured: set[Node]) -> None:
         """Number a graph's nodes. Other graphs refer to a captured node by name, so that name must be unique."""
-        taken = {_safe(node.name) for node in nodes if node not in captured} | {_safe(p.name) for p in graph.parameters}
+        values: list[Node | Parameter] = [*nodes, *graph.parameters]
+        taken = {self._name(value) for value in values if value not in captured}
         for number, node in enumerate(nodes):
             self.ids[node] = f"%{number}"
-            name = _safe(node.name)
+            name = self._name(node)
             self.names[node] = _unique(re.sub(r"^(?=para\d|$)", "_", name), taken) if node in captured else name
 
     def operand(self, value: Input, user: Node) -> str:
@@ -81,11 +92,13 @@ class _Writer:
 
     def node(self, node: Node) -> Iterator[str]:
         start = f"{self.ids[node]}({self.names[node]}) = " if node.id else ""
-        groups = [] if node.instance_name is None else [f"{{instance name: {constant(node.instance_name)}}}"]
+        groups = []
+        if node.instance_name is not None:
+            groups.append(f"{{instance name: {constant(stable_ids.instance_name(node.instance_name))}}}")
         order = [*_LABELS, *sorted(node.attr_groups.keys() - {*_LABELS, "strategy"}), "strategy"]
         for name in order:
             if attrs := node.attr_groups.get(name):
-                entries = ", ".join(f"{key}: {constant(attrs[key])}" for key in sorted(attrs))
+                entries = ", ".join(f"{key}: {self.id_numbers.attribute(key, attrs[key])}" for key in sorted(attrs))
                 label = "" if name == "strategy" else _LABELS.get(name, f"{name}: ")
                 groups.append(f"{label}{{{entries}}}")
         operands = ", ".join(self.operand(value, node) for value in node.inputs)
@@ -95,7 +108,7 @@ class _Writer:
             yield _type_line(inputs, [annotation(node.type)] if node.id else None)
             if node.device_inputs or node.device_outputs:
                 yield _type_line(map(device, node.device_inputs), map(device, node.device_outputs))
-        if node.full_name is not None:
+        if node.full_name is not None and self.with_full_names:
             yield f"{_ANNOTATION_INDENT}# Fullname with scope: ({_one_line(node.full_name)})"
         elif node.scope is not None:
             yield f"{_ANNOTATION_INDENT}# Scope: ({_one_line(node.scope)})"
@@ -148,11 +161,14 @@ def _require_same(module: Module, copy: Module) -> None:
         raise IrqueryError("cannot export as IR: it holds a name that would not read back", module.file, line)
 
 
-def canonical_lines(module: Module) -> Iterator[str]:
-    """Return the text, line by line. A module with raw text or ambiguous wiring cannot be written."""
+def canonical_lines(module: Module, with_full_names: bool = True) -> Iterator[str]:
+    """Return the text, line by line. A module with raw text or ambiguous wiring cannot be written.
+
+    The numbers in full names can depend on earlier compiles. Without `with_full_names`, only scopes are written.
+    """
     for raw in module.unparsed:
         raise IrqueryError(f"cannot export as IR: the {raw.part} here cannot be read", module.file, raw.line)
     require_known_wiring(module)
-    lines = [line + "\n" for line in _Writer(module).lines()]
+    lines = [line + "\n" for line in _Writer(module, with_full_names).lines()]
     _require_same(module, FileModule("".join(lines).encode("utf-8", "replace"), "the export"))
     return iter(lines)

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from irquery.model.graph import CALL, Input, Node, Parameter, cast_dtype, show_input
 from irquery.model.locations import Frame, Stack, user_frames
-from irquery.model.values import show
+from irquery.output.text.sharding import sharding_marks
 from irquery.output.text.terminal import Line, Span, shorten, table
 from irquery.wording import plural
 
@@ -28,8 +28,7 @@ def marks_text(node: Node) -> str:
         marks.append("gradient")
     if is_fused(node):
         marks.append("fused")
-    if (strategy := node.strategy) is not None:
-        marks.append(f"strategy {show(strategy)}")
+    marks += sharding_marks(node)
     marks += _device_dtype_marks(node)
     if node.device_outputs and (formats := [each.format for each in node.device_outputs if each and each.format]):
         marks.append(",".join(dict.fromkeys(formats)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
@@ -10,6 +10,7 @@ from irquery.model.graph import Input, Module, Node, Parameter, Primitive, Unres
 from irquery.model.values import Raw
 from irquery.queries.diff.equivalence import LINKS, Aspect, own_differences, parameter_differences, same_constant
 from irquery.queries.diff.isomorphism import Pairs, are_isomorphic, pair_in_step
+from irquery.queries.diff.links import Links
 from irquery.queries.diff.node_matching import guess_pairs
 
 
@@ -73,13 +74,19 @@ def _differences(x: Node, y: Node, pairs: Pairs, is_structural: bool) -> tuple[A
     return tuple(aspects)
 
 
-def _node_changes(a: Module, b: Module, pairs: Pairs, is_structural: bool) -> list[Change]:
+def _node_changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: Collection[str]) -> list[Change]:
+    links = Links(a, b, pairs)
+    ignored_aspects = {f"{kind} {key}" for kind in ("attribute", "strategy") for key in ignored}
     befores = {after: before for before, after in pairs.items()}
     changes = [Change("removed", node, None) for node in a.nodes if node not in pairs]
     for node in b.nodes:
         if node not in befores:
             changes.append(Change("added", None, node))
-        elif aspects := _differences(befores[node], node, pairs, is_structural):
+            continue
+        aspects = _differences(befores[node], node, pairs, is_structural)
+        if not is_structural:
+            aspects += tuple(links.differences(befores[node], node))
+        if aspects := tuple(aspect for aspect in aspects if aspect[0] not in ignored_aspects):
             changes.append(Change("changed", befores[node], node, aspects))
     return changes
 
@@ -112,8 +119,8 @@ def _moved_parameters(a: Module, pairs: Pairs) -> Iterator[Change]:
                 yield Change("changed", parameter, pairs[parameter], (("position", str(index), str(new_index)),))
 
 
-def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool) -> list[Change]:
-    changes = _node_changes(a, b, pairs, is_structural)
+def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: Collection[str]) -> list[Change]:
+    changes = _node_changes(a, b, pairs, is_structural, ignored)
     changes += list(_parameter_changes(a, b, pairs, is_structural, changes))
     return changes or list(_moved_parameters(a, pairs))
 
@@ -123,8 +130,8 @@ def _changes_only_attributes(change: Change) -> bool:
     return bool(change.aspects) and all(what.startswith("attribute ") for what, _, _ in change.aspects)
 
 
-def list_changes(a: Module, b: Module, is_structural: bool = False) -> list[Change]:
-    """Return the changes from `a` to `b`.
+def list_changes(a: Module, b: Module, is_structural: bool = False, ignored: Collection[str] = ()) -> list[Change]:
+    """Return the changes from `a` to `b`, apart from those of the `ignored` attributes.
 
     The list is empty only if a one-to-one pairing makes every node equal to its counterpart, or,
     with `is_structural`, if the entry graphs are isomorphic. The exact pairing is tried first. If
@@ -133,8 +140,8 @@ def list_changes(a: Module, b: Module, is_structural: bool = False) -> list[Chan
     if is_structural and a.entry and b.entry and are_isomorphic(a.entry, b.entry):
         return []
     pairs = pair_in_step(a, b)
-    exact = None if pairs is None else _changes(a, b, pairs, is_structural)
+    exact = None if pairs is None else _changes(a, b, pairs, is_structural, ignored)
     if exact is not None and (len(exact) <= 1 or all(map(_changes_only_attributes, exact))):
         return exact
-    guessed = _changes(a, b, guess_pairs(a, b, is_structural), is_structural)
+    guessed = _changes(a, b, guess_pairs(a, b, is_structural), is_structural, ignored)
     return exact if exact is not None and len(exact) <= len(guessed) else guessed

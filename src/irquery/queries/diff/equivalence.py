@@ -7,6 +7,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from irquery.model.graph import ID_ATTRS, Graph, Input, Node, Parameter, Primitive, Unresolved
+from irquery.model.link_ids import without_link_id
 from irquery.model.values import Object, Tensor, Value, show
 from irquery.parser.lazy.node import FileNode
 
@@ -96,7 +97,12 @@ def _attrs(node: Node) -> Mapping[tuple[str, str], Value]:
     }
 
 
-def _has_same_attr_text(a: Node, b: Node) -> bool:
+def _same_attribute(key: str, a: Value, b: Value) -> bool:
+    """Compare two values without the id that links nodes. `Links` compares the links."""
+    return same_constant(without_link_id(key, a), without_link_id(key, b))
+
+
+def has_same_attr_text(a: Node, b: Node) -> bool:
     return isinstance(a, FileNode) and isinstance(b, FileNode) and a.prints_same_attrs(b)
 
 
@@ -139,11 +145,11 @@ def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
         and _producer_types(a) == _producer_types(b)
     ):
         yield "device inputs", _listed(a.device_inputs), _listed(b.device_inputs)
-    if _has_same_attr_text(a, b):
+    if has_same_attr_text(a, b):
         return
     before, after = _attrs(a), _attrs(b)
     for key in sorted(before.keys() | after.keys()):
-        if key not in before or key not in after or not same_constant(before[key], after[key]):
+        if key not in before or key not in after or not _same_attribute(key[1], before[key], after[key]):
             old, new = (show(attrs[key]) if key in attrs else None for attrs in (before, after))
             yield f"{'strategy' if key[0] == 'strategy' else 'attribute'} {key[1]}", old, new
 
@@ -167,7 +173,8 @@ class Labeller:
 
     def _group(self, group: Mapping[str, Value]) -> int:
         if id(group) not in self._groups:  # Equal groups are mostly one object.
-            self._groups[id(group)] = sum(hash((key, _hash_key(v))) for key, v in group.items() if key not in ID_ATTRS)
+            keys = group.keys() - ID_ATTRS
+            self._groups[id(group)] = sum(hash((key, _hash_key(without_link_id(key, group[key])))) for key in keys)
         return self._groups[id(group)]
 
     def label(self, node: Node) -> int:

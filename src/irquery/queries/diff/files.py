@@ -83,7 +83,9 @@ def _pair_stages(befores: Sequence[Module], afters: Sequence[Module], dump: Stag
     raise IrqueryError("no compile has both stages; name the two files to compare them anyway")
 
 
-def compare(pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notify) -> list[Change]:
+def compare(
+    pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notify, ignored: Sequence[str] = ()
+) -> list[Change]:
     """Compare pairs of modules. If one side of a pair is None, all nodes of the other side are added or removed."""
     if len(pairs) > 1:
         befores = sum(before is not None for before, _ in pairs)
@@ -96,7 +98,7 @@ def compare(pairs: Sequence[tuple[Any, Any]], is_structural: bool, notify: Notif
             _require_wiring(module)
             unprinted_count += sum(unprinted(node.inputs) for node in module.nodes)
         if a and b:
-            changes += list_changes(a, b, is_structural)
+            changes += list_changes(a, b, is_structural, ignored)
             for module in (a, b):
                 _require_readable(module, ("node",) if is_structural else ("node", "attributes", "types"))
         elif a:

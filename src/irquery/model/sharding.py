@@ -1,0 +1,44 @@
+"""What the attributes of a sharded operator or a collective say."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from irquery.model.values import Value
+
+Layout = Mapping[str, Value]
+"""How one tensor is split: `device_matrix`, `tensor_map` and, where printed, `alias_name`."""
+
+PEER_ATTRS = {"Send": ("dst_global_rank", "dest_rank"), "Receive": ("src_global_rank", "src_rank")}
+"""For each operator with a peer, the attributes that hold the peer's global rank and its rank in the group."""
+
+
+def read_layouts(value: Value) -> tuple[Layout, ...] | None:
+    """Return the layouts in the value of `in_layout` or `out_layout`."""
+    if not isinstance(value, tuple | list):
+        return None
+    layouts = tuple({str(key): item for key, item in each.items()} for each in value if isinstance(each, dict))
+    return layouts if layouts and len(layouts) == len(value) else None
+
+
+def read_ranks(attrs: Mapping[str, Value]) -> tuple[int, ...] | None:
+    """Return the global ranks of a collective's group, from the attributes of its primitive."""
+    for key in ("group_rank_ids", "rank_list"):
+        value = attrs.get(key)
+        if isinstance(value, tuple | list):
+            ranks = tuple(int(rank) for rank in value if isinstance(rank, int))
+            if ranks and len(ranks) == len(value):
+                return ranks
+    return None
+
+
+def read_peer(op: str, attrs: Mapping[str, Value]) -> int | None:
+    """Return the global rank at the other end of a Send or Receive, from the attributes of its primitive."""
+    global_rank, rank_in_group = (attrs.get(key) for key in PEER_ATTRS[op])
+    if isinstance(global_rank, int):
+        return int(global_rank)
+    if not isinstance(rank_in_group, int):
+        return None
+    if ranks := read_ranks(attrs):
+        return ranks[rank_in_group] if 0 <= rank_in_group < len(ranks) else None
+    return int(rank_in_group) if str(attrs.get("group")).endswith("_world_group") else None
