@@ -8,7 +8,7 @@ import pytest
 from mindspore import nn, ops
 
 import irquery
-from irquery.testing import assert_absent, assert_count
+from irquery.testing import assert_absent, assert_count, assert_stage
 
 FOLDERS = []
 
@@ -39,6 +39,20 @@ def test_each_test_has_its_own_dump(ir_dump, mine, other):
     assert_absent(irquery.load(ir_dump, stage="all"), op=other)
     assert len(irquery.load(ir_dump).stages()) > 50
     FOLDERS.append(ir_dump)
+
+
+@pytest.mark.ir_dump(level=1)
+def test_the_marker_sets_the_level(ir_dump):
+    run(ops.Sin())
+    assert_stage(ir_dump, "validate", 1)
+    assert_stage(ir_dump, "opt_a", 0)
+
+
+def test_pynative_mode_gets_a_hint(ir_dump):
+    ms.set_context(mode=ms.PYNATIVE_MODE)
+    ops.Cos()(ms.Tensor([1.0])).asnumpy()
+    with pytest.raises(AssertionError, match="PyNative"):
+        assert_count(ir_dump, 1, op="Cos")
 
 
 def test_nothing_is_saved_afterwards(tmp_path, monkeypatch):

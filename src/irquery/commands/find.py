@@ -29,7 +29,7 @@ from irquery.selectors.line_notes import note_unsure_lines
 def command(paths: tuple[str, ...], inputs: int, users: int, params: bool, **options: Any) -> int:
     """List the nodes that the selectors choose, one a line.
 
-    Each line has the place in the dump, the call, its type, its strategy and device format where
+    Each line has the place in the dump, the call, its type, its sharding and device format where
     the dump has them, and the innermost line of your own code.
 
     \b

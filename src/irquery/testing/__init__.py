@@ -4,16 +4,20 @@ Each takes a path or a `Dump`. Every assertion fails if its input is missing: a 
 of data. It also fails if the input could be read only in part.
 """
 
-from irquery.testing.counts import assert_absent, assert_change, assert_count
+from irquery.testing.counts import assert_absent, assert_change, assert_count, assert_stage
 from irquery.testing.graphs import assert_matches_saved, assert_same_graph
 from irquery.testing.structure import assert_every, assert_order
+from irquery.testing.values import assert_inputs, assert_param
 
 __all__ = [
     "assert_absent",
     "assert_change",
     "assert_count",
     "assert_every",
+    "assert_inputs",
     "assert_matches_saved",
     "assert_order",
+    "assert_param",
     "assert_same_graph",
+    "assert_stage",
 ]
