@@ -1,7 +1,6 @@
 """Sharded graphs: what `find` shows, how they compare and are saved, and the assertions on them."""
 
 import re
-import shutil
 
 import pytest
 
@@ -45,6 +44,7 @@ def test_find_shows_layouts_ranks_and_peers():
     assert "[layout (dp+sp, None), (None, mp) on dp=2, sp=2, mp=2]" in run(f"find --op MatMul {LAYOUT}").out
     assert irquery.load(LAYOUT).find(op="MatMul")[0].in_layout[0]["tensor_map"] == ((2, 1), -1)
     assert "[ranks 0,4]" in run(f"find --op AllReduce {A}").out
+    assert irquery.load(A, stage="step_parallel_end").find(op="AllReduce")[0].ranks == (0, 1, 2, 3)
     assert "[to rank 4]" in run(f"find --op Send --rank 0 {PIPELINE}").out
     # The primal attributes have a dest_rank too, but that is a pipeline stage.
     assert {node.peer for node in irquery.load(PIPELINE, rank=0).find(op=["Send", "Receive"])} == {4}
@@ -93,7 +93,8 @@ def test_updating_leaves_an_equal_file_alone(tmp_path, updating):
     assert saved.read_text() == old
     assert_matches_saved(LAYOUT, saved)
     assert "in_layout" in saved.read_text()
-    assert "on rank 4 they differ" in failure(assert_matches_saved, PIPELINE, saved, rank="each")
+    write(tmp_path, {"d/rank_0/1_validate_0001.ir": chain("Abs"), "d/rank_1/1_validate_0001.ir": chain("Neg")})
+    assert "on rank 1 they differ" in failure(assert_matches_saved, tmp_path / "d", saved, rank="each")
 
 
 def test_each_rank_is_tested_by_itself(tmp_path):
@@ -106,6 +107,9 @@ def test_each_rank_is_tested_by_itself(tmp_path):
     assert "on rank 1" in failure(assert_every, tmp_path, op="Abs", has={"dtype": "float32"}, rank="each")
     assert "no rank 7" in failure(assert_absent, tmp_path, op="Abs", rank=7)
     assert "no compile 3" in failure(assert_absent, tmp_path, op="Abs", compile=3)
+    assert "lacks rank_1" in failure(assert_absent, PIPELINE, op="Abs", rank="each")
+    (tmp_path / "rank_2").mkdir()
+    assert "rank_2" in failure(assert_absent, tmp_path, op="Cos", rank="each")
 
 
 def test_stages():
@@ -118,19 +122,16 @@ def test_stages():
 
 
 def test_a_compile_that_stopped_early_proves_nothing(tmp_path, updating):
-    dump = tmp_path / "dump"
-    dump.mkdir()
-    shutil.copy("2.10.0/amp/01_type_inference_0001.ir", dump)
     write(tmp_path, {"small/00_bootstrap_0000.ir": chain("Abs", "Neg")})
-    small = tmp_path / "small"
+    dump = tmp_path / "small"
     for message in (
         failure(assert_stage, dump, "opt_a", 0),
         failure(assert_same_graph, dump, dump),
         failure(assert_matches_saved, dump, tmp_path / "saved.ir"),
-        failure(assert_every, small, op="Abs", has={"dtype": "float32"}),
-        failure(assert_order, small, "Abs", "Neg"),
-        failure(assert_param, small, "x"),
-        failure(assert_inputs, small, "Neg", ["Abs"]),
+        failure(assert_every, dump, op="Abs", has={"dtype": "float32"}),
+        failure(assert_order, dump, "Abs", "Neg"),
+        failure(assert_param, dump, "x"),
+        failure(assert_inputs, dump, "Neg", ["Abs"]),
     ):
         assert re.search("could not tell\n.*validate", message)
     assert not (tmp_path / "saved.ir").exists()

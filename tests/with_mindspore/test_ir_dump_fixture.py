@@ -41,11 +41,11 @@ def test_each_test_has_its_own_dump(ir_dump, mine, other):
     FOLDERS.append(ir_dump)
 
 
-@pytest.mark.ir_dump(level=1)
+@pytest.mark.ir_dump(level=3)
 def test_the_marker_sets_the_level(ir_dump):
     run(ops.Sin())
     assert_stage(ir_dump, "validate", 1)
-    assert_stage(ir_dump, "opt_a", 0)
+    assert_stage(ir_dump, "opt_substep_*")  # Only level 3 saves these.
 
 
 def test_pynative_mode_gets_a_hint(ir_dump):

@@ -197,7 +197,7 @@ class Node(_Typed):
     @property
     def ranks(self) -> tuple[int, ...] | None:
         """For a collective, the global ranks of its group, if the dump prints them."""
-        return read_ranks(self._groups_if_printed("rank_").get("primitive", {}))
+        return read_ranks(self._groups_if_printed("rank").get("primitive", {}))
 
     @property
     def peer(self) -> int | None:

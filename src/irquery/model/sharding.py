@@ -29,6 +29,9 @@ def read_ranks(attrs: Mapping[str, Value]) -> tuple[int, ...] | None:
             ranks = tuple(int(rank) for rank in value if isinstance(rank, int))
             if ranks and len(ranks) == len(value):
                 return ranks
+    words = str(attrs.get("group_ranks")).split("-")  # Earlier stages print only this, as "0-1-2-3".
+    if all(word.isdecimal() and len(word) < 10 for word in words):
+        return tuple(map(int, words))
     return None
 
 

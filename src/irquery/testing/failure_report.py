@@ -84,7 +84,8 @@ class FailureReport:
         self.dumps.clear()
         ranks = [selection.rank if rank is None else rank]
         if rank == "each":
-            ranks = [*sorted({each.rank for each in selection.changed(stage=()).choose(ALL)})]
+            ranks = [*sorted({each.rank for each in Dump(selection.changed(stage=())).stages()})]
+            selection.changed(stage=()).choose(ALL)
             self.require_certainty()  # A rank that could not be read would not be tested.
         if compile is not None:
             selection = selection.changed(compile=compile)
