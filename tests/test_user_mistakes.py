@@ -80,7 +80,7 @@ def test_a_sum_over_stages_says_so():
 
 def test_arguments_in_the_wrong_place():
     with pytest.raises(TypeError, match=r"irquery\.load\(path, stage=\.\.\.\)"):
-        assert_count(LENET, 2, op="Conv2D", stage="validate")
+        irquery.load(LENET).count(op="Conv2D", stage="validate")
     with pytest.raises(TypeError, match="the dump comes first"):
         assert_count(2, LENET, op="Conv2D")
 
