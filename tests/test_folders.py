@@ -104,7 +104,7 @@ def test_a_rank_folder_beside_a_run_on_one_device_may_be_empty(tmp_path):
 
 def test_a_missing_rank_proves_no_absence(tmp_path):
     write(tmp_path, {f"rank_{rank}/{VALIDATE}": ONE for rank in (0, 2)})
-    assert "lacks rank_1" in refusal("count --op Neg --expect 0", tmp_path)
+    assert "lacks rank_1" in run("count --op Neg --expect 0", tmp_path).err
     assert count("--op Neg --expect 0 --rank 2", tmp_path) == 0
 
 
@@ -172,3 +172,10 @@ def test_trace_folds_graphs_that_have_no_history(tmp_path):
     lines = run("trace --op Add", tmp_path).out.splitlines()
     assert (len(lines), lines[2], lines[3].split()[:4]) == (4, "compile 0, other graphs", ["3", "in", "2", "files"])
     assert "compile 0, expand_Muls" in run("trace --op Add --unfold", tmp_path).out
+
+
+def test_diff_of_paths_pairs_ranks_by_number(tmp_path):
+    for side, ranks in (("a", (0, 1)), ("b", (0, 2))):
+        write(tmp_path / side, {f"rank_{rank}/00_validate_0000.ir": chain("Neg") for rank in ranks})
+    with pytest.warns(irquery.IrqueryWarning):
+        assert {change.change for change in irquery.diff(tmp_path / "a", tmp_path / "b")} == {"added", "removed"}

@@ -107,7 +107,8 @@ def test_each_rank_is_tested_by_itself(tmp_path):
     assert "on rank 1" in failure(assert_every, tmp_path, op="Abs", has={"dtype": "float32"}, rank="each")
     assert "no rank 7" in failure(assert_absent, tmp_path, op="Abs", rank=7)
     assert "no compile 3" in failure(assert_absent, tmp_path, op="Abs", compile=3)
-    assert "lacks rank_1" in failure(assert_absent, PIPELINE, op="Abs", rank="each")
+    with pytest.warns(irquery.IrqueryWarning, match="lacks rank_1"):
+        assert_absent(PIPELINE, op="Abs", rank="each")
     (tmp_path / "rank_2").mkdir()
     assert "rank_2" in failure(assert_absent, tmp_path, op="Cos", rank="each")
 

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import zip_longest
 
 from irquery.diagnostics import Note, Notify, warn
 from irquery.dump import Dump, Path, load
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Graph, Module
 from irquery.queries.diff.changes import Change, require_known_wiring
-from irquery.queries.diff.files import compare, pair_files
+from irquery.queries.diff.files import compare, find_doubts, pair_files
 from irquery.queries.diff.isomorphism import are_isomorphic
 
 Side = Path | Dump | Module
 
 
+def _opened(side: Side, on_note: Notify | None = None) -> Dump | Module:
+    return side if isinstance(side, Dump | Module) else load(side, on_note=on_note)
+
+
 def modules_of(side: Side, on_note: Notify | None = None) -> list[Module]:
     """Return the modules of one side of a comparison."""
-    if isinstance(side, Module):
-        return [side]
-    dump = side if isinstance(side, Dump) else load(side, on_note=on_note)
+    dump = _opened(side, on_note)
+    if isinstance(dump, Module):
+        return [dump]
     try:
         return dump.modules()
     except IncompleteError as error:  # The missing part would look like a change, so give no partial answer.
@@ -36,11 +39,10 @@ def diff(
     `isomorphic`, attributes and types are ignored too. `ignore_attr` names more attributes to ignore.
     An input with no single source is an error.
     """
-    befores, afters = modules_of(a, on_note), modules_of(b, on_note)
-    if isinstance(a, Dump) and isinstance(b, Dump):
-        pairs = pair_files(befores, afters, a._selection, b._selection)
-    else:
-        pairs = list(zip_longest(befores, afters))
+    a, b = _opened(a, on_note), _opened(b, on_note)
+    befores, afters = modules_of(a), modules_of(b)
+    selections = [side._selection for side in (a, b) if isinstance(side, Dump)]
+    pairs = pair_files(befores, afters, selections)
     notify = on_note or warn
     ignored = [ignore_attr] if isinstance(ignore_attr, str) else list(ignore_attr)
     for key in ignored:
@@ -51,8 +53,13 @@ def diff(
 
 def isomorphic(a: Side | Graph, b: Side | Graph) -> bool:
     """Whether operators, wiring and constants are the same, as MindSpore's `Isomorphic` judges."""
-    ours, theirs = _entry_graphs(a), _entry_graphs(b)
-    return len(ours) == len(theirs) and all(map(are_isomorphic, ours, theirs))
+    sides = [side if isinstance(side, Graph) else _opened(side) for side in (a, b)]
+    ours, theirs = map(_entry_graphs, sides)
+    if len(ours) != len(theirs) or not all(map(are_isomorphic, ours, theirs)):
+        return False
+    if doubts := find_doubts([side._selection for side in sides if isinstance(side, Dump)]):
+        raise IrqueryError(f"cannot prove that the graphs are the same: {doubts[0].text}")
+    return True
 
 
 def _entry_graphs(side: Side | Graph) -> list[Graph]:

@@ -35,12 +35,6 @@ class FileQuery:
         return module
 
 
-def _has_data(module: FileModule, kind: str) -> bool:
-    if kind == "device types":
-        return any(any(node.device_dtypes) for node in module.records())
-    return integrity.has_data(module, kind)
-
-
 def run_on_file(
     query: FileQuery, path: str, read: Callable[[str], FileModule] = read_module
 ) -> tuple[FileResult, FileModule | None]:
@@ -58,7 +52,7 @@ def run_on_file(
                 result.problems.append(IrqueryError(message, path, lost[0].line))
             if cut_line := integrity.find_cut_line(module, query.needs):
                 result.problems.append(cut_line)
-        missing_data = next((kind for kind in query.needs if not _has_data(module, kind)), None)
+        missing_data = next((kind for kind in query.needs if not integrity.has_data(module, kind)), None)
         if missing_data and not truncation:
             result.missing_data = missing_data
         else:
@@ -149,7 +143,7 @@ class _HasData(FileQuery):
         self.kind = kind
 
     def run(self, module: FileModule, result: FileResult) -> bool:
-        return _has_data(module, self.kind)
+        return integrity.has_data(module, self.kind)
 
 
 def _missing_data_error(selection: StageSelection, kind: str, stages: list[Stage]) -> MissingDataError:

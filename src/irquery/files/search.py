@@ -104,8 +104,8 @@ class FolderSearch:
         if count:
             example = next(rank for rank in range(first, max(folders)) if rank not in folders)
             others = f" and {plural(count - 1, 'other rank')}" if count > 1 else ""
-            text = f"{parent or '.'} lacks rank_{example}{others}; use --rank to choose one that is there"
-            self.missing_ranks.append(Note("floor", text))
+            text = f"{parent or '.'} lacks rank_{example}{others}"
+            self.missing_ranks.append(Note("warning", text))  # Not an error: a dry run dumps only the chosen ranks.
 
 
 def _has_path_in(folders: dict[int, str], paths: set[str]) -> bool:

@@ -91,10 +91,15 @@ def find_cut_line(module: FileModule, needs: Sequence[str]) -> IrqueryError | No
 
 
 def has_data(module: FileModule, kind: str) -> bool:
-    """Whether any node has `locations`, `scopes`, `full names`, `attributes`, `types` or `directions`."""
+    """Whether any node has a kind of data.
+
+    The kinds are `locations`, `scopes`, `full names`, `attributes`, `types`, `device types` and `directions`.
+    """
     nodes = list(module.records())
     if kind == "locations":
         return any(node.annotations.locations.stop and any(node.stacks) for node in nodes)
+    if kind == "device types":
+        return any(any(node.device_dtypes) for node in nodes)
     if kind == "scopes":
         return any(node.scope or node.full_name for node in nodes)
     if kind == "full names":

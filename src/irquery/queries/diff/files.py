@@ -43,18 +43,30 @@ class FilePairs(list[tuple[Any, Any]]):
 
 
 def pair_files(
-    befores: Sequence[Module], afters: Sequence[Module], a: StageSelection, b: StageSelection
+    befores: Sequence[Module], afters: Sequence[Module], selections: Sequence[StageSelection]
 ) -> list[tuple[Any, Any]]:
-    """Pair ranks by number, and their compiles in order. Two stages of one dump are paired within each compile."""
-    if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
-        pairs = FilePairs(_pair_ranks(befores, afters, a.notify))
+    """Pair ranks by number, and their compiles in order. Two stages of one dump are paired within each compile.
+
+    `selections` has one item for each side that is a dump, and none for a side that is a single module.
+    """
+    if len(selections) < 2:
+        pairs = FilePairs(zip_longest(befores, afters))
     else:
-        pairs = FilePairs(_pair_stages(befores, afters, a))
-    notes: list[Note] = []
-    for selection in (a, b):
-        selection.changed(notify=notes.append).choose()
-    pairs.doubts = [note for note in notes if note.kind in ("floor", "substitute", "doubt")]
+        a, b = selections
+        if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
+            pairs = FilePairs(_pair_ranks(befores, afters, a.notify))
+        else:
+            pairs = FilePairs(_pair_stages(befores, afters, a))
+    pairs.doubts = find_doubts(selections)
     return pairs
+
+
+def find_doubts(selections: Sequence[StageSelection]) -> list[Note]:
+    """Return the notes that say that the chosen files may not be all that should be compared."""
+    notes: list[Note] = []
+    for selection in selections:
+        selection.changed(notify=notes.append).choose()
+    return [note for note in notes if note.kind in ("floor", "substitute", "doubt")]
 
 
 def _pair_ranks(befores: Sequence[Module], afters: Sequence[Module], notify: Notify) -> list[tuple[Any, Any]]:
