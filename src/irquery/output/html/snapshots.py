@@ -22,7 +22,7 @@ from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.diff.changes import Change, require_known_wiring
-from irquery.queries.explain.explain import best_name
+from irquery.queries.explain.names import best_name
 from irquery.selectors.line_notes import note_short_stacks
 from irquery.selectors.selector import Selector
 from irquery.wording import plural

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, show_input
 from irquery.model.locations import Frame
-from irquery.output.text.nodes import stack_lines
-from irquery.output.text.terminal import Line, shorten, table, width
-from irquery.queries.explain.explain import Explanation, FailedCall, best_name
+from irquery.output.text.failed_call import call_stack_lines, failed_call_lines
+from irquery.output.text.terminal import Line, shorten, width
+from irquery.queries.explain.explain import Explanation
 from irquery.wording import plural
 
-_MOST_INPUTS = 8
 _MOST_MESSAGE_LINES = 16
 _DEEP = 100  # Calls. Ordinary models stay far below it.
 
@@ -31,37 +29,6 @@ def _excerpt(frame: Frame) -> Iterator[Line]:
         start = width(shown(frame.column))
         length = width(shown(frame.end_column)) - start if frame.end_line == frame.line else 1
         yield ["    ", " " * start, ("^" + "~" * (length - 1), "error")]
-
-
-def _callee(node: Node) -> str:
-    """Cells are graphs with names such as `construct` and `Default`, which must not look like operators."""
-    if isinstance(node.callee, Graph | Unresolved):
-        return f"the graph {best_name(node)}"
-    return best_name(node)
-
-
-def _origin(source: Input) -> Line:
-    if isinstance(source, Node):
-        frame = source.user_frame or (source.frames[-1] if source.frames else None)
-        text = shorten((frame.text or "").strip(), 60) if frame else ""
-        named = source.op == "resolve" and len(source.inputs) > 1
-        what = str(source.inputs[1]) if named else _callee(source)
-        return [f"from {shorten(what, 50)} ({source.id})", (str(frame or ""), "place"), text]
-    if isinstance(source, Parameter):
-        name = source.name.lstrip("фΦ")  # The mark of a variable that is passed into a branch or a loop.
-        return [f"the {'weight' if source.is_weight else 'argument'} {name}"]
-    return [shorten(show_input(source), 60)]
-
-
-def _call_lines(title: str, call: FailedCall) -> Iterator[Line]:
-    yield [f"{title}: ", (shorten(_callee(call.node), 80), "op"), "  ", (f"{call.node.file}:{call.node.line}", "faint")]
-    rows: list[Line] = [
-        [f"  input {index}", (shorten(str(argument.type or "not inferred"), 64), "type"), *_origin(argument.source)]
-        for index, argument in enumerate(call.arguments[:_MOST_INPUTS])
-    ]
-    yield from table(rows)
-    if more := len(call.arguments[_MOST_INPUTS:]):
-        yield [(f"  ... and {more} more inputs", "faint")]
 
 
 def _message_lines(explanation: Explanation) -> Iterator[Line]:
@@ -94,17 +61,12 @@ def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Li
     yield []
     yield from _place_lines(explanation)
     if explanation.calls:
-        failed = explanation.calls[-1]
-        yours = next((call for call in reversed(explanation.calls) if call.node.user_frame), failed)
-        if yours is not failed:
-            yield from _call_lines("Your call", yours)
-        yield from _call_lines("Failed in" if yours is failed else "Failed inside it, in", failed)
+        yield from failed_call_lines(explanation.calls)
     elif explanation.op:
         yield ["Failed in: ", (explanation.op, "op")]
     if explanation.frames:
         if explanation.op:
             yield []
-        yield ["Call stack, outermost first:"]
-        yield from stack_lines(explanation.frames, all_frames)
+        yield from call_stack_lines(explanation.frames, explanation.calls, all_frames)
     if explanation.named_file:
         yield from ([], [f"For the inputs' types, explain the file that the log names: {explanation.named_file}"])

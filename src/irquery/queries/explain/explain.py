@@ -12,30 +12,17 @@ from irquery.files.catalog import rank_of
 from irquery.files.io import read_buffer
 from irquery.files.paths import expand, walk
 from irquery.files.stage_names import FAILURE
-from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved, operator_name, show_input
+from irquery.model.graph import operator_name
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import Type
-from irquery.model.values import Object
 from irquery.parser import syntax
 from irquery.parser.detect import HEAD_SIZE, refuse_foreign, starts_as_graph
 from irquery.parser.encoding import Buffer, decode
 from irquery.parser.integrity import find_truncation
 from irquery.parser.lazy.module import FileModule
+from irquery.queries.explain.call_stack import failure_frames
+from irquery.queries.explain.failed_call import FailedCall, marked_calls
 from irquery.queries.explain.log_parser import Log, read_log
-
-
-class Argument(NamedTuple):
-    """An input of a failed call. `source` is `value`, or for a parameter what the callers passed for it."""
-
-    value: Input
-    type: Type | None
-    source: Input
-
-
-class FailedCall(NamedTuple):
-    node: Node
-    op: str
-    arguments: tuple[Argument, ...]
 
 
 class Explanation(NamedTuple):
@@ -64,55 +51,6 @@ class Explanation(NamedTuple):
         return tuple(argument.type for argument in self.calls[-1].arguments) if self.calls else ()
 
 
-def _graph_name(name: str) -> str:
-    return re.sub(r"[._]\d+$", "", name.removeprefix("@"))
-
-
-def best_name(node: Node) -> str:
-    """Name what a node calls, following a computed callee through `resolve`, `getattr` and `Partial`."""
-    callee: Input | Primitive = node.callee
-    if "unpack" in str(callee).lower() and "call" in str(callee).lower() and node.inputs:
-        callee = node.inputs[0]  # f(*args) is a call of a helper, with f as its first input.
-    seen = set()
-    while isinstance(callee, Node) and callee not in seen:
-        seen.add(callee)
-        op = callee.op.lower()
-        if op in ("resolve", "getattr") and len(callee.inputs) > 1:
-            name = callee.inputs[1]
-            if isinstance(name, str | Object):
-                return name if isinstance(name, str) else name.text
-        if op not in ("partial", "depend", "j") or not callee.inputs:
-            return f"the result of {best_name(callee) if isinstance(callee.callee, Primitive) else callee.id}"
-        callee = callee.inputs[0]
-    if isinstance(callee, Graph | Unresolved):
-        return _graph_name(show_input(callee))
-    if isinstance(callee, Primitive | Parameter):
-        return callee.name
-    return operator_name(callee) if isinstance(callee, str) else show_input(callee)
-
-
-def _source(value: Input, callers: Sequence[Node]) -> Input:
-    """Follow a parameter up the marked calls, as far as each one's operands are plainly its graph's parameters."""
-    for caller in reversed(callers):
-        if not isinstance(value, Parameter):
-            break
-        formals = value.graph.parameters
-        if caller.graph is value.graph or value.is_weight or len(caller.inputs) != len(formals):
-            break
-        if isinstance(caller.callee, Graph) and caller.callee is not value.graph:
-            break
-        value = caller.inputs[formals.index(value)]
-    return value
-
-
-def _failed_call(nodes: Sequence[Node], index: int) -> FailedCall:
-    node = nodes[index]
-    types = node.input_types if len(node.input_types or ()) == len(node.inputs) else None
-    arguments = zip(node.inputs, types or [None] * len(node.inputs), strict=True)
-    callers = nodes[max(0, index - 50) : index]
-    return FailedCall(node, best_name(node), tuple(Argument(v, t, _source(v, callers)) for v, t in arguments))
-
-
 def _from_log(file: str | None, log: Log) -> Explanation:
     named = re.search(r"For (?:primitive)? ?['\[]([\w.-]+)['\]]", log.message or "")
     op = operator_name(named[1]) if named else None
@@ -125,13 +63,8 @@ def from_module(module: FileModule) -> Explanation:
             "is a graph that marks no failure; give the analyze_fail file", module.file
         )
     log = read_log(module.failure.log)
-    nodes = module.failure.nodes
-    calls = tuple(_failed_call(nodes, index) for index in range(len(nodes)))
-    # A node's own stack may repeat the frames of the calls around it.
-    frames = tuple(reversed(dict.fromkeys(frame for node in reversed(nodes) for frame in reversed(node.frames))))
-    # The log may go deeper than the marks: into a function that could not even be parsed.
-    if log.frames and (not find_user_frame(frames) or log.frames[-1][:2] not in [frame[:2] for frame in frames]):
-        frames = log.frames if find_user_frame(log.frames) or not frames else frames
+    calls = marked_calls(module.failure.nodes)
+    frames = failure_frames(module.failure.nodes, log.frames)
     logged = _from_log(module.file, log)
     op = calls[-1].op if calls else logged.op
     return logged._replace(op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
