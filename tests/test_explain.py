@@ -100,7 +100,7 @@ def test_a_very_deep_stack_is_pointed_out():
 
 
 def test_a_cell_is_not_taken_for_an_operator():
-    assert "from the graph construct (%2)" in run("explain 1.6.1/shape_error").out
+    assert "from a call of construct" in run("explain 1.6.1/shape_error").out
 
 
 def test_a_node_on_line_0_is_shown_by_its_user():

@@ -1,18 +1,103 @@
-"""The call stack of a failure."""
+"""The call stack of a failure, and which of its frames are true calls."""
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 
-from irquery.model.graph import Node
-from irquery.model.locations import Stack, find_user_frame
+from irquery.model.graph import Graph, Node, Unresolved, show_input
+from irquery.model.locations import Frame, Stack, find_user_frame
+from irquery.queries.explain.compile_messages import message_of, stated
+from irquery.queries.explain.log_parser import read_log
+from irquery.queries.explain.names import BRANCH_MARK, is_unpacking
+
+
+def is_jump(node: Node) -> bool:
+    """Whether a node only enters a branch, a loop or the code after one. The compiler makes a graph of each."""
+    callee = node.callee
+    if isinstance(callee, Node):
+        return callee.op.lower() == "switch"
+    if isinstance(callee, Graph | Unresolved) and BRANCH_MARK.search(show_input(callee)):
+        return True
+    if not isinstance(callee, Graph) or callee.frame is None or callee.frame != node.graph.frame:
+        return False
+    # Some files have no marks. A function's graphs share its `def` line, and a call of the first is a recursion.
+    return callee is not next(graph for graph in callee.module.graphs if graph.frame == callee.frame)
+
+
+def recursive_call(nodes: Sequence[Node]) -> Node | None:
+    """If the calls went too deep, the marked call that the message's stack repeats most."""
+    if not nodes or not stated("too deep", nodes[-1]):
+        return None
+    counts = Counter(read_log(message_of(nodes[-1])).frames)
+    calls = [node for node in nodes if node.frames and counts[node.frames[-1]] > 2 and not is_jump(node)]
+    return max(calls, key=lambda node: (node.user_frame is not None, counts[node.frames[-1]]), default=None)
 
 
 def failure_frames(nodes: Sequence[Node], logged: Stack) -> Stack:
     """The frames of the marked nodes, outermost first. `logged` are the frames of the error message."""
+    recursion = recursive_call(nodes)
+    if recursion:
+        nodes = nodes[: nodes.index(recursion) + 1]
     # A node's own stack may repeat the frames of the calls around it.
     frames = tuple(reversed(dict.fromkeys(frame for node in reversed(nodes) for frame in reversed(node.frames))))
+    if recursion:
+        return frames
     # The log may go deeper than the marks: into a function that could not even be parsed.
     if logged and (not find_user_frame(frames) or logged[-1][:2] not in [frame[:2] for frame in frames]):
         frames = logged if find_user_frame(logged) or not frames else frames
     return frames
+
+
+def _is_statement(frame: Frame) -> bool:
+    """Whether a frame is an `if` or a loop itself, and not a call in its condition."""
+    text = frame.text or ""
+    start = re.match(r"(\s*)(?:if|elif|for|while)\b", text)
+    if start is None:
+        return False
+    if frame.column is None:
+        return "(" not in text
+    return frame.column <= len(start[1])
+
+
+def _is_in_own_function(frame: Frame, node: Node) -> bool:
+    """A jump may carry the line that called its function, which is a true call."""
+    function = node.graph.frame
+    return function is None or (frame.path == function.path and frame.line >= function.line)
+
+
+def true_calls(frames: Stack, nodes: Sequence[Node]) -> Stack:
+    """Leave out the frames of branches and loops. The innermost frame, and the user's innermost, always stay."""
+    jumps: set[Frame] = set()
+    calls: set[Frame] = set()
+    caller = None
+    for node in (each for each in nodes if each.frames):
+        frame = node.frames[-1]
+        if not is_jump(node):
+            calls.update(node.frames)
+        elif _is_in_own_function(frame, node):
+            jumps.add(frame)
+        elif caller and is_unpacking(caller) and caller.frames[-1].path == frame.path and caller.frames[-1] != frame:
+            # MindSpore 1.x may give `f(*args)` another line of its function. The jump has the true one.
+            calls.discard(caller.frames[-1])
+            jumps.add(caller.frames[-1])
+        caller = node
+    main = find_user_frame(frames)
+    kept = []
+    for index, frame in enumerate(frames):
+        is_call = frame in calls or not (frame in jumps or _is_statement(frame))
+        if is_call or frame is main or index == len(frames) - 1:
+            kept.append(frame)
+    return tuple(kept)
+
+
+def fold_repeats(frames: Stack, nodes: Sequence[Node]) -> tuple[Stack, dict[Frame, int]]:
+    """Give each frame once, and the number of times for those that a recursion repeats.
+
+    The file marks a repeated node only once, so the number comes from the stack in its message.
+    """
+    logged = read_log(message_of(nodes[-1])).frames if nodes else ()
+    counts = Counter(frames) | Counter(logged)
+    folded = tuple(reversed(dict.fromkeys(reversed(frames))))
+    return folded, {frame: counts[frame] for frame in folded if counts[frame] > 2}

@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from irquery.model.graph import Graph, Input, Node, Parameter
+from irquery.model.graph import Input, Node, Primitive, operator_name
 from irquery.model.types import Type
-from irquery.queries.explain.names import best_name
+from irquery.model.values import Raw
+from irquery.queries.explain.call_stack import is_jump, recursive_call
+from irquery.queries.explain.compile_messages import stated
+from irquery.queries.explain.names import best_name, function_name, known_name, looked_up_name
+from irquery.queries.explain.sources import inputs_of, source_of
+
+MOST_CALLERS = 50
+"""How many of the calls around a node are used to follow its inputs back."""
 
 
 class Argument(NamedTuple):
-    """An input of a failed call. `source` is `value`, or for a parameter what the callers passed for it."""
+    """An input of a failed call. `source` is `value`, followed back through parameters and tuples."""
 
     value: Input
     type: Type | None
@@ -24,27 +31,45 @@ class FailedCall(NamedTuple):
     arguments: tuple[Argument, ...]
 
 
-def _source(value: Input, callers: Sequence[Node]) -> Input:
-    """Follow a parameter up the marked calls, as far as each one's operands are plainly its graph's parameters."""
-    for caller in reversed(callers):
-        if not isinstance(value, Parameter):
-            break
-        formals = value.graph.parameters
-        if caller.graph is value.graph or value.is_weight or len(caller.inputs) != len(formals):
-            break
-        if isinstance(caller.callee, Graph) and caller.callee is not value.graph:
-            break
-        value = caller.inputs[formals.index(value)]
-    return value
-
-
 def failed_call(node: Node, callers: Sequence[Node] = ()) -> FailedCall:
     """Describe any node as a failed call. `callers` are the calls around it, outermost first, if they are known."""
-    types = node.input_types if len(node.input_types or ()) == len(node.inputs) else None
-    arguments = zip(node.inputs, types or [None] * len(node.inputs), strict=True)
-    return FailedCall(node, best_name(node), tuple(Argument(v, t, _source(v, callers)) for v, t in arguments))
+    operands = inputs_of(node, (*callers[-MOST_CALLERS:], node))
+    arguments = tuple(Argument(each.value, each.type, source_of(each).value) for each in operands)
+    return FailedCall(node, best_name(node), arguments)
+
+
+def _failed_name(nodes: Sequence[Node]) -> str:
+    """Name what failed. A name that the user wrote is best; inside a library, the message's operator is."""
+    node = nodes[-1]
+    if isinstance(node.callee, Node) and is_jump(node):
+        return "Switch"
+    if graph := stated("called graph", node):
+        return function_name(graph[0])
+    is_users = bool(node.frames) and node.frames[-1] == node.user_frame
+    if (isinstance(node.callee, Primitive) or is_users) and known_name(node):
+        return best_name(node)
+    if operator := stated("operator", node):
+        return operator_name(operator[0])
+    if not node.frames and not known_name(node) and len(nodes) > 1:
+        return best_name(nodes[-2])  # The helper that unpacks the arguments of the call before it.
+    return best_name(node)
 
 
 def marked_calls(nodes: Sequence[Node]) -> tuple[FailedCall, ...]:
-    """Describe the nodes that an analyze_fail file marks, outermost first."""
-    return tuple(failed_call(node, nodes[max(0, index - 50) : index]) for index, node in enumerate(nodes))
+    """Describe the nodes that an analyze_fail file marks, outermost first. The last one is at fault."""
+    if recursion := recursive_call(nodes):
+        nodes = nodes[: nodes.index(recursion) + 1]  # The node that met the limit is only there by chance.
+    calls = [failed_call(node, nodes[max(0, index - MOST_CALLERS) : index]) for index, node in enumerate(nodes)]
+    if calls:
+        calls[-1] = calls[-1]._replace(op=_failed_name(nodes))
+    return tuple(calls)
+
+
+def is_unread_function(node: Node) -> bool:
+    """Whether the failure came while the entry function was read, before any operator ran."""
+    return node.op == "resolve" and looked_up_name(node) is not None and "Entry" in str(node.inputs[0])
+
+
+def is_unparsed(node: Node) -> bool:
+    """Whether a node's callee or one of its inputs could not be parsed."""
+    return any(isinstance(part, Raw) for part in (node.callee, *node.inputs))

@@ -3,39 +3,135 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved, operator_name, show_input
 from irquery.model.values import Object
 
+BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
+"""In a graph's name, the mark of a branch, a loop, or the code that follows one."""
 
-def _graph_name(name: str) -> str:
-    return re.sub(r"[._]\d+$", "", name.removeprefix("@"))
+_MADE_UP_NAME = re.compile(r"(?:\[?(?:CNode|ValueNode|Parameter)\]?_?)?\d*|@.*")
+_LOOKUPS = ("resolve", "getattr")
+_WRAPPERS = ("partial", "depend", "j", "_get_cache_prim")
 
 
-def best_name(node: Node) -> str:
-    """Name what a node calls, following a computed callee through `resolve`, `getattr` and `Partial`."""
-    callee: Input | Primitive = node.callee
-    if "unpack" in str(callee).lower() and "call" in str(callee).lower() and node.inputs:
-        callee = node.inputs[0]  # f(*args) is a call of a helper, with f as its first input.
+def function_name(graph_name: str) -> str:
+    """The function that a graph was made from: `↓__main___Net_construct_4` is `Net.construct`."""
+    name = BRANCH_MARK.sub("", graph_name.removeprefix("@"))
+    name = re.sub(r"^(?:\d+_)*[▸◂▶◀]*|(?:[._]\d+)+$", "", name)
+    if cell := re.search(r"(?:^|_)([A-Z]\w*)_construct$", name) or re.fullmatch(r"construct\.(\w+)", name):
+        name = f"{cell[1]}.construct"
+    if name in ("Default", "Default.construct"):  # Some releases give this name to a cell.
+        return "construct"
+    return name or graph_name
+
+
+def variable_name(value: Node | Parameter) -> str | None:
+    """The program's name for a value; None if the compiler made the name up."""
+    name = (value.name or "").rpartition("$")[2].lstrip("фΦ▸▽")
+    return None if _MADE_UP_NAME.fullmatch(name) else name
+
+
+def captured_name(reference: Unresolved) -> str | None:
+    """The name in a reference to a parameter of an outer graph."""
+    found = re.search(r"para\d*_[фΦ▸▽]*(\w+)", reference.text)
+    return found[1] if found and not _MADE_UP_NAME.fullmatch(found[1]) else None
+
+
+def looked_up_name(value: Input | Primitive) -> str | None:
+    """For a node that only looks up a name or an attribute, that name."""
+    if not isinstance(value, Node) or value.op.lower() not in _LOOKUPS or len(value.inputs) < 2:
+        return None
+    name = value.inputs[1]
+    if not isinstance(name, str | Object):
+        return None
+    return (name if isinstance(name, str) else name.text).removeprefix("__main__.")
+
+
+def plain_name(node: Node) -> str:
+    """The operator or the looked-up function that a node calls, in lower case and without underscores."""
+    return (looked_up_name(node.callee) or node.op).lower().replace("_", "")
+
+
+def is_unpacking(node: Node) -> bool:
+    """Whether this is `f(*args)` or `f(key=value)`. Each is a call of a helper, with `f` as its first input."""
+    if isinstance(node.callee, Node) or not node.inputs:
+        return False
+    return "unpackcall" in show_input(node.callee).lower().replace("_", "")
+
+
+def _quoted_source(node: Node) -> str | None:
+    """The source text of a node: its own columns, or else its whole line."""
+    frame = node.frames[-1] if node.frames else None
+    if frame is None or not frame.text:
+        return None
+    text = frame.text.encode("utf-8", "replace")
+    if frame.column is not None and frame.end_line == frame.line:
+        text = text[frame.column : frame.end_column]
+    return text.decode("utf-8", "replace").strip() or None
+
+
+def _callee_name(callee: Input | Primitive) -> str | None:
     seen = set()
     while isinstance(callee, Node) and callee not in seen:
         seen.add(callee)
-        op = callee.op.lower()
-        if op in ("resolve", "getattr") and len(callee.inputs) > 1:
-            name = callee.inputs[1]
-            if isinstance(name, str | Object):
-                return name if isinstance(name, str) else name.text
-        if op not in ("partial", "depend", "j") or not callee.inputs:
-            return f"the result of {best_name(callee) if isinstance(callee.callee, Primitive) else callee.id}"
-        callee = callee.inputs[0]
+        if name := looked_up_name(callee):
+            return name
+        called = (looked_up_name(callee.callee) or callee.op).lower()
+        if called in _WRAPPERS and callee.inputs:
+            callee = callee.inputs[0]
+        elif "getitem" in called.replace("_", ""):
+            return variable_name(callee) or _quoted_source(callee)
+        else:
+            callee = callee.callee  # `ops.Reshape()(x, s)` calls the result of calling Reshape.
     if isinstance(callee, Graph | Unresolved):
-        return _graph_name(show_input(callee))
-    if isinstance(callee, Primitive | Parameter):
-        return callee.name
-    return operator_name(callee) if isinstance(callee, str) else show_input(callee)
+        text = show_input(callee)
+        return function_name(text) if text.startswith("@") else None
+    if isinstance(callee, Parameter):
+        return variable_name(callee)
+    if isinstance(callee, Primitive):
+        return None if callee.name == "ClassType" else callee.name
+    if isinstance(callee, Node):
+        return None
+    text = operator_name(callee) if isinstance(callee, str) else show_input(callee)
+    if class_name := re.search(r"class '(?:[\w.]+\.)?(\w+)'", text):
+        return class_name[1]
+    return None if text == "ClassType" else text
 
 
-def layer_of(node: Node) -> str | None:
-    """The path of cells that holds a node, such as `body-SequentialCell/0-Conv2d`."""
-    cells = [part for part in (node.scope or "").split("/") if "-" in part]
-    return "/".join(cells) or None
+def known_name(node: Node) -> str | None:
+    """Name what a node calls or looks up, if the file holds a name for it."""
+    if node.op == "PyInterpret" and node.inputs and isinstance(node.inputs[0], Object):
+        return node.inputs[0].text.strip("'")  # The Python expression that is run.
+    name = looked_up_name(node) or _callee_name(node.inputs[0] if is_unpacking(node) else node.callee)
+    if name == "construct" and not is_unpacking(node):  # Every cell has this name. The source may tell which it is.
+        called = re.findall(r"([\w.]*)\(", _quoted_source(node) or "")
+        if len(called) == 1 and called[0]:
+            return str(called[0])
+    return name
+
+
+def best_name(node: Node) -> str:
+    """Name what a node calls or looks up. Where the file holds no name, quote the source."""
+    return known_name(node) or _quoted_source(node) or "a function"
+
+
+def _scope_layer(node: Node) -> str:
+    parts = (node.scope or "").split("/")
+    return "/".join(part for part in parts if re.fullmatch(r"[\w.]+-(?!expand$|op\d+$)\w+", part))
+
+
+def layer_of(node: Node, callers: Sequence[Node] = ()) -> str | None:
+    """The path of cells that holds a node, such as `body-SequentialCell/0-Conv2d`, or else its weight's owner."""
+    layer = ""
+    for each in (*callers, node):
+        # A function that several layers call may have no scope, or that of another layer.
+        inner = _scope_layer(each)
+        if not layer or inner.startswith(layer + "/"):
+            layer = inner
+    if layer:
+        return layer
+    inputs = [value.inputs[0] if isinstance(value, Node) and value.op == "Load" else value for value in node.inputs]
+    owners = {value.name.rpartition(".")[0] for value in inputs if isinstance(value, Parameter) and value.is_weight}
+    return (owners.pop() or None) if len(owners) == 1 else None
