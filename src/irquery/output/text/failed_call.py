@@ -14,7 +14,15 @@ from irquery.queries.explain.call_stack import fold_repeats, is_jump, true_calls
 from irquery.queries.explain.compile_messages import stated
 from irquery.queries.explain.failed_call import MOST_CALLERS, FailedCall, is_unparsed, is_unread_function
 from irquery.queries.explain.inputs import NamedInput, branches_of, named_inputs, odd_inputs
-from irquery.queries.explain.names import best_name, captured_name, is_unpacking, layer_of, looked_up_name, plain_name, variable_name
+from irquery.queries.explain.names import (
+    best_name,
+    captured_name,
+    is_unpacking,
+    layer_of,
+    looked_up_name,
+    plain_name,
+    variable_name,
+)
 from irquery.queries.explain.sources import Operand
 
 _MOST_ROWS = 10
