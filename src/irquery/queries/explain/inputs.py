@@ -10,6 +10,7 @@ from typing import Literal
 from irquery.model.graph import Graph, Node, Unresolved, is_monad
 from irquery.model.locations import Frame
 from irquery.model.types import Type
+from irquery.model.values import Raw
 from irquery.queries.explain.names import is_unpacking, looked_up_name
 from irquery.queries.explain.sources import Operand, elements_of, first_with_same, inputs_of, receiver_of, source_of
 
@@ -50,6 +51,8 @@ def named_inputs(path: tuple[Node, ...]) -> list[NamedInput]:
     """The inputs of the last node of a chain of calls."""
     node = path[-1]
     operands = inputs_of(node, path)
+    if len(operands) == 1 and isinstance(operands[0].value, Raw):
+        return []
     if looked_up_name(node):
         owner = operands[0]
         is_value = node.op != "resolve" and owner.type and owner.type.kind != "External"
@@ -92,6 +95,8 @@ def branches_of(node: Node) -> list[Branch]:
     if not isinstance(switch, Node) or switch.op.lower() != "switch" or len(switch.inputs) != 3:
         return []
     condition = node.user_frame
+    if condition and (condition.text or "").lstrip().startswith(("while ", "for ")):
+        return []  # A loop's two sides are its next round and its end, and neither has a type of its own.
     branches = []
     for label, graph in zip(("true", "false"), switch.inputs[1:], strict=True):
         if isinstance(graph, Node) and graph.op == "Partial" and graph.inputs:

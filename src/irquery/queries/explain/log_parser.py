@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from irquery.model.locations import Frame, Stack, find_user_frame
@@ -42,6 +42,11 @@ def _with_excerpt(frame: Frame, after: list[str]) -> Frame:
     """Add the source line and the caret that follow a frame's own line."""
     if frame.text is not None or not after or re.match(r"# |-{20,}| \(See file|\s*$", after[0]):
         return frame
+    # A parser error quotes its function from the `def` on. The frame's own line is the one above the mark.
+    quoted = list(takewhile(lambda line: not re.match(r"(?:# .*)?In file |-{20,}", line), after))
+    for text, mark in pairwise(quoted):
+        if "~<-------------HERE" in mark:
+            return frame._replace(text=text)
     caret = re.fullmatch(r"(\s*)\^~*\s*", after[1]) if after[1:] else None
     column = len(caret[1]) if caret and frame.column is None else frame.column
     return frame._replace(text=after[0], column=column)
@@ -65,7 +70,7 @@ def _frames(lines: list[str]) -> Stack:
             number = int(start[1][:9]) if start[1] else None
             if is_new or (number is not None and number <= last_number):
                 stacks = [[]]
-            frame = _with_excerpt(note.frame, lines[index + 1 : index + 3])
+            frame = _with_excerpt(note.frame, lines[index + 1 : index + 300])
             # The back end lists its frames without numbers, innermost first.
             stacks[-1].insert(0 if is_back_end and number is None else len(stacks[-1]), frame)
             last_number, is_new = -1 if number is None else number, False

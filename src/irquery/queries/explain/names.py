@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved, operator_name, show_input
-from irquery.model.values import Object
+from irquery.model.values import Object, Raw
 
 BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
 """In a graph's name, the mark of a branch, a loop, or the code that follows one."""
@@ -92,7 +92,7 @@ def _callee_name(callee: Input | Primitive) -> str | None:
         return variable_name(callee)
     if isinstance(callee, Primitive):
         return None if callee.name == "ClassType" else callee.name
-    if isinstance(callee, Node):
+    if isinstance(callee, Node | Raw):
         return None
     text = operator_name(callee) if isinstance(callee, str) else show_input(callee)
     if class_name := re.search(r"class '(?:[\w.]+\.)?(\w+)'", text):
