@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from irquery.model.values import DType, Object, Raw, Tensor, TypedFloat, TypedInt, Value
     from irquery.queries.check import Check
     from irquery.queries.diff.changes import Change
-    from irquery.queries.explain.explain import Explanation, explain, explain_all
+    from irquery.queries.explain.explain import explain, explain_all
+    from irquery.queries.explain.explanation import Explanation
     from irquery.queries.explain.failed_call import Argument, FailedCall
     from irquery.queries.tensors.first_nan import first_nan
     from irquery.queries.tensors.listing import TensorFile, tensors
@@ -60,7 +61,8 @@ _NAMES_BY_MODULE = {
     "model.values": "DType Object Raw Tensor TypedFloat TypedInt Value",
     "queries.check": "Check",
     "queries.diff.changes": "Change",
-    "queries.explain.explain": "Explanation explain explain_all",
+    "queries.explain.explain": "explain explain_all",
+    "queries.explain.explanation": "Explanation",
     "queries.explain.failed_call": "Argument FailedCall",
     "queries.tensors.first_nan": "first_nan",
     "queries.tensors.listing": "TensorFile tensors",

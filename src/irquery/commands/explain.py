@@ -4,29 +4,35 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
+from irquery.diagnostics import Note
 from irquery.output.json import explanation_record
 from irquery.output.text.explanations import explanation_lines
 from irquery.queries.explain.explain import explain_all
 
 
-@click.command("explain", short_help="Why did a compile fail, and on which of my lines?")
-@click.argument("path", type=click.Path(readable=False))
+@click.command("explain", short_help="Why did a run fail, and on which of my lines?")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
 @shared.all_frames
 @shared.rank
+@shared.user_code
 @shared.output
-def command(path: str, all_frames: bool, rank: int | None) -> None:
+def command(paths: tuple[str, ...], all_frames: bool, rank: int | None, user_code: tuple[str, ...]) -> None:
     """Show the error, your own line, the failing operator and its inputs, and the call stack.
 
-    PATH is an analyze_fail.ir or .dat file, a folder that holds one (for each rank), a saved error
-    log, or - for a pasted traceback.
+    PATH is the folder where the program ran, a saved error log, an analyze_fail.ir or .dat file,
+    a dump, or - for a pasted traceback. All of them are read together.
 
     \b
     Examples:
-      irquery explain rank_0/om/analyze_fail.ir
+      irquery explain .
+      irquery explain train.log dump/
       python train.py 2>&1 | irquery explain -
     """
     console = Console.current()
-    explanations = console.even_if_partial(explain_all, path, rank)
+    explanations = console.even_if_partial(explain_all, paths, rank, user_code=user_code)
+    for explanation in explanations:
+        for warning in explanation.warnings:
+            console.note(Note("warning", warning))
     if console.is_json:
         console.write_records(map(explanation_record, explanations))
         return

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from irquery.model.traversal import Branch
     from irquery.queries.check import Check
     from irquery.queries.diff.changes import Change
-    from irquery.queries.explain.explain import Explanation
+    from irquery.queries.explain.explanation import Explanation
     from irquery.queries.tensors.listing import TensorFile
 
 Record = dict[str, Any]
@@ -138,6 +138,11 @@ def explanation_record(explanation: Explanation) -> Record:
         "frames": [frame_record(frame) for frame in explanation.frames],
         "user_frame": frame_record(frame) if (frame := explanation.user_frame) else None,
         "depth": explanation.depth,
+        "scope": explanation.scope,
+        "candidates": [node_record(node) for node in explanation.candidates],
+        "inferred": explanation.is_inferred,
+        "line_from_traceback": explanation.is_line_from_traceback,
+        "compile": explanation.compile,
         "node": input_record(call.node) if call else None,
         "producers": [input_record(argument.source) for argument in call.arguments] if call else [],
     }

@@ -1,4 +1,4 @@
-"""A failed compile, on one screen."""
+"""A failed run, on one screen."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ from collections.abc import Iterator
 
 from irquery.model.locations import Frame
 from irquery.output.text.failed_call import call_stack_lines, failed_call_lines
-from irquery.output.text.terminal import Line, shorten, width
-from irquery.queries.explain.explain import Explanation
+from irquery.output.text.nodes import place_text
+from irquery.output.text.terminal import Line, shorten, table, width
+from irquery.queries.explain.explanation import Explanation
+from irquery.queries.explain.names import layer_of
 from irquery.wording import plural
 
 _MOST_MESSAGE_LINES = 16
+_MOST_CANDIDATES = 8
 _DEEP = 100  # Calls. Ordinary models stay far below it.
 
 
@@ -50,10 +53,35 @@ def _place_lines(explanation: Explanation) -> Iterator[Line]:
         if used := next((user.user_frame for user in users if user.user_frame and user.user_frame.line), None):
             frame = used
             yield ["The failing node has no line number. Its result is used here:"]
-        elif frame.is_library:
+        elif explanation.is_line_from_traceback:
+            yield ["Only Python's traceback has a line of yours. The fault may be in code that this line runs:"]
+        elif explanation.user_frame is None:
             yield ["No frame is in your own code; the innermost is in a library:"]
         yield from _excerpt(frame)
         yield []
+
+
+def _candidate_lines(explanation: Explanation) -> Iterator[Line]:
+    nodes = explanation.candidates
+    yield ["Failed in: ", (explanation.op or "", "op"), f". {len(nodes)} nodes fit, and the files do not show which:"]
+    rows: list[Line] = []
+    for node in nodes[:_MOST_CANDIDATES]:
+        types = ", ".join(str(each) for each in node.input_types or () if each and each.kind != "Scalar")
+        text = (node.user_frame.text or "") if node.user_frame else ""
+        place = place_text(node) or f"{node.file}:{node.line}"
+        rows.append([(f"  {place}", "place"), layer_of(node) or "", (shorten(types, 64), "type"), text.strip()[:60]])
+    yield from table(rows)
+    if more := len(nodes[_MOST_CANDIDATES:]):
+        yield [(f"  ... and {more} more; --json has all", "faint")]
+
+
+def _join_lines(explanation: Explanation) -> Iterator[Line]:
+    """Say how the node of a run-time error was found."""
+    where = "" if explanation.compile is None else f" It is in compile {explanation.compile}."
+    if explanation.is_inferred:
+        yield [f"This node is inferred: it is the only {explanation.op} in the dump that fits the error.{where}"]
+    elif explanation.candidates:
+        yield [f"The message names this node.{where}"]
 
 
 def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Line]:
@@ -62,11 +90,16 @@ def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Li
     yield from _place_lines(explanation)
     if explanation.calls:
         yield from failed_call_lines(explanation.calls)
+        yield from _join_lines(explanation)
+    elif explanation.candidates:
+        yield from _candidate_lines(explanation)
     elif explanation.op:
         yield ["Failed in: ", (explanation.op, "op")]
     if explanation.frames:
         if explanation.op:
             yield []
         yield from call_stack_lines(explanation.frames, explanation.calls, all_frames)
+    for hint in explanation.hints:
+        yield from ([], [hint])
     if explanation.named_file:
         yield from ([], [f"For the inputs' types, explain the file that the log names: {explanation.named_file}"])

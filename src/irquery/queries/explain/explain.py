@@ -1,141 +1,169 @@
-"""Why a compile failed, from an analyze_fail file, a log or an exception."""
+"""Why a run failed, from its log or exception, its analyze_fail files and its dump together."""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from traceback import extract_tb
+from typing import Any, TypeVar
 
-from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
+from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import rank_of
-from irquery.files.io import read_buffer
-from irquery.files.paths import expand, walk
-from irquery.files.stage_names import FAILURE
-from irquery.model.graph import operator_name
-from irquery.model.locations import Frame, Stack, find_user_frame
-from irquery.model.types import Type
-from irquery.parser import syntax
-from irquery.parser.detect import HEAD_SIZE, refuse_foreign, starts_as_graph
-from irquery.parser.encoding import Buffer, decode
+from irquery.model.locations import Frame, find_user_frame, package_names
 from irquery.parser.integrity import find_truncation
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.explain.call_stack import failure_frames
-from irquery.queries.explain.failed_call import FailedCall, marked_calls
+from irquery.queries.explain.evidence import Evidence, LogFile
+from irquery.queries.explain.explanation import Explanation
+from irquery.queries.explain.failed_call import marked_calls
 from irquery.queries.explain.log_parser import Log, read_log
+from irquery.queries.explain.messages import operator_in
+from irquery.queries.explain.run_time import join_to_dump
+
+Source = str | os.PathLike[str] | BaseException
+_Answer = TypeVar("_Answer")
+
+_WHERE_TO_LOOK = (
+    "MindSpore writes analyze_fail under the folder where the program ran, not into the dump; "
+    "give that folder, or the run's log too"
+)
 
 
-class Explanation(NamedTuple):
-    """What the input shows of a failure; what it does not show is None or empty.
-
-    `calls` are the calls that were being evaluated, outermost first: the last one failed. There were
-    `depth` of them, and a file may show fewer.
-    """
-
-    file: str | None
-    message: str | None
-    op: str | None
-    frames: Stack
-    calls: tuple[FailedCall, ...] = ()
-    excerpt: tuple[str, ...] = ()
-    named_file: str | None = None
-    depth: int = 0
-
-    @property
-    def user_frame(self) -> Frame | None:
-        """The innermost frame in the user's code."""
-        return find_user_frame(self.frames)
-
-    @property
-    def input_types(self) -> tuple[Type | None, ...]:
-        return tuple(argument.type for argument in self.calls[-1].arguments) if self.calls else ()
+def _from_log(file: str | None, log: Log, user_code: Sequence[str]) -> Explanation:
+    op = operator_in(log.message or "")
+    explanation = Explanation(file, log.message, op, log.frames, (), log.excerpt, log.named_file)
+    return explanation._replace(user_code=user_code)
 
 
-def _from_log(file: str | None, log: Log) -> Explanation:
-    named = re.search(r"For (?:primitive)? ?['\[]([\w.-]+)['\]]", log.message or "")
-    op = operator_name(named[1]) if named else None
-    return Explanation(file, log.message, op, log.frames, (), log.excerpt, log.named_file)
-
-
-def from_module(module: FileModule) -> Explanation:
-    if module.failure is None:
-        raise find_truncation(module) or IrqueryError(
-            "is a graph that marks no failure; give the analyze_fail file", module.file
-        )
+def _from_module(module: FileModule, user_code: Sequence[str]) -> Explanation:
+    assert module.failure is not None
     log = read_log(module.failure.log)
     calls = marked_calls(module.failure.nodes)
     frames = failure_frames(module.failure.nodes, log.frames)
-    logged = _from_log(module.file, log)
+    logged = _from_log(module.file, log, user_code)
     op = calls[-1].op if calls else logged.op
     return logged._replace(op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
 
 
-def _from_data(file: str, data: Buffer) -> tuple[Explanation, IrqueryError | None]:
-    head = data[:HEAD_SIZE]
-    if starts_as_graph(head) or not head.strip() or re.search(syntax.HAS_FAILURE_ARROW, data):
-        module = FileModule(data, file)
-        return from_module(module), find_truncation(module)
-    refuse_foreign(head, file)
-    log = read_log(decode(data[:]))
-    if not log.frames and not log.message:
-        raise NotAGraphError("holds no MindSpore error: no exception, call stack or failed node", file)
-    return _from_log(file, log), None
+def _read_exception(error: BaseException) -> LogFile:
+    log = read_log(str(error), starts_with_message=True)
+    message = f"{type(error).__name__}: {log.message}" if log.message else type(error).__name__
+    frames = tuple(
+        Frame(each.filename, each.lineno or 0, each.line or None) for each in extract_tb(error.__traceback__)
+    )
+    return LogFile(None, log._replace(message=message, traceback=frames))
 
 
-def _logs(files: Sequence[str]) -> Iterator[Explanation]:
-    for file in files:
-        try:
-            explanation = _from_data(file, read_buffer(file))[0]
-        except IrqueryError:
-            continue  # Not every log in a folder is of a failure.
-        if explanation.frames:
-            yield explanation
+def _describes(log: Log, failure: Explanation) -> bool:
+    """Whether a log and an analyze_fail file hold the same error."""
+    logged, marked = find_user_frame(log.frames), find_user_frame(failure.frames)
+    is_same_place = False
+    if logged:
+        # An old log may end on the failing function's first line. Any log may go deeper than the marks.
+        ends = [marked, *(call.node.graph.frame for call in failure.calls[-1:])]
+        is_same_place = any(end and end[:2] == frame[:2] for end in ends for frame in log.frames)
+    if failure.message and log.message:
+        is_same_message = failure.message.partition("\n")[0].strip() in log.message
+        return is_same_message and (is_same_place or not logged or not marked)
+    return is_same_place or (not (logged and marked) and log.named_file is not None)
 
 
-def _from_folder(folder: str, rank: int | None) -> Iterator[tuple[Explanation, IrqueryError | None]]:
-    errors: list[IrqueryError] = []
-    files = [os.path.join(each, name) for each, names in walk(folder, errors) for name in names]
-    failures = [file for file in files if re.fullmatch(FAILURE + r"\w*\.(?:ir|dat)", os.path.basename(file))]
-    failures = [file for file in failures if rank in (None, rank_of(file))]
-    logs = list(_logs([file for file in files if file.endswith(".log")]))
-    if not failures and (not logs or rank):
-        where = "" if rank is None else f" of rank {rank}"
-        raise errors[0] if errors else IrqueryError(f"no analyze_fail file or error log{where} here", folder)
-    for file in failures:
-        explanation, cut = _from_data(file, read_buffer(file))
-        # Up to 2.1 only the log has the message. It is this failure's if it ends on the same line or function.
-        ends = [explanation.user_frame, *(call.node.graph.frame for call in explanation.calls[-1:])]
-        ours = {frame[:2] for frame in ends if frame}
-        messages = {log.message for log in logs if log.user_frame and log.user_frame[:2] in ours}
-        if explanation.message is None and len(messages) == 1:
-            explanation = explanation._replace(message=messages.pop())
-        yield explanation, cut
-    if not failures:
-        yield from ((log, None) for log in logs)
+def _with_traceback(explanation: Explanation, log: Log) -> Explanation:
+    """Where no frame of MindSpore's is the user's, Python's traceback has one."""
+    traced = explanation._replace(frames=log.traceback + explanation.frames, is_line_from_traceback=True)
+    return traced if traced.user_frame and not explanation.user_frame else explanation
 
 
-def explain_all(source: str | os.PathLike[str] | BaseException, rank: int | None = None) -> list[Explanation]:
-    """Explain each failure in a folder, one for each rank, or the one in a file, `-` or an exception."""
-    if isinstance(source, BaseException):
-        log = read_log(str(source), starts_with_message=True)
-        message = f"{type(source).__name__}: {log.message}" if log.message else type(source).__name__
-        return [_from_log(None, log._replace(message=message))]
-    results: list[tuple[Explanation, IrqueryError | None]] = []
-    for path in expand(os.fspath(source))[0]:
-        results += _from_folder(path, rank) if os.path.isdir(path) else [_from_data(path, read_buffer(path))]
-    explanations = [explanation for explanation, _ in results]
-    if cuts := [cut for _, cut in results if cut]:
+def _with_logs(failure: Explanation, logs: Sequence[LogFile]) -> Explanation:
+    """Add what only the logs of a failure have. Up to 2.1, that includes the message."""
+    messages = {each.log.message for each in logs}
+    if failure.message is None and len(messages) == 1:
+        failure = failure._replace(message=messages.pop())
+    return _with_traceback(failure, logs[0].log) if logs else failure
+
+
+def _explain_log(entry: LogFile, evidence: Evidence, stale_files: Sequence[str]) -> Explanation:
+    explanation = _from_log(entry.file, entry.log, evidence.user_code)
+    rank = evidence.rank if entry.rank is None else entry.rank
+    explanation = join_to_dump(explanation, entry.log, evidence.dumps, rank, evidence.user_code)
+    if stale_files:
+        stale = [
+            f"{file} is left over from an earlier run: it holds another error than the log" for file in stale_files
+        ]
+        explanation = explanation._replace(warnings=(*stale, *explanation.warnings), named_file=None)
+    return _with_traceback(explanation, entry.log)
+
+
+def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[IrqueryError]]:
+    """Return the explanations, and the errors of the analyze_fail files among them that are cut off."""
+    failures = {module: _from_module(module, evidence.user_code) for module in evidence.failures}
+    other_logs = [
+        entry for entry in evidence.logs if not any(_describes(entry.log, each) for each in failures.values())
+    ]
+    explanations, cuts, stale_files = [], [], []
+    for module, failure in failures.items():
+        own_logs = [entry for entry in evidence.logs if _describes(entry.log, failure)]
+        if not own_logs and any(entry.rank in (None, rank_of(module.file)) for entry in other_logs):
+            stale_files.append(module.file)
+            continue
+        explanations.append(_with_logs(failure, own_logs))
+        if cut := find_truncation(module):
+            cuts.append(cut)
+    for entry in other_logs:
+        # A log that does not say its rank is taken for that of rank 0, unless the user named it.
+        if evidence.rank and entry.rank is None and entry.is_found:
+            continue
+        stale = [file for file in stale_files if entry.rank in (None, rank_of(file))]
+        explanations.append(_explain_log(entry, evidence, stale))
+    problems = tuple(map(str, evidence.problems))
+    return [each._replace(warnings=each.warnings + problems) for each in explanations], cuts
+
+
+def _takes_several_sources(function: Callable[..., _Answer]) -> Callable[..., _Answer]:
+    """Let `f(log, dump)` mean `f([log, dump])`. A number in the second place is still the rank."""
+
+    @wraps(function)
+    def wrapper(*arguments: Any, **keywords: Any) -> _Answer:
+        if len(arguments) > 1 and isinstance(arguments[1], str | os.PathLike | BaseException):
+            return function(arguments, **keywords)
+        return function(*arguments, **keywords)
+
+    return wrapper
+
+
+@_takes_several_sources
+def explain_all(
+    source: Source | Iterable[Source], rank: int | None = None, *, user_code: str | Sequence[str] = ()
+) -> list[Explanation]:
+    """Explain each failure that the sources show, such as one for each rank. The arguments are those of `explain`."""
+    sources = [source] if isinstance(source, str | os.PathLike | BaseException) else list(source)
+    paths = [os.fspath(each) for each in sources if not isinstance(each, BaseException)]
+    exceptions = [_read_exception(each) for each in sources if isinstance(each, BaseException)]
+    evidence = Evidence(paths, rank, package_names(user_code), exceptions)
+    explanations, cuts = _explain_evidence(evidence)
+    if cuts:
         raise IncompleteError.of(cuts, explanations)
-    return explanations
+    if explanations:
+        return explanations
+    if evidence.problems:
+        raise evidence.problems[0]
+    where = "" if rank is None else f" of rank {rank}"
+    text = f"no analyze_fail file or error log{where} here. {_WHERE_TO_LOOK}"
+    raise evidence.graph_error or IrqueryError(text, ", ".join(paths) or None)
 
 
-def explain(source: str | os.PathLike[str] | BaseException, rank: int | None = None) -> Explanation:
-    """Explain a failed compile. `source` is an analyze_fail file, a folder, an error log or an exception.
+@_takes_several_sources
+def explain(
+    source: Source | Iterable[Source], rank: int | None = None, *, user_code: str | Sequence[str] = ()
+) -> Explanation:
+    """Explain a failed run. Give one or more sources: folders, logs, analyze_fail files, dumps or an exception.
 
-    Of several failures in a folder this gives the first; `rank` or `explain_all` gives the others.
+    Of several failures this gives the first; `rank` or `explain_all` gives the others.
+    `user_code` names installed packages whose lines count as yours.
     """
     try:
-        return explain_all(source, rank)[0]
+        return explain_all(source, rank, user_code=user_code)[0]
     except IncompleteError as error:
         error.partial = error.partial[0]
         raise

@@ -1,0 +1,96 @@
+"""The answer of `explain`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from irquery.model.graph import Node
+from irquery.model.locations import Frame, Stack, find_user_frame
+from irquery.model.types import Type
+from irquery.queries.explain.failed_call import FailedCall
+from irquery.queries.explain.names import layer_of
+
+
+@dataclass(frozen=True, slots=True)
+class _Details:
+    candidates: tuple[Node, ...] = ()
+    is_inferred: bool = False
+    is_line_from_traceback: bool = False
+    compile: int | None = None
+    warnings: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
+    user_code: tuple[str, ...] = ()
+
+
+class _Fields(NamedTuple):
+    file: str | None
+    message: str | None
+    op: str | None
+    frames: Stack
+    calls: tuple[FailedCall, ...] = ()
+    excerpt: tuple[str, ...] = ()
+    named_file: str | None = None
+    depth: int = 0
+
+
+class Explanation(_Fields):
+    """What the input shows of a failure; what it does not show is None or empty.
+
+    `calls` are the calls that were being evaluated, outermost first: the last one failed. There were
+    `depth` of them, and a file may show fewer.
+    """
+
+    # Programs unpack the tuple, so it cannot get more fields. Other data is kept beside it.
+    _details = _Details()
+
+    def _replace(self, /, **changes: Any) -> Explanation:
+        """Return a copy with other values for some fields or details."""
+        fields = {name: changes.pop(name) for name in self._fields if name in changes}
+        other = Explanation(**(self._asdict() | fields))
+        other._details = replace(self._details, **changes)
+        return other
+
+    @property
+    def user_frame(self) -> Frame | None:
+        """The innermost frame in the user's code."""
+        return find_user_frame(self.frames, self._details.user_code)
+
+    @property
+    def input_types(self) -> tuple[Type | None, ...]:
+        return tuple(argument.type for argument in self.calls[-1].arguments) if self.calls else ()
+
+    @property
+    def scope(self) -> str | None:
+        """The layer that failed, as a path of cells: `body-SequentialCell/0-Conv2d`."""
+        return next((layer for call in reversed(self.calls) if (layer := layer_of(call.node))), None)
+
+    @property
+    def candidates(self) -> tuple[Node, ...]:
+        """The nodes of the dump that fit a run-time error. If there is only one, it is also in `calls`."""
+        return self._details.candidates
+
+    @property
+    def is_inferred(self) -> bool:
+        """Whether the failing node is only the one candidate that fits, and no file names it."""
+        return self._details.is_inferred
+
+    @property
+    def is_line_from_traceback(self) -> bool:
+        """Whether only Python's traceback has a line of the user's. The fault may be in code that this line runs."""
+        return self._details.is_line_from_traceback
+
+    @property
+    def compile(self) -> int | None:
+        """The compile that holds the node of a run-time error, if the dump has several."""
+        return self._details.compile
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What was left out or could not be read, such as an analyze_fail file of another run."""
+        return self._details.warnings
+
+    @property
+    def hints(self) -> tuple[str, ...]:
+        """How to get a better answer."""
+        return self._details.hints

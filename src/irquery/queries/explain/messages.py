@@ -1,0 +1,56 @@
+"""What the text of MindSpore's error messages says. All knowledge of their wording is in `_WORDING`."""
+
+from __future__ import annotations
+
+import re
+
+from irquery.model.full_names import find_full_names, last_segment, strip_op_number
+from irquery.model.graph import operator_name
+from irquery.model.types import Shape
+
+_WORDING = {
+    # For 'Gather', ...    For primitive[Add], ...    Select CPU operator[Erfinv] fail!    optype: [Mul]
+    "operator": r"(?:For (?:primitive)? ?['\[]|[Oo]perator ?\[|optype: ?\[)([\w.-]+)['\]]",
+    # the 'input_indices' should be in the range [0, 4), but got 9
+    "size": r"range:? (?:of )?\[(?:0|-\d+), ?(\d{1,18})\)",
+    # x.shape = [2, 3]    the shape of 'x' is (2, 3)
+    "shape": r"[Ss]hape[^\[(\n]{0,30}[\[(](\d{1,18}(?:, ?\d{1,18})*),?[\])]",
+    # The supported data types are ..., but get input[BFloat16 Int32 ] and output[BFloat16 ]
+    "dtypes": r"but get input\[([\w ]+)\]",
+    # Titles of sections that do not hold the cause.
+    "other section": r"Call Stack|Traceback of Net|Caught exception|Warning Message|Unexpected Exception Raised",
+    # The C++ source file that raised the error is one that infers shapes and types.
+    "inference": r"(?m)^mindspore/\S*(?:/infer/|/ops_func_impl/|core/ops/|core/abstract/)",
+}
+
+
+def operator_in(message: str) -> str | None:
+    """Return the operator that a message names, by itself or in a kernel's full name."""
+    if named := re.search(_WORDING["operator"], message):
+        return operator_name(named[1])
+    names = find_full_names(message)
+    return strip_op_number(last_segment(names[0])) if names else None
+
+
+def size_in(message: str) -> int | None:
+    """Return the size of the axis that an index must stay inside."""
+    found = re.search(_WORDING["size"], message)
+    return int(found[1]) if found else None
+
+
+def shapes_in(message: str) -> list[Shape]:
+    return [tuple(map(int, sizes.split(","))) for sizes in re.findall(_WORDING["shape"], message)]
+
+
+def dtypes_in(message: str) -> list[str]:
+    """Return the dtypes of the inputs for which there is no kernel."""
+    found = re.search(_WORDING["dtypes"], message)
+    return found[1].split() if found else []
+
+
+def is_cause_section(title: str) -> bool:
+    return re.search(_WORDING["other section"], title) is None
+
+
+def is_from_inference(error_text: str) -> bool:
+    return re.search(_WORDING["inference"], error_text) is not None

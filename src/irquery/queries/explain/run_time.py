@@ -1,0 +1,189 @@
+"""Find the node of an error that the back end or a kernel raised, by joining its message to a dump."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from irquery.diagnostics import Note
+from irquery.errors import IrqueryError, MissingDataError
+from irquery.files.catalog import Catalog
+from irquery.files.stage_names import FAILURE
+from irquery.files.stage_selection import VALIDATE, StageSelection
+from irquery.model.full_names import find_full_names
+from irquery.model.graph import Node
+from irquery.model.locations import Frame, Stack
+from irquery.model.types import Shape, Type
+from irquery.queries.explain.explanation import Explanation
+from irquery.queries.explain.failed_call import failed_call
+from irquery.queries.explain.log_parser import Log
+from irquery.queries.explain.messages import dtypes_in, shapes_in, size_in
+from irquery.queries.find import find
+from irquery.queries.locate import locate
+from irquery.selectors.line_notes import note_unsure_lines
+from irquery.selectors.selector import Selector
+
+_HOW_TO_DUMP = (
+    "To find the operator's own line in a compiled graph, run again with MS_DEV_SAVE_GRAPHS=2 "
+    "MS_DEV_SAVE_GRAPHS_PATH=dump, then `irquery explain LOG dump`."
+)
+_AXIS_INPUT = {"Gather": 2, "GatherV2": 2, "GatherD": 1}
+"""The operators that index one axis of their first input, and which input gives the axis."""
+
+
+def _tensor_types(node: Node) -> list[Type]:
+    types = [each for each in node.input_types or () if each]
+    return [element for each in types for element in each.elements or [each]]
+
+
+def _shapes(node: Node) -> list[Shape]:
+    return [each.shape for each in _tensor_types(node) if each.shape is not None]
+
+
+def _is_dynamic(node: Node) -> bool:
+    return any(size < 0 for shape in [*_shapes(node), node.shape or ()] for size in shape)
+
+
+def _may_have_size(node: Node, size: int) -> bool:
+    shapes = _shapes(node)
+    sizes = [each for shape in shapes for each in shape]
+    if shapes and node.op in _AXIS_INPUT:
+        axis = next(iter(node.inputs[_AXIS_INPUT[node.op] :]), None)
+        sizes = list(shapes[0])
+        if isinstance(axis, int) and -len(sizes) <= axis < len(sizes):
+            sizes = [sizes[axis]]
+    return not sizes or any(each == size or each < 0 for each in sizes)
+
+
+def _may_have_shape(node: Node, wanted: Shape) -> bool:
+    for shape in _shapes(node):
+        if shape == (-2,):
+            return True
+        if len(shape) == len(wanted) and all(size in (-1, other) for size, other in zip(shape, wanted, strict=True)):
+            return True
+    return False
+
+
+def _prefer(nodes: list[Node], fits: Callable[[Node], bool]) -> list[Node]:
+    """Keep the nodes that fit. If none does, the message meant something else, so keep all."""
+    return [node for node in nodes if fits(node)] or nodes
+
+
+def _narrow(nodes: list[Node], log: Log) -> list[Node]:
+    """Keep the nodes that fit the sizes, shapes and dtypes in the message."""
+    message = log.message or ""
+    if log.is_inference:  # A node with fixed shapes passed inference when it was compiled.
+        nodes = [node for node in nodes if _is_dynamic(node)]
+    if (size := size_in(message)) is not None:
+        nodes = [node for node in nodes if node.op not in _AXIS_INPUT or _may_have_size(node, size)]
+        nodes = _prefer(nodes, lambda node: _may_have_size(node, size))
+    nodes = _prefer(nodes, lambda node: all(_may_have_shape(node, shape) for shape in shapes_in(message)))
+    return _prefer(nodes, lambda node: set(dtypes_in(message)) <= {each.dtype for each in _tensor_types(node)})
+
+
+def _stack(node: Node) -> Stack:
+    """Return the true stack that holds the user's line. For a gradient, that is the stack of its forward node."""
+    return next((stack for stack in node.true_stacks if node.user_frame in stack), node.true_stacks.own)
+
+
+def _is_at(node: Node, frame: Frame) -> bool:
+    return any(each and each[:2] == frame[:2] for each in (node.user_frame, node.printed_frame))
+
+
+def _distinct(nodes: list[Node]) -> list[Node]:
+    """Ranks, repeated compiles and unrolled loops hold copies of one call. Keep the first of each."""
+    firsts: dict[object, Node] = {}
+    for node in nodes:
+        firsts.setdefault((node.op, _stack(node) or node.full_name or node.id, node.scope, node.input_types), node)
+    return list(firsts.values())
+
+
+class _Search:
+    """Searches a dump. What cannot be read becomes a warning, because the log alone is an answer too."""
+
+    def __init__(self, catalog: Catalog, rank: int | None, user_code: Sequence[str]) -> None:
+        self.warnings: list[str] = []
+        self.stages = {stage.file: stage for stage in catalog.named + catalog.found}
+        self.selection = StageSelection(catalog, self.note).changed(user_code=user_code)
+        if len({stage.rank for stage in self.stages.values()}) > 1:
+            self.selection.rank = rank
+
+    def note(self, note: Note) -> None:
+        if note.kind in ("warning", "doubt"):
+            self.warnings.append(note.text)
+
+    def _collect(self, search: Callable[[], Iterator[Node]]) -> list[Node]:
+        nodes = []
+        try:
+            for node in search():
+                nodes.append(node)
+        except MissingDataError:
+            pass
+        except IrqueryError as error:
+            self.warnings.append(f"the dump may not show the node that failed: {error}")
+        return nodes
+
+    def by_name(self, message: str) -> list[Node]:
+        """The first name is the kernel that failed. Later ones may be its inputs."""
+        names = find_full_names(message)
+        return self._collect(lambda: locate(self.selection, names[0])) if names else []
+
+    def by_operator(self, op: str) -> list[Node]:
+        return self._collect(lambda: self._find_operator(op))
+
+    def _find_operator(self, op: str) -> Iterator[Node]:
+        """Read the graphs that ran. A compile that did not get so far has only its front-end graph."""
+        quiet = self.selection.quiet()
+        finals = quiet.final_graphs()
+        built = {stage.unit for stage in finals}
+        others = [stage for stage in quiet.choose() if stage.name == VALIDATE or stage in quiet.catalog.named]
+        stages = finals + [stage for stage in others if stage.unit not in built]
+        return find(quiet, Selector({"op": op}), stages)
+
+
+def _open_dump(paths: Sequence[str]) -> Catalog | None:
+    try:
+        catalog = Catalog(list(paths)) if paths else None
+    except IrqueryError:
+        return None  # The folder holds no graphs.
+    if catalog and all(stage.name == FAILURE for stage in catalog.named + catalog.found):
+        return None
+    return catalog
+
+
+def join_to_dump(
+    logged: Explanation, log: Log, dumps: Sequence[str], rank: int | None, user_code: Sequence[str]
+) -> Explanation:
+    """Add the node that the log's error is about, or the nodes that it may be about."""
+    if log.is_front_end or logged.op is None:
+        return logged
+    catalog = _open_dump(dumps)
+    if catalog is None:
+        return logged if logged.user_frame else logged._replace(hints=(_HOW_TO_DUMP,))
+    search = _Search(catalog, rank, user_code)
+    nodes = search.by_name(log.message or "")
+    is_named = bool(nodes)
+    if not is_named:
+        nodes = search.by_operator(logged.op)
+    frame = logged.user_frame
+    if frame and not any(_is_at(node, frame) for node in nodes):
+        nodes = []  # The log has a line, and the dump does not agree with it.
+    if not is_named:
+        nodes = _narrow(nodes, log)
+    if frame:
+        nodes = _prefer(nodes, lambda node: _is_at(node, frame))
+    nodes = _distinct(nodes)
+    note_unsure_lines(nodes, search.note)
+    explanation = logged._replace(candidates=tuple(nodes), warnings=tuple(dict.fromkeys(search.warnings)))
+    if not nodes:
+        hint = f"No {logged.op} in the dump fits this error. It may have run outside a graph, or in another run."
+        return explanation._replace(hints=(hint,))
+    if len(nodes) > 1:
+        return explanation
+    node = nodes[0]
+    has_several_compiles = any(stage.compile > 0 for stage in search.stages.values())
+    return explanation._replace(
+        calls=(failed_call(node),),
+        frames=_stack(node) if node.user_frame else logged.frames or _stack(node),
+        is_inferred=not is_named,
+        compile=search.stages[node.file].compile if has_several_compiles else None,
+    )
