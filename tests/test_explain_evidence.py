@@ -154,3 +154,19 @@ def test_an_explanation_is_still_the_same_tuple():
     explanation = pickle.loads(pickle.dumps(irquery.explain(FAILURES / "stale_fail")))._replace(op="Other")
     _file, _message, op, _frames, _calls, _excerpt, _named_file, _depth = explanation
     assert (op, len(explanation.warnings), explanation.is_line_from_traceback) == ("Other", 1, True)
+
+
+@pytest.mark.parametrize(("case", "line"), [("type_join", 10), ("undefined_branch", 11)])
+def test_a_log_with_other_words_or_lines_can_still_be_of_the_same_error(case, line):
+    (explanation,) = irquery.explain_all(FAILURES / case)
+    assert explanation.file.endswith("analyze_fail.ir")
+    assert (explanation.user_frame.line, explanation.warnings) == (line, ())
+    assert "AbstractScalar" not in explanation.message
+
+
+def test_the_same_message_on_another_line_is_another_error(tmp_path):
+    shutil.copytree(FAILURES / "syntax_try/rank_0", tmp_path / "rank_0")
+    write(tmp_path, {"new.log": (FAILURES / "syntax_try/error.log").read_text().replace("prog.py:19", "prog.py:33")})
+    (explanation,) = irquery.explain_all(tmp_path)
+    assert explanation.user_frame.line == 33
+    assert "left over" in explanation.warnings[0]

@@ -43,6 +43,8 @@ def _from_module(module: FileModule, user_code: Sequence[str]) -> Explanation:
     frames = failure_frames(module.failure.nodes, log.frames)
     logged = _from_log(module.file, log, user_code)
     op = calls[-1].op if calls else logged.op
+    if logged.op and not find_user_frame(frames):
+        op = logged.op  # The user wrote none of these calls, so the message's name says more than a library's.
     return logged._replace(op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
 
 
@@ -65,7 +67,9 @@ def _describes(log: Log, failure: Explanation) -> bool:
         is_same_place = any(end and end[:2] == frame[:2] for end in ends for frame in log.frames)
     if failure.message and log.message:
         is_same_message = failure.message.partition("\n")[0].strip() in log.message
-        return is_same_message and (is_same_place or not logged or not marked)
+        # Only a log that names the file lists the marked calls. Another may list other lines, such as two branches.
+        can_compare_places = logged and marked and log.named_file
+        return is_same_message and (is_same_place or not can_compare_places)
     return is_same_place or (not (logged and marked) and log.named_file is not None)
 
 

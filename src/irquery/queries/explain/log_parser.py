@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.parser.transformers.record import RECORD, FrameLine
-from irquery.queries.explain.messages import is_cause_section, is_from_inference
+from irquery.queries.explain.messages import is_about_internals, is_cause_section, is_from_inference
 
 _EXCEPTION = r"(?:E +)?(?:[A-Za-z_][\w.]*)?(?:Error|Exception):(?: .*)?"
 _RULE = r"-{20,}"
@@ -82,10 +82,10 @@ def _last_error(lines: list[str]) -> list[str]:
     return lines[starts[-2] + tracebacks[-1] :] if tracebacks else lines[starts[-1] :]
 
 
-def _causes(lines: list[str]) -> Iterator[str]:
-    """Yield each section that tells the cause, with its title."""
+def _causes(lines: list[str], has_text: bool) -> Iterator[str]:
+    """Yield each section that tells the cause, with its title. `has_text` says that the message has its own text."""
     for index, title in _titles(lines).items():
-        if is_cause_section(title):
+        if is_cause_section(title) and not (has_text and is_about_internals(lines[index])):
             body = list(takewhile(lambda line: not re.match(f"{_RULE}|{_LOG_LINE}", line), lines[index + 2 :]))
             yield f"{title}: " + "\n".join(line for line in body if line.strip())
 
@@ -99,8 +99,9 @@ def _message(lines: list[str], start: int, starts_with_message: bool) -> str | N
     is_closed = any(re.match(_SECTION, line) for line in rest[len(kept) :][:1])
     if not is_closed and not starts_with_message:
         message = re.split(r"\n\s*\n", message)[0]
-    separator = " " if re.fullmatch(r"[\w.]+:", message) else "\n"
-    return (message + separator + "\n".join(_causes(rest))).strip() or None
+    has_text = re.fullmatch(r"(?:[\w.]+:)?", message) is None
+    separator = "\n" if has_text else " "
+    return (message + separator + "\n".join(_causes(rest, has_text))).strip() or None
 
 
 def _traceback(lines: list[str]) -> list[tuple[Frame, str]]:

@@ -11,14 +11,16 @@ from irquery.model.types import Shape
 _WORDING = {
     # For 'Gather', ...    For primitive[Add], ...    Select CPU operator[Erfinv] fail!    optype: [Mul]
     "operator": r"(?:For (?:primitive)? ?['\[]|[Oo]perator ?\[|optype: ?\[)([\w.-]+)['\]]",
-    # the 'input_indices' should be in the range [0, 4), but got 9
-    "size": r"range:? (?:of )?\[(?:0|-\d+), ?(\d{1,18})\)",
+    # the 'input_indices' should be in the range [0, 4), but got 9    must be in [-3, 3)
+    "size": r"(?:range:?|range of|be in) \[(?:0|-\d+), ?(\d{1,18})\)",
     # x.shape = [2, 3]    the shape of 'x' is (2, 3)
     "shape": r"[Ss]hape[^\[(\n]{0,30}[\[(](\d{1,18}(?:, ?\d{1,18})*),?[\])]",
     # The supported data types are ..., but get input[BFloat16 Int32 ] and output[BFloat16 ]
     "dtypes": r"but get input\[([\w ]+)\]",
     # Titles of sections that do not hold the cause.
     "other section": r"Call Stack|Traceback of Net|Caught exception|Warning Message|Unexpected Exception Raised",
+    # The heading of a section that only repeats the message in the compiler's own terms.
+    "internals": r"Framework Error Message: \(For framework developers\)",
     # The C++ source file that raised the error is one that infers shapes and types.
     "inference": r"(?m)^mindspore/\S*(?:/infer/|/ops_func_impl/|core/ops/|core/abstract/)",
 }
@@ -50,6 +52,10 @@ def dtypes_in(message: str) -> list[str]:
 
 def is_cause_section(title: str) -> bool:
     return re.search(_WORDING["other section"], title) is None
+
+
+def is_about_internals(heading: str) -> bool:
+    return re.search(_WORDING["internals"], heading) is not None
 
 
 def is_from_inference(error_text: str) -> bool:
