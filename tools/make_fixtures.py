@@ -58,6 +58,24 @@ FILES = """
 1.2.1/data_dump/graphs/trace_code_graph_*
 1.2.1/data_dump/dump/LeNet/iteration_1/*--Conv2D-op*
 1.2.1/data_dump/dump/LeNet/iteration_1/conv1.weight*
+failures/runtime_*/error.log
+failures/runtime_*/dump/00_*.ir
+failures/runtime_*/dump/*_validate_*.ir
+failures/runtime_*/dump/*_task_emit_*.ir
+failures/runtime_*/dump/graph_build_*.ir
+failures/unsupported_kernel/error.log
+failures/unsupported_kernel/dump/00_*.ir
+failures/unsupported_kernel/dump/*_validate_*.ir
+failures/bytecode_shape/error.log
+failures/bytecode_shape/rank_0/om/analyze_fail.ir
+failures/stale_fail/error.log
+failures/stale_fail/rank_0/om/analyze_fail.ir
+failures/syntax_try/error.log
+failures/syntax_try/rank_0/om/analyze_fail.ir
+failures/type_join/error.log
+failures/type_join/rank_0/om/analyze_fail.ir
+failures/undefined_branch/error.log
+failures/undefined_branch/rank_0/om/analyze_fail.ir
 """
 
 

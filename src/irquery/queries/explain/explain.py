@@ -84,7 +84,12 @@ def _with_logs(failure: Explanation, logs: Sequence[LogFile]) -> Explanation:
     messages = {each.log.message for each in logs}
     if failure.message is None and len(messages) == 1:
         failure = failure._replace(message=messages.pop())
-    return _with_traceback(failure, logs[0].log) if logs else failure
+    if not logs:
+        return failure
+    log = logs[0].log
+    if failure.excerpt and find_user_frame(log.frames):
+        failure = failure._replace(frames=log.frames)  # The file has no call stack of a parser's error.
+    return _with_traceback(failure, log)
 
 
 def _explain_log(entry: LogFile, evidence: Evidence, stale_files: Sequence[str]) -> Explanation:
