@@ -27,7 +27,7 @@ CPP = section("C++ Call Stack: (For framework developers)", "mindspore/ccsrc/som
     ("case", "line", "op", "shown"),
     [
         ("bytecode_shape", 14, "MatMulExt", ["Float32(2, 3)", "Float32(4, 5)", "Only Python's traceback"]),
-        ("runtime_gather", 14, "Gather", ["Float32(4, 8)", "inferred"]),
+        ("runtime_gather", 14, "Gather", ["Float32(4, 8)", "inferred", "Layer: pos-Embedding"]),
         ("runtime_second_compile", 12, "Gather", ["Float32(10, 4)", "compile 1"]),
         ("stale_fail", 16, "Gather", ["[0, 4), but got 9", "analyze_fail.ir is left over", "MS_DEV_SAVE_GRAPHS=2"]),
         ("syntax_try", 19, None, ["Unsupported statement 'Try'", "inner"]),

@@ -98,7 +98,7 @@ def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Li
     if explanation.frames:
         if explanation.op:
             yield []
-        yield from call_stack_lines(explanation.frames, explanation.calls, all_frames)
+        yield from call_stack_lines(explanation.frames, explanation.calls, all_frames, explanation.user_code)
     for hint in explanation.hints:
         yield from ([], [hint])
     if explanation.named_file:

@@ -155,7 +155,9 @@ def failed_call_lines(calls: Sequence[FailedCall]) -> Iterator[Line]:
     yield from _branch_lines(failed.node)
 
 
-def call_stack_lines(frames: Stack, calls: Sequence[FailedCall], all_frames: bool) -> Iterator[Line]:
+def call_stack_lines(
+    frames: Stack, calls: Sequence[FailedCall], all_frames: bool, user_code: Sequence[str]
+) -> Iterator[Line]:
     yield ["Call stack, outermost first:"]
     if not all_frames:
         nodes = [call.node for call in calls]
@@ -165,4 +167,4 @@ def call_stack_lines(frames: Stack, calls: Sequence[FailedCall], all_frames: boo
             frame._replace(text=f"{frame.text or ''}  (at least {repeats[frame]} times)") if frame in repeats else frame
             for frame in folded
         )
-    yield from stack_lines(frames, all_frames)
+    yield from stack_lines(frames, all_frames, user_code=user_code)

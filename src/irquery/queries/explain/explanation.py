@@ -63,7 +63,8 @@ class Explanation(_Fields):
     @property
     def scope(self) -> str | None:
         """The layer that failed, as a path of cells: `body-SequentialCell/0-Conv2d`."""
-        return next((layer for call in reversed(self.calls) if (layer := layer_of(call.node))), None)
+        nodes = [call.node for call in self.calls]
+        return layer_of(nodes[-1], nodes[:-1]) if nodes else None
 
     @property
     def candidates(self) -> tuple[Node, ...]:
@@ -84,6 +85,11 @@ class Explanation(_Fields):
     def compile(self) -> int | None:
         """The compile that holds the node of a run-time error, if the dump has several."""
         return self._details.compile
+
+    @property
+    def user_code(self) -> tuple[str, ...]:
+        """The installed packages whose lines count as the user's."""
+        return self._details.user_code
 
     @property
     def warnings(self) -> tuple[str, ...]:
