@@ -2,19 +2,8 @@
 
 from __future__ import annotations
 
-import re
-
 from irquery.model.graph import Node
-
-_PATTERNS = {
-    "operator": r"For (?:primitive)? ?['\[]([\w.-]+)['\]]|For ([A-Z]\w+),|Function (S.Prim.\w+)'s",
-    "called graph": r"FunctionGraph ID : (\S+)",
-    "too deep": r"Exceed function call depth limit (\d+)",
-    "target shape": r"out_shape: \[const vector\]\{([-\d, ]+)\}",
-    # A failed join names the true branch first.
-    "joined": r"Join Failed: (?:dtype1 = (\w+), dtype2 = (\w+)|shape1 = (\(.*?\)), shape2 = (\(.*?\))"
-    r"|Abstract type Abstract(\w+) cannot join with Abstract(\w+))",
-}
+from irquery.queries.explain.messages import stated_in
 
 
 def message_of(node: Node) -> str:
@@ -25,5 +14,4 @@ def message_of(node: Node) -> str:
 
 def stated(fact: str, node: Node) -> tuple[str, ...]:
     """The words in which the message states a fact; empty if it does not."""
-    found = re.search(_PATTERNS[fact], message_of(node))
-    return tuple(group for group in found.groups() if group) if found else ()
+    return stated_in(fact, message_of(node))

@@ -43,8 +43,6 @@ def _from_module(module: FileModule, user_code: Sequence[str]) -> Explanation:
     frames = failure_frames(module.failure.nodes, log.frames)
     logged = _from_log(module.file, log, user_code)
     op = calls[-1].op if calls else logged.op
-    if logged.op and not find_user_frame(frames):
-        op = logged.op  # The user wrote none of these calls, so the message's name says more than a library's.
     return logged._replace(op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
 
 

@@ -10,13 +10,20 @@ from irquery.model.types import Shape
 
 _WORDING = {
     # For 'Gather', ...    For primitive[Add], ...    Select CPU operator[Erfinv] fail!    optype: [Mul]
-    "operator": r"(?:For (?:primitive)? ?['\[]|[Oo]perator ?\[|optype: ?\[)([\w.-]+)['\]]",
+    "operator": r"(?:For (?:primitive)? ?['\[]|[Oo]perator ?\[|optype: ?\[)([\w.-]+)['\]]"
+    r"|For ([A-Z]\w+),|Function (S.Prim.\w+)'s",
     # the 'input_indices' should be in the range [0, 4), but got 9    must be in [-3, 3)
     "size": r"(?:range:?|range of|be in) \[(?:0|-\d+), ?(\d{1,18})\)",
     # x.shape = [2, 3]    the shape of 'x' is (2, 3)
     "shape": r"[Ss]hape[^\[(\n]{0,30}[\[(](\d{1,18}(?:, ?\d{1,18})*),?[\])]",
     # The supported data types are ..., but get input[BFloat16 Int32 ] and output[BFloat16 ]
     "dtypes": r"but get input\[([\w ]+)\]",
+    "called graph": r"FunctionGraph ID : (\S+)",
+    "too deep": r"Exceed function call depth limit (\d+)",
+    "target shape": r"out_shape: \[const vector\]\{([-\d, ]+)\}",
+    # A failed join names the true branch first.
+    "joined": r"Join Failed: (?:dtype1 = (\w+), dtype2 = (\w+)|shape1 = (\(.*?\)), shape2 = (\(.*?\))"
+    r"|Abstract type Abstract(\w+) cannot join with Abstract(\w+))",
     # Titles of sections that do not hold the cause.
     "other section": r"Call Stack|Traceback of Net|Caught exception|Warning Message|Unexpected Exception Raised",
     # The heading of a section that only repeats the message in the compiler's own terms.
@@ -26,10 +33,16 @@ _WORDING = {
 }
 
 
+def stated_in(fact: str, message: str) -> tuple[str, ...]:
+    """Return the words in which a message states a fact; empty if it does not."""
+    found = re.search(_WORDING[fact], message)
+    return tuple(group for group in found.groups() if group) if found else ()
+
+
 def operator_in(message: str) -> str | None:
     """Return the operator that a message names, by itself or in a kernel's full name."""
-    if named := re.search(_WORDING["operator"], message):
-        return operator_name(named[1])
+    if named := stated_in("operator", message):
+        return operator_name(named[0])
     names = find_full_names(message)
     return strip_op_number(last_segment(names[0])) if names else None
 
