@@ -63,6 +63,7 @@ def test_a_recursion_is_shown_once():
 
 def test_an_undefined_name_has_no_operator_and_each_line_has_its_own_text():
     explanation = irquery.explain("failed_calls/undefined_branch.ir")
+    assert explanation.op is None
     assert "'bonus'" in explanation.message
     assert (explanation.user_frame.line, explanation.user_frame.text.strip()) == (10, "bonus = x * 2")
     frame = irquery.explain("failed_calls/undefined_branch.log").user_frame

@@ -43,7 +43,9 @@ def _message_lines(explanation: Explanation) -> Iterator[Line]:
     yield from shown or [[("The error message is not in this file; the run's log has it.", "faint")]]
     yield from ([line] for line in explanation.excerpt if line not in lines)
     if explanation.depth >= _DEEP:
-        yield [(f"The calls were {explanation.depth} deep, and the file shows {len(explanation.calls)}.", "warning")]
+        failure = explanation.calls[-1].node.graph.module.failure if explanation.calls else None
+        marked = len(failure.nodes) if failure else 0
+        yield [(f"The calls were {explanation.depth} deep, and the file shows {marked}.", "warning")]
         yield ["If the error is about max_call_depth, its cause is a long loop or a recursion, not the last call."]
 
 

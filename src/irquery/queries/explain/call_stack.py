@@ -51,8 +51,10 @@ def failure_frames(nodes: Sequence[Node], logged: Stack) -> Stack:
 
 
 def _is_statement(frame: Frame) -> bool:
-    """Whether a frame is an `if` or a loop itself, and not a call in its condition."""
+    """Whether a frame is a `def`, an `if` or a loop itself, and not a call in its condition."""
     text = frame.text or ""
+    if text.lstrip().startswith("def "):
+        return True
     start = re.match(r"(\s*)(?:if|elif|for|while)\b", text)
     if start is None:
         return False

@@ -16,7 +16,7 @@ from irquery.parser.lazy.module import FileModule
 from irquery.queries.explain.call_stack import failure_frames
 from irquery.queries.explain.evidence import Evidence, LogFile
 from irquery.queries.explain.explanation import Explanation
-from irquery.queries.explain.failed_call import marked_calls
+from irquery.queries.explain.failed_call import is_unread_function, marked_calls
 from irquery.queries.explain.log_parser import Log, read_log
 from irquery.queries.explain.messages import operator_in
 from irquery.queries.explain.run_time import join_to_dump
@@ -42,7 +42,7 @@ def _from_module(module: FileModule, user_code: Sequence[str]) -> Explanation:
     calls = marked_calls(module.failure.nodes)
     frames = failure_frames(module.failure.nodes, log.frames)
     logged = _from_log(module.file, log, user_code)
-    op = calls[-1].op if calls else logged.op
+    op = calls[-1].op if calls and not is_unread_function(calls[-1].node) else logged.op
     return logged._replace(op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
 
 
