@@ -1,6 +1,7 @@
 """`explain` with a log, an analyze_fail file and a dump together."""
 
 import pickle
+import re
 import shutil
 
 import pytest
@@ -170,3 +171,19 @@ def test_the_same_message_on_another_line_is_another_error(tmp_path):
     (explanation,) = irquery.explain_all(tmp_path)
     assert explanation.user_frame.line == 33
     assert "left over" in explanation.warnings[0]
+
+
+def test_an_error_that_is_raised_again_in_other_words_is_not_stale(tmp_path):
+    shutil.copytree(FAILURES / "type_join", tmp_path / "run")
+    file = next(tmp_path.rglob("analyze_fail.ir"))
+    file.write_text(file.read_text().replace("Cannot join the return values of different branches", "Inner words"))
+    explanation = irquery.explain(tmp_path)
+    assert (explanation.op, explanation.warnings) == ("Switch", ())
+
+
+@pytest.mark.parametrize(("subject", "lines"), [("Gather", [13, 14]), ("Input", [])])
+def test_a_message_that_starts_with_its_operator(subject, lines):
+    log = re.sub(r"For 'Gather'.*", f"{subject} expects other indices.", GATHER_LOG)
+    (record,) = run("explain --json -", GATHER / "dump", stdin=log).records
+    assert [node["user_frame"]["line"] for node in record["candidates"]] == lines
+    assert record["op"] == (subject if lines else None)

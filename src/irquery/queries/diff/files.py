@@ -66,7 +66,7 @@ def find_doubts(selections: Sequence[StageSelection]) -> list[Note]:
     notes: list[Note] = []
     for selection in selections:
         selection.changed(notify=notes.append).choose()
-    return [note for note in notes if note.kind in ("floor", "substitute", "doubt")]
+    return [note for note in notes if note.kind in ("floor", "doubt")]
 
 
 def _pair_ranks(befores: Sequence[Module], afters: Sequence[Module], notify: Notify) -> list[tuple[Any, Any]]:

@@ -64,6 +64,9 @@ def _describes(log: Log, failure: Explanation) -> bool:
         ends = [marked, *(call.node.graph.frame for call in failure.calls[-1:])]
         is_same_place = any(end and end[:2] == frame[:2] for end in ends for frame in log.frames)
     if failure.message and log.message:
+        # The file may hold an inner exception, which MindSpore then raised again in other words.
+        if is_same_place and any(line and line in log.message.split("\n") for line in failure.message.split("\n")):
+            return True
         is_same_message = failure.message.partition("\n")[0].strip() in log.message
         # Only a log that names the file lists the marked calls. Another may list other lines, such as two branches.
         can_compare_places = logged and marked and log.named_file

@@ -18,7 +18,7 @@ _SECTION = _RULE + r"|The function call stack"
 _TRACEBACK = "Traceback (most recent call last)"
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _LOG_LINE = r"\[(?:WARNING|ERROR|CRITICAL|INFO)\] "
-_ENDS_MESSAGE = rf"{_SECTION}|# ?\d* *In file |{_LOG_LINE}|Traceback \(most"
+_ENDS_MESSAGE = rf"{_SECTION}|# ?\d* *In file |{_LOG_LINE}|Traceback \(most|At:$"
 _BACK_END_HEADING = r"(?:- )?The [Ff]unction [Cc]all [Ss]tack:(?: \(For framework developers\))?"
 
 

@@ -12,10 +12,12 @@ _WORDING = {
     # For 'Gather', ...    For primitive[Add], ...    Select CPU operator[Erfinv] fail!    optype: [Mul]
     "operator": r"(?:For (?:primitive)? ?['\[]|[Oo]perator ?\[|optype: ?\[)([\w.-]+)['\]]"
     r"|For ([A-Z]\w+),|Function (S.Prim.\w+)'s",
+    # Cholesky expects ...    This word is taken for an operator only if the dump has one of that name.
+    "subject": r"\A(?:[\w.]+: )?([A-Z]\w+) (?:expects|requires|supports|only|does not|must|op|kernel)\b",
     # the 'input_indices' should be in the range [0, 4), but got 9    must be in [-3, 3)
     "size": r"(?:range:?|range of|be in) \[(?:0|-\d+), ?(\d{1,18})\)",
     # x.shape = [2, 3]    the shape of 'x' is (2, 3)
-    "shape": r"[Ss]hape[^\[(\n]{0,30}[\[(](\d{1,18}(?:, ?\d{1,18})*),?[\])]",
+    "shape": r"[Ss]hape[^\[(\n]{0,30}(?:[\[(]|\[const vector\]\{)(\d{1,18}(?:, ?\d{1,18})*),?[\])}]",
     # The supported data types are ..., but get input[BFloat16 Int32 ] and output[BFloat16 ]
     "dtypes": r"but get input\[([\w ]+)\]",
     "called graph": r"FunctionGraph ID : (\S+)",

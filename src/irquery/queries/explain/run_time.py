@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from irquery.diagnostics import Note
 from irquery.errors import IrqueryError, MissingDataError
@@ -16,7 +17,7 @@ from irquery.model.types import Shape, Type
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.failed_call import failed_call
 from irquery.queries.explain.log_parser import Log
-from irquery.queries.explain.messages import dtypes_in, shapes_in, size_in
+from irquery.queries.explain.messages import dtypes_in, shapes_in, size_in, stated_in
 from irquery.queries.find import find
 from irquery.queries.locate import locate
 from irquery.selectors.line_notes import note_unsure_lines
@@ -76,7 +77,8 @@ def _narrow(nodes: list[Node], log: Log) -> list[Node]:
     if (size := size_in(message)) is not None:
         nodes = [node for node in nodes if node.op not in _AXIS_INPUT or _may_have_size(node, size)]
         nodes = _prefer(nodes, lambda node: _may_have_size(node, size))
-    nodes = _prefer(nodes, lambda node: all(_may_have_shape(node, shape) for shape in shapes_in(message)))
+    for shape in shapes_in(message):  # Some are not shapes of inputs, such as the target of a Reshape.
+        nodes = _prefer(nodes, partial(_may_have_shape, wanted=shape))
     return _prefer(nodes, lambda node: set(dtypes_in(message)) <= {each.dtype for each in _tensor_types(node)})
 
 
@@ -154,7 +156,8 @@ def join_to_dump(
     logged: Explanation, log: Log, dumps: Sequence[str], rank: int | None, user_code: Sequence[str]
 ) -> Explanation:
     """Add the node that the log's error is about, or the nodes that it may be about."""
-    if log.is_front_end or logged.op is None:
+    op = logged.op or next(iter(stated_in("subject", log.message or "")), None)
+    if log.is_front_end or op is None:
         return logged
     catalog = _open_dump(dumps)
     if catalog is None:
@@ -163,7 +166,10 @@ def join_to_dump(
     nodes = search.by_name(log.message or "")
     is_named = bool(nodes)
     if not is_named:
-        nodes = search.by_operator(logged.op)
+        nodes = search.by_operator(op)
+    if not nodes and logged.op is None:
+        return logged
+    logged = logged._replace(op=op)
     frame = logged.user_frame
     if frame and not any(_is_at(node, frame) for node in nodes):
         nodes = []  # The log has a line, and the dump does not agree with it.
