@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.files.io import open_source
 from irquery.files.paths import expand, walk
-from irquery.files.tensor_names import TensorName, find_tensor_name
-from irquery.model.dtypes import find_dtype
+from irquery.files.tensor_names import TensorName, find_tensor_name, why_unreadable
 from irquery.queries.tensors.npy import Stats
-
-STATISTICS = "statistic.csv"
+from irquery.queries.tensors.statistics import STATISTICS, is_table, read_rows, read_table
 
 
 class Entry(NamedTuple):
-    """A dumped tensor. Where only statistics were dumped, `file` is the statistic.csv that has its row."""
+    """A dumped tensor. Where only statistics were dumped, `file` is the table that has its row."""
 
     file: str
     name: TensorName
@@ -28,39 +24,7 @@ class Entry(NamedTuple):
 
     @property
     def has_array(self) -> bool:
-        return os.path.basename(self.file) != STATISTICS
-
-
-def _rows(path: str) -> list[list[str]]:
-    with open_source(path) as file:
-        text = file.read().decode("utf-8-sig", "replace")
-    try:
-        return [row for row in csv.reader(io.StringIO(text, newline="")) if row]
-    except csv.Error as error:
-        raise IrqueryError(f"is not CSV: {error}", path) from None
-
-
-def _number(row: dict[str, str], *columns: str) -> float | None:
-    try:
-        return sum(float(row[column]) for column in columns)
-    except (KeyError, ValueError):  # The column was not asked for, or the cell is `null`.
-        return None
-
-
-def _statistics(path: str) -> Iterator[Entry]:
-    header, *rows = _rows(path) or [[]]
-    for number, cells in enumerate(rows, 2):
-        row = dict(zip(map(str.strip, header), map(str.strip, cells), strict=False))
-        try:
-            shape = tuple(map(int, re.findall(r"\d+", row["Shape"])))
-            io_, slot, dtype = row["IO"], int(row["Slot"]), find_dtype(row["Data Type"])
-            name = TensorName(row["Op Type"], row["Op Name"], io_, slot, None, dtype, shape, int(row["Timestamp"]))
-            nan, inf = _number(row, "NaN Count"), _number(row, "Negative Inf Count", "Positive Inf Count")
-            counts = [None if count is None else int(count) for count in (nan, inf)]
-        except (KeyError, ValueError, OverflowError) as error:
-            raise IrqueryError(f"cannot read this row: {error}", path, number) from None
-        low, high, mean = (_number(row, f"{word} Value") for word in ("Min", "Max", "Avg"))
-        yield Entry(path, name, Stats(low, high, mean, *counts))
+        return not self.file.endswith(".csv")
 
 
 def _take_stats(rows: list[Entry], name: TensorName) -> Stats | None:
@@ -72,28 +36,50 @@ def _take_stats(rows: list[Entry], name: TensorName) -> Stats | None:
     return own[0].stats
 
 
+def _read_tables(folder: str, names: Sequence[str], problems: list[IrqueryError]) -> dict[object, list[Entry]]:
+    """Return the rows of a folder's tables of statistics, by node, side and slot."""
+    rows: dict[object, list[Entry]] = {}
+    tables = [name for name in names if is_table(name)]
+    if STATISTICS not in tables and os.path.isfile(os.path.join(folder, STATISTICS)):
+        tables.append(STATISTICS)
+    for table in tables:
+        path = os.path.join(folder, table)
+        try:
+            for name, stats in read_table(path, problems):
+                rows.setdefault(name[1:4], []).append(Entry(path, name, stats))
+        except IrqueryError as error:
+            problems.append(error)
+    return rows
+
+
+def _report_unread(folder: str, unread: Sequence[str], read: Sequence[str], problems: list[IrqueryError]) -> None:
+    """Report the files that look like tensors, unless an unpacked or converted copy was read."""
+    is_of_tensors = bool(re.fullmatch(r"(?:iteration_|step_)?\d+|constants", os.path.basename(os.path.abspath(folder))))
+    copies = {*read, *(re.split(r"\.(?:in|out)put\.\d|\.csv$", name)[0] for name in read)}
+    for name in unread:
+        reason = why_unreadable(name, is_of_tensors)
+        if reason and name not in copies and os.path.splitext(name)[0] not in read:
+            problems.append(IrqueryError(reason, os.path.join(folder, name)))
+
+
 def _read_folder(folder: str, names: Sequence[str], problems: list[IrqueryError], is_whole: bool) -> list[Entry]:
     originals: dict[str, str] = {}
-    rows: dict[object, list[Entry]] = {}
     try:
         if os.path.isfile(mapping := os.path.join(folder, "mapping.csv")):
-            originals = {row[0]: ",".join(row[1:]).strip() for row in _rows(mapping)}
-        if os.path.isfile(statistics := os.path.join(folder, STATISTICS)):
-            for row in _statistics(statistics):
-                rows.setdefault(row.name[1:4], []).append(row)
+            originals = {row[0]: ",".join(row[1:]).strip() for row in read_rows(mapping)}
     except IrqueryError as error:
         problems.append(error)
-    entries = []
-    is_of_tensors = re.fullmatch(r"\d+|constants", os.path.basename(folder))
-    converted = {re.split(r"\.(?:in|out)put\.\d", name)[0] for name in names if name.endswith(".npy")}
+    rows = _read_tables(folder, names, problems)
+    entries, read, unread = [], [], []
     for file_name in names:
-        path = os.path.join(folder, file_name)
-        if name := find_tensor_name(originals.get(file_name, file_name)):
-            entries.append(Entry(path, name, _take_stats(rows.get(name[1:4], []), name)))
-        elif is_of_tensors and re.fullmatch(r"\d+\.npy", file_name):
-            problems.append(IrqueryError("has a shortened name that no mapping.csv explains", path))
-        elif is_of_tensors and re.fullmatch(r"\d+|.+(?:\.\d+){3}", file_name) and file_name not in converted:
-            problems.append(IrqueryError("is no .npy file; convert Ascend's binary dumps with CANN's tools", path))
+        name = find_tensor_name(originals.get(file_name, file_name))
+        if name:
+            entries.append(Entry(os.path.join(folder, file_name), name, _take_stats(rows.get(name[1:4], []), name)))
+        if name or is_table(file_name):
+            read.append(file_name)
+        else:
+            unread.append(file_name)
+    _report_unread(folder, unread, read, problems)
     with_files = {entry.name[1:4] for entry in entries if entry.stats is None}
     return entries + [row for slot, same in rows.items() for row in same if is_whole and slot not in with_files]
 
@@ -106,7 +92,7 @@ def find_entries(paths: Sequence[str], problems: list[IrqueryError]) -> list[Ent
                 entries += _read_folder(folder, names, problems, is_whole=True)
         else:
             folder, name = os.path.split(path)
-            entries += _read_folder(folder, [name], problems, is_whole=name == STATISTICS)
+            entries += _read_folder(folder, [name], problems, is_whole=is_table(name))
     return list(dict.fromkeys(entries))
 
 

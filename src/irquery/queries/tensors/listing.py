@@ -11,11 +11,11 @@ from irquery.diagnostics import Note, Notify, warn
 from irquery.engine.executor import Executor
 from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.files.catalog import Catalog, rank_of
+from irquery.files.catalog import Catalog
 from irquery.files.paths import shared_start
 from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import StageSelection
-from irquery.files.tensor_names import folder_numbers
+from irquery.files.tensor_names import folder_numbers, tensor_rank
 from irquery.model.dtypes import byte_size
 from irquery.model.full_names import has_op_number
 from irquery.model.graph import Node, Parameter
@@ -23,7 +23,7 @@ from irquery.model.stage import Stage
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.tensors.discovery import Entry, find_entries, find_execution_order, rank_folder
 from irquery.queries.tensors.node_lookup import Kernels, execution_order
-from irquery.queries.tensors.npy import Layout, Stats, check_size, read_layout, read_stats
+from irquery.queries.tensors.npy import Layout, Stats, check_dtype, check_size, read_stats, tensor_layout
 from irquery.selectors.keywords import Selectors
 from irquery.selectors.selector import Selector
 from irquery.wording import listing, plural
@@ -117,10 +117,9 @@ def _measure(entry: Entry, with_stats: bool, problems: list[IrqueryError]) -> tu
     layout, stats = Layout(entry.name.dtype, entry.name.shape), entry.stats if with_stats else None
     try:
         if entry.has_array:
-            layout = read_layout(entry.file) if entry.name.op else layout
+            layout = tensor_layout(entry.file, entry.name)
             check_size(entry.file, layout)
-            if entry.name.dtype not in (None, layout.dtype):
-                problems.append(IrqueryError(f"is named {entry.name.dtype}, but holds {layout.dtype}", entry.file))
+            check_dtype(entry.file, entry.name, layout)
             if with_stats and (stats is None or stats.nan is None or stats.inf is None):
                 stats = read_stats(entry.file, layout)
     except IrqueryError as error:
@@ -167,7 +166,7 @@ def tensors(
     for folder, group in groupby(entries, lambda entry: os.path.dirname(entry.file)):
         files = list(group)
         graph_id, number = folder_numbers(folder)
-        where = rank_of(files[0].file), graph_id, number
+        where = tensor_rank(files[0].file), graph_id, number
         if rank not in (None, where[0]) or iteration not in (None, where[2]):
             continue
         is_any_folder = True
@@ -189,7 +188,7 @@ def tensors(
                 place = entry.file, name.name, where[0], graph_id, number
                 found.append(TensorFile._make((*place, *facts, node, parameter, measured, ())))
     if not is_any_folder:
-        have = sorted({(rank_of(e.file), folder_numbers(os.path.dirname(e.file))[1] or 0) for e in entries})
+        have = sorted({(tensor_rank(e.file), folder_numbers(os.path.dirname(e.file))[1] or 0) for e in entries})
         raise IrqueryError(f"no tensors of that rank and iteration; the (rank, iteration) pairs are {listing(have)}")
     if orphans:
         why = "the graph has no single node of that name" if has_graphs else "no graph was found; name it with --graphs"
