@@ -187,6 +187,24 @@ def view_rows(bench, corpus, scratch):
         bench.row(work, f"{seconds:.3f} s", "", "", "0.1 s", holds=seconds < 0.1)
 
 
+def tensor_rows(bench):
+    if bench.only not in (work := "`tensors --first-nan`, clean 2 GB data dump, `ulimit -d` of 300 MB"):
+        return
+    script = f"{PYTHON} {shlex.quote(str(Path(__file__).with_name('data_dump.py')))}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = shlex.quote(scratch)
+        run(f"{script} make {folder}")
+        os.sync()  # Otherwise the disk is still busy while the commands are timed.
+        ours = f"ulimit -d 292968; {IRQUERY} tensors --first-nan {folder} 2>&1"
+
+        def is_all_clean(ours, theirs):
+            return f"no NaN or Inf in the {int(theirs):,} tensors" in ours
+
+        bench.race(work, ours, "a NumPy loop", f"{script} check {folder}", 1.5, is_all_clean)
+        # `ulimit -d` does not count mapped files, and the peak does.
+        bench.size(f"peak memory of {work}", lambda: run(ours).peak_bytes, 300 * MB)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
@@ -205,6 +223,7 @@ def main():
         file_rows(bench, corpus, args.msprobe, Path(scratch))
         start_rows(bench, corpus)
         view_rows(bench, corpus, Path(scratch))
+    tensor_rows(bench)
     return 1 if bench.misses else 0
 
 
