@@ -123,10 +123,14 @@ def make_stages(run: str, files: list[GraphFile], twins: dict[str, str]) -> list
     return stages
 
 
+def is_data_dump_graph(path: str) -> bool:
+    return os.path.basename(path).startswith("ms_output_")
+
+
 def mark_data_dump_copies(stages: list[Stage]) -> list[Stage]:
     """A data dump writes each final graph again, as ms_output_trace_code_graph_G.ir."""
     finals = [stage for stage in stages if stage.name == "trace_code_graph"]
-    copies = {stage.file for stage in finals if os.path.basename(stage.file).startswith("ms_output_")}
+    copies = {stage.file for stage in finals if is_data_dump_graph(stage.file)}
     originals = {(s.rank, s.graph_id, s.size): s.file for s in finals if s.file not in copies}
     return [
         stage._replace(copy_of=originals.get((stage.rank, stage.graph_id, stage.size)))

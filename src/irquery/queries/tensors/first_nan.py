@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -11,10 +14,20 @@ from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.queries.tensors.listing import Path, TensorFile, tensors
 from irquery.selectors.keywords import Selectors
+from irquery.model.graph import Parameter
+from irquery.selectors.line_notes import note_unsure_lines
 from irquery.wording import plural
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+_COLLECTIVES = re.compile(
+    r"(Dist|Inner)?(Comm)?(All(Reduce|Gather|[Tt]oAll)|ReduceScatter|Broadcast$|Receive|I[Rr]ecv|NeighborExchange"
+    r"|Collective|Reduce$|Mat[Mm]ul(AllReduce|ReduceScatter)|BatchISendIRecv)"
+)
+_IN_PLACE = ("Assign", "Inplace", "Apply", "Adam")
+"""How the names of in-place operators start. This serves only where a kernel has no node."""
 
 
 def _describe(tensor: TensorFile) -> str:
@@ -25,41 +38,128 @@ def _describe(tensor: TensorFile) -> str:
     return f"{what}{f' ({source})' if source else ''}{when}: {tensor.file}"
 
 
-def _runs(found: Sequence[TensorFile]) -> Iterator[list[TensorFile]]:
-    """Yield the tensors of each run of a node. In a loop a node runs many times, and only time orders those."""
-    for _, step in groupby(found, lambda tensor: (tensor.iteration, tensor.rank)):
-        runs: dict[tuple[object, ...], list[TensorFile]] = {}
-        times: Counter[object] = Counter()
-        for tensor in step:
-            slot = tensor.graph_id, tensor.name, tensor.io, tensor.slot
-            times[slot] += 1
-            runs.setdefault((*slot[:2], times[slot]), []).append(tensor)
-        has_loop = max(times.values()) > 1
-        yield from sorted(runs.values(), key=lambda run: has_loop and min(tensor.timestamp for tensor in run))
+def _runs(step: Sequence[TensorFile]) -> list[list[TensorFile]]:
+    """Return the tensors of each run of a node. In a loop a node runs many times, and only time orders those."""
+    runs: dict[tuple[object, ...], list[TensorFile]] = {}
+    times: Counter[object] = Counter()
+    for tensor in step:
+        kernel = os.path.dirname(tensor.file), tensor.name
+        slot = kernel, tensor.io, tensor.slot
+        times[slot] += 1
+        runs.setdefault((kernel, times[slot]), []).append(tensor)
+    has_loop = max(times.values()) > 1
+    return sorted(runs.values(), key=lambda run: has_loop and min(tensor.timestamp for tensor in run))
 
 
-def _search(found: Sequence[TensorFile], notify: Notify) -> TensorFile | None:
-    inherited, unknown = None, 0
-    for files in _runs(found):
-        unknown += sum(tensor.stats is None or not tensor.stats.is_known for tensor in files)
+def _is_overwritten(tensor: TensorFile) -> bool:
+    """Whether the operator writes into this input. MindSpore dumps inputs after the operator ran."""
+    node = tensor.node
+    if tensor.io != "input":
+        return False
+    if node is None:
+        return tensor.slot == 0 and (tensor.op or "").startswith(_IN_PLACE)
+    if not node.attrs.get("side_effect_mem") and not node.op.startswith(_IN_PLACE):
+        return False
+    if tensor.slot == 0:
+        return True
+    # An optimiser also writes its state, such as Adam's moments. A weight that is only read comes through a Load.
+    source = node.inputs[tensor.slot] if tensor.slot < len(node.inputs) else None
+    return isinstance(source, Parameter) and source.is_weight and not node.op.startswith(("Assign", "Inplace"))
+
+
+@dataclass
+class _Finding:
+    """What one rank shows in one iteration, up to the first kernel that makes NaN or Inf."""
+
+    made: TensorFile | None = None
+    inherited: TensorFile | None = None
+    """The first bad tensor that no kernel here made."""
+    received: TensorFile | None = None
+    """The first bad output of a collective whose inputs on this rank are clean."""
+    collectives: int = 0
+    unknown: int = 0
+
+
+def _search_step(step: Sequence[TensorFile], was_bad: bool) -> _Finding:
+    finding = _Finding()
+    for files in _runs(step):
+        finding.unknown += sum(tensor.stats is None or not tensor.stats.is_known for tensor in files)
+        is_collective = _COLLECTIVES.match(files[0].op or "") is not None
+        finding.collectives += is_collective
         bad = [tensor for tensor in files if tensor.stats and tensor.stats.is_bad]
-        if bad and files[0].node is not None and all(tensor.io == "output" for tensor in bad):
-            inputs = tuple(tensor for tensor in files if tensor.io == "input")
-            if unknown:
-                notify(Note("doubt", f"{plural(unknown, 'tensor')} up to here could not be checked for NaN"))
-            if not inputs:
-                notify(Note("warning", "this node's inputs were not dumped, so the NaN or Inf may be in them"))
-            if inherited:
-                notify(Note("warning", f"NaN or Inf came in earlier, from outside, in {_describe(inherited)}"))
-            return bad[0]._replace(inputs=inputs)
-        inherited = inherited or next(iter(bad), None)
+        if not bad:
+            continue
+        outputs = [tensor for tensor in bad if tensor.io == "output"]
+        # If NaN or Inf was seen before, an overwritten input may have had it already.
+        is_first = not (was_bad or finding.inherited or finding.received)
+        written = outputs + [tensor for tensor in bad if is_first and _is_overwritten(tensor)]
+        if files[0].op is not None and len(written) == len(bad):
+            result = written[0]._replace(inputs=tuple(tensor for tensor in files if tensor.io == "input"))
+            if not is_collective:
+                finding.made = result
+                break
+            finding.received = finding.received or result
+        elif not finding.received:
+            finding.inherited = finding.inherited or bad[0]
+    return finding
+
+
+def _earliness(finding: _Finding) -> tuple[bool, int, int]:
+    """Collectives keep the ranks in step, so they order them better than the clocks of different hosts do."""
+    return finding.received is not None, finding.collectives, finding.made.timestamp if finding.made else 0
+
+
+def _find_overflow_in_sum(findings: Mapping[int, _Finding]) -> TensorFile | None:
+    """Return a collective's output that is Inf although the inputs of all its ranks are finite."""
+    if len(findings) < 2 or any(each.inherited or each.unknown or each.made for each in findings.values()):
+        return None
+    for finding in findings.values():
+        tensor = finding.received
+        if tensor and tensor.inputs and tensor.node and "Reduce" in tensor.node.op and tensor.stats:
+            ranks = tensor.node.ranks
+            if tensor.stats.inf and not tensor.stats.nan and ranks and findings.keys() >= set(ranks):
+                return tensor
+    return None
+
+
+def _note_doubts(made: TensorFile, inherited: TensorFile | None, unknown: int, notify: Notify) -> None:
+    if unknown:
+        notify(Note("doubt", f"{plural(unknown, 'tensor')} up to here could not be checked for NaN"))
+    if not made.inputs:
+        notify(Note("warning", "this node's inputs were not dumped, so the NaN or Inf may be in them"))
+    if any(_is_overwritten(each) and each.stats and each.stats.is_bad for each in made.inputs):
+        text = "this operator works in place, and its input was dumped after it ran; the value before is not known"
+        notify(Note("warning", text))
     if inherited:
-        notify(
-            Note("warning", f"NaN or Inf comes from outside the checked nodes. It is first in {_describe(inherited)}")
-        )
-    elif unknown:
+        notify(Note("warning", f"NaN or Inf came in earlier, from outside, in {_describe(inherited)}"))
+    note_unsure_lines([made.node], notify)
+
+
+def _search(found: Sequence[TensorFile], notify: Notify, is_complete: bool) -> TensorFile | None:
+    inherited, received, unknown = None, None, 0
+    for _, iteration in groupby(found, lambda tensor: tensor.iteration):
+        was_bad = bool(inherited or received)
+        steps = groupby(iteration, lambda tensor: tensor.rank)
+        findings = {rank: _search_step(list(step), was_bad) for rank, step in steps}
+        unknown += sum(finding.unknown for finding in findings.values())
+        inherited = inherited or next((each.inherited for each in findings.values() if each.inherited), None)
+        first = min((each for each in findings.values() if each.made), key=_earliness, default=None)
+        if made := first.made if first else _find_overflow_in_sum(findings):
+            _note_doubts(made, inherited or received or (first.received if first else None), unknown, notify)
+            return made
+        if not inherited:
+            received = received or next((each.received for each in findings.values() if each.received), None)
+    if unknown and (received or inherited):
+        notify(Note("doubt", f"{plural(unknown, 'tensor')} could not be checked for NaN"))
+    if received:
+        text = "NaN or Inf comes through a collective, from a rank or a node that was not checked, or from its sum"
+        notify(Note("warning", f"{text}. It is first in {_describe(received)}"))
+    elif inherited:
+        text = f"NaN or Inf comes from outside the checked nodes. It is first in {_describe(inherited)}"
+        notify(Note("warning", text))
+    elif unknown and is_complete:
         raise IrqueryError(f"{plural(unknown, 'tensor')} could not be checked for NaN: no data, and too few statistics")
-    else:
+    elif is_complete:
         notify(Note("note", f"no NaN or Inf in the {plural(len(found), 'tensor')} checked"))
     return None
 

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 from irquery.files.tensor_names import TensorName, spellings
+from irquery.model.full_names import last_segment, strip_op_number
 from irquery.model.graph import Module, Node, Parameter
+from irquery.model.types import Type, show_shape
 
 # These only arrange values and order; nothing runs for them.
 _NOT_KERNELS = {"load", "depend", "maketuple", "make_tuple", "tuplegetitem", "tuple_getitem", "updatestate", "return"}
 
+# Other formats, such as Ascend's FRACTAL_NZ, pad a tensor.
+_PLAIN_FORMATS = {None, "DefaultFormat", "ND", "NCHW", "NHWC", "NCDHW"}
+
 
 class Kernels:
-    """A graph's nodes and parameters, by the ways in which file names spell them."""
+    """A graph's nodes and parameters, by the ways in which file names spell them.
 
-    def __init__(self, module: Module) -> None:
+    `names` are the nodes' full names, where they are not the printed ones.
+    """
+
+    def __init__(self, module: Module, names: Mapping[Node, str] | None = None) -> None:
         self.module = module
         self._whole: dict[str, list[Node]] = {}
         self._last: dict[str, list[Node]] = {}
         for node in module.nodes:
-            if node.full_name:
-                *whole, last = spellings(node.full_name)
-                for key in {*whole, node.full_name}:
+            if full_name := node.full_name if names is None else names.get(node):
+                *whole, last = spellings(full_name)
+                for key in {*whole, full_name}:
                     self._whole.setdefault(key, []).append(node)
                 self._last.setdefault(last, []).append(node)
         self._parameters = {key: each for each in module.parameters for key in (*spellings(each.name), each.name)}
@@ -34,8 +43,42 @@ class Kernels:
             return []
         return [node for node in nodes if node.op == name.op] or nodes
 
+    def has(self, name: TensorName) -> bool:
+        return bool(self.nodes(name) or self.parameter(name))
+
     def parameter(self, name: TensorName) -> Parameter | None:
         return self._parameters.get(name.name) if name.op in (None, "Parameter") else None
+
+
+def has_operator(node: Node, name: TensorName) -> bool:
+    """Whether a file's operator is the node's. A fused kernel is a call, and has its operator in its full name."""
+    return name.op in (None, node.op, strip_op_number(last_segment(node.full_name or "")))
+
+
+def find_size_misfit(node: Node, name: TensorName, shape: tuple[int, ...] | None) -> str | None:
+    """Say so if a file has another number of elements than the node has in that slot."""
+    if shape is None or name.format not in _PLAIN_FORMATS or node.type is None:
+        return None
+    if name.io == "output":
+        types = _flatten(node.type)
+    else:
+        types = []
+        for each in node.input_types or ():
+            if each is None or each.elements is not None:  # A tuple takes one slot or many.
+                break
+            types.append(each)
+    wanted = types[name.slot].shape if name.slot < len(types) else None
+    if not wanted or types[name.slot].bytes is None or types[name.slot].dtype == "Int4":  # Two Int4 share a byte.
+        return None
+    if math.prod(shape) == math.prod(wanted):
+        return None
+    return f"{name.io} {name.slot} is {show_shape(shape)}, but the node's is {show_shape(wanted)}"
+
+
+def _flatten(type_: Type) -> list[Type]:
+    if type_.elements is None:
+        return [type_]
+    return [leaf for element in type_.elements for leaf in _flatten(element)]
 
 
 def execution_order(module: Module, listed: Mapping[str, int] | None) -> dict[Node, int]:
