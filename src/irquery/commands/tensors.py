@@ -17,6 +17,7 @@ from irquery.queries.tensors.listing import tensors
 @click.option("--graphs", type=click.Path(), help="The back-end graph, or its folder, if it is not under PATH.")
 @click.option("--iteration", type=click.IntRange(0), metavar="N", help="Only this iteration.")
 @shared.rank
+@shared.user_code
 @click.option("--stats", is_flag=True, help="Add NaN and Inf counts, and min, max and mean of the rest.")
 @click.option("--first-nan", is_flag=True, help="Name the first node that makes NaN or Inf from clean inputs.")
 @shared.selectors
@@ -33,7 +34,9 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
       irquery tensors --at net.py:24 --iteration 1 --stats data_dump/
     """
     console = Console.current()
-    choices = {name: options[name] for name in ("graphs", "iteration", "rank")} | shared.given_selectors(options)
+    choices = {name: options[name] for name in ("graphs", "iteration", "rank", "user_code")} | shared.given_selectors(
+        options
+    )
     if first_nan:
         first = console.even_if_partial(find_first_nan, *paths, on_note=console.note, **choices)
         found = [first] if first else []

@@ -150,6 +150,7 @@ def explanation_record(explanation: Explanation) -> Record:
 
 def tensor_record(tensor: TensorFile) -> Record:
     record = tensor._asdict() | {
+        "op": tensor.op,
         "bytes": tensor.bytes,
         "node": node_record(tensor.node) if tensor.node else None,
         "parameter": tensor.parameter.name if tensor.parameter else None,

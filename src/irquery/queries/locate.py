@@ -10,6 +10,7 @@ from irquery.diagnostics import Note
 from irquery.engine.executor import Executor, FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
+from irquery.files.runs import is_data_dump_graph
 from irquery.files.stage_selection import StageSelection
 from irquery.files.tensor_names import TensorName, find_tensor_name, find_vendor_name
 from irquery.model.full_names import (
@@ -95,9 +96,9 @@ def locate(selection: StageSelection, target: str) -> Iterator[Node]:
         return find(selection, _ById(numbered[1], numbered[2]))
     file_name = target.replace("\\", "/").rpartition("/")[2]
     if name := find_tensor_name(file_name):
-        return _locate_kernel(selection, _ByTensorFile(name))
+        return _locate_tensor_file(selection, target, name)
     if re.fullmatch(r"\d+\.npy", os.path.basename(target)):
-        return _locate_kernel(selection, _ByTensorFile(_original_name(target)))
+        return _locate_tensor_file(selection, target, _original_name(target))
     if (vendor_name := find_vendor_name(file_name)) and has_op_number(vendor_name):
         return _locate_names(selection, [vendor_name])
     if target.endswith(".py") and not find_full_names(target):
@@ -145,6 +146,16 @@ def _original_name(file: str) -> TensorName:
     if entries := find_entries([file], problems):
         return entries[0].name
     raise problems[0] if problems else IrqueryError("has a shortened name that no mapping.csv explains", file)
+
+
+def _locate_tensor_file(selection: StageSelection, file: str, name: TensorName) -> Iterator[Node]:
+    """A data dump's own graphs may have older numbers than its files, so join them as `tensors` does."""
+    from irquery.queries.tensors.joining import find_nodes_of_file
+
+    stages = selection.catalog.named + selection.catalog.found
+    if selection.stage or not any(is_data_dump_graph(stage.file) for stage in stages):
+        return _locate_kernel(selection, _ByTensorFile(name))
+    return find_nodes_of_file(selection, file, name)
 
 
 def _locate_names(selection: StageSelection, names: list[str]) -> Iterator[Node]:

@@ -10,6 +10,8 @@ from irquery.model.graph import Module, Node
 from irquery.parser.lazy.module import FileModule
 from irquery.wording import listing, plural
 
+UNSURE_LINES = "may be wrong: MindSpore's back end gives"
+
 
 def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "warning") -> None:
     """Send a note if some of these nodes may have the line of another call."""
@@ -17,7 +19,7 @@ def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "war
     if unsure:
         operators = listing(list(dict.fromkeys(node.op for node in unsure)), 4)
         text = (
-            f"the line of {plural(len(unsure), 'node')} ({operators}) may be wrong: MindSpore's back end gives "
+            f"the line of {plural(len(unsure), 'node')} ({operators}) {UNSURE_LINES} "
             "several calls one stack, and this could not be checked against the compile's validate file"
         )
         notify(Note(kind, text))

@@ -33,6 +33,10 @@ def _where(tensor: TensorFile) -> str:
     )
 
 
+def _operator(tensor: TensorFile) -> str:
+    return tensor.op if tensor.node and tensor.op else tensor.name
+
+
 def _type(tensor: TensorFile) -> Span:
     return (tensor.dtype or "?") + ("" if tensor.shape is None else show_shape(tensor.shape)), "type"
 
@@ -43,7 +47,7 @@ def tensor_lines(tensors: Sequence[TensorFile]) -> Iterator[Line]:
         rows: list[Line] = [
             [
                 " " if tensor.order is None else f"  {tensor.order}",
-                (tensor.node.op if tensor.node else tensor.name, "op"),
+                (_operator(tensor), "op"),
                 f"{tensor.io} {tensor.slot}",
                 _type(tensor),
                 "" if tensor.bytes is None else size_text(tensor.bytes),
@@ -57,9 +61,12 @@ def tensor_lines(tensors: Sequence[TensorFile]) -> Iterator[Line]:
 
 
 def first_nan_lines(tensor: TensorFile) -> Iterator[Line]:
-    op = tensor.node.op if tensor.node else tensor.name
-    yield ["First NaN or Inf: ", (op, "op"), f", output {tensor.slot}, in {_where(tensor)}"]
-    yield from table([[" ", f"{t.io} {t.slot}", _type(t), *_stats(t.stats)] for t in (*tensor.inputs, tensor)])
+    op = _operator(tensor)
+    if tensor.node is None and tensor.op:
+        op = f"{tensor.op} ({tensor.name})"
+    yield ["First NaN or Inf: ", (op, "op"), f", {tensor.io} {tensor.slot}, in {_where(tensor)}"]
+    shown = tensor.inputs if tensor.io == "input" else (*tensor.inputs, tensor)
+    yield from table([[" ", f"{t.io} {t.slot}", _type(t), *_stats(t.stats)] for t in shown])
     yield ["   ", (tensor.file, "faint")]
     yield []
     if tensor.node:

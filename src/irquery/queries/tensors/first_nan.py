@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
+from irquery.model.graph import Parameter
 from irquery.queries.tensors.listing import Path, TensorFile, tensors
 from irquery.selectors.keywords import Selectors
-from irquery.model.graph import Parameter
-from irquery.selectors.line_notes import note_unsure_lines
+from irquery.selectors.line_notes import UNSURE_LINES, note_unsure_lines
 from irquery.wording import plural
 
 if TYPE_CHECKING:
@@ -169,6 +169,7 @@ def first_nan(
     graphs: Path | None = None,
     iteration: int | None = None,
     rank: int | None = None,
+    user_code: str | Sequence[str] = (),
     on_note: Notify | None = None,
     **selectors: Unpack[Selectors],
 ) -> TensorFile | None:
@@ -176,11 +177,18 @@ def first_nan(
 
     It takes the arguments of `tensors`, and checks only the tensors that they choose.
     """
+    notify = on_note or warn
+
+    def pass_on(note: Note) -> None:
+        if UNSURE_LINES not in note.text:  # Only the line of the answer matters here.
+            notify(note)
+
+    choices: dict[str, Any] = {"graphs": graphs, "iteration": iteration, "rank": rank, **selectors}
     try:
-        found = tensors(*paths, graphs=graphs, iteration=iteration, rank=rank, stats=True, on_note=on_note, **selectors)
+        found = tensors(*paths, stats=True, user_code=user_code, on_note=pass_on, **choices)
     except IncompleteError as error:
-        error.partial = _search([each for each in error.partial if each.stats], on_note or warn)
+        error.partial = _search(error.partial, notify, is_complete=False)
         raise
     if not found:
         raise IrqueryError("no tensor's node matches the selectors, so nothing was checked for NaN")
-    return _search(found, on_note or warn)
+    return _search(found, notify, is_complete=True)

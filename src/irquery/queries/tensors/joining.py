@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +16,8 @@ from irquery.files.paths import shared_start
 from irquery.files.runs import is_data_dump_graph
 from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import StageSelection, group_by
-from irquery.files.tensor_names import TensorName
-from irquery.model.full_names import strip_op_number
+from irquery.files.tensor_names import TensorName, find_tensor_name, folder_numbers, tensor_rank
+from irquery.model.full_names import last_segment, strip_op_number
 from irquery.model.graph import Module, Node
 from irquery.model.stage import Stage
 from irquery.parser.lazy.module import FileModule
@@ -36,6 +36,12 @@ class JoinedGraph:
     chosen: set[Node]
     order: Mapping[Node, int]
     is_order_stale: bool
+
+    def has_operator(self, node: Node, name: TensorName) -> bool:
+        """Whether a file's operator is the node's. A fused kernel is a call, and has its operator in its full name."""
+        if self.stage.name.startswith("anf_graph"):  # Ascend's O2 has its own names for operators.
+            return True
+        return name.op in (None, node.op, strip_op_number(last_segment(node.full_name or "")))
 
 
 class _Graph(Selector):
@@ -177,6 +183,23 @@ class Joiner:
             return renumbered
         # The dump does not say what wrote it. Take the names that more files have.
         return max(renumbered, printed, key=lambda graph: sum(map(graph.kernels.has, names)))
+
+
+def find_nodes_of_file(selection: StageSelection, file: str, name: TensorName) -> Iterator[Node]:
+    """Yield the node of a tensor file. A file name without its folder may fit one node on each rank."""
+    joiner = Joiner(selection, {}, is_named=bool(selection.catalog.named))
+    folder = os.path.dirname(file)
+    ranks = sorted({stage.rank for stage in joiner.stages if selection.rank in (None, stage.rank)})
+    names, graph_id = [name], selection.graph_id
+    if os.path.isfile(file):
+        ranks, graph_id = [tensor_rank(file)], folder_numbers(folder)[0]
+        names += filter(None, map(find_tensor_name, os.listdir(folder or os.curdir)))
+    else:
+        folder = selection.catalog.paths[0]
+    for rank in ranks:
+        for graph in joiner.graphs(folder, rank, graph_id, names):
+            yield from (node for node in graph.kernels.nodes(name) if graph.has_operator(node, name))
+    joiner.executor.close(None)
 
 
 def _preference(folder: str, stage: Stage) -> tuple[int, int, int]:

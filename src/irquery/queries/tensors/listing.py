@@ -1,30 +1,31 @@
-"""The tensors of a data dump, each with its node; and the first NaN among them."""
+"""The tensors of a data dump, each with its node."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from irquery.diagnostics import Note, Notify, warn
-from irquery.engine.executor import Executor
-from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
-from irquery.files.paths import shared_start
-from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import StageSelection
-from irquery.files.tensor_names import folder_numbers, tensor_rank
+from irquery.files.tensor_names import find_tensor_name, folder_numbers, tensor_rank
 from irquery.model.dtypes import byte_size
-from irquery.model.full_names import has_op_number
-from irquery.model.graph import Node, Parameter
-from irquery.model.stage import Stage
-from irquery.parser.lazy.module import FileModule
-from irquery.queries.tensors.discovery import Entry, find_entries, find_execution_order, rank_folder
-from irquery.queries.tensors.node_lookup import Kernels, execution_order
+from irquery.model.full_names import has_op_number, last_segment, strip_op_number
+from irquery.model.graph import CALL, Node, Parameter
+from irquery.model.locations import package_names
+from irquery.queries.tensors.discovery import Entry, find_entries, rank_folder
+from irquery.queries.tensors.joining import JoinedGraph, Joiner
+from irquery.queries.tensors.mixed_runs import note_mixed_runs
+from irquery.queries.tensors.node_lookup import find_size_misfit
 from irquery.queries.tensors.npy import Layout, Stats, check_dtype, check_size, read_stats, tensor_layout
+from irquery.queries.tensors.renumbering import is_sampled
 from irquery.selectors.keywords import Selectors
+from irquery.selectors.line_notes import note_unsure_lines
 from irquery.selectors.selector import Selector
 from irquery.wording import listing, plural
 
@@ -33,6 +34,9 @@ if TYPE_CHECKING:
 
 
 Path = str | os.PathLike[str]
+
+_Where = tuple[int, int | None, int | None]
+"""The rank, the graph id and the iteration."""
 
 _NO_TENSORS = "no dumped tensors here; MindSpore writes them when MINDSPORE_DUMP_CONFIG names a dump configuration"
 
@@ -61,56 +65,34 @@ class TensorFile(NamedTuple):
     inputs: tuple[TensorFile, ...] = ()
 
     @property
+    def op(self) -> str | None:
+        """The kernel's operator, also where it has no node. None for a parameter."""
+        if self.node and self.node.op != CALL:
+            return self.node.op
+        if self.parameter:
+            return None
+        named = find_tensor_name(os.path.basename(self.file))
+        if named and named.op:
+            return None if named.op in ("Parameter", "Data") else named.op
+        if self.node:
+            return strip_op_number(last_segment(self.node.full_name or ""))
+        return re.split("_|--", strip_op_number(self.name))[-1] if has_op_number(self.name) else None
+
+    @property
     def bytes(self) -> int | None:
         return byte_size(self.dtype, self.shape)
 
 
-class _Graph(Selector):
-    """Answers with a graph's kernels and those of them that are selected."""
-
-    def run(self, module: FileModule, result: FileResult) -> tuple[Kernels, set[Node]]:
-        return Kernels(module), set(super().run(module, result))
-
-
-class _Joiner:
-    """Finds the graph of each folder of tensors, and reads each graph once."""
-
-    def __init__(self, places: Sequence[str], selectors: Mapping[str, Any], notify: Notify, is_named: bool) -> None:
-        self.query = _Graph(selectors)
-        self.is_named = is_named
-        self.executor: Executor | None = None
-        self.stages: list[Stage] = []
-        self._graphs: dict[Stage, tuple[Kernels, set[Node]] | None] = {}
-        for place in places:
-            try:
-                catalog = Catalog([place])
-            except IrqueryError:
-                if is_named:
-                    raise
-                continue
-            self.executor = self.executor or Executor(StageSelection(catalog, notify))
-            self.stages += [stage for stage in catalog.found if stage.name in FINAL_STAGES]
-            self.stages += catalog.named if is_named else []
-
-    def graphs(self, folder: str, rank: int, graph_id: int | None) -> list[tuple[Kernels, set[Node], dict[Node, int]]]:
-        stages = [stage for stage in self.stages if stage.rank == rank]
-        # Ranks may run different graphs, so another rank's serves only if the user named it.
-        stages = stages or [s for s in self.stages if s.rank == 0 and (self.is_named or not rank_folder(s.file))]
-        stages = [stage for stage in stages if None in (graph_id, stage.graph_id) or stage.graph_id == graph_id]
-        # Of several runs, the one that was written nearest is this folder's own.
-        stages.sort(key=lambda stage: _shared_depth(folder, stage.file))
-        found = []
-        for stage in {stage.graph_id: stage for stage in stages}.values():
-            if stage not in self._graphs and self.executor:
-                self.executor.selection.announce([stage])
-                self._graphs[stage] = dict(self.executor.stream([stage], self.query)).get(stage)
-            if graph := self._graphs[stage]:
-                found.append((*graph, execution_order(graph[0].module, find_execution_order(folder, graph_id))))
-        return found
-
-
-def _shared_depth(*paths: str) -> int:
-    return shared_start(*(os.path.abspath(path).split(os.sep) for path in paths))
+def _find_graph_files(places: Sequence[str]) -> Catalog | None:
+    """Look under each place, and among the data dump's own graphs."""
+    homes = [os.path.join(home, "graphs") for place in places if (home := rank_folder(place))]
+    catalogs = {}
+    for place in dict.fromkeys([*(place for place in places if not os.path.isfile(place)), *homes]):
+        with suppress(IrqueryError):
+            catalogs[place] = Catalog([place])
+    if len(catalogs) > 1:
+        return Catalog(list(catalogs))
+    return next(iter(catalogs.values()), None)
 
 
 def _measure(entry: Entry, with_stats: bool, problems: list[IrqueryError]) -> tuple[Layout, Stats | None]:
@@ -130,14 +112,109 @@ def _measure(entry: Entry, with_stats: bool, problems: list[IrqueryError]) -> tu
 
 
 def _is_operator(entry: Entry) -> bool:
-    return entry.name.op != "Parameter" and (entry.name.op is not None or has_op_number(entry.name.name))
+    return entry.name.op not in ("Parameter", "Data") and (entry.name.op is not None or has_op_number(entry.name.name))
 
 
-def _run_order(tensor: TensorFile, starts: Mapping[object, int]) -> tuple[Any, ...]:
-    iteration = -1 if tensor.iteration is None else tensor.iteration
-    graph = starts[tensor.rank, tensor.graph_id, tensor.iteration], tensor.graph_id or 0
-    place = tensor.order is None, tensor.order or 0, tensor.timestamp * (tensor.order is None), tensor.name
-    return iteration, tensor.rank, graph, place, tensor.io, tensor.slot, tensor.timestamp
+class _Reader:
+    """Reads folders of tensors, and collects the files that have no node."""
+
+    def __init__(self, joiner: Joiner | None, with_stats: bool, has_selectors: bool, problems: list[IrqueryError]):
+        self.joiner = joiner
+        self.with_stats = with_stats
+        self.has_selectors = has_selectors
+        self.problems = problems
+        self.orphans: list[str] = []
+        self.misfits: list[str] = []
+        self.doubts: list[str] = []
+        self.has_graphs = True
+
+    def read_folder(self, folder: str, entries: Sequence[Entry], where: _Where) -> list[TensorFile]:
+        """Return a folder's tensors in the order in which they were computed."""
+        names = [entry.name for entry in entries]
+        graphs = self.joiner.graphs(folder, *where[:2], names) if self.joiner else []
+        self.has_graphs &= bool(graphs)
+        if self.has_selectors and not graphs:
+            raise IrqueryError("selectors need the back-end graph, and none was found; name it with --graphs", folder)
+        kernels: dict[object, list[Entry]] = {}
+        for entry in entries:
+            kernels.setdefault((entry.name.op, entry.name.name), []).append(entry)
+        groups = [group for files in kernels.values() if (group := self._read_kernel(files, graphs, where))]
+        has_order = len(graphs) == 1 and not graphs[0].is_order_stale
+        has_order = has_order and all(group[0].order is not None for group in groups if group[0].op)
+        groups.sort(key=lambda group: _place_in_folder(group, has_order))
+        return [tensor for group in groups for tensor in sorted(group, key=lambda t: (t.io, t.slot, t.timestamp))]
+
+    def _read_kernel(self, entries: Sequence[Entry], graphs: Sequence[JoinedGraph], where: _Where) -> list[TensorFile]:
+        """Return the tensors of one kernel or parameter. If one does not fit the node, none gets the node."""
+        first = entries[0]
+        fits = [(graph, node) for graph in graphs for node in graph.kernels.nodes(first.name)]
+        graph, node = fits[0] if len(fits) == 1 else (None, None)
+        if node is None and _is_operator(first):
+            self.orphans += [entry.file for entry in entries]
+        if self.has_selectors and (graph is None or node not in graph.chosen):
+            return []
+        parameter = next(filter(None, (each.kernels.parameter(first.name) for each in graphs)), None)
+        measured = [_measure(entry, self.with_stats, self.problems) for entry in entries]
+        if graph and node:
+            misfit = _find_size_misfit(entries, [layout for layout, _ in measured], node)
+            has_operator = graph.has_operator(node, first.name)
+            if not has_operator:
+                misfit = f"the operator is {first.name.op}, but the node's is {node.op}"
+            if misfit:
+                text = f"{first.name.name} in {os.path.dirname(first.file)}: {misfit}"
+                # It is not established that a table's shape is always the node's, so that alone is only a doubt.
+                if has_operator and not any(entry.has_array for entry in entries):
+                    self.doubts.append(text)
+                else:
+                    self.misfits.append(text)
+                    node = None
+        if self.has_selectors and node is None:
+            return []
+        order = graph.order.get(node) if graph and node else None
+        found = []
+        for entry, (layout, stats) in zip(entries, measured, strict=True):
+            name = entry.name
+            facts = name.io, name.slot, layout.dtype, layout.shape, name.format, order, name.timestamp
+            found.append(TensorFile._make((entry.file, name.name, *where, *facts, node, parameter, stats, ())))
+        return found
+
+    def report(self, notify: Notify) -> None:
+        if self.orphans:
+            why = "the graph has no single node of that name"
+            if not self.has_graphs:
+                why = "no graph was found; name it with --graphs"
+            text = f"no node for {plural(len(self.orphans), 'file')} ({why}): {listing(self.orphans, 4)}"
+            notify(Note("warning", text))
+        if self.doubts:
+            text = f"the statistics of {plural(len(self.doubts), 'kernel')} have other shapes than the graph"
+            notify(Note("warning", f"{text}, so their nodes may be wrong: {listing(self.doubts, 1)}"))
+        if self.misfits:
+            text = (
+                f"no node for {plural(len(self.misfits), 'kernel')}, because the node of that name does not fit. "
+                f"The graph may be of another run, and then other nodes are wrong too: {listing(self.misfits, 2)}"
+            )
+            notify(Note("warning", text))
+
+
+def _find_size_misfit(entries: Sequence[Entry], layouts: Sequence[Layout], node: Node) -> str | None:
+    for entry, layout in zip(entries, layouts, strict=True):
+        misfit = find_size_misfit(node, entry.name, layout.shape)
+        if misfit and not (len(layout.shape or ()) == 1 and is_sampled(rank_folder(entry.file))):
+            return misfit
+    return None
+
+
+def _place_in_folder(kernel: Sequence[TensorFile], has_order: bool) -> tuple[bool, int, int, str]:
+    """Parameters come last: MindSpore dumps them after the step. Up to 1.2, files have no timestamps."""
+    first = kernel[0]
+    time = 0 if has_order and first.op else min(tensor.timestamp for tensor in kernel)
+    return first.op is None, time, first.order or 0, first.name
+
+
+def _place_of_folder(folder: Sequence[TensorFile]) -> tuple[int, ...]:
+    first = folder[0]
+    iteration = -1 if first.iteration is None else first.iteration
+    return iteration, first.rank, min(tensor.timestamp for tensor in folder), first.graph_id or 0
 
 
 def tensors(
@@ -146,6 +223,7 @@ def tensors(
     iteration: int | None = None,
     rank: int | None = None,
     stats: bool = False,
+    user_code: str | Sequence[str] = (),
     on_note: Notify | None = None,
     **selectors: Unpack[Selectors],
 ) -> list[TensorFile]:
@@ -159,46 +237,30 @@ def tensors(
     entries = find_entries(places, problems)
     if not entries:
         raise problems[0] if problems else IrqueryError(_NO_TENSORS, listing(places))
-    homes = {os.path.join(home, "graphs") for place in places if (home := rank_folder(place))}
-    joiner = _Joiner([os.fspath(graphs)] if graphs else [*places, *homes], selectors, notify, bool(graphs))
-    found: list[TensorFile] = []
-    orphans, is_any_folder, has_graphs = [], False, True
+    catalog = Catalog([os.fspath(graphs)]) if graphs else _find_graph_files(places)
+    joiner = None
+    if catalog:
+        selection = StageSelection(catalog, notify).changed(user_code=package_names(user_code))
+        joiner = Joiner(selection, selectors, is_named=bool(graphs))
+    reader = _Reader(joiner, stats, bool(Selector(selectors).given), problems)
+    folders = []
     for folder, group in groupby(entries, lambda entry: os.path.dirname(entry.file)):
         files = list(group)
-        graph_id, number = folder_numbers(folder)
-        where = tensor_rank(files[0].file), graph_id, number
-        if rank not in (None, where[0]) or iteration not in (None, where[2]):
-            continue
-        is_any_folder = True
-        candidates = joiner.graphs(folder, *where[:2])
-        has_graphs &= bool(candidates)
-        if joiner.query.given and not candidates:
-            raise IrqueryError("selectors need the back-end graph, and none was found; name it with --graphs", folder)
-        for entry in files:
-            name = entry.name
-            fits = [
-                (n, n in chosen, order.get(n)) for kernels, chosen, order in candidates for n in kernels.nodes(name)
-            ]
-            node, is_chosen, order = fits[0] if len(fits) == 1 else (None, not joiner.query.given, None)
-            orphans += [entry.file] if node is None and _is_operator(entry) else []
-            if is_chosen:
-                parameter = None if node else next(filter(None, (each[0].parameter(name) for each in candidates)), None)
-                layout, measured = _measure(entry, stats, problems)
-                facts = name.io, name.slot, layout.dtype, layout.shape, name.format, order, name.timestamp
-                place = entry.file, name.name, where[0], graph_id, number
-                found.append(TensorFile._make((*place, *facts, node, parameter, measured, ())))
-    if not is_any_folder:
+        where = tensor_rank(files[0].file), *folder_numbers(folder)
+        if rank in (None, where[0]) and iteration in (None, where[2]):
+            folders.append(reader.read_folder(folder, files, where))
+    if not folders:
         have = sorted({(tensor_rank(e.file), folder_numbers(os.path.dirname(e.file))[1] or 0) for e in entries})
         raise IrqueryError(f"no tensors of that rank and iteration; the (rank, iteration) pairs are {listing(have)}")
-    if orphans:
-        why = "the graph has no single node of that name" if has_graphs else "no graph was found; name it with --graphs"
-        notify(Note("warning", f"no node for {plural(len(orphans), 'file')} ({why}): {listing(orphans, 4)}"))
-    starts: dict[object, int] = {}
-    for tensor in sorted(found, key=lambda tensor: -tensor.timestamp):
-        starts[tensor.rank, tensor.graph_id, tensor.iteration] = tensor.timestamp
-    found.sort(key=lambda tensor: _run_order(tensor, starts))
-    if joiner.executor:
-        joiner.executor.close(found)
+    found = [tensor for each in sorted(filter(None, folders), key=_place_of_folder) for tensor in each]
+    reader.report(notify)
+    note_mixed_runs(found, notify)
+    note_unsure_lines(dict.fromkeys(tensor.node for tensor in found), notify)
+    if joiner:
+        try:
+            joiner.executor.close(found)
+        except IncompleteError:
+            problems += joiner.executor.problems
     if problems:
         raise IncompleteError.of(problems, found)
     return found

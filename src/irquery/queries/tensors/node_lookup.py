@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 
 from irquery.files.tensor_names import TensorName, spellings
-from irquery.model.full_names import last_segment, strip_op_number
 from irquery.model.graph import Module, Node, Parameter
 from irquery.model.types import Type, show_shape
 
@@ -48,11 +47,6 @@ class Kernels:
 
     def parameter(self, name: TensorName) -> Parameter | None:
         return self._parameters.get(name.name) if name.op in (None, "Parameter") else None
-
-
-def has_operator(node: Node, name: TensorName) -> bool:
-    """Whether a file's operator is the node's. A fused kernel is a call, and has its operator in its full name."""
-    return name.op in (None, node.op, strip_op_number(last_segment(node.full_name or "")))
 
 
 def find_size_misfit(node: Node, name: TensorName, shape: tuple[int, ...] | None) -> str | None:

@@ -37,6 +37,12 @@ def is_renumbered(home: str) -> bool | None:
     return config["device_target"] != "Ascend" and (int(version[1]), int(version[2])) >= (2, 4)
 
 
+def is_sampled(home: str | None) -> bool:
+    """Whether the dump holds only the first elements of each tensor."""
+    settings = read_metadata(home, "data_dump.json").get("e2e_dump_settings") if home else None
+    return isinstance(settings, dict) and bool(settings.get("sample_mode"))
+
+
 def new_names(module: Module, earlier: Iterable[Module], file_names: Iterable[str]) -> dict[Node, str]:
     """Return the new full name of each node. `file_names` are the kernel names in this graph's own tensor files.
 
