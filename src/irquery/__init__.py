@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from irquery.queries.explain.explain import explain, explain_all
     from irquery.queries.explain.explanation import Explanation
     from irquery.queries.explain.failed_call import Argument, FailedCall
+    from irquery.queries.tensors.closeness import TensorPair
+    from irquery.queries.tensors.first_difference import Difference, first_difference
     from irquery.queries.tensors.first_nan import first_nan
     from irquery.queries.tensors.listing import TensorFile, tensors
     from irquery.queries.tensors.npy import Stats
@@ -40,12 +42,54 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
-    "Argument", "Change", "Check", "DType", "DeviceType", "Dump", "Explanation", "FailedCall", "Failure", "Frame",
-    "Graph", "IncompleteError", "Input", "IrqueryError", "IrqueryWarning", "MissingDataError", "Module", "Node",
-    "NotAGraphError", "Note", "Object", "Parameter", "PatternError", "Primitive", "Raw", "Selectors", "Stacks",
-    "Stage", "Stats",
-    "Step", "Tensor", "TensorFile", "Type", "TypedFloat", "TypedInt", "Unresolved", "Value",
-    "diff", "explain", "explain_all", "first_nan", "isomorphic", "load", "parse", "tensors",
+    "Argument",
+    "Change",
+    "Check",
+    "DType",
+    "DeviceType",
+    "Difference",
+    "Dump",
+    "Explanation",
+    "FailedCall",
+    "Failure",
+    "Frame",
+    "Graph",
+    "IncompleteError",
+    "Input",
+    "IrqueryError",
+    "IrqueryWarning",
+    "MissingDataError",
+    "Module",
+    "Node",
+    "NotAGraphError",
+    "Note",
+    "Object",
+    "Parameter",
+    "PatternError",
+    "Primitive",
+    "Raw",
+    "Selectors",
+    "Stacks",
+    "Stage",
+    "Stats",
+    "Step",
+    "Tensor",
+    "TensorFile",
+    "TensorPair",
+    "Type",
+    "TypedFloat",
+    "TypedInt",
+    "Unresolved",
+    "Value",
+    "diff",
+    "explain",
+    "explain_all",
+    "first_difference",
+    "first_nan",
+    "isomorphic",
+    "load",
+    "parse",
+    "tensors",
 ]  # fmt: skip
 
 # Each name is imported on first use, because the command and the pytest plugin import this package at every start.
@@ -64,6 +108,8 @@ _NAMES_BY_MODULE = {
     "queries.explain.explain": "explain explain_all",
     "queries.explain.explanation": "Explanation",
     "queries.explain.failed_call": "Argument FailedCall",
+    "queries.tensors.closeness": "TensorPair",
+    "queries.tensors.first_difference": "Difference first_difference",
     "queries.tensors.first_nan": "first_nan",
     "queries.tensors.listing": "TensorFile tensors",
     "queries.tensors.npy": "Stats",

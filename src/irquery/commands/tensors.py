@@ -6,8 +6,10 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.output.json import tensor_record
+from irquery.output.json import difference_record, tensor_record
+from irquery.output.text.difference import difference_lines
 from irquery.output.text.tensors import first_nan_lines, tensor_lines
+from irquery.queries.tensors.first_difference import first_difference
 from irquery.queries.tensors.first_nan import first_nan as find_first_nan
 from irquery.queries.tensors.listing import tensors
 
@@ -20,23 +22,34 @@ from irquery.queries.tensors.listing import tensors
 @shared.user_code
 @click.option("--stats", is_flag=True, help="Add NaN and Inf counts, and min, max and mean of the rest.")
 @click.option("--first-nan", is_flag=True, help="Name the first node that makes NaN or Inf from clean inputs.")
+@click.option("--against", type=click.Path(), help="Name the first output that differs in this other run.")
+@click.option("--rtol", type=float, metavar="R", help="The relative tolerance. Default: by the coarser dtype.")
+@click.option("--atol", type=float, metavar="A", help="The absolute tolerance. Default: R times the mean magnitude.")
 @shared.selectors
 @shared.output
 def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any) -> int:
     """List the tensor files of a data dump in execution order, each with its node and source line.
 
     Selectors choose tensors by their nodes. --stats and --first-nan need NumPy, unless the dump has
-    a statistic.csv.
+    a statistic.csv. So does --against, which exits with 0 if the runs are equal and 1 if they differ.
 
     \b
     Examples:
       irquery tensors --first-nan data_dump/
+      irquery tensors float32_run/ --against float16_run/
       irquery tensors --at net.py:24 --iteration 1 --stats data_dump/
     """
     console = Console.current()
     choices = {name: options[name] for name in ("graphs", "iteration", "rank", "user_code")} | shared.given_selectors(
         options
     )
+    tolerance = {name: options[name] for name in ("rtol", "atol") if options[name] is not None}
+    if options["against"] is not None:
+        if stats or first_nan or len(paths) != 1:
+            raise click.UsageError("--against compares one PATH with one other, without --stats or --first-nan")
+        return _compare(console, paths[0], options["against"], choices | tolerance)
+    if tolerance:
+        raise click.UsageError("--rtol and --atol need --against")
     if first_nan:
         first = console.even_if_partial(find_first_nan, *paths, on_note=console.note, **choices)
         found = [first] if first else []
@@ -49,3 +62,16 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
     if not found and not first_nan and console.is_complete:
         console.hint(["no tensor's node matches"])
     return 0 if found else 1
+
+
+def _compare(console: Console, path: str, other: str, choices: dict[str, Any]) -> int:
+    found = console.even_if_partial(
+        first_difference, path, other, on_note=console.note, on_progress=console.progress, **choices
+    )
+    if found is None:
+        return 0
+    if console.is_json:
+        console.write_records([difference_record(found)])
+    else:
+        console.write(difference_lines(found))
+    return 1

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from irquery.queries.check import Check
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explanation import Explanation
+    from irquery.queries.tensors.first_difference import Difference
     from irquery.queries.tensors.listing import TensorFile
 
 Record = dict[str, Any]
@@ -145,6 +146,25 @@ def explanation_record(explanation: Explanation) -> Record:
         "compile": explanation.compile,
         "node": input_record(call.node) if call else None,
         "producers": [input_record(argument.source) for argument in call.arguments] if call else [],
+    }
+
+
+def difference_record(found: Difference) -> Record:
+    inputs = [
+        tensor_record(each.tensor)
+        | {"other": tensor_record(each.other), "max_error": json_value(each.max_error), "agrees": each.agrees}
+        for each in found.inputs
+    ]
+    return tensor_record(found.tensor) | {
+        "other": tensor_record(found.other),
+        "max_error": json_value(found.max_error),
+        "rtol": found.rtol,
+        "atol": found.atol,
+        "inputs": inputs,
+        "inputs_agree": found.inputs_agree,
+        "compared": found.compared,
+        "unpaired": list(found.unpaired),
+        "is_from_statistics": found.is_from_statistics,
     }
 
 

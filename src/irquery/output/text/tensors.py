@@ -26,7 +26,7 @@ def _stats(stats: Stats | None) -> list[Span]:
     ]
 
 
-def _where(tensor: TensorFile) -> str:
+def where_text(tensor: TensorFile) -> str:
     graph = "" if tensor.graph_id is None else f"graph {tensor.graph_id}, "
     return (
         f"rank {tensor.rank}, {graph}{'no iteration' if tensor.iteration is None else f'iteration {tensor.iteration}'}"
@@ -37,19 +37,19 @@ def _operator(tensor: TensorFile) -> str:
     return tensor.op if tensor.node and tensor.op else tensor.name
 
 
-def _type(tensor: TensorFile) -> Span:
+def type_span(tensor: TensorFile) -> Span:
     return (tensor.dtype or "?") + ("" if tensor.shape is None else show_shape(tensor.shape)), "type"
 
 
 def tensor_lines(tensors: Sequence[TensorFile]) -> Iterator[Line]:
-    for (where, folder), group in groupby(tensors, lambda tensor: (_where(tensor), os.path.dirname(tensor.file))):
+    for (where, folder), group in groupby(tensors, lambda tensor: (where_text(tensor), os.path.dirname(tensor.file))):
         yield [(where, "strong"), "  ", (folder, "faint")]
         rows: list[Line] = [
             [
                 " " if tensor.order is None else f"  {tensor.order}",
                 (_operator(tensor), "op"),
                 f"{tensor.io} {tensor.slot}",
-                _type(tensor),
+                type_span(tensor),
                 "" if tensor.bytes is None else size_text(tensor.bytes),
                 *_stats(tensor.stats),
                 (place_text(tensor.node) if tensor.node else "", "place"),
@@ -64,9 +64,9 @@ def first_nan_lines(tensor: TensorFile) -> Iterator[Line]:
     op = _operator(tensor)
     if tensor.node is None and tensor.op:
         op = f"{tensor.op} ({tensor.name})"
-    yield ["First NaN or Inf: ", (op, "op"), f", {tensor.io} {tensor.slot}, in {_where(tensor)}"]
+    yield ["First NaN or Inf: ", (op, "op"), f", {tensor.io} {tensor.slot}, in {where_text(tensor)}"]
     shown = tensor.inputs if tensor.io == "input" else (*tensor.inputs, tensor)
-    yield from table([[" ", f"{t.io} {t.slot}", _type(t), *_stats(t.stats)] for t in shown])
+    yield from table([[" ", f"{t.io} {t.slot}", type_span(t), *_stats(t.stats)] for t in shown])
     yield ["   ", (tensor.file, "faint")]
     yield []
     if tensor.node:

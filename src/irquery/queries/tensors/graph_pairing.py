@@ -47,6 +47,13 @@ def operands(node: Node) -> list[Input]:
     return found
 
 
+def written_weights(node: Node | None) -> dict[int, Parameter]:
+    """Return the weights that a node may change, by slot. Their files are written after it ran."""
+    if node is None or node.op == "Load" or not any(map(is_monad, node.inputs)):
+        return {}
+    return {slot: each for slot, each in enumerate(operands(node)) if isinstance(each, Parameter) and each.is_weight}
+
+
 def _skeleton(flow: Flow) -> tuple[Module, dict[Link, Link]]:
     """Copy a module without Casts, Loads, monads, types and lines. Also return the original of each copy."""
     module, graph = Module(), Graph()
@@ -100,7 +107,9 @@ class GraphPair:
         (left, our_originals), (right, their_originals) = map(_skeleton, self.flows)
         pairs = guess_pairs(left, right, is_structural=True)
         self.partners: dict[Link, Link] = {
-            our_originals[x]: their_originals[y] for x, y in pairs.items() if isinstance(x, Link) and isinstance(y, Link)
+            our_originals[x]: their_originals[y]
+            for x, y in pairs.items()
+            if isinstance(x, Link) and isinstance(y, Link)
         }
         self._taken = set(self.partners.values())
 

@@ -121,7 +121,7 @@ def check_size(path: str, layout: Layout) -> None:
         raise IrqueryError(f"has {size} bytes of data, but {layout.dtype} of shape {layout.shape} takes {wanted}", path)
 
 
-def _numpy() -> Any:
+def import_numpy() -> Any:
     try:
         import numpy
     except ImportError:
@@ -131,7 +131,7 @@ def _numpy() -> Any:
 
 def _stored_pieces(path: str, layout: Layout, code: str | None) -> Iterator[Any]:
     """Yield the data as arrays with a NumPy type code. Each piece has its own map, so memory use stays flat."""
-    numpy = _numpy()
+    numpy = import_numpy()
     if code is None:
         raise IrqueryError(f"cannot read elements of type {layout.dtype}", path)
     dtype = numpy.dtype(layout.byte_order + code)
@@ -169,11 +169,11 @@ def has_nan_or_inf(path: str, layout: Layout) -> bool:
         return False
     if exponent := _EXPONENT_BITS.get(layout.dtype or ""):
         return any((piece & exponent).max() == exponent for piece in _stored_pieces(path, layout, "u2"))
-    return not all(_numpy().isfinite(piece).all() for piece in read_pieces(path, layout))
+    return not all(import_numpy().isfinite(piece).all() for piece in read_pieces(path, layout))
 
 
 def read_stats(path: str, layout: Layout) -> Stats:
-    numpy = _numpy()
+    numpy = import_numpy()
     lows, highs, means, sizes, nan, inf = [], [], [], [], 0, 0
     for piece in read_pieces(path, layout):
         is_finite = numpy.isfinite(piece)

@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from irquery.model.full_names import has_op_number
-from irquery.model.graph import Module, Node, Parameter
+from irquery.model.graph import Module, Node
 from irquery.origins.dataflow import INSERTED_OPS, Link
-from irquery.queries.tensors.graph_pairing import Flow, GraphPair, pair_graphs
+from irquery.queries.tensors.graph_pairing import Flow, GraphPair, pair_graphs, written_weights
 from irquery.queries.tensors.listing import TensorFile
 
 
@@ -31,12 +30,12 @@ class Launch:
 
     @property
     def is_parameter(self) -> bool:
-        return isinstance(self.value, Parameter) or (self.value is None and not has_op_number(self.first.name))
+        return self.first.op is None
 
     @property
     def is_inserted(self) -> bool:
         """Whether the kernel only passes a value on, as a Cast does."""
-        return self.first.node is not None and self.first.node.op in INSERTED_OPS
+        return self.first.op in INSERTED_OPS
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,8 @@ class LaunchPair:
     graphs: GraphPair | None
     position: float
     cast: Launch | None = None
+    is_result: bool = False
+    """The two are no partners, but their graphs return them in the same place."""
 
 
 def _launches(files: Sequence[TensorFile]) -> list[Launch]:
@@ -77,19 +78,19 @@ class RunPairing:
     """`pairs` are in the order of execution. `unpaired` has each run's kernels with no partner, without Casts."""
 
     def __init__(self, ours: Sequence[TensorFile], theirs: Sequence[TensorFile]) -> None:
-        self._sides = _launches(ours), _launches(theirs)
+        self.sides = _launches(ours), _launches(theirs)
         self._graphs: dict[tuple[int, int, Module], GraphPair] = {}
         for rank in {file.rank for file in ours}:
-            for graphs in pair_graphs(*(_modules(side, rank) for side in self._sides)):
+            for graphs in pair_graphs(*(_modules(side, rank) for side in self.sides)):
                 for side, flow in enumerate(graphs.flows):
                     self._graphs[side, rank, flow.module] = graphs
-        self._by_name = not self._graphs
-        self._tables = [{self._key(side, each): each for each in self._sides[side]} for side in (0, 1)]
+        self.is_by_name = not self._graphs
+        self._tables = [{self._key(side, each): each for each in self.sides[side]} for side in (0, 1)]
         self.pairs = [*self._partners(), *self._lone_casts()]
         paired = {launch for pair in self.pairs if not pair.cast for launch in (pair.ours, pair.theirs)}
         self.unpaired = [
             [each for each in side if each not in paired and not each.is_inserted and not each.is_parameter]
-            for side in self._sides
+            for side in self.sides
         ]
         self.pairs += self._results()
         # The ranks run side by side, so the cause on one rank comes before its effect on another.
@@ -102,7 +103,7 @@ class RunPairing:
         """Return what a launch shares with its partner. The last item is the Casts since the value was computed."""
         when = launch.first.rank, launch.first.iteration, launch.count
         graphs, value = self._graphs_of(side, launch), value or launch.value
-        if value is None or self._by_name:
+        if value is None or self.is_by_name:
             return when, launch.first.graph_id, launch.first.name, ()
         if graphs is None:
             return when, launch, ()
@@ -112,16 +113,18 @@ class RunPairing:
         return when, graphs.partners.get(source, source) if side == 0 else source, kind, flow.casts(value)
 
     def _partners(self) -> Iterator[LaunchPair]:
-        for launch in self._sides[0]:
+        for launch in self.sides[0]:
             if other := self._tables[1].get(self._key(0, launch)):
                 yield LaunchPair(launch, other, self._graphs_of(0, launch), launch.position)
 
     def _lone_casts(self) -> Iterator[LaunchPair]:
         """Pair a Cast that one run lacks with the value that it rounds. It may overflow, and so be the cause."""
         positions = {pair.theirs: pair.position for pair in self._partners() if not pair.ours.is_parameter}
+        # A weight is dumped after its update, so its file is not the value that a Cast read.
+        updated = {w for side in self.sides for each in side for w in written_weights(each.first.node).values()}
         for side in (0, 1):
             table, position = self._tables[1 - side], -1.0
-            for launch in self._sides[side]:
+            for launch in self.sides[side]:
                 position = positions.get(launch, position if launch.position else -1) if side else launch.position
                 *start, casts = key = self._key(side, launch)
                 if key in table or not isinstance(casts, tuple):
@@ -130,6 +133,8 @@ class RunPairing:
                     if "Float" not in (casts[length] or ""):  # A Cast to an integer is meant to change the value.
                         break
                     if other := table.get((*start, casts[:length])):
+                        if other.value in updated:
+                            break
                         ours, theirs = (other, launch) if side else (launch, other)
                         yield LaunchPair(ours, theirs, self._graphs_of(side, launch), position + side / 2, launch)
                         break
@@ -137,9 +142,9 @@ class RunPairing:
     def _results(self) -> Iterator[LaunchPair]:
         """Pair what the graphs return, so that a last node that only one run has is not missed."""
         results = {graphs: dict(graphs.results()) for graphs in set(self._graphs.values())}
-        for launch in self._sides[0]:
+        for launch in self.sides[0]:
             graphs = self._graphs_of(0, launch)
             if graphs and launch.value and (result := results[graphs].get(launch.value)):
                 when = self._key(0, launch)[0]
                 if other := self._tables[1].get((when, result, None, ())):
-                    yield LaunchPair(launch, other, graphs, launch.position + 0.75)
+                    yield LaunchPair(launch, other, graphs, launch.position + 0.75, is_result=True)

@@ -1,0 +1,126 @@
+"""Measure how far two dumped tensors are apart."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from irquery.errors import IrqueryError
+from irquery.queries.tensors.listing import TensorFile
+from irquery.queries.tensors.npy import Layout, can_hold_nan, check_size, import_numpy, read_layout, read_pieces
+
+DEFAULT_RTOL = {
+    "BFloat16": 5e-2,
+    "Float16": 1e-2,
+    "Float32": 1e-4,
+    "Complex64": 1e-4,
+    "Float64": 1e-9,
+    "Complex128": 1e-9,
+}
+
+
+@dataclass(frozen=True)
+class TensorPair:
+    """One tensor of each run, and how far they are apart.
+
+    `max_error` is the largest absolute error. It is infinite for NaN against a number, and for different shapes.
+    `share` is about how much of the tolerance the error takes: 1 is all of it.
+    """
+
+    tensor: TensorFile
+    other: TensorFile
+    max_error: float
+    agrees: bool
+    rtol: float
+    atol: float
+    share: float
+    is_from_statistics: bool
+
+
+def has_array(tensor: TensorFile) -> bool:
+    return not tensor.file.endswith(".csv")
+
+
+def _pieces(tensor: TensorFile) -> Iterable[Any]:
+    layout = Layout(tensor.dtype, tensor.shape) if tensor.file.endswith(".bin") else read_layout(tensor.file)
+    check_size(tensor.file, layout)
+    return read_pieces(tensor.file, layout)
+
+
+def _measure_arrays(ours: TensorFile, theirs: TensorFile, rtol: float) -> tuple[float, float, float]:
+    """Return the largest error, the most by which an error is above `rtol`, and the mean size of the elements."""
+    numpy = import_numpy()
+    largest = excess = total = 0.0
+    count = 0
+    for x, y in zip(_pieces(ours), _pieces(theirs), strict=False):
+        with numpy.errstate(all="ignore"):
+            sizes = numpy.abs(y.astype(numpy.result_type(y, "f8")))
+            is_finite = numpy.isfinite(sizes)
+            total += float(sizes.sum(where=is_finite))
+            count += int(is_finite.sum())
+            differs = (x != y) & ~(numpy.isnan(x) & numpy.isnan(y))
+            if not differs.any():
+                continue
+            x, y = x[differs], y[differs]
+            errors = numpy.abs(x.astype(numpy.result_type(x, "f8")) - y)
+            if not numpy.isfinite(errors).all():
+                return math.inf, math.inf, total / max(count, 1)
+            if x.dtype.kind in "iu" and y.dtype.kind in "iu":  # Large integers may round to the same float.
+                errors = numpy.maximum(errors, 1)
+            largest = max(largest, float(errors.max()))
+            excess = max(excess, float((errors - rtol * sizes[differs]).max()))
+    return largest, excess, total / max(count, 1)
+
+
+def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float) -> tuple[float, float, float]:
+    """Return the same as `_measure_arrays`, for the figures that both tensors have."""
+    a, b = ours.stats, theirs.stats
+    figures = {}
+    if a and b:
+        both = {name: (getattr(a, name), getattr(b, name)) for name in ("min", "max", "mean", "l2norm", "nan", "inf")}
+        figures = {name: pair for name, pair in both.items() if None not in pair}
+        counts = [figures.pop(name) for name in ("nan", "inf") if name in figures]
+        if any(x != y for x, y in counts) or (a.is_known and b.is_known and a.is_bad != b.is_bad):
+            return math.inf, math.inf, 0
+        if not figures and ((a.is_bad and b.is_bad) or 0 in (ours.shape or ())):
+            return 0, 0, 0
+    if not figures:
+        raise IrqueryError(f"has no statistic of {ours.name} that {theirs.file} has too", ours.file)
+    largest = excess = 0.0
+    for x, y in figures.values():
+        if x != y and not (math.isnan(x) and math.isnan(y)):
+            if not math.isfinite(x - y):
+                return math.inf, math.inf, 0
+            largest, excess = max(largest, abs(x - y)), max(excess, abs(x - y) - rtol * abs(y))
+    sizes = [abs(y) for name, (_, y) in figures.items() if name != "l2norm" and math.isfinite(y)]
+    return largest, excess, sum(sizes) / max(len(sizes), 1)
+
+
+def has_same_shape(ours: TensorFile, theirs: TensorFile) -> bool:
+    """Axes of size 1 do not count: a scalar is dumped as `()` or as `(1,)`."""
+    x, y = ([size for size in each.shape or () if size != 1] for each in (ours, theirs))
+    return x == y
+
+
+def compare(
+    ours: TensorFile, theirs: TensorFile, default_rtol: float, rtol: float | None, atol: float | None
+) -> TensorPair:
+    """Two elements agree if `|ours - theirs| <= atol + rtol * |theirs|`. NaN agrees with NaN only.
+
+    By default `atol` follows the size of the elements, so that small gradients are compared as closely as the rest.
+    """
+    if rtol is None:
+        rtol = default_rtol if can_hold_nan(ours.dtype) or can_hold_nan(theirs.dtype) else 0.0
+    is_from_statistics = not (has_array(ours) and has_array(theirs))
+    if not has_same_shape(ours, theirs):
+        largest, excess, size = math.inf, math.inf, 0.0
+    elif is_from_statistics:
+        largest, excess, size = _measure_statistics(ours, theirs, rtol)
+    else:
+        largest, excess, size = _measure_arrays(ours, theirs, rtol)
+    if atol is None:
+        atol = rtol * size
+    share = largest / (atol + rtol * size) if atol + rtol * size else 0.0
+    return TensorPair(ours, theirs, largest, excess <= atol, rtol, atol, share, is_from_statistics)

@@ -1,0 +1,145 @@
+"""`tensors A --against B`. The drift dumps are one network: run twice, with another epsilon, and in float16."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import irquery
+
+from support import FIXTURES, error_of, run
+
+DRIFT = "tensors/drift"
+BASE = f"{DRIFT}/base"
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """A copy of the second run of the same program, for a test to change."""
+    return shutil.copytree(FIXTURES / DRIFT / "again", tmp_path / "again")
+
+
+def change(folder, pattern, edit):
+    files = list(folder.rglob(pattern))
+    assert files
+    for file in files:
+        np.save(file, edit(np.load(file)))
+
+
+def against(other, *options, path=BASE):
+    result = run(f"tensors --json {path} --against", other, *options)
+    assert result.status == 1, result
+    return json.loads(result.out), result.err
+
+
+def test_the_same_program_is_equal():
+    result = run(f"tensors {BASE} --against {DRIFT}/again")
+    outputs = [file for file in (FIXTURES / BASE).rglob("*.output.*") if not file.name.startswith("Parameter")]
+    assert result.status == 0
+    assert f"{len(outputs)} pairs of outputs compared, 0 with no partner" in result.err
+    assert "warning" not in result.err
+
+
+def test_an_edited_constant_is_said_first_and_its_node_is_named():
+    result = run(f"tensors {BASE} --against {DRIFT}/edited")
+    assert result.status == 1
+    assert "the graphs differ: Add at drift.py:25 has the constant" in result.err
+    assert result.out.startswith("First difference: Add at /home/user/project/drift.py:25")
+    found = irquery.first_difference(BASE, f"{DRIFT}/edited", on_note=lambda note: None)
+    assert found.max_error == pytest.approx(0.5 - 1e-4, abs=1e-5)
+    assert found.inputs_agree
+
+
+@pytest.mark.parametrize("runs", [("base", "half"), ("half", "base")])
+def test_float16_loses_the_digits_at_the_subtraction(runs):
+    found = irquery.first_difference(*(f"{DRIFT}/{name}" for name in runs))
+    assert (found.node.op, found.node.user_frame.line, found.unpaired) == ("Sub", 23, (0, 0))
+    assert found.max_error == pytest.approx(np.abs(np.load(found.tensor.file) - np.load(found.other.file)).max())
+    assert [each.agrees for each in found.inputs] == [True, True]
+
+
+def test_the_tolerance_can_be_chosen():
+    assert run(f"tensors {BASE} --against {DRIFT}/edited --atol 1").status == 0
+    assert "need --against" in error_of(f"tensors {BASE} --rtol 1")
+    assert "not negative" in error_of(f"tensors {BASE} --against {BASE} --rtol nan")
+
+
+def test_nan_against_a_number_differs(copy):
+    change(copy, "Sqrt.*.output.*", lambda array: array * np.float32("nan"))
+    record, _ = against(copy, "--atol", 1e9)
+    assert (record["node"]["op"], record["other"]["node"]["op"], record["max_error"]) == ("Sqrt", "Sqrt", "inf")
+    assert run("tensors", copy, "--against", copy).status == 0
+
+
+def test_a_cast_that_only_one_run_has_can_be_the_cause(tmp_path):
+    half = shutil.copytree(FIXTURES / DRIFT / "half", tmp_path / "half")
+    change(half, "Cast.Default_Cast-op2.*.output.*", lambda array: array * np.float16("inf"))
+    assert run(f"tensors {BASE} --against", half).out.startswith("First difference: Cast")
+
+
+def test_an_edited_operator_still_pairs(copy):
+    for file in [*copy.rglob("*.ir"), *copy.rglob("*.csv")]:
+        file.write_text(file.read_text(encoding="utf-8").replace("Tanh", "Sin"), encoding="utf-8")
+    for file in list(copy.rglob("Tanh.*")):
+        file.rename(file.with_name(file.name.replace("Tanh", "Sin")))
+    change(copy, "Sin.*.output.*", np.sin)
+    record, err = against(copy)
+    assert (record["node"]["op"], record["other"]["node"]["op"], record["unpaired"]) == ("Tanh", "Sin", [0, 0])
+    assert "is Sin in the other run" in err
+
+
+def test_another_input_is_said_and_no_node_is_blamed(copy):
+    for pattern in ("Parameter.x.*", "MatMul.*-op0.*.input.0.*", "MatMul.*-op0.*.output.*"):
+        change(copy, pattern, lambda array: array * 2)
+    record, err = against(copy)
+    assert "start from different values: input x" in err
+    assert (record["node"]["op"], record["inputs_agree"]) == ("MatMul", False)
+
+
+def test_slow_growth_is_said(copy):
+    change(copy, "Sqrt.*.input.*", lambda array: array * np.float32(1.015))
+    change(copy, "Sqrt.*.output.*", lambda array: array * np.float32(1.03))
+    record, err = against(copy, "--rtol", 0.01)
+    assert record["node"]["op"] == "Sqrt"
+    assert "may have grown" in err
+
+
+def test_an_unreadable_file_is_never_equal(copy):
+    file = next(copy.rglob("Tanh.*.output.*"))
+    file.write_bytes(file.read_bytes()[:-4])
+    result = run(f"tensors {BASE} --against", copy)
+    assert result.status == 2
+    assert "equal" not in result.err.replace(str(copy), "")
+
+
+def test_runs_with_no_common_iteration_are_not_equal(copy):
+    (copy / "data/rank_0/Net/0/0").rename(copy / "data/rank_0/Net/0/7")
+    assert "nothing was compared" in error_of(f"tensors {BASE} --against", copy)
+
+
+def as_statistics(name, folder):
+    folder = shutil.copytree(FIXTURES / DRIFT / name, folder / name)
+    rows = ["Op Type,Op Name,Task ID,Stream ID,Timestamp,IO,Slot,Data Size,Data Type,Shape,Max Value,Min Value"]
+    for file in sorted(folder.rglob("*.npy")):
+        array = np.load(file)
+        cells = [
+            *file.name.split(".")[:7],
+            array.nbytes,
+            array.dtype,
+            f'"{array.shape}"',
+            array.max() + 0,
+            array.min() + 0,
+        ]
+        rows.append(",".join(map(str, cells)))
+        file.unlink()
+    (folder / "data/rank_0/Net/0/0/statistic.csv").write_text("\n".join(rows), encoding="utf-8")
+    return folder
+
+
+def test_statistics_alone_are_compared(tmp_path):
+    base, again, edited = (as_statistics(name, tmp_path) for name in ("base", "again", "edited"))
+    assert run("tensors", base, "--against", again).status == 0
+    record, err = against(edited, path=base.as_posix())
+    assert (record["node"]["op"], record["node"]["user_frame"]["line"]) == ("Add", 25)
+    assert "only the statistics" in err
