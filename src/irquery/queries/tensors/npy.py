@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import math
+import mmap
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
@@ -80,6 +82,12 @@ def check_dtype(path: str, name: TensorName, layout: Layout) -> None:
         raise IrqueryError(f"is named {name.dtype}, but holds {layout.dtype}", path)
 
 
+@lru_cache(maxsize=1024)
+def _parse_header(text: bytes) -> dict[str, Any]:
+    """A dump has thousands of files but few different headers, so each is parsed once."""
+    return dict(ast.literal_eval(decode(text).strip()))
+
+
 def read_layout(path: str) -> Layout:
     """Read a .npy header. NumPy's own reader refuses MindSpore's codes for BFloat16."""
     with open_source(path) as file:
@@ -89,7 +97,7 @@ def read_layout(path: str) -> Layout:
         file.seek(8 + length_size)
         text = file.read(min(offset, 1 << 16) - 8 - length_size)
     try:
-        header = ast.literal_eval(decode(text).strip()) if start.startswith(b"\x93NUMPY") else None
+        header = _parse_header(text) if start.startswith(b"\x93NUMPY") else None
         descr, shape = header["descr"], tuple(map(int, header["shape"]))  # type: ignore[index]
         dtype = "BFloat16" if descr.lstrip("<>|=") in _OLD_BFLOAT16_CODES else find_dtype(descr)
         is_fortran_order = bool(header.get("fortran_order"))  # type: ignore[union-attr]
@@ -142,7 +150,11 @@ def _stored_pieces(path: str, layout: Layout, code: str | None) -> Iterator[Any]
             if layout.is_fortran_order:
                 yield numpy.memmap(file, dtype, "r", layout.offset, layout.shape, "F").flat[start : start + size]
             else:
-                yield numpy.asarray(numpy.memmap(file, dtype, "r", layout.offset + start * dtype.itemsize, size))
+                first_byte = layout.offset + start * dtype.itemsize
+                skip = first_byte % mmap.ALLOCATIONGRANULARITY  # A map must start at a multiple of this.
+                length = skip + size * dtype.itemsize
+                mapped = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=first_byte - skip)
+                yield numpy.frombuffer(mapped, dtype, size, skip)
 
 
 def read_pieces(path: str, layout: Layout) -> Iterator[Any]:
