@@ -205,7 +205,10 @@ def find_nodes_of_file(selection: StageSelection, file: str, name: TensorName) -
 def _preference(folder: str, stage: Stage) -> tuple[int, int, int]:
     """Of several runs, the one that was written nearest is this folder's own. The best stage sorts first."""
     depth = shared_start(*(os.path.abspath(path).split(os.sep) for path in (folder, stage.file)))
-    return -depth, FINAL_STAGES.index(stage.name) if stage.name in FINAL_STAGES else 0, -stage.compile
+    # This has the names of graph_build, and it has whole stacks in old releases too.
+    if stage.name == "trace_code_graph" or stage.name not in FINAL_STAGES:
+        return -depth, -1, -stage.compile
+    return -depth, FINAL_STAGES.index(stage.name), -stage.compile
 
 
 def _outline(module: Module) -> list[object]:
