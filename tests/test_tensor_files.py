@@ -195,3 +195,14 @@ def test_a_scalar_without_its_data_is_cut(tmp_path):
     file = save(tmp_path, numpy.array(numpy.nan, "f4"))
     file.write_bytes(file.read_bytes()[:-4])
     assert "has 0 bytes of data" in error_of("tensors --first-nan", tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
+@pytest.mark.parametrize("query", [irquery.tensors, irquery.first_nan])
+def test_progress_counts_the_bytes_of_the_chosen_files(tmp_path, query):
+    files = [save(tmp_path, numpy.ones(10 + step), folder=f"rank_0/Net/0/{step}") for step in range(2)]
+    save(tmp_path, FLOATS, folder="rank_1/Net/0/0")
+    first, second = (file.stat().st_size for file in files)
+    reports = []
+    query(tmp_path, rank=0, on_progress=lambda done, total: reports.append((done, total)))
+    assert reports == [(first, first + second), (first + second, first + second)]

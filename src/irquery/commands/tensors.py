@@ -50,11 +50,12 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
         return _compare(console, paths[0], options["against"], choices | tolerance)
     if tolerance:
         raise click.UsageError("--rtol and --atol need --against")
+    choices |= {"on_note": console.note, "on_progress": console.progress}
     if first_nan:
-        first = console.even_if_partial(find_first_nan, *paths, on_note=console.note, **choices)
+        first = console.even_if_partial(find_first_nan, *paths, **choices)
         found = [first] if first else []
     else:
-        found = console.even_if_partial(tensors, *paths, stats=stats, on_note=console.note, **choices)
+        found = console.even_if_partial(tensors, *paths, stats=stats, **choices)
     if console.is_json:
         console.write_records(map(tensor_record, found))
     elif found:

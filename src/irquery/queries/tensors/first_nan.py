@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Parameter
-from irquery.queries.tensors.listing import Path, TensorFile, tensors
+from irquery.queries.tensors.listing import Path, TensorFile, read_tensors
+from irquery.queries.tensors.measuring import Measurer, Progress
 from irquery.selectors.keywords import Selectors
 from irquery.selectors.line_notes import UNSURE_LINES, note_unsure_lines
 from irquery.wording import plural
@@ -171,6 +172,7 @@ def first_nan(
     rank: int | None = None,
     user_code: str | Sequence[str] = (),
     on_note: Notify | None = None,
+    on_progress: Progress | None = None,
     **selectors: Unpack[Selectors],
 ) -> TensorFile | None:
     """Return the output of the first node that has NaN or Inf while its inputs have none.
@@ -183,9 +185,9 @@ def first_nan(
         if UNSURE_LINES not in note.text:  # Only the line of the answer matters here.
             notify(note)
 
-    choices: dict[str, Any] = {"graphs": graphs, "iteration": iteration, "rank": rank, **selectors}
+    measurer = Measurer("nan", on_progress)
     try:
-        found = tensors(*paths, stats=True, user_code=user_code, on_note=pass_on, **choices)
+        found = read_tensors(paths, measurer, graphs, iteration, rank, user_code, pass_on, selectors)
     except IncompleteError as error:
         error.partial = _search(error.partial, notify, is_complete=False)
         raise

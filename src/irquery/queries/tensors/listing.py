@@ -20,9 +20,10 @@ from irquery.model.graph import CALL, Node, Parameter
 from irquery.model.locations import package_names
 from irquery.queries.tensors.discovery import Entry, find_entries, rank_folder
 from irquery.queries.tensors.joining import JoinedGraph, Joiner
+from irquery.queries.tensors.measuring import Measurer, Progress
 from irquery.queries.tensors.mixed_runs import note_mixed_runs
 from irquery.queries.tensors.node_lookup import find_size_misfit
-from irquery.queries.tensors.npy import Layout, Stats, check_dtype, check_size, read_stats, tensor_layout
+from irquery.queries.tensors.npy import Layout, Stats
 from irquery.queries.tensors.renumbering import is_sampled
 from irquery.selectors.keywords import Selectors
 from irquery.selectors.line_notes import note_unsure_lines
@@ -95,22 +96,6 @@ def _find_graph_files(places: Sequence[str]) -> Catalog | None:
     return next(iter(catalogs.values()), None)
 
 
-def _measure(entry: Entry, with_stats: bool, problems: list[IrqueryError]) -> tuple[Layout, Stats | None]:
-    layout, stats = Layout(entry.name.dtype, entry.name.shape), entry.stats if with_stats else None
-    try:
-        if entry.has_array:
-            layout = tensor_layout(entry.file, entry.name)
-            check_size(entry.file, layout)
-            check_dtype(entry.file, entry.name, layout)
-            if with_stats and (stats is None or stats.nan is None or stats.inf is None):
-                stats = read_stats(entry.file, layout)
-    except IrqueryError as error:
-        problems.append(error)
-    except ModuleNotFoundError as error:
-        raise IrqueryError(str(error)) from None
-    return layout, stats
-
-
 def _is_operator(entry: Entry) -> bool:
     return entry.name.op not in ("Parameter", "Data") and (entry.name.op is not None or has_op_number(entry.name.name))
 
@@ -118,11 +103,10 @@ def _is_operator(entry: Entry) -> bool:
 class _Reader:
     """Reads folders of tensors, and collects the files that have no node."""
 
-    def __init__(self, joiner: Joiner | None, with_stats: bool, has_selectors: bool, problems: list[IrqueryError]):
+    def __init__(self, joiner: Joiner | None, measurer: Measurer, has_selectors: bool):
         self.joiner = joiner
-        self.with_stats = with_stats
+        self.measurer = measurer
         self.has_selectors = has_selectors
-        self.problems = problems
         self.orphans: list[str] = []
         self.misfits: list[str] = []
         self.doubts: list[str] = []
@@ -138,7 +122,11 @@ class _Reader:
         kernels: dict[object, list[Entry]] = {}
         for entry in entries:
             kernels.setdefault((entry.name.op, entry.name.name), []).append(entry)
-        groups = [group for files in kernels.values() if (group := self._read_kernel(files, graphs, where))]
+        groups = []
+        for files in kernels.values():
+            if group := self._read_kernel(files, graphs, where):
+                groups.append(group)
+            self.measurer.mark_done(files)
         has_order = len(graphs) == 1 and not graphs[0].is_order_stale
         has_order = has_order and all(group[0].order is not None for group in groups if group[0].op)
         groups.sort(key=lambda group: _place_in_folder(group, has_order))
@@ -154,7 +142,7 @@ class _Reader:
         if self.has_selectors and (graph is None or node not in graph.chosen):
             return []
         parameter = next(filter(None, (each.kernels.parameter(first.name) for each in graphs)), None)
-        measured = [_measure(entry, self.with_stats, self.problems) for entry in entries]
+        measured = self.measurer.measure(entries)
         if graph and node:
             misfit = _find_size_misfit(entries, [layout for layout, _ in measured], node)
             has_operator = graph.has_operator(node, first.name)
@@ -225,6 +213,7 @@ def tensors(
     stats: bool = False,
     user_code: str | Sequence[str] = (),
     on_note: Notify | None = None,
+    on_progress: Progress | None = None,
     **selectors: Unpack[Selectors],
 ) -> list[TensorFile]:
     """List the tensors under some folders, in the order in which they were computed.
@@ -232,8 +221,22 @@ def tensors(
     The graphs are looked for in the same folders, or in `graphs`. Selectors choose tensors by their nodes.
     A damaged file is listed too, and then reported by an `IncompleteError`.
     """
-    notify, places = on_note or warn, [os.fspath(path) for path in paths]
-    problems: list[IrqueryError] = []
+    measurer = Measurer("stats" if stats else "layout", on_progress)
+    return read_tensors(paths, measurer, graphs, iteration, rank, user_code, on_note or warn, selectors)
+
+
+def read_tensors(
+    paths: Sequence[Path],
+    measurer: Measurer,
+    graphs: Path | None,
+    iteration: int | None,
+    rank: int | None,
+    user_code: str | Sequence[str],
+    notify: Notify,
+    selectors: Selectors,
+) -> list[TensorFile]:
+    """Do the work of `tensors`. The measurer decides how much of each file is read."""
+    places, problems = [os.fspath(path) for path in paths], measurer.problems
     entries = find_entries(places, problems)
     if not entries:
         raise problems[0] if problems else IrqueryError(_NO_TENSORS, listing(places))
@@ -242,16 +245,18 @@ def tensors(
     if catalog:
         selection = StageSelection(catalog, notify).changed(user_code=package_names(user_code))
         joiner = Joiner(selection, selectors, is_named=bool(graphs))
-    reader = _Reader(joiner, stats, bool(Selector(selectors).given), problems)
-    folders = []
+    reader = _Reader(joiner, measurer, bool(Selector(selectors).given))
+    chosen = []
     for folder, group in groupby(entries, lambda entry: os.path.dirname(entry.file)):
         files = list(group)
         where = tensor_rank(files[0].file), *folder_numbers(folder)
         if rank in (None, where[0]) and iteration in (None, where[2]):
-            folders.append(reader.read_folder(folder, files, where))
-    if not folders:
+            chosen.append((folder, files, where))
+    if not chosen:
         have = sorted({(tensor_rank(e.file), folder_numbers(os.path.dirname(e.file))[1] or 0) for e in entries})
         raise IrqueryError(f"no tensors of that rank and iteration; the (rank, iteration) pairs are {listing(have)}")
+    measurer.expect(entry for _, files, _ in chosen for entry in files)
+    folders = [reader.read_folder(folder, files, where) for folder, files, where in chosen]
     found = [tensor for each in sorted(filter(None, folders), key=_place_of_folder) for tensor in each]
     reader.report(notify)
     note_mixed_runs(found, notify)
