@@ -18,6 +18,7 @@ CASES = [
     ("reshape_size.ir", 15, "view", ["Float32(2, 5, 20) q, ...prog.py:14", "(2, 5, 4, 4)", "input 1 Int64 5"]),
     ("seq_conv.ir", 14, "Conv2D", ["Layer: body-SequentialCell/2-SequentialCell/0-Conv2d"]),
     ("stack_dtype.ir", 14, "Stack", ["element 3 has been Float16 since ...prog.py:11"]),
+    ("int_input.ir", 13, "MatMul", ["input 0 has been Int32 since ...prog.py:11"]),
     ("type_join.ir", 10, "Switch", ["true branch Float32 ...prog.py:11", "false branch Float16 ...prog.py:13-14"]),
     ("join_swapped.ir", 7, "Switch", ["true branch Float16 ...prog.py:8-9", "false branch Float32 ...prog.py:11"]),
     ("class_call.ir", 22, "Reshape", ["input 1 ...(4, 4)"]),

@@ -11,9 +11,10 @@ from irquery.model.values import Tensor
 from irquery.output.text.nodes import stack_lines
 from irquery.output.text.terminal import Line, shorten, table
 from irquery.queries.explain.call_stack import fold_repeats, is_jump, true_calls
-from irquery.queries.explain.compile_messages import stated
+from irquery.queries.explain.compile_messages import message_of, stated
 from irquery.queries.explain.failed_call import MOST_CALLERS, FailedCall, is_unparsed, is_unread_function
 from irquery.queries.explain.inputs import NamedInput, branches_of, named_inputs, odd_inputs
+from irquery.queries.explain.log_parser import read_log
 from irquery.queries.explain.names import (
     best_name,
     captured_name,
@@ -64,7 +65,7 @@ def _origin(source: Operand) -> Line:
     return ["a constant tensor" if isinstance(value, Tensor) else shorten(show_input(value), 60)]
 
 
-def _input_lines(inputs: Sequence[NamedInput]) -> Iterator[Line]:
+def _input_lines(inputs: Sequence[NamedInput], message: str) -> Iterator[Line]:
     shown = list(inputs)
     if len(shown) > _MOST_ROWS:  # Of a long tuple, keep one element of each type.
         firsts = {each.source.type: each for each in reversed(inputs) if each.is_element}
@@ -76,7 +77,7 @@ def _input_lines(inputs: Sequence[NamedInput]) -> Iterator[Line]:
     yield from table(rows)
     if len(shown) < len(inputs):
         yield [(f"  ... and {len(inputs) - len(shown)} more", "faint")]
-    for each, aspect, first in list(odd_inputs(inputs))[:_MOST_ODD_INPUTS]:
+    for each, aspect, first in list(odd_inputs(inputs, message))[:_MOST_ODD_INPUTS]:
         frame = first.value.user_frame if isinstance(first.value, Node) else None
         shown_frame = each.source.value.user_frame if isinstance(each.source.value, Node) else None
         if frame and each.source.type and str(frame) != str(shown_frame):
@@ -139,16 +140,16 @@ def failed_call_lines(calls: Sequence[FailedCall]) -> Iterator[Line]:
         yield ["Layer: ", (layer, "strong")]
     inputs = _inputs_at(nodes, len(nodes) - 1)
     yours = [index for index, node in enumerate(nodes) if node.user_frame and not is_jump(node)]
-    title = "Failed in"
+    title, message = "Failed in", read_log(message_of(failed.node)).message or ""
     if yours and not failed.node.user_frame:
         title = "Failed inside it, in"
         yield _heading("Your call", calls[yours[-1]].op, nodes[yours[-1]])
         your_inputs = _inputs_at(nodes, yours[-1])
         if not _adds_nothing(your_inputs, inputs):
-            yield from _input_lines(your_inputs)
+            yield from _input_lines(your_inputs, message)
             inputs = [each for each in inputs if _is_news(each, your_inputs)]
     yield _heading(title, _callee(failed.node, failed.op), failed.node)
-    yield from _input_lines(inputs)
+    yield from _input_lines(inputs, message)
     target = stated("target shape", failed.node)
     if target and all(show_input(each.source.value) != f"({target[0]})" for each in inputs):
         yield [f"  The message gives the target shape ({target[0]})."]

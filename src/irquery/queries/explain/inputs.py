@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -73,7 +74,9 @@ def named_inputs(path: tuple[Node, ...]) -> list[NamedInput]:
     return named
 
 
-def odd_inputs(inputs: Sequence[NamedInput]) -> Iterator[tuple[NamedInput, Literal["dtype", "shape"], Operand]]:
+def odd_inputs(
+    inputs: Sequence[NamedInput], message: str
+) -> Iterator[tuple[NamedInput, Literal["dtype", "shape"], Operand]]:
     """Yield the tensors whose dtype or shape differs from the others, each with the earliest value that has it."""
     tensors = [each for each in inputs if each.source.is_tensor]
     dtypes = [each.source.type.dtype or "" for each in tensors if each.source.type]
@@ -81,6 +84,8 @@ def odd_inputs(inputs: Sequence[NamedInput]) -> Iterator[tuple[NamedInput, Liter
     is_mixed = len({dtype for dtype in dtypes if "Float" in dtype}) > 1
     if all(each.is_element for each in tensors):
         is_mixed = len(set(dtypes)) > 1
+    if any(dtype and re.search(rf"\b{dtype}\b", message) for dtype in dtypes) and "shape" not in message.lower():
+        is_mixed = True  # The error is about dtypes.
     aspect: Literal["dtype", "shape"] = "dtype" if is_mixed else "shape"
     counts = Counter(getattr(each.source.type, aspect) for each in tensors)
     for each in tensors:
