@@ -12,6 +12,7 @@ from irquery.files.graph_file import LONG_HEAD_SIZE, GraphFile, describe, rank_i
 from irquery.files.io import is_stream, read_head
 from irquery.files.paths import walk
 from irquery.files.stage_names import is_graph_name, may_be_graph_name, parse_name
+from irquery.files.tensor_names import find_tensor_name
 from irquery.parser.detect import refuse_foreign, starts_as_graph
 from irquery.parser.file_start import has_graph_inside, is_utf16_graph
 from irquery.wording import listing, plural
@@ -126,6 +127,8 @@ def _graph_head(path: str, name: str) -> bytes | None:
     A file that is named as a stage is always kept, so that only a query that reads it reports what is wrong.
     """
     if name.startswith("._"):  # macOS keeps a file's metadata under this name.
+        return None
+    if name.endswith(".npy") and find_tensor_name(name):  # A data dump has thousands, so they are not opened.
         return None
     if packed := _PACKED.fullmatch(name):
         if may_be_graph_name(packed[1]) or rank_in_name(packed[1]) is not None or packed[1] == "verbose_ir_files":

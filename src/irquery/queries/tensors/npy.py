@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import math
-import mmap
 import os
 from collections.abc import Iterator
 from functools import lru_cache
@@ -16,7 +15,8 @@ from irquery.files.tensor_names import TensorName
 from irquery.model.dtypes import byte_size, find_dtype, numpy_descr
 from irquery.parser.encoding import decode
 
-_ELEMENTS_AT_ONCE = 1 << 20
+# A piece of this size stays in the processor's cache. Reading such pieces is faster than mapping the file.
+_ELEMENTS_AT_ONCE = 1 << 16
 
 # The codes that MindSpore 2.2 and 2.3 write into a header for BFloat16. NumPy knows neither.
 _OLD_BFLOAT16_CODES = ("h2", "T2")
@@ -138,27 +138,28 @@ def import_numpy() -> Any:
 
 
 def _stored_pieces(path: str, layout: Layout, code: str | None) -> Iterator[Any]:
-    """Yield the data as arrays with a NumPy type code. Each piece has its own map, so memory use stays flat."""
+    """Yield the data as arrays with a NumPy type code. Each piece overwrites the one before, so memory stays flat."""
     numpy = import_numpy()
     if code is None:
         raise IrqueryError(f"cannot read elements of type {layout.dtype}", path)
     dtype = numpy.dtype(layout.byte_order + code)
     count = data_size(path, layout) // dtype.itemsize
     with open_source(path) as file:
+        if layout.is_fortran_order and count:  # MindSpore never writes this order, but NumPy can.
+            whole = numpy.memmap(file, dtype, "r", layout.offset, layout.shape, "F")
+            yield from (whole.flat[start : start + _ELEMENTS_AT_ONCE] for start in range(0, count, _ELEMENTS_AT_ONCE))
+            return
+        file.seek(layout.offset)
+        buffer = numpy.empty(min(_ELEMENTS_AT_ONCE, count), dtype)
         for start in range(0, count, _ELEMENTS_AT_ONCE):
-            size = min(_ELEMENTS_AT_ONCE, count - start)
-            if layout.is_fortran_order:
-                yield numpy.memmap(file, dtype, "r", layout.offset, layout.shape, "F").flat[start : start + size]
-            else:
-                first_byte = layout.offset + start * dtype.itemsize
-                skip = first_byte % mmap.ALLOCATIONGRANULARITY  # A map must start at a multiple of this.
-                length = skip + size * dtype.itemsize
-                mapped = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=first_byte - skip)
-                yield numpy.frombuffer(mapped, dtype, size, skip)
+            piece = buffer[: count - start]
+            if file.readinto(piece) != piece.nbytes:  # type: ignore[attr-defined]
+                raise IrqueryError("could not be read to its end", path)
+            yield piece
 
 
 def read_pieces(path: str, layout: Layout) -> Iterator[Any]:
-    """Yield the elements in row-major order, as read-only NumPy arrays with one axis.
+    """Yield the elements in row-major order, as NumPy arrays with one axis.
 
     Two files with the same number of elements give pieces of the same lengths, whatever their dtypes are.
     Float16 and BFloat16 come as float32, which holds their values exactly. Other dtypes stay as they are.
@@ -168,7 +169,7 @@ def read_pieces(path: str, layout: Layout) -> Iterator[Any]:
             yield (piece.astype("u4") << 16).view("f4")
     else:
         for piece in _stored_pieces(path, layout, numpy_descr(layout.dtype or "")):
-            yield piece.astype("f4") if layout.dtype == "Float16" else piece
+            yield piece.astype("f4") if layout.dtype == "Float16" else piece.copy()
 
 
 def can_hold_nan(dtype: str | None) -> bool:
@@ -181,7 +182,8 @@ def has_nan_or_inf(path: str, layout: Layout) -> bool:
         return False
     if exponent := _EXPONENT_BITS.get(layout.dtype or ""):
         return any((piece & exponent).max() == exponent for piece in _stored_pieces(path, layout, "u2"))
-    return not all(import_numpy().isfinite(piece).all() for piece in read_pieces(path, layout))
+    isfinite = import_numpy().isfinite
+    return not all(isfinite(piece).all() for piece in _stored_pieces(path, layout, numpy_descr(layout.dtype or "")))
 
 
 def read_stats(path: str, layout: Layout) -> Stats:
