@@ -105,6 +105,26 @@ def test_slow_growth_is_said(copy):
     assert "may have grown" in err
 
 
+def test_the_graph_decides_the_shape_where_a_file_has_another(copy):
+    """MindSpore writes the result of a Reshape with the shape of its input."""
+    change(copy, "Tanh.*.output.*", lambda array: array.reshape(2, 16))
+    assert run(f"tensors {BASE} --against", copy).status == 0
+
+
+def test_a_difference_on_one_rank_is_found(tmp_path):
+    for name, second in (("a", "base"), ("b", "edited")):
+        shutil.copytree(FIXTURES / BASE / "data/rank_0", tmp_path / name / "rank_0")
+        shutil.copytree(FIXTURES / DRIFT / second / "data/rank_0", tmp_path / name / "rank_1")
+    record, _ = against(tmp_path / "b", path=(tmp_path / "a").as_posix())
+    assert (record["rank"], record["other"]["rank"], record["node"]["op"]) == (1, 1, "Add")
+
+
+def test_a_missing_output_is_counted(copy):
+    next(copy.rglob("Tanh.*.output.*")).unlink()
+    with pytest.warns(irquery.IrqueryWarning, match="1 with no partner"):
+        assert irquery.first_difference(BASE, copy) is None
+
+
 def test_an_unreadable_file_is_never_equal(copy):
     file = next(copy.rglob("Tanh.*.output.*"))
     file.write_bytes(file.read_bytes()[:-4])

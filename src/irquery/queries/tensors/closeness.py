@@ -99,9 +99,15 @@ def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float) -> tu
 
 
 def has_same_shape(ours: TensorFile, theirs: TensorFile) -> bool:
-    """Axes of size 1 do not count: a scalar is dumped as `()` or as `(1,)`."""
-    x, y = ([size for size in each.shape or () if size != 1] for each in (ours, theirs))
-    return x == y
+    """The file of a Reshape's result may have the shape of its input, so the nodes decide where the sizes fit."""
+    if math.prod(ours.shape or ()) != math.prod(theirs.shape or ()):
+        return False
+    if ours.shape == theirs.shape:
+        return True
+    if ours.node and theirs.node and ours.node.shape == theirs.node.shape:
+        return True
+    # A scalar is dumped as `()` or as `(1,)`.
+    return [size for size in ours.shape or () if size != 1] == [size for size in theirs.shape or () if size != 1]
 
 
 def compare(

@@ -51,7 +51,10 @@ def written_weights(node: Node | None) -> dict[int, Parameter]:
     """Return the weights that a node may change, by slot. Their files are written after it ran."""
     if node is None or node.op == "Load" or not any(map(is_monad, node.inputs)):
         return {}
-    return {slot: each for slot, each in enumerate(operands(node)) if isinstance(each, Parameter) and each.is_weight}
+    weights = {slot: each for slot, each in enumerate(operands(node)) if isinstance(each, Parameter) and each.is_weight}
+    # An optimizer changes a weight and its moments, which have one shape. It only reads the learning rate.
+    shapes = [each.shape for each in weights.values()]
+    return {slot: each for slot, each in weights.items() if each.shape == shapes[0]}
 
 
 def _skeleton(flow: Flow) -> tuple[Module, dict[Link, Link]]:

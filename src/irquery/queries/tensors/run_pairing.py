@@ -96,6 +96,15 @@ class RunPairing:
         # The ranks run side by side, so the cause on one rank comes before its effect on another.
         self.pairs.sort(key=lambda pair: (pair.ours.first.iteration or 0, pair.position, pair.ours.first.rank))
 
+    def count_unpaired_outputs(self) -> tuple[int, int]:
+        """Count for each run, also where a kernel has a partner that lacks the file."""
+        ours, theirs = (sum(len(each.outputs) for each in side) for side in self.unpaired)
+        for pair in self.pairs:
+            if not pair.cast and not pair.is_result:
+                ours += len(pair.ours.outputs.keys() - pair.theirs.outputs.keys())
+                theirs += len(pair.theirs.outputs.keys() - pair.ours.outputs.keys())
+        return ours, theirs
+
     def _graphs_of(self, side: int, launch: Launch) -> GraphPair | None:
         return self._graphs.get((side, launch.first.rank, launch.value.graph.module)) if launch.value else None
 
