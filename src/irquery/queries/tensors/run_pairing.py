@@ -56,7 +56,7 @@ def _launches(files: Sequence[TensorFile]) -> list[Launch]:
     times: Counter[Hashable] = Counter()
     positions: Counter[Hashable] = Counter()
     for file in files:
-        kernel = file.rank, file.iteration, file.graph_id, file.name
+        kernel = file.rank, file.iteration, file.graph_id, file.node or file.name
         count = times[kernel, file.io, file.slot]
         times[kernel, file.io, file.slot] += 1
         launch = launches.setdefault((kernel, count), Launch(file, count, 0))
