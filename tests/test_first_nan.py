@@ -168,6 +168,31 @@ def test_o2_joins_with_its_last_graph(tmp_path):
     assert (found["rank"], found["iteration"], *place(found)) == (1, 1, "Log", 11)
 
 
+def test_an_input_that_was_not_dumped_is_named(tmp_path):
+    node = record(0, "Add", "%para1_x, %para2_y").replace(f"({TYPE}) ->", f"({TYPE}, {TYPE}) ->")
+    text = ir(node, "Return(%0)", name="kernel_graph0")
+    assert "input 1 was not dumped" in first(rank_with(tmp_path, ("Add", 1.0, NAN), text=text))[1]
+
+
+def test_an_overflow_in_the_sum_of_all_ranks_is_the_collectives_own(tmp_path):
+    node = record(0, "AllReduce", "%para1_x", " primitive_attrs: {rank_list: (0, 1)}")
+    for rank in (0, 1):
+        rank_with(tmp_path, ("AllReduce", 1e308, INF), rank=rank, text=ir(node, "Return(%0)", name="kernel_graph0"))
+    assert place(first(tmp_path)[0]) == ("AllReduce", 10)
+    assert run("tensors --first-nan --rank 0", tmp_path).status == 1
+
+
+def test_statistics_with_the_default_columns(tmp_path):
+    def table(norm):
+        header = "Op Type,Op Name,Task ID,Stream ID,Timestamp,IO,Slot,Data Size,Data Type,Shape"
+        row = 'Log,Default_Log-op0,0,0,1,{},0,8,float64,"(1)",2,1,{},'
+        rows = [f"{header},Max Value,Min Value,L2Norm Value", row.format("input", 3), row.format("output", norm)]
+        return write(rank_with(tmp_path, text=graph("Log")), {"Net/0/0/statistic.csv": "\n".join(rows)})
+
+    assert place(first(table("nan"))[0]) == ("Log", 10)
+    assert run("tensors --first-nan", table(3)).status == 1
+
+
 def test_user_code(tmp_path):
     node = record(0, "Log", "%para1_x") + "\n# In file /v/site-packages/zoo/layer.py:77/log(x)/"
     rank_with(tmp_path, ("Log", -1.0, NAN), text=ir(node, "Return(%0)", name="kernel_graph0"))

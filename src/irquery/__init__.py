@@ -34,8 +34,9 @@ if TYPE_CHECKING:
     from irquery.queries.tensors.closeness import TensorPair
     from irquery.queries.tensors.first_difference import Difference, first_difference
     from irquery.queries.tensors.first_nan import first_nan
-    from irquery.queries.tensors.listing import TensorFile, tensors
+    from irquery.queries.tensors.listing import tensors
     from irquery.queries.tensors.npy import Stats
+    from irquery.queries.tensors.tensor_file import TensorFile
     from irquery.queries.trace import Step
     from irquery.selectors.keywords import Selectors
 
@@ -111,7 +112,8 @@ _NAMES_BY_MODULE = {
     "queries.tensors.closeness": "TensorPair",
     "queries.tensors.first_difference": "Difference first_difference",
     "queries.tensors.first_nan": "first_nan",
-    "queries.tensors.listing": "TensorFile tensors",
+    "queries.tensors.listing": "tensors",
+    "queries.tensors.tensor_file": "TensorFile",
     "queries.tensors.npy": "Stats",
     "queries.trace": "Step",
     "selectors.keywords": "Selectors",

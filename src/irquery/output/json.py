@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explanation import Explanation
     from irquery.queries.tensors.first_difference import Difference
-    from irquery.queries.tensors.listing import TensorFile
+    from irquery.queries.tensors.tensor_file import TensorFile
 
 Record = dict[str, Any]
 

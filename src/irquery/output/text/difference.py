@@ -10,7 +10,7 @@ from irquery.output.text.tensors import type_span, where_text
 from irquery.output.text.terminal import Line, table
 from irquery.queries.tensors.closeness import has_same_shape
 from irquery.queries.tensors.first_difference import Difference
-from irquery.queries.tensors.listing import TensorFile
+from irquery.queries.tensors.tensor_file import TensorFile
 from irquery.wording import plural
 
 

@@ -10,8 +10,8 @@ from irquery.model.types import show_shape
 from irquery.output.text.nodes import detail_lines, place_text
 from irquery.output.text.reports import size_text
 from irquery.output.text.terminal import Line, Span, table
-from irquery.queries.tensors.listing import TensorFile
 from irquery.queries.tensors.npy import Stats
+from irquery.queries.tensors.tensor_file import TensorFile
 
 
 def _stats(stats: Stats | None) -> list[Span]:

@@ -13,9 +13,10 @@ from irquery.model.graph import Node
 from irquery.queries.tensors.closeness import TensorPair, has_array
 from irquery.queries.tensors.difference_search import Finding, Search, describe, has_grown, reads_other_ranks
 from irquery.queries.tensors.discovery import rank_folder
-from irquery.queries.tensors.listing import Path, TensorFile, tensors
+from irquery.queries.tensors.listing import Path, tensors
 from irquery.queries.tensors.renumbering import is_sampled
 from irquery.queries.tensors.run_pairing import RunPairing
+from irquery.queries.tensors.tensor_file import TensorFile
 from irquery.selectors.keywords import Selectors
 from irquery.wording import listing, plural
 

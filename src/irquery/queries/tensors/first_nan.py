@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 
 from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.model.graph import Parameter
-from irquery.queries.tensors.listing import Path, TensorFile, read_tensors
+from irquery.model.graph import Node, Parameter
+from irquery.queries.tensors.listing import Path, read_tensors
 from irquery.queries.tensors.measuring import Measurer, Progress
+from irquery.queries.tensors.tensor_file import TensorFile
 from irquery.selectors.keywords import Selectors
 from irquery.selectors.line_notes import UNSURE_LINES, note_unsure_lines
-from irquery.wording import plural
+from irquery.wording import listing, plural
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -123,11 +124,23 @@ def _find_overflow_in_sum(findings: Mapping[int, _Finding]) -> TensorFile | None
     return None
 
 
+def _missing_inputs(made: TensorFile) -> list[int]:
+    """Return the floating-point inputs with no file. MindSpore does not dump those that come from another graph."""
+    dumped = {tensor.slot for tensor in made.inputs}
+    return [
+        slot
+        for slot, source in enumerate(made.node.inputs if made.node else ())
+        if slot not in dumped and isinstance(source, Node | Parameter) and "Float" in (source.dtype or "")
+    ]
+
+
 def _note_doubts(made: TensorFile, inherited: TensorFile | None, unknown: int, notify: Notify) -> None:
     if unknown:
         notify(Note("doubt", f"{plural(unknown, 'tensor')} up to here could not be checked for NaN"))
     if not made.inputs:
         notify(Note("warning", "this node's inputs were not dumped, so the NaN or Inf may be in them"))
+    elif slots := _missing_inputs(made):
+        notify(Note("warning", f"this node's input {listing(slots)} was not dumped, so the NaN or Inf may be there"))
     if any(_is_overwritten(each) and each.stats and each.stats.is_bad for each in made.inputs):
         text = "this operator works in place, and its input was dumped after it ran; the value before is not known"
         notify(Note("warning", text))

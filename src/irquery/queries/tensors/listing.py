@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.stage_selection import StageSelection
-from irquery.files.tensor_names import find_tensor_name, folder_numbers, tensor_rank
-from irquery.model.dtypes import byte_size
-from irquery.model.full_names import has_op_number, last_segment, strip_op_number
-from irquery.model.graph import CALL, Node, Parameter
+from irquery.files.tensor_names import folder_numbers, tensor_rank
+from irquery.model.full_names import has_op_number
+from irquery.model.graph import Node
 from irquery.model.locations import package_names
 from irquery.queries.tensors.discovery import Entry, find_entries, rank_folder
 from irquery.queries.tensors.joining import JoinedGraph, Joiner
 from irquery.queries.tensors.measuring import Measurer, Progress
 from irquery.queries.tensors.mixed_runs import note_mixed_runs
 from irquery.queries.tensors.node_lookup import find_size_misfit
-from irquery.queries.tensors.npy import Layout, Stats
+from irquery.queries.tensors.npy import Layout
 from irquery.queries.tensors.renumbering import is_sampled
+from irquery.queries.tensors.tensor_file import TensorFile
 from irquery.selectors.keywords import Selectors
 from irquery.selectors.line_notes import note_unsure_lines
 from irquery.selectors.selector import Selector
@@ -40,48 +39,6 @@ _Where = tuple[int, int | None, int | None]
 """The rank, the graph id and the iteration."""
 
 _NO_TENSORS = "no dumped tensors here; MindSpore writes them when MINDSPORE_DUMP_CONFIG names a dump configuration"
-
-
-class TensorFile(NamedTuple):
-    """One dumped tensor. `order` is its node's place in the execution order. Constants have no iteration.
-
-    `inputs` are the same node's dumped inputs, in the answer of `first_nan` only.
-    """
-
-    file: str
-    name: str
-    rank: int
-    graph_id: int | None
-    iteration: int | None
-    io: str
-    slot: int
-    dtype: str | None
-    shape: tuple[int, ...] | None
-    format: str | None
-    order: int | None
-    timestamp: int
-    node: Node | None
-    parameter: Parameter | None
-    stats: Stats | None
-    inputs: tuple[TensorFile, ...] = ()
-
-    @property
-    def op(self) -> str | None:
-        """The kernel's operator, also where it has no node. None for a parameter."""
-        if self.node and self.node.op != CALL:
-            return self.node.op
-        if self.parameter:
-            return None
-        named = find_tensor_name(os.path.basename(self.file))
-        if named and named.op:
-            return None if named.op in ("Parameter", "Data") else named.op
-        if self.node:
-            return strip_op_number(last_segment(self.node.full_name or ""))
-        return re.split("_|--", strip_op_number(self.name))[-1] if has_op_number(self.name) else None
-
-    @property
-    def bytes(self) -> int | None:
-        return byte_size(self.dtype, self.shape)
 
 
 def _find_graph_files(places: Sequence[str]) -> Catalog | None:
@@ -175,7 +132,7 @@ class _Reader:
             notify(Note("warning", text))
         if self.doubts:
             text = f"the statistics of {plural(len(self.doubts), 'kernel')} have other shapes than the graph"
-            notify(Note("warning", f"{text}, so their nodes may be wrong: {listing(self.doubts, 1)}"))
+            notify(Note("warning", f"{text}, so their nodes may be wrong: {self.doubts[0]}"))
         if self.misfits:
             text = (
                 f"no node for {plural(len(self.misfits), 'kernel')}, because the node of that name does not fit. "

@@ -5,12 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from irquery.diagnostics import Note, Notify
-
-if TYPE_CHECKING:
-    from irquery.queries.tensors.listing import TensorFile
+from irquery.queries.tensors.tensor_file import TensorFile
 
 _SHORTEST_RESTART = 1_000_000
 """In microseconds. A new process needs longer than this to reach its first kernel."""
