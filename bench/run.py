@@ -198,7 +198,7 @@ def tensor_rows(bench):
         ours = f"ulimit -d 292968; {IRQUERY} tensors --first-nan {folder} 2>&1"
 
         def is_all_clean(ours, theirs):
-            return f"no NaN or Inf in the {int(theirs):,} tensors" in ours
+            return f"no NaN or Inf in the {theirs} tensors" in ours
 
         bench.race(work, ours, "a NumPy loop", f"{script} check {folder}", 1.5, is_all_clean)
         # `ulimit -d` does not count mapped files, and the peak does.
