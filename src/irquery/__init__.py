@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from irquery.model.types import DeviceType, Type
     from irquery.model.values import DType, Object, Raw, Tensor, TypedFloat, TypedInt, Value
     from irquery.queries.check import Check
+    from irquery.queries.cost.rows import Cost
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explain import explain, explain_all
     from irquery.queries.explain.explanation import Explanation
@@ -46,6 +47,7 @@ __all__ = [
     "Argument",
     "Change",
     "Check",
+    "Cost",
     "DType",
     "DeviceType",
     "Difference",
@@ -105,6 +107,7 @@ _NAMES_BY_MODULE = {
     "model.types": "DeviceType Type",
     "model.values": "DType Object Raw Tensor TypedFloat TypedInt Value",
     "queries.check": "Check",
+    "queries.cost.rows": "Cost",
     "queries.diff.changes": "Change",
     "queries.explain.explain": "explain explain_all",
     "queries.explain.explanation": "Explanation",

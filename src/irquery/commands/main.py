@@ -14,7 +14,20 @@ from irquery import __version__
 from irquery.commands.console import Console
 from irquery.errors import IrqueryError
 
-COMMANDS = ("count", "locate", "find", "trace", "stages", "check", "explain", "tensors", "diff", "export", "view")
+COMMANDS = (
+    "count",
+    "locate",
+    "find",
+    "trace",
+    "cost",
+    "stages",
+    "check",
+    "explain",
+    "tensors",
+    "diff",
+    "export",
+    "view",
+)
 
 _INTERRUPTED = 130
 _CLOSED_PIPE = 141  # The status that a shell reports for grep when its pipe is closed.

@@ -71,3 +71,12 @@ def literal_end(name: str) -> str:
 def is_gradient_scope(scope: str | None) -> bool:
     """Whether a scope is in the backward pass, which MindSpore marks with the segment `Gradients`."""
     return "/Gradients/" in f"/{scope}/"
+
+
+def layer_of(scope: str | None, depth: int) -> str | None:
+    """Return the first segments of a scope. A gradient or a recomputed copy gets the scope of its forward layer."""
+    path = re.sub(r"^(?:recompute_|Gradients/)+", "", scope or "")
+    layers = [
+        segment for segment in path.split("/") if segment and not re.fullmatch(r"(?:Grad_|grad)_?[A-Z]\w*", segment)
+    ]
+    return "/".join(layers[:depth]) or None

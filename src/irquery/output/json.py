@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from irquery.model.stage import Stage
     from irquery.model.traversal import Branch
     from irquery.queries.check import Check
+    from irquery.queries.cost.rows import Cost
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explanation import Explanation
     from irquery.queries.tensors.first_difference import Difference
@@ -116,6 +117,10 @@ def stage_record(stage: Stage) -> dict[str, Any]:
 
 def check_record(check: Check) -> dict[str, Any]:
     return check._asdict() | {"unparsed": len(check.unparsed)}
+
+
+def cost_record(cost: Cost) -> Record:
+    return {field: getattr(cost, field) for field in ("key", "nodes", "flops", "bytes", "saved_bytes", "time_ms")}
 
 
 def change_record(change: Change) -> Record:

@@ -14,21 +14,33 @@ from irquery.selectors.line_notes import note_short_stacks, note_unsure_lines
 from irquery.selectors.selector import Selector
 
 
-class NodeCount(Selector):
-    """Counts the nodes for each combination of the keys' values. Without keys, the only combination is `()`."""
+class KeyedSelector(Selector):
+    """Selects nodes that will be grouped by some keys, and reports what makes those keys unsure."""
 
     def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str] = ()) -> None:
         super().__init__(selectors)
         self.keys = keys
         self.needs = [*self.needs, *(kind for key in keys for kind in node_key(key).needs)]
 
-    def run(self, module: FileModule, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
+    def run(self, module: FileModule, result: FileResult) -> Any:
         nodes = super().run(module, result)
         if "line" in self.keys and "at" not in self.given:
             note_short_stacks(module, result)
             note_unsure_lines(nodes, result.notes.append)
-        readers = [node_key(key).read for key in self.keys]
-        counts = Counter(tuple(read(node) for read in readers) for node in nodes)
+        return nodes
+
+    def report_raw_keys(self, module: FileModule, result: FileResult) -> None:
+        """Call this after the keys were read."""
         attrs = [key.removeprefix(ATTR_PREFIX) for key in self.keys if key.startswith(ATTR_PREFIX)]
         report_raw_attrs(module, result, attrs)
+
+
+class NodeCount(KeyedSelector):
+    """Counts the nodes for each combination of the keys' values. Without keys, the only combination is `()`."""
+
+    def run(self, module: FileModule, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
+        nodes = super().run(module, result)
+        readers = [node_key(key).read for key in self.keys]
+        counts = Counter(tuple(read(node) for read in readers) for node in nodes)
+        self.report_raw_keys(module, result)
         return counts

@@ -1,0 +1,58 @@
+"""The table of `cost`, as text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from irquery.output.text.reports import size_text
+from irquery.output.text.terminal import Line, Span, shorten, table
+from irquery.queries.cost.rows import Cost, total
+
+_BAR_WIDTH = 12
+_TEXT_WIDTH = 60
+
+
+class _Column(NamedTuple):
+    title: str
+    value: Callable[[Cost], float]
+    text: Callable[[Cost], str]
+
+
+def _at_least(text: str, unknown_nodes: int) -> str:
+    return f"{text}+?" if unknown_nodes else text
+
+
+_TIME = _Column("time", lambda row: row.time_ms or 0, lambda row: f"{row.time_ms or 0:.2f} ms")
+_COLUMNS = (
+    _Column("flops", lambda row: row.flops, lambda row: _at_least(f"{row.flops:,}", row.unknown_flops)),
+    _Column("bytes", lambda row: row.bytes, lambda row: _at_least(size_text(row.bytes), row.unknown_bytes)),
+    _Column("saved", lambda row: row.saved_bytes, lambda row: size_text(row.saved_bytes)),
+)
+
+
+def cost_lines(costs: list[Cost], with_bars: bool) -> Iterator[Line]:
+    """Each figure is followed by its share. The bars show the first column that is not all zero."""
+    whole = total(costs)
+    columns = _COLUMNS if whole.time_ms is None else (_TIME, *_COLUMNS)
+    barred = next((column for column in columns if column.value(whole)), columns[0])
+    largest = max((barred.value(row) for row in costs), default=0) or 1
+    titles: list[Span] = [(text, "faint") for column in columns for text in (column.title, "")]
+    rows: list[Line] = [[*titles, ("nodes", "faint")]]
+    for row in costs:
+        bar = "█" * math.ceil(barred.value(row) * _BAR_WIDTH / largest) if with_bars else ""
+        values = row.key if isinstance(row.key, tuple) else (row.key,)
+        keys = ["(none)" if value is None else str(value) for value in values]
+        source = shorten(row.text or "", _TEXT_WIDTH)
+        rows.append([*_figures(row, whole, columns), (bar, "place"), *keys, (source, "faint")])
+    rows.append([*((text, "strong") for text in _figures(whole, None, columns)), "", ("total", "strong")])
+    return table(rows, right=range(2 * len(columns) + 1))
+
+
+def _figures(row: Cost, whole: Cost | None, columns: Sequence[_Column]) -> list[str]:
+    cells = []
+    for column in columns:
+        value = column.value(row)
+        cells += [column.text(row), f"{value / column.value(whole):.1%}" if whole and value else ""]
+    return [*cells, str(row.nodes)]

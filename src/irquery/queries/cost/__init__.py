@@ -1,0 +1,1 @@
+"""Where the work goes: FLOPs, memory and time, summed by a key."""

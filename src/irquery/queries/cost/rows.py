@@ -1,0 +1,58 @@
+"""The cost of one node, and of a group of nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from irquery.model.graph import Node
+from irquery.queries.cost.flops import flops
+from irquery.queries.cost.memory import new_bytes
+from irquery.queries.count import Key
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """The sums over the nodes that have one `key`.
+
+    `text` is the source text, where the key has a line. `unknown_flops` and `unknown_bytes` count the nodes
+    that are missing from those sums. `time_ms` is None without a profile.
+    """
+
+    key: Key = None
+    nodes: int = 0
+    flops: int = 0
+    bytes: int = 0
+    saved_bytes: int = 0
+    time_ms: float | None = None
+    text: str | None = None
+    unknown_flops: int = 0
+    unknown_bytes: int = 0
+
+
+def node_cost(node: Node, saved: Mapping[Node, int]) -> Cost:
+    """Return the cost of one node. `saved` is `memory.saved_bytes` of its module."""
+    work, size = flops(node), new_bytes(node)
+    return Cost(
+        nodes=1,
+        flops=work or 0,
+        bytes=size or 0,
+        saved_bytes=saved.get(node, 0),
+        unknown_flops=int(work is None),
+        unknown_bytes=int(size is None),
+    )
+
+
+def total(costs: list[Cost], key: Key = None) -> Cost:
+    times = [each.time_ms for each in costs if each.time_ms is not None]
+    return Cost(
+        key=key,
+        nodes=sum(each.nodes for each in costs),
+        flops=sum(each.flops for each in costs),
+        bytes=sum(each.bytes for each in costs),
+        saved_bytes=sum(each.saved_bytes for each in costs),
+        time_ms=sum(times) if times else None,
+        text=next((each.text for each in costs if each.text), None),
+        unknown_flops=sum(each.unknown_flops for each in costs),
+        unknown_bytes=sum(each.unknown_bytes for each in costs),
+    )

@@ -1,0 +1,112 @@
+"""Sum the cost of the selected nodes by some keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from irquery.diagnostics import Note
+from irquery.engine.executor import Executor
+from irquery.engine.results import FileResult
+from irquery.errors import IrqueryError
+from irquery.files.stage_selection import StageSelection
+from irquery.model.full_names import layer_of
+from irquery.model.graph import Module, Node
+from irquery.model.locations import Frame
+from irquery.parser.lazy.module import FileModule
+from irquery.queries.cost.flops import lacks_formula
+from irquery.queries.cost.memory import CONTROL_OPS, saved_bytes
+from irquery.queries.cost.rows import Cost, node_cost, total
+from irquery.queries.count import Key
+from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
+from irquery.selectors.node_count import KeyedSelector
+from irquery.selectors.suggestions import likely_selector_typos
+from irquery.wording import listing, plural
+
+
+class _FileCost(KeyedSelector):
+    """Sums the nodes of one file for each combination of the node keys' values."""
+
+    def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str], depth: int | None) -> None:
+        super().__init__(selectors, keys)
+        self.needs = [*self.needs, "types"]
+        self.depth = depth
+
+    def run(self, module: FileModule, result: FileResult) -> dict[tuple[KeyValue, ...], Cost]:
+        nodes = super().run(module, result)
+        saved = saved_bytes(module)
+        costs = {node: node_cost(node, saved) for node in nodes}
+        result.notes += _notes(module, costs)
+        readers = {name: node_key(name).read for name in self.keys}
+        groups: dict[tuple[KeyValue, ...], list[Cost]] = {}
+        texts = {}
+        for node, each in costs.items():
+            frame = _line_of(node) if "line" in readers else None
+            values: list[KeyValue] = []
+            for name in self.keys:
+                if name == "line":
+                    values.append(str(frame) if frame else None)
+                elif name == "scope" and self.depth:
+                    values.append(layer_of(node.scope, self.depth))
+                else:
+                    values.append(readers[name](node))
+            groups.setdefault(tuple(values), []).append(each)
+            if frame and frame.text:
+                texts[tuple(values)] = frame.text.strip()
+        self.report_raw_keys(module, result)
+        return {values: replace(total(group), text=texts.get(values)) for values, group in groups.items()}
+
+
+def _line_of(node: Node) -> Frame | None:
+    return node.user_frame or next(iter(node.member_frames), None) or node.near_frame
+
+
+def _notes(module: Module, costs: Mapping[Node, Cost]) -> Iterator[Note]:
+    """Say what the sums leave out."""
+    if heavy := [node for node in costs if lacks_formula(node.op)]:
+        yield Note("floor", f"the FLOPs leave out {_nodes_text(heavy)}: there is no formula")
+    unknown = [
+        node
+        for node, each in costs.items()
+        if each.unknown_bytes or (each.unknown_flops and not lacks_formula(node.op))
+    ]
+    if unknown:
+        yield Note("floor", f"the sums leave out {_nodes_text(unknown)} with a dynamic or unknown shape")
+    if any(node.op in CONTROL_OPS for node in module.nodes):
+        yield Note("floor", "there is control flow or a call: each node counts once, however often it runs")
+
+
+def _nodes_text(nodes: Sequence[Node]) -> str:
+    return f"{plural(len(nodes), 'node')} ({listing(sorted({node.op for node in nodes}))})"
+
+
+def cost(
+    selection: StageSelection, by: str | Sequence[str] | None, depth: int | None, selectors: Mapping[str, Any]
+) -> list[Cost]:
+    """Return one row for each key, the most costly first. With a list of keys, the key of each row is a tuple."""
+    if by is None:
+        by = "line" if depth is None else "scope"
+    names = [by] if isinstance(by, str) else list(by)
+    if not names:
+        raise IrqueryError("give at least one key to sum by")
+    if depth is not None and (depth < 1 or "scope" not in names):
+        raise IrqueryError("a depth is a number from 1, and needs the key scope")
+    query = _FileCost(selectors, [name for name in names if name not in FILE_KEYS], depth)
+    executor = Executor(selection)
+    files = executor.values(selection.choose(), query)
+    groups: dict[Key, list[Cost]] = {}
+    for stage, file_costs in files.items():
+        for node_values, each in file_costs.items():
+            values = combine(names, stage, node_values)
+            groups.setdefault(values[0] if isinstance(by, str) else values, []).append(each)
+    rows = [total(group, key) for key, group in groups.items()]
+    rows.sort(key=lambda row: (-(row.time_ms or 0), -row.flops, -row.bytes, str(row.key)))
+    if len(files) > 1 and "file" not in names:
+        text = f"this is a sum over {len(files)} files; choose one compile, rank or stage, or use the key file"
+        selection.notify(Note("note", text))
+    executor.close(rows)
+    if not rows:
+        for typo in likely_selector_typos(selection, selectors):
+            selection.notify(Note("warning", typo))
+    return rows
