@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from irquery.model.values import DType, Object, Raw, Tensor, TypedFloat, TypedInt, Value
     from irquery.queries.check import Check
     from irquery.queries.cost.rows import Cost
+    from irquery.queries.compiles import Compile
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explain import explain, explain_all
     from irquery.queries.explain.explanation import Explanation
@@ -48,6 +49,7 @@ __all__ = [
     "Change",
     "Check",
     "Cost",
+    "Compile",
     "DType",
     "DeviceType",
     "Difference",
@@ -108,6 +110,7 @@ _NAMES_BY_MODULE = {
     "model.values": "DType Object Raw Tensor TypedFloat TypedInt Value",
     "queries.check": "Check",
     "queries.cost.rows": "Cost",
+    "queries.compiles": "Compile",
     "queries.diff.changes": "Change",
     "queries.explain.explain": "explain explain_all",
     "queries.explain.explanation": "Explanation",

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from irquery.model.stage import Stage
     from irquery.queries.check import Check
     from irquery.queries.cost.rows import Cost
+    from irquery.queries.compiles import Compile
     from irquery.queries.count import Key
     from irquery.queries.grep.count import Text
     from irquery.queries.trace import Step
@@ -102,6 +103,12 @@ class Dump:
         from irquery.queries.stages import list_stages
 
         return list_stages(self._selection)
+
+    def compiles(self) -> list[Compile]:
+        """Return each compile's function and arguments, and what differs from the last compile of that function."""
+        from irquery.queries.compiles import list_compiles
+
+        return list_compiles(self._selection)
 
     def modules(self) -> list[Module]:
         """Return the chosen files, parsed: by default each compile's `validate`."""

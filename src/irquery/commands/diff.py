@@ -11,17 +11,35 @@ from irquery.output.json import change_record
 from irquery.output.text.diffs import diff_lines
 
 
+def _read_side(text: str | None) -> dict[str, Any]:
+    """Return the options that a value of --from or --to stands for, such as `rank=1,validate`."""
+    chosen: dict[str, Any] = {}
+    for part in text.split(",") if text else ():
+        key, has_key, value = (word.strip() for word in part.partition("="))
+        if not has_key:
+            key, value = "stage", key
+        if key in chosen:
+            raise click.UsageError(f"{text!r} gives the {key} twice.")
+        if (key == "stage" and value) or (key, value) == ("compile", "last"):
+            chosen[key] = value
+        elif key in ("compile", "rank") and value.isdecimal():
+            chosen[key] = int(value)
+        else:
+            raise click.UsageError(f"cannot read {part!r}: give a stage, compile=N, compile=last or rank=N.")
+    return chosen
+
+
 @click.command("diff", short_help="What differs between two graphs, stages or runs?")
 @click.argument("a", type=click.Path(readable=False))
 @click.argument("b", type=click.Path(readable=False), required=False)
-@click.option("--from", "before", metavar="STAGE", help="The stage of A.")
-@click.option("--to", "after", metavar="STAGE", help="The stage of B, or of A if there is no B.")
+@click.option("--from", "before", metavar="STAGE", help="The stage of A, or compile=N, or rank=N. Commas join them.")
+@click.option("--to", "after", metavar="STAGE", help="The same for B, or for A if there is no B.")
 @click.option("--isomorphic", is_flag=True, help="Compare operators, wiring and constants only.")
 @click.option("--ignore-attr", metavar="KEY", multiple=True, help="Do not compare this attribute. May be repeated.")
 @shared.choice
 @shared.output
 def command(a: str, b: str | None, before: str | None, after: str | None, isomorphic: bool, **options: Any) -> int:
-    """Compare two files or dump folders, or two stages of one dump.
+    """Compare two files or dump folders, or two stages, compiles or ranks of one dump.
 
     Nodes are paired by structure. Numbering, names, addresses, unique ids, attribute order and
     locations are ignored. Exits 0 if the graphs are equal as printed, and 1 if not.
@@ -30,12 +48,17 @@ def command(a: str, b: str | None, before: str | None, after: str | None, isomor
     Examples:
       irquery diff yesterday/ today/
       irquery diff dump/ --from opt_a --to validate
+      irquery diff dump/ --from compile=0 --to compile=2
     """
     if b is None and not (before or after):
         raise click.UsageError("give a second path, or --from STAGE and --to STAGE.")
     console = Console.current()
-    old = shared.open_dump([a], options | {"stage": before or options["stage"]})
-    new = shared.open_dump([b or a], options | {"stage": after or options["stage"]})
+    old_options, new_options = options | _read_side(before), options | _read_side(after)
+    for key in ("compile", "rank"):
+        if b is None and (old_options[key] is None) != (new_options[key] is None):
+            raise click.UsageError(f"give {key}=N in both --from and --to.")
+    old = shared.open_dump([a], old_options)
+    new = shared.open_dump([b or a], new_options)
     changes = diff(old, new, isomorphic=isomorphic, ignore_attr=options["ignore_attr"], on_note=console.note)
     if console.is_json:
         console.write_records(map(change_record, changes))

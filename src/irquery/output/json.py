@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from irquery.model.traversal import Branch
     from irquery.queries.check import Check
     from irquery.queries.cost.rows import Cost
+    from irquery.queries.compiles import Compile
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explanation import Explanation
     from irquery.queries.tensors.first_difference import Difference
@@ -113,6 +114,30 @@ def branch_records(branches: Sequence[Branch]) -> list[Record]:
 def stage_record(stage: Stage) -> dict[str, Any]:
     fields = ("file", "run", "rank", "compile", "lane", "graph_id")
     return {"stage": stage.name} | {field: getattr(stage, field) for field in fields}
+
+
+def compile_record(compile: Compile) -> Record:
+    arguments = [
+        {
+            "name": name,
+            "type": str(type_) if type_ else None,
+            "dtype": type_.dtype if type_ else None,
+            "shape": json_value(type_.shape) if type_ else None,
+        }
+        for name, type_ in compile.arguments.items()
+    ]
+    return {
+        "run": compile.run,
+        "rank": compile.rank,
+        "compile": compile.compile,
+        "function": compile.function,
+        "arguments": arguments,
+        "nodes": compile.nodes,
+        "differs": list(compile.differs),
+        "previous": compile.previous,
+        "file": compile.file,
+        "failed": compile.has_failed,
+    }
 
 
 def check_record(check: Check) -> dict[str, Any]:

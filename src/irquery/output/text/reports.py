@@ -15,7 +15,10 @@ from irquery.wording import listing, plural
 
 if TYPE_CHECKING:
     from irquery.queries.check import Check
+    from irquery.model.types import Type
+    from irquery.queries.compiles import Compile
     from irquery.queries.count import Key
+    from irquery.queries.signatures import Signature
     from irquery.queries.trace import Step
 
 _BAR_WIDTH = 30
@@ -31,7 +34,7 @@ def count_lines(counts: Mapping[Key, int], with_bars: bool) -> Iterator[Line]:
     return table([*rows, [(str(sum(counts.values())), "strong"), ("total", "strong")]], right=[0], widest=100)
 
 
-def unit_titles(stages: Sequence[Stage]) -> list[str]:
+def unit_titles(stages: Sequence[Stage | Compile]) -> list[str]:
     """Return a title for each stage's compile. The run and the rank are included only where they are needed."""
     has_runs = len({stage.run for stage in stages}) > 1
     has_ranks = any(stage.rank for stage in stages)
@@ -64,11 +67,31 @@ def size_text(size: int) -> str:
     return f"{size} B"
 
 
-def stage_lines(stages: Sequence[Stage]) -> Iterator[Line]:
+def signature_text(function: str | None, arguments: Mapping[str, Type | None]) -> str:
+    if function is None:
+        return "(unknown function)"
+    texts = [f"{name}: {type_ or '?'}" for name, type_ in arguments.items()]
+    return f"{function}({listing(texts, 8)})"
+
+
+def compile_lines(compiles: Sequence[Compile]) -> Iterator[Line]:
+    for each, title in zip(compiles, unit_titles(compiles), strict=True):
+        size = "" if each.nodes is None else f"  {plural(each.nodes, 'node')}"
+        failure = "  failed; `irquery explain` says why" if each.has_failed else ""
+        signature = signature_text(each.function, each.arguments)
+        yield [(title, "strong"), f"  {signature}", (size, "faint"), (failure, "warning")]
+        if each.differs:
+            yield [(f"  since compile {each.previous}:", "faint")]
+            yield from ([f"    {text}"] for text in each.differs)
+
+
+def stage_lines(stages: Sequence[Stage], signatures: Sequence[Signature]) -> Iterator[Line]:
+    headings = {each.stage.unit: signature_text(each.function, each.arguments) for each in signatures if each.function}
     labels = stage_labels(stages)
     units = [list(unit) for _, unit in groupby(stages, lambda stage: stage.unit)]
     for unit, title in zip(units, unit_titles([unit[0] for unit in units]), strict=True):
-        yield [(title, "strong")]
+        heading = headings.get(unit[0].unit)
+        yield [(title, "strong"), f"  {heading}" if heading else ""]
         rows: list[Line] = [[" ", labels[s], (s.lane, "mark"), size_text(s.size), (s.file, "faint")] for s in unit]
         yield from table(rows, right=[3])
 

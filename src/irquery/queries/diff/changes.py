@@ -17,7 +17,8 @@ from irquery.queries.diff.node_matching import guess_pairs
 class Change(NamedTuple):
     """`change` is `added`, `removed` or `changed`; `aspects` say what changed.
 
-    A parameter is reported only if no reported node already shows the difference.
+    An argument whose type changed comes first. Any other parameter is reported only if no reported node
+    already shows the difference.
     """
 
     change: str
@@ -91,6 +92,11 @@ def _node_changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignor
     return changes
 
 
+def is_argument(value: Node | Parameter | None) -> bool:
+    """Whether a value is an input of the whole module, and not a weight."""
+    return isinstance(value, Parameter) and not value.is_weight and value.graph is value.graph.module.entry
+
+
 def _parameter_changes(
     a: Module, b: Module, pairs: Pairs, is_structural: bool, shown: list[Change]
 ) -> Iterator[Change]:
@@ -101,8 +107,10 @@ def _parameter_changes(
         y: Any = pairs.get(x)
         if y is None and x.graph in pairs and id(x) not in used:
             yield Change("removed", x, None)
-        elif y and not is_structural and id(y) not in used and (aspects := tuple(parameter_differences(x, y))):
-            yield Change("changed", x, y, aspects)
+        elif y and not is_structural and (aspects := tuple(parameter_differences(x, y))):
+            is_new_argument_type = is_argument(y) and x.type and y.type and x.type != y.type
+            if is_new_argument_type or id(y) not in used:
+                yield Change("changed", x, y, aspects)
     for y in b.all_parameters():
         if y not in paired and y.graph in paired and id(y) not in used:
             yield Change("added", None, y)
@@ -122,6 +130,7 @@ def _moved_parameters(a: Module, pairs: Pairs) -> Iterator[Change]:
 def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: Collection[str]) -> list[Change]:
     changes = _node_changes(a, b, pairs, is_structural, ignored)
     changes += list(_parameter_changes(a, b, pairs, is_structural, changes))
+    changes.sort(key=lambda change: not is_argument(change.after or change.before))
     return changes or list(_moved_parameters(a, pairs))
 
 
