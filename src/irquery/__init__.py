@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from irquery.model.types import DeviceType, Type
     from irquery.model.values import DType, Object, Raw, Tensor, TypedFloat, TypedInt, Value
     from irquery.queries.check import Check
-    from irquery.queries.cost.rows import Cost
     from irquery.queries.compiles import Compile
+    from irquery.queries.cost.rows import Cost
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explain import explain, explain_all
     from irquery.queries.explain.explanation import Explanation
@@ -48,8 +48,8 @@ __all__ = [
     "Argument",
     "Change",
     "Check",
-    "Cost",
     "Compile",
+    "Cost",
     "DType",
     "DeviceType",
     "Difference",

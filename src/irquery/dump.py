@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from irquery.model.graph import Module, Node, Parameter
     from irquery.model.stage import Stage
     from irquery.queries.check import Check
-    from irquery.queries.cost.rows import Cost
     from irquery.queries.compiles import Compile
+    from irquery.queries.cost.rows import Cost
     from irquery.queries.count import Key
     from irquery.queries.grep.count import Text
     from irquery.queries.trace import Step
@@ -149,15 +149,21 @@ class Dump:
         return count_by(self._selection, key, _text(text, regex, ignore_case), selectors)
 
     def cost(
-        self, by: str | Sequence[str] | None = None, *, depth: int | None = None, **selectors: Unpack[Selectors]
+        self,
+        by: str | Sequence[str] | None = None,
+        *,
+        depth: int | None = None,
+        profile: Path | None = None,
+        **selectors: Unpack[Selectors],
     ) -> list[Cost]:
         """Sum FLOPs and bytes by the keys of `count_by`, the most costly first.
 
         The key is `line` by default, or `scope` with a `depth`, which keeps that many segments of each scope.
+        `profile` is the profiler's folder or table, and adds `time_ms`.
         """
         from irquery.queries.cost.table import cost
 
-        return cost(self._selection, by, depth, selectors)
+        return cost(self._selection, by, depth, selectors, None if profile is None else os.fspath(profile))
 
     def trace(
         self,

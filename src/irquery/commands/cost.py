@@ -15,6 +15,7 @@ from irquery.selectors.group_keys import KEY_NAMES
 @shared.selectors
 @click.option("--by", metavar="KEY", multiple=True, help=f"Sum by {', '.join(KEY_NAMES)}. May be repeated.")
 @click.option("--depth", type=click.IntRange(1), metavar="N", help="Sum by the first N segments of the scope.")
+@click.option("--profile", metavar="PATH", help="Add the times from this folder or table of the profiler.")
 @shared.choice
 @shared.output
 def command(paths: tuple[str, ...], by: tuple[str, ...], depth: int | None, **options: Any) -> int:
@@ -36,7 +37,7 @@ def command(paths: tuple[str, ...], by: tuple[str, ...], depth: int | None, **op
     dump = shared.open_dump(paths, options)
     selectors = shared.given_selectors(options)
     keys = by[0] if len(by) == 1 else by or None
-    rows = console.even_if_partial(dump.cost, keys, depth=depth, **selectors)
+    rows = console.even_if_partial(dump.cost, keys, depth=depth, profile=options["profile"], **selectors)
     if not rows:
         if console.is_complete and not console.is_quiet:
             console.hint(dump.hints(**selectors))

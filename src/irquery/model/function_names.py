@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from irquery.model.graph import Graph, show_input
+from irquery.model.graph import Graph
 
 
 def function_name(entry: Graph) -> str:
@@ -27,7 +27,7 @@ def function_name(entry: Graph) -> str:
 def _resolved_name(entry: Graph, name: str) -> str | None:
     """The first graph of a compile only looks the function up, by a name that still has its dots."""
     if entry.nodes and entry.nodes[0].op == "resolve" and entry.nodes[0].inputs:
-        symbol = show_input(entry.nodes[0].inputs[-1])
-        if symbol.replace(".", "_") == name:
+        symbol = entry.nodes[0].inputs[-1]
+        if isinstance(symbol, str) and symbol.replace(".", "_") == name:
             return symbol
     return None

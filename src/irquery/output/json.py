@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from irquery.model.stage import Stage
     from irquery.model.traversal import Branch
     from irquery.queries.check import Check
-    from irquery.queries.cost.rows import Cost
     from irquery.queries.compiles import Compile
+    from irquery.queries.cost.rows import Cost
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explanation import Explanation
     from irquery.queries.tensors.first_difference import Difference

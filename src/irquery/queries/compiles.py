@@ -121,7 +121,8 @@ class _History:
             changes = compare([(before, module)], False, lambda note: None)
         except IrqueryError as error:
             return [f"the graphs were not compared: {error.message}"]
-        if not changes and not is_explained and (hidden := sum(unprinted(node.inputs) for node in module.nodes)):
+        hidden = sum(unprinted(value) for node in module.nodes for value in node.inputs)
+        if hidden and not changes and not is_explained:
             return [f"nothing differs in what is printed, but the data of {plural(hidden, 'constant')} is not printed"]
         texts = [] if is_explained else _constant_texts(changes, has_new_arguments=old.arguments != new.arguments)
         return texts + list(_count_texts(changes))

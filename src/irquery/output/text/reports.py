@@ -14,8 +14,8 @@ from irquery.output.text.terminal import Line, Span, shorten, table
 from irquery.wording import listing, plural
 
 if TYPE_CHECKING:
-    from irquery.queries.check import Check
     from irquery.model.types import Type
+    from irquery.queries.check import Check
     from irquery.queries.compiles import Compile
     from irquery.queries.count import Key
     from irquery.queries.signatures import Signature

@@ -14,10 +14,13 @@ from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import layer_of
 from irquery.model.graph import Module, Node
 from irquery.model.locations import Frame
+from irquery.model.stage import BACK_END
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.cost.flops import lacks_formula
 from irquery.queries.cost.memory import CONTROL_OPS, saved_bytes
+from irquery.queries.cost.profile import kernel_times
 from irquery.queries.cost.rows import Cost, node_cost, total
+from irquery.queries.cost.time_rows import NOT_FOUND, selected_kernels, time_not_found
 from irquery.queries.count import Key
 from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
 from irquery.selectors.node_count import KeyedSelector
@@ -38,24 +41,28 @@ class _FileCost(KeyedSelector):
         saved = saved_bytes(module)
         costs = {node: node_cost(node, saved) for node in nodes}
         result.notes += _notes(module, costs)
-        readers = {name: node_key(name).read for name in self.keys}
         groups: dict[tuple[KeyValue, ...], list[Cost]] = {}
         texts = {}
         for node, each in costs.items():
-            frame = _line_of(node) if "line" in readers else None
-            values: list[KeyValue] = []
-            for name in self.keys:
-                if name == "line":
-                    values.append(str(frame) if frame else None)
-                elif name == "scope" and self.depth:
-                    values.append(layer_of(node.scope, self.depth))
-                else:
-                    values.append(readers[name](node))
-            groups.setdefault(tuple(values), []).append(each)
-            if frame and frame.text:
-                texts[tuple(values)] = frame.text.strip()
+            values, text = self.place(node, node)
+            groups.setdefault(values, []).append(each)
+            if text:
+                texts[values] = text
         self.report_raw_keys(module, result)
         return {values: replace(total(group), text=texts.get(values)) for values, group in groups.items()}
+
+    def place(self, node: Node, scoped: Node) -> tuple[tuple[KeyValue, ...], str | None]:
+        """Return the values of the keys for a node, and its source text. The scope is that of `scoped`."""
+        frame = _line_of(node) if "line" in self.keys else None
+        values: list[KeyValue] = []
+        for name in self.keys:
+            if name == "line":
+                values.append(str(frame) if frame else None)
+            elif name == "scope" and self.depth:
+                values.append(layer_of(scoped.scope, self.depth))
+            else:
+                values.append(node_key(name).read(scoped if name == "scope" else node))
+        return tuple(values), frame.text.strip() if frame and frame.text else None
 
 
 def _line_of(node: Node) -> Frame | None:
@@ -82,7 +89,11 @@ def _nodes_text(nodes: Sequence[Node]) -> str:
 
 
 def cost(
-    selection: StageSelection, by: str | Sequence[str] | None, depth: int | None, selectors: Mapping[str, Any]
+    selection: StageSelection,
+    by: str | Sequence[str] | None,
+    depth: int | None,
+    selectors: Mapping[str, Any],
+    profile: str | None = None,
 ) -> list[Cost]:
     """Return one row for each key, the most costly first. With a list of keys, the key of each row is a tuple."""
     if by is None:
@@ -100,6 +111,18 @@ def cost(
         for node_values, each in file_costs.items():
             values = combine(names, stage, node_values)
             groups.setdefault(values[0] if isinstance(by, str) else values, []).append(each)
+    if profile is not None:
+        # The other figures stay those of the chosen stage, so each is counted once. Only times are added.
+        for group in groups.values():
+            group.append(Cost(time_ms=0.0))
+        times = kernel_times(selection, profile)
+        has_origins = not any(stage.lane.startswith(BACK_END) for stage in files)
+        for stage, kernel, origin, time in selected_kernels(selection, times, selectors, has_origins):
+            node_values, source = query.place(kernel, origin)
+            values = combine(names, stage, node_values)
+            groups.setdefault(values[0] if isinstance(by, str) else values, []).append(Cost(time_ms=time, text=source))
+        if (rest := time_not_found(selection, times, selectors)) is not None:
+            groups[NOT_FOUND if isinstance(by, str) else (NOT_FOUND,) * len(names)] = [Cost(time_ms=rest)]
     rows = [total(group, key) for key, group in groups.items()]
     rows.sort(key=lambda row: (-(row.time_ms or 0), -row.flops, -row.bytes, str(row.key)))
     if len(files) > 1 and "file" not in names:

@@ -1,0 +1,121 @@
+"""Join the profiler's times to the kernels of the final back-end graphs, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from irquery.diagnostics import Note
+from irquery.engine.executor import Executor, FileQuery
+from irquery.errors import IncompleteError, IrqueryError
+from irquery.files.profile_tables import ProfileRow, read_profile
+from irquery.files.stage_names import FINAL_STAGES
+from irquery.files.stage_selection import ALL, StageSelection, group_by
+from irquery.model.full_names import find_full_names, is_complete, last_segment, name_pattern
+from irquery.model.graph import Node
+from irquery.model.stage import Stage
+from irquery.wording import listing, plural
+
+_Kernels = Mapping[str, Sequence[tuple[Stage, Node]]]
+"""The nodes of one rank, by the last segment of their full names."""
+
+
+@dataclass(frozen=True)
+class KernelTimes:
+    """Times in ms: of each kernel of the chosen final graphs, and of each name that fits no single node."""
+
+    found: dict[Stage, dict[Node, float]] = field(default_factory=dict)
+    not_found: dict[str, float] = field(default_factory=dict)
+
+
+def kernel_times(selection: StageSelection, profile: str) -> KernelTimes:
+    """Return the time of each kernel. The kernels of a rank, compile or graph that is not chosen are left out."""
+    rows = read_profile(profile, selection.notify)
+    whole_rank = selection.quiet().changed(stage=(), compile=None, graph_id=None)
+    chosen = set(selection.quiet().changed(stage=()).choose(ALL))
+    kernels = _read_kernels(whole_rank)
+    times = KernelTimes()
+    ambiguous = []
+    for (rank, name), time in _sum_rows(rows, sorted(kernels), selection).items():
+        fits = _find_nodes(name, kernels.get(rank, {}))
+        chosen_fits = [(stage, node) for stage, node in fits if stage in chosen]
+        if len(chosen_fits) == 1:
+            stage, node = chosen_fits[0]
+            found = times.found.setdefault(stage, {})
+            found[node] = found.get(node, 0) + time
+        elif chosen_fits or not fits:
+            times.not_found[name] = times.not_found.get(name, 0) + time
+            if chosen_fits:
+                ambiguous.append(name)
+    count = sum(len(found) for found in times.found.values())
+    selection.notify(Note("note", f"found {plural(count, 'kernel')} of the profile in the dump"))
+    if times.not_found:
+        lost = f"{plural(len(times.not_found), 'name')} of the profile ({sum(times.not_found.values()):.2f} ms)"
+        text = f"no single node fits {lost}: {listing(list(times.not_found), 2)}"
+        if ambiguous:
+            text += f"; {len(ambiguous)} fit several, so choose one compile or graph"
+        else:
+            text += "; the dump and the profile must come from the same run"
+        selection.notify(Note("warning", text))
+    return times
+
+
+def _final_stages(selection: StageSelection) -> list[Stage]:
+    """Return one file for each back-end graph: the one whose names the kernels had when they ran."""
+    stages = [stage for stage in selection.choose(ALL) if stage.name in FINAL_STAGES]
+    if not stages:
+        raise IrqueryError(f"a profile needs the final back-end graphs, and the dump has no {listing(FINAL_STAGES)}")
+    finals = []
+    for unit in group_by(stages, lambda stage: stage.unit).values():
+        best = min((stage.name for stage in unit), key=FINAL_STAGES.index)
+        graphs = group_by((stage for stage in unit if stage.name == best), lambda stage: stage.lane)
+        finals += [repeats[-1] for repeats in graphs.values()]
+    return finals
+
+
+def _read_kernels(selection: StageSelection) -> dict[int, _Kernels]:
+    kernels: dict[int, dict[str, list[tuple[Stage, Node]]]] = {}
+    executor = Executor(selection)
+    for stage, module in executor.stream(_final_stages(selection), FileQuery()):
+        of_rank = kernels.setdefault(stage.rank, {})
+        for node in module.nodes:
+            if node.full_name:
+                of_rank.setdefault(last_segment(node.full_name), []).append((stage, node))
+    try:
+        executor.close(None)
+    except IncompleteError as error:  # The missing kernels would look as if the profile were of another run.
+        raise IrqueryError(error.message, error.file, error.line) from None
+    return dict(kernels)
+
+
+def _sum_rows(rows: Sequence[ProfileRow], ranks: list[int], selection: StageSelection) -> dict[tuple[int, str], float]:
+    """Add up the rows of each rank and name. `ranks` are those of the dump."""
+    sums: dict[tuple[int, str], float] = {}
+    for row in rows:
+        if row.rank is None and len(ranks) > 1:
+            raise IrqueryError(f"the profile does not tell its rank; choose one of the ranks {listing(ranks)}")
+        rank = ranks[0] if row.rank is None else row.rank
+        if selection.rank in (None, rank):
+            sums[rank, row.name] = sums.get((rank, row.name), 0) + row.time_ms
+    profiled = sorted({rank for rank, _ in sums})
+    if not profiled:
+        raise IrqueryError(f"the profile has no rank {selection.rank}")
+    if profiled != ranks:
+        text = f"the ranks of the profile are {listing(profiled)}, and those of the dump are {listing(ranks)}"
+        selection.notify(Note("warning", text))
+    return sums
+
+
+def _find_nodes(text: str, kernels: _Kernels) -> list[tuple[Stage, Node]]:
+    # A scope may hold characters at which `find_full_names` stops, so try the whole text first.
+    name = text.rpartition("::")[2]
+    for candidate in (name, name.rpartition("/")[0]):
+        if fits := [each for each in kernels.get(last_segment(candidate), ()) if each[1].full_name == candidate]:
+            return fits
+    for name in find_full_names(text)[-1:]:
+        if "/" in name and is_complete(name):
+            return [each for each in kernels.get(last_segment(name), ()) if each[1].full_name == name]
+        pattern = name_pattern(name)
+        named = [each for last, group in kernels.items() if name.endswith(last) for each in group]
+        return [each for each in named if pattern.search(each[1].full_name or "")]
+    return []
