@@ -141,6 +141,7 @@ def file_rows(bench, corpus, msprobe, scratch):
     bench.race(
         "`diff` of it with itself", f"{IRQUERY} diff {large} {large}", "`check`", check, 4, lambda a, _: a == "equal"
     )
+    bench.race("`cost` of it", f"{IRQUERY} cost {large}", "`check`", check, 1.5, lambda a, _: a.endswith(" total"))
     one = f"{IRQUERY} diff {large} {shlex.quote(str(changed))}"
     bench.race("`diff`, one operator changed", one, "`check`", check, 4, lambda a, _: a.startswith("1 changed\n"))
     folder = corpus / "big/transformer_train"

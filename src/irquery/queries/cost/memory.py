@@ -48,11 +48,19 @@ def _tensor_bytes(type_: Type | None) -> int | None:
     return None if None in sizes else sum(size or 0 for size in sizes)
 
 
-def new_bytes(node: Node) -> int | None:
-    """Return the size of the tensors for which a node takes new memory, or None if it is not known."""
+def new_bytes(node: Node) -> list[int | None]:
+    """Return the size of each output for which a node takes new memory. A size that is not known is None."""
     if _only_passes_on(node.op) or _is_update(node):
-        return 0
-    return _tensor_bytes(node.type)
+        return []
+    if node.type is None or node.type.elements is None:
+        return [_tensor_bytes(node.type)]
+    sizes = [_tensor_bytes(element) for element in node.type.elements]
+    if None in sizes:  # Old releases print no shapes inside a tuple, but the nodes that take its items have them.
+        for user in node.users:
+            index = user.inputs[-1] if user.op in _GETS_ITEM else None
+            if isinstance(index, int) and 0 <= index < len(sizes):
+                sizes[index] = _tensor_bytes(user.type)
+    return sizes
 
 
 def saved_bytes(module: Module) -> dict[Node, int]:
@@ -68,9 +76,7 @@ def saved_bytes(module: Module) -> dict[Node, int]:
 
 
 def _output_bytes(node: Node, indices: set[int | None]) -> int:
-    if None in indices or node.type is None or node.type.elements is None:
-        return _tensor_bytes(node.type) or 0
-    return sum(_tensor_bytes(each) or 0 for index, each in enumerate(node.type.elements) if index in indices)
+    return sum(size or 0 for index, size in enumerate(new_bytes(node)) if index in indices or None in indices)
 
 
 def _with_followers(module: Module, backward: Sequence[Node]) -> set[Node]:

@@ -32,14 +32,14 @@ class Cost:
 
 def node_cost(node: Node, saved: Mapping[Node, int]) -> Cost:
     """Return the cost of one node. `saved` is `memory.saved_bytes` of its module."""
-    work, size = flops(node), new_bytes(node)
+    work, sizes = flops(node), new_bytes(node)
     return Cost(
         nodes=1,
         flops=work or 0,
-        bytes=size or 0,
+        bytes=sum(size or 0 for size in sizes),
         saved_bytes=saved.get(node, 0),
         unknown_flops=int(work is None),
-        unknown_bytes=int(size is None),
+        unknown_bytes=int(None in sizes),
     )
 
 

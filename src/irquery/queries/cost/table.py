@@ -12,9 +12,10 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import layer_of
-from irquery.model.graph import Module, Node
+from irquery.model.graph import Node
 from irquery.model.locations import Frame
 from irquery.model.stage import BACK_END
+from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.cost.flops import lacks_formula
 from irquery.queries.cost.memory import CONTROL_OPS, saved_bytes
@@ -69,7 +70,7 @@ def _line_of(node: Node) -> Frame | None:
     return node.user_frame or next(iter(node.member_frames), None) or node.near_frame
 
 
-def _notes(module: Module, costs: Mapping[Node, Cost]) -> Iterator[Note]:
+def _notes(module: FileModule, costs: Mapping[Node, Cost]) -> Iterator[Note]:
     """Say what the sums leave out."""
     if heavy := [node for node in costs if lacks_formula(node.op)]:
         yield Note("floor", f"the FLOPs leave out {_nodes_text(heavy)}: there is no formula")
@@ -79,7 +80,9 @@ def _notes(module: Module, costs: Mapping[Node, Cost]) -> Iterator[Note]:
         if each.unknown_bytes or (each.unknown_flops and not lacks_formula(node.op))
     ]
     if unknown:
-        yield Note("floor", f"the sums leave out {_nodes_text(unknown)} with a dynamic or unknown shape")
+        yield Note("floor", f"{_nodes_text(unknown)} had a dynamic or unknown shape; the sums leave those sizes out")
+    if not has_data(module, "directions"):
+        yield Note("floor", "saved bytes are unknown: no scope or mark tells gradients apart (a .dat file has scopes)")
     if any(node.op in CONTROL_OPS for node in module.nodes):
         yield Note("floor", "there is control flow or a call: each node counts once, however often it runs")
 

@@ -1,0 +1,159 @@
+"""`cost`. The expected figures are worked out from the networks' shapes."""
+
+import pytest
+
+import irquery
+
+from support import LENET, error_of, ir, run, write
+
+
+def tensor(shape):
+    return f"<Tensor[Float32], ({', '.join(map(str, shape))})>"
+
+
+def node(number, call, inputs, result, scope="Default"):
+    result = result if isinstance(result, str) else tensor(result)
+    types = ", ".join(each if isinstance(each, str) else tensor(each) for each in inputs)
+    return f"%{number}(v{number}) = {call}\n: ({types}) -> ({result})\n# Scope: ({scope})"
+
+
+def cost_of(tmp_path, *records, options="--by op"):
+    write(tmp_path, {"net.ir": ir(*records, f"Return(%{len(records) - 1})\n: ({tensor((1,))})")})
+    return run(f"cost --json {options}", tmp_path / "net.ir")
+
+
+def column(result, name):
+    return {row["key"]: row[name] for row in result.records if row[name]}
+
+
+@pytest.mark.parametrize("release", ["1.6.1", "2.0.0", "2.10.0"])
+def test_lenet_forward_and_backward(release):
+    dump = irquery.load(f"{release}/lenet_train")
+    assert sum(row.flops for row in dump.cost("op", forward=True)) == 26_657_280
+    assert sum(row.flops for row in dump.cost("op", backward=True)) == 45_788_160
+
+
+@pytest.mark.parametrize("release", ["0.3.1", "1.0.0"])
+def test_a_release_without_gradient_marks_says_that_saved_bytes_are_unknown(release):
+    result = run(f"cost -q --json --by op {release}/lenet_train")
+    assert sum(column(result, "flops").values()) == 26_657_280 + 45_788_160
+    assert "saved bytes are unknown" in result.err
+
+
+def test_the_table_is_by_line_with_source_text():
+    result = run(f"cost {LENET}")
+    first = result.out.splitlines()[1]
+    assert first.startswith("46,080,000  63.6%")  # conv2 and its two gradients: 3 * 2 * (32*16*10*10) * (6*5*5)
+    assert "self.conv2(" in first
+    assert result.out.splitlines()[-1].startswith("72,445,440")
+    assert "not peak memory" in result.err
+
+
+def test_json_keys():
+    row = run(f"cost --json --by op --by dtype --op Conv2D {LENET}").records[0]
+    size = 4 * 32 * (6 * 28 * 28 + 16 * 10 * 10)
+    key = ["Conv2D", "Float32"]
+    assert row == {"key": key, "nodes": 2, "flops": 22_886_400, "bytes": size, "saved_bytes": 0, "time_ms": None}
+
+
+SETTINGS = "None, (1, 1), (0, 0), (1, 1), Bool({}), (0, 0), I64(1)"
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "result", "more", "multiply_adds"),
+    [
+        ("MatMul", [(8, 5), (6, 8)], (5, 6), "", 5 * 8 * 6),
+        ("BatchMatMul", [(2, 1, 8, 5), (3, 8, 6)], (2, 3, 5, 6), "", 6 * 5 * 8 * 6),
+        ("MatMulExt", [(2, 5, 8), (8,)], (2, 5), "", 2 * 5 * 8),
+        ("MatMulExt", [(8,), (2, 8, 6)], (2, 6), "", 2 * 8 * 6),
+        ("Dense", [(2, 5, 8), (6, 8)], (2, 5, 6), "", 10 * 8 * 6),
+        ("Baddbmm", [(1,), (2, 5, 8), (2, 8, 6)], (2, 5, 6), "", 10 * 8 * 6),
+        ("Addbmm", [(1,), (2, 5, 8), (2, 8, 6)], (5, 6), "", 10 * 8 * 6),
+        ("Conv2D", [(2, 8, 9, 9), (12, 2, 3, 3)], (2, 12, 4, 4), "", 2 * 12 * 16 * 2 * 9),
+        ("Conv2D", [(2, 9, 9, 8), (12, 3, 3, 8)], (2, 7, 7, 12), "", 2 * 12 * 49 * 8 * 9),
+        ("Conv2DTranspose", [(2, 8, 5, 5), (8, 6, 3, 3)], (2, 6, 11, 11), "", 2 * 25 * 8 * 6 * 9),
+        ("Conv3DBackpropInput", [(6, 4, 3, 3, 3), (2, 6, 3, 4, 5)], (2, 4, 5, 6, 7), "", 2 * 60 * 6 * 4 * 27),
+        ("Conv3DBackpropFilter", [(2, 4, 5, 6, 7), (2, 6, 3, 4, 5)], (6, 4, 3, 3, 3), "", 2 * 60 * 6 * 4 * 27),
+        ("DepthwiseConv2dNative", [(2, 8, 9, 9), (1, 8, 3, 3)], (2, 8, 7, 7), "", 2 * 8 * 49 * 9),
+        ("Convolution", [(2, 8, 5, 5), (8, 6, 3, 3)], (2, 6, 7, 7), SETTINGS.format(1), 2 * 25 * 8 * 6 * 9),
+        (
+            "ConvolutionGrad",
+            [(2, 6, 3, 3), (2, 8, 5, 5), (6, 8, 3, 3)],
+            (1,),
+            SETTINGS.format(0) + ", (I64(0), I64(1), I64(1))",
+            2 * 9 * 8 * 6 * 9,
+        ),
+        ("FlashAttentionScore", [(2, 3, 5, 8), (2, 3, 7, 8), (2, 3, 7, 8)], (1,), "I64(1), I64(0)", 2 * 6 * 5 * 7 * 8),
+    ],
+)
+def test_formulas(tmp_path, op, inputs, result, more, multiply_adds):
+    operands = ["%para1_x"] * len(inputs)
+    settings = len(irquery.parse(ir(f"%0(v) = F({more})")).nodes[0].inputs)
+    call = f"{op}({', '.join([*operands, more] if more else operands)})"
+    found = cost_of(tmp_path, node(0, call, [*inputs, *["<Int64, NoShape>"] * settings], result))
+    assert column(found, "flops") == {op: 2 * multiply_adds}
+
+
+def test_a_saved_result_counts_once_for_the_node_that_made_it(tmp_path):
+    pair = "<Tuple[Tensor[Float32]*2], TupleShape((2, 3), (5))>"
+    result = cost_of(
+        tmp_path,
+        node(0, "Exp(%para1_x)", [(2, 3)], (2, 3)),
+        node(1, "Reshape(%0)", [(2, 3)], (6,)),
+        node(2, "Norm(%0)", [(2, 3)], pair),
+        node(3, "TupleGetItem(%2, I64(1))", [pair, "<Int64, NoShape>"], (5,)),
+        node(4, "NormGrad(%0, %1, %3)", [(2, 3), (6,), (5,)], (6,), "Gradients/Default"),
+        node(5, "Cast(%4)", [(6,)], (6,)),
+        node(6, "Neg(%5)", [(6,)], (6,), "Gradients/Default"),
+        node(7, "Assign(%para2_y, %6)", [(6,), (6,)], (6,)),
+    )
+    assert column(result, "saved_bytes") == {"Exp": 24, "Norm": 20}
+    assert column(result, "bytes") == {"Exp": 24, "Norm": 44, "NormGrad": 24, "Cast": 24, "Neg": 24}
+
+
+def test_a_recomputed_copy_is_not_saved_but_its_input_is(tmp_path):
+    result = cost_of(
+        tmp_path,
+        node(0, "Exp(%para1_x)", [(2, 3)], (2, 3)),
+        node(1, "Sin(%0) cnode_attrs: {duplicated: Bool(1)}", [(2, 3)], (2, 3)),
+        node(2, "Neg(%1)", [(2, 3)], (2, 3), "Gradients/Default"),
+    )
+    assert column(result, "saved_bytes") == {"Exp": 24}
+
+
+def test_a_tuple_without_shapes_has_the_sizes_of_its_items(tmp_path):
+    pair = "<Tuple[Tensor[Float32]*2]>"
+    item = node(1, "TupleGetItem(%0, 0)", [pair, "<Int64>"], (5,))
+    result = cost_of(tmp_path, node(0, "BatchNorm(%para1_x)", [(5,)], pair), item)
+    assert column(result, "bytes") == {"BatchNorm": 20}
+    assert "1 node (BatchNorm) had a dynamic or unknown shape" in result.err
+
+
+def test_unknown_is_not_zero(tmp_path):
+    dynamic = node(0, "MatMul(%para1_x, %para2_y)", [(-1, 3), (3, 4)], (-1, 4))
+    result = cost_of(tmp_path, dynamic, node(1, "LSTM(%0)", [(2, 4)], (2, 4)), options="-q --by op")
+    assert "1 node (MatMul) had a dynamic" in result.err
+    assert "1 node (LSTM): there is no formula" in result.err
+    assert run("cost --by op", tmp_path / "net.ir").out.splitlines()[-1].startswith("  0+?")
+
+
+def test_control_flow_has_a_note():
+    assert "each node counts once" in run("cost -q 2.10.0/control_flow").err
+    assert "each node counts once" not in run(f"cost {LENET}").err
+
+
+def test_depth_puts_a_gradient_in_the_row_of_its_layer(tmp_path):
+    scopes = [
+        "Default/a-Block/fc-Dense",
+        "Gradients/Default/a-Block/Grad_Neg",
+        "recompute_Default/a-Block",
+        "Default/b",
+    ]
+    records = [node(number, "Neg(%para1_x)", [(1,)], (1,), scope) for number, scope in enumerate(scopes)]
+    assert column(cost_of(tmp_path, *records, options="--depth 2"), "bytes") == {"Default/a-Block": 12, "Default/b": 4}
+
+
+def test_bad_options_and_no_nodes():
+    assert "needs the key scope" in error_of(f"cost --by op --depth 2 {LENET}")
+    assert "the keys are" in error_of(f"cost --by layer {LENET}")
+    assert run(f"cost --op Conv2d {LENET}").status == 1
