@@ -157,3 +157,15 @@ def test_bad_options_and_no_nodes():
     assert "needs the key scope" in error_of(f"cost --by op --depth 2 {LENET}")
     assert "the keys are" in error_of(f"cost --by layer {LENET}")
     assert run(f"cost --op Conv2d {LENET}").status == 1
+
+
+def test_a_gradient_counts_for_the_layer_of_its_forward_node(tmp_path):
+    call = 'Neg(%para1_x) cnode_primal_attrs: {{{}: "{}"}}'.format
+    records = [
+        node(0, call("unique_id", 1), [(1,)], (1,), "Default/a"),
+        node(1, call("unique_id", 2), [(2,)], (2,), "Default/b"),
+        node(2, call("forward_unique_id", 2), [(2,)], (2,), "Gradients/Default/a/Grad_Neg"),
+    ]
+    assert column(cost_of(tmp_path, *records, options="--depth 2"), "bytes") == {"Default/a": 4, "Default/b": 16}
+    by_scope = cost_of(tmp_path, *records, options="--backward --by scope")
+    assert column(by_scope, "bytes") == {"Gradients/Default/b/Grad_Neg": 8}

@@ -76,7 +76,15 @@ def is_gradient_scope(scope: str | None) -> bool:
 def layer_of(scope: str | None, depth: int) -> str | None:
     """Return the first segments of a scope. A gradient or a recomputed copy gets the scope of its forward layer."""
     path = re.sub(r"^(?:recompute_|Gradients/)+", "", scope or "")
-    layers = [
-        segment for segment in path.split("/") if segment and not re.fullmatch(r"(?:Grad_|grad)_?[A-Z]\w*", segment)
-    ]
+    layers = [segment for segment in path.split("/") if segment and not _is_gradient_segment(segment)]
     return "/".join(layers[:depth]) or None
+
+
+def gradient_scope_in(layer: str, printed: str | None) -> str:
+    """Return the scope that a gradient has in this layer. It keeps the printed `Grad_<Op>` segments."""
+    tail = [segment for segment in (printed or "").split("/") if _is_gradient_segment(segment)]
+    return "/".join(["Gradients", layer, *tail])
+
+
+def _is_gradient_segment(segment: str) -> bool:
+    return re.fullmatch(r"Grad_\w+|grad_?[A-Z]\w*", segment) is not None

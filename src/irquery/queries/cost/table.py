@@ -21,6 +21,7 @@ from irquery.queries.cost.flops import lacks_formula
 from irquery.queries.cost.memory import CONTROL_OPS, saved_bytes
 from irquery.queries.cost.profile import kernel_times
 from irquery.queries.cost.rows import Cost, node_cost, total
+from irquery.queries.cost.scopes import true_scope
 from irquery.queries.cost.time_rows import NOT_FOUND, selected_kernels, time_not_found
 from irquery.queries.count import Key
 from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
@@ -59,10 +60,11 @@ class _FileCost(KeyedSelector):
         for name in self.keys:
             if name == "line":
                 values.append(str(frame) if frame else None)
-            elif name == "scope" and self.depth:
-                values.append(layer_of(scoped.scope, self.depth))
+            elif name == "scope":
+                scope = true_scope(scoped)
+                values.append(layer_of(scope, self.depth) if self.depth else scope)
             else:
-                values.append(node_key(name).read(scoped if name == "scope" else node))
+                values.append(node_key(name).read(node))
         return tuple(values), frame.text.strip() if frame and frame.text else None
 
 
