@@ -68,6 +68,17 @@ def test_the_pieces_between_graph_breaks_are_not_compared(tmp_path):
     assert [(each.function, each.differs) for each in compiles] == [("f", ()), ("f [after the break at 33]", ())]
 
 
+def test_bytecode_capture_numbers_its_names(tmp_path):
+    files = {}
+    for number, argument in enumerate(["bc_7_204_input_0", "bc_7_244_input_0"]):
+        name = f"{number}R.<compile[{number}]>bc_{number + 5}"
+        files[f"graph_before_compile_000{number}.ir"] = ir(
+            f"Return(%para1_{argument})", parameters=[argument], name=name
+        )
+    second = irquery.load(write(tmp_path, files)).compiles()[1]
+    assert (second.function, list(second.arguments), second.differs) == ("bc", ["input_0"], ("nothing differs",))
+
+
 def test_a_failed_compile():
     assert "failed" in run("stages --compiles 2.10.0/shape_error").out
 

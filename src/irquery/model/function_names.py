@@ -10,7 +10,7 @@ from irquery.model.graph import Graph
 def function_name(entry: Graph) -> str:
     """Return `step` for the graph `762_761_363_1_step_1776`, and `Net.construct` for `__main___Net_construct_5`."""
     name = re.sub(r"^(?:\d+_)+|[._]\d+$", "", entry.name)
-    if piece := re.fullmatch(r"\d+I\.<compile\[\d+\]>((?:\d+B\.)*)(.+)", name):  # Made by bytecode capture.
+    if piece := re.fullmatch(r"\d+[A-Z]\.<compile\[\d+\]>((?:\d+B\.)*)(.+)", name):  # Made by bytecode capture.
         places = re.findall(r"\d+", piece[1])
         return f"{piece[2]} [after the break at {', '.join(places)}]" if places else piece[2]
     if dotted := _resolved_name(entry, name):
@@ -19,9 +19,14 @@ def function_name(entry: Graph) -> str:
         return "construct"
     if "." in entry.name:  # Only the releases that write `name.12` put a wrapper around the function.
         name = name.removesuffix("_wrapper")
-    if name.startswith("__main___"):
-        return re.sub(r"_construct$", ".construct", name.removeprefix("__main___"))
-    return name
+    if method := re.fullmatch(r"[a-z0-9_]+_([A-Z]\w*)_construct", name):  # The module, the class and the method.
+        return f"{method[1]}.construct"
+    return name.removeprefix("__main___")
+
+
+def argument_name(printed: str) -> str:
+    """Return `input_0` for `f_7_204_input_0`. Bytecode capture puts a new id into that name at each compile."""
+    return re.sub(r"^.+_-?\d+_\d+_(?=input_\d+$)", "", printed)
 
 
 def _resolved_name(entry: Graph, name: str) -> str | None:

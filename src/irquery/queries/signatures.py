@@ -11,7 +11,7 @@ from irquery.files.io import read_head
 from irquery.files.modules import read_module
 from irquery.files.stage_names import FAILURE
 from irquery.files.stage_selection import VALIDATE, group_by
-from irquery.model.function_names import function_name
+from irquery.model.function_names import argument_name, function_name
 from irquery.model.graph import CALL, Graph, Input, Parameter, is_monad
 from irquery.model.stage import FRONT_END, Stage
 from irquery.model.types import Type
@@ -55,7 +55,8 @@ def _signature(unit: Sequence[Stage]) -> Signature:
     if stage is None or entry is None:
         return Signature(stage or unit[-1], None, {}, None)
     first = read_entry(unit[0]) if unit[0].name == "bootstrap" else None
-    arguments = {each.name: each.type for each in entry.parameters if not each.is_weight and not is_monad(each)}
+    inputs = [each for each in entry.parameters if not each.is_weight and not is_monad(each)]
+    arguments = {argument_name(each.name): each.type for each in inputs}
     place = entry.frame[:2] if entry.frame else None
     return Signature(stage, function_name(first or entry) or None, arguments, place)
 
@@ -79,5 +80,7 @@ def constant_arguments(unit: Sequence[Stage]) -> dict[str, Input]:
     calls = [node for node in inferred.nodes if node.op == CALL]
     if len(calls) != 1 or len(calls[0].inputs) != len(named.parameters):
         return {}
-    passed = zip(named.parameters, calls[0].inputs, strict=True)
+    passed = list(zip(named.parameters, calls[0].inputs, strict=True))
+    if any(isinstance(value, Parameter) and value.name != parameter.name for parameter, value in passed):
+        return {}  # With `*args`, the positions do not agree.
     return {parameter.name: value for parameter, value in passed if not isinstance(value, Parameter)}
