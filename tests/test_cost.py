@@ -169,3 +169,12 @@ def test_a_gradient_counts_for_the_layer_of_its_forward_node(tmp_path):
     assert column(cost_of(tmp_path, *records, options="--depth 2"), "bytes") == {"Default/a": 4, "Default/b": 16}
     by_scope = cost_of(tmp_path, *records, options="--backward --by scope")
     assert column(by_scope, "bytes") == {"Gradients/Default/b/Grad_Neg": 8}
+
+
+@pytest.mark.parametrize(("weight", "is_shared"), [("%para1_x", True), ("%para2_y", False)])
+def test_two_weights_in_one_dense_scope_have_a_warning(tmp_path, weight, is_shared):
+    records = [
+        node(number, f"MatMul(%para1_x, {each})", [(2, 3), (2, 3)], (2, 2), "Default/fc-Dense")
+        for number, each in enumerate(["%para2_y", weight])
+    ]
+    assert ("several layers one scope" in cost_of(tmp_path, *records, options="--by scope").err) == is_shared

@@ -6,10 +6,11 @@ A gradient's `forward_unique_id` still names its own forward node.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
 from irquery.model.full_names import gradient_scope_in
-from irquery.model.graph import Module, Node
+from irquery.model.graph import Module, Node, Parameter
 from irquery.origins.tracer import RECOMPUTED_MARK
 
 _forward_scopes: WeakKeyDictionary[Module, dict[str, set[str]]] = WeakKeyDictionary()
@@ -32,3 +33,16 @@ def _scopes_by_id(module: Module) -> dict[str, set[str]]:
         if node.scope and node.has_attr("unique_id") and not node.is_backward and not node.has_attr(RECOMPUTED_MARK):
             scopes.setdefault(str(node.attrs["unique_id"]), set()).add(node.scope)
     return scopes
+
+
+def has_shared_scopes(nodes: Iterable[Node]) -> bool:
+    """Whether several layers have one scope, as in old releases. A layer of these classes has only one weight."""
+    weights: dict[str, Parameter] = {}
+    for node in nodes:
+        if node.op in ("Conv2D", "MatMul") and node.scope and node.scope.endswith(("-Conv2d", "-Dense")):
+            weight = node.inputs[1] if len(node.inputs) > 1 and not node.is_backward else None
+            if isinstance(weight, Node) and weight.op == "Load" and weight.inputs:
+                weight = weight.inputs[0]
+            if isinstance(weight, Parameter) and weights.setdefault(node.scope, weight) is not weight:
+                return True
+    return False

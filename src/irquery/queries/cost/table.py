@@ -21,7 +21,7 @@ from irquery.queries.cost.flops import lacks_formula
 from irquery.queries.cost.memory import CONTROL_OPS, saved_bytes
 from irquery.queries.cost.profile import kernel_times
 from irquery.queries.cost.rows import Cost, node_cost, total
-from irquery.queries.cost.scopes import true_scope
+from irquery.queries.cost.scopes import has_shared_scopes, true_scope
 from irquery.queries.cost.time_rows import NOT_FOUND, selected_kernels, time_not_found
 from irquery.queries.count import Key
 from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
@@ -43,6 +43,8 @@ class _FileCost(KeyedSelector):
         saved = saved_bytes(module)
         costs = {node: node_cost(node, saved) for node in nodes}
         result.notes += _notes(module, costs)
+        if "scope" in self.keys and has_shared_scopes(module.nodes):
+            result.notes.append(Note("doubt", "this dump gives several layers one scope, so they share a row"))
         groups: dict[tuple[KeyValue, ...], list[Cost]] = {}
         texts = {}
         for node, each in costs.items():
