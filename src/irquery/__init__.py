@@ -4,10 +4,8 @@ dump = irquery.load("ir_dump_path")
 dump.count(op="Conv2D")
 """
 
-from __future__ import annotations
-
-from importlib import import_module
-from typing import TYPE_CHECKING
+# Nothing is imported here, not even `typing`, because the command cannot handle Ctrl-C until this file has run.
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from irquery.comparison import diff, isomorphic
@@ -128,6 +126,8 @@ _NAMES_BY_MODULE = {
 if not TYPE_CHECKING:
 
     def __getattr__(name):
+        from importlib import import_module
+
         for module, names in _NAMES_BY_MODULE.items():
             if name in names.split():
                 return getattr(import_module(f"irquery.{module}"), name)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from irquery.diagnostics import Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
+from irquery.files.io import read_once
 from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.locations import package_names
 from irquery.wording import listing
@@ -59,7 +60,9 @@ def load(
             flat.extend(path)
     if compile not in (None, "last") and not isinstance(compile, int):
         raise IrqueryError(f"compile is a number or 'last', not {compile!r}")
-    selection = StageSelection(Catalog([os.fspath(path) for path in flat]), on_note or warn)
+    catalog = Catalog([os.fspath(path) for path in flat])
+    catalog.named = [stage._replace(file=read_once(stage.file)) for stage in catalog.named]
+    selection = StageSelection(catalog, on_note or warn)
     selection.user_code = package_names(user_code)
     dump = Dump(selection.changed(compile=compile, rank=rank, graph_id=graph_id, jobs=jobs, progress=on_progress))
     dump._selection.quiet().choose(ALL)  # Report a wrong rank or compile now, not at the first query.

@@ -52,7 +52,7 @@ class Console:
     def write(self, lines: Iterable[Line]) -> None:
         color = self._has_color(sys.stdout)
         for line in lines:
-            self._clear_bar()
+            self.clear_bar()
             sys.stdout.write(render(line, color) + "\n")
 
     def write_blank_line(self) -> None:
@@ -62,7 +62,7 @@ class Console:
         import json
 
         for record in records:
-            self._clear_bar()
+            self.clear_bar()
             sys.stdout.write(json.dumps(record) + "\n")
 
     def write_file_text(self, chunks: Iterable[str]) -> None:
@@ -73,7 +73,7 @@ class Console:
             sys.stdout.buffer.writelines(chunk.encode("utf-8", "backslashreplace") for chunk in chunks)
 
     def say(self, label: str, text: str) -> None:
-        self._clear_bar()
+        self.clear_bar()
         first, *rest = text.split("\n")
         style = label if label in ("error", "warning") else "faint"
         lines: list[Line] = [[(f"{label}: ", style), first], *([each] for each in rest)]
@@ -98,7 +98,7 @@ class Console:
             sys.stderr.flush()
             self._has_bar = True
 
-    def _clear_bar(self) -> None:
+    def clear_bar(self) -> None:
         if self._has_bar:
             sys.stderr.write("\r" + " " * (_BAR_WIDTH + 8) + "\r")
             sys.stderr.flush()
@@ -115,7 +115,7 @@ class Console:
             return cast(_Answer, error.partial)
 
     def finish(self) -> None:
-        self._clear_bar()
+        self.clear_bar()
         sys.stdout.flush()
         if self._incomplete:
             raise self._incomplete

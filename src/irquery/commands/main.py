@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import sys
 from importlib import import_module
 from typing import Any, NoReturn
@@ -12,6 +11,8 @@ import click
 
 from irquery import __version__
 from irquery.commands.console import Console
+from irquery.commands.signals import INTERRUPTED, run_with_handlers
+from irquery.commands.streams import discard, prepare_streams
 from irquery.errors import IrqueryError
 
 COMMANDS = (
@@ -29,7 +30,6 @@ COMMANDS = (
     "view",
 )
 
-_INTERRUPTED = 130
 _CLOSED_PIPE = 141  # The status that a shell reports for grep when its pipe is closed.
 
 
@@ -63,8 +63,12 @@ class _Commands(click.Group):
         try:
             try:
                 status = super().invoke(ctx) or 0
-            finally:
+            except Exception:
                 Console.current().finish()
+                raise
+            finally:
+                Console.current().clear_bar()
+            Console.current().finish()
         except IrqueryError as error:
             Console.current().say("error", str(error))
             status = 2
@@ -74,12 +78,12 @@ class _Commands(click.Group):
         except OSError as error:
             status = _output_failed(error)
         except KeyboardInterrupt:
-            status = _INTERRUPTED
+            status = INTERRUPTED
         ctx.exit(status)
 
 
 def _output_failed(error: OSError) -> int:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+    discard(sys.stdout.fileno())  # Python flushes once more as it exits.
     if isinstance(error, BrokenPipeError):
         return _CLOSED_PIPE
     Console.current().say("error", f"{error.filename or 'cannot write the answer'}: {error.strerror or error}")
@@ -104,9 +108,15 @@ def cli() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if stream is not None:  # Escape the characters that the terminal's encoding does not have.
-            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    """Run the command. `irquery.__main__.main` does the same, and also handles Ctrl-C while this module is imported."""
+    run_with_handlers(run_command)
+
+
+def run_command() -> None:
+    prepare_streams()
+    if sys.stdout is None:
+        Console().say("error", "cannot write the answer: standard output is closed")
+        sys.exit(2)
     gc.set_threshold(200_000, 20, 20)  # Parsing makes many objects and little garbage.
     gc.freeze()
     try:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from irquery.engine.results import FileResult
-from irquery.errors import IrqueryError
 from irquery.files.io import is_stream
 from irquery.files.stage_selection import StageSelection
 from irquery.model.stage import Stage
@@ -76,22 +75,6 @@ def _start_method(may_spawn: bool) -> str | None:
     return "spawn" if may_spawn else None
 
 
-_worker_work: Work
-"""The work of this worker process. It is sent once, so that what it remembers lasts from task to task."""
-
-
-def _start_worker(work: Work) -> None:
-    import signal
-
-    global _worker_work
-    _worker_work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent process handles Ctrl-C, and stops the workers.
-
-
-def _run_in_worker(task: Task) -> list[FileResult]:
-    return _worker_work(task)
-
-
 @contextmanager
 def _start(work: Work, tasks: Sequence[Task], processes: int, may_spawn: bool) -> Iterator[Iterator[list[FileResult]]]:
     """Give an iterator over the results of the tasks. No worker is left running after the `with` block."""
@@ -100,18 +83,7 @@ def _start(work: Work, tasks: Sequence[Task], processes: int, may_spawn: bool) -
         yield map(work, tasks)
         return
 
-    import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from irquery.engine.workers import map_in_workers
 
-    other_children = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context(method), _start_worker, (work,))
-    try:
-        yield pool.map(_run_in_worker, tasks, chunksize=1 + len(tasks) // (processes * 20))
-    except BrokenProcessPool:
-        raise IrqueryError("a worker process died, perhaps because it ran out of memory; try -j 1") from None
-    except BaseException:
-        for worker in set(multiprocessing.active_children()) - other_children:
-            worker.terminate()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with map_in_workers(work, tasks, processes, method) as results:
+        yield results

@@ -31,23 +31,53 @@ def is_stream(path: str) -> bool:
         return False
 
 
-@cache
-def _read_stream(path: str, identity: object) -> bytes:
-    """Read a stream once. `identity` is a part of the cache key, because another stream may get the same path."""
+class _PipePath(str):
+    """The path of a named pipe, which holds the bytes of its first reading."""
+
+    content: bytes | None = None
+
+
+def read_once(path: str) -> str:
+    """Return an equal path. If it names a pipe, all reads through the returned path share one reading of the pipe."""
+    if path != STDIN and is_stream(path):
+        return _PipePath(path)
+    return path
+
+
+def _read_all(path: str) -> bytes:
     if path == STDIN:
         return sys.stdin.buffer.read()
     with open(path, "rb") as file:
         return file.read()
 
 
+@cache
+def _read_unnamed(path: str, identity: object) -> bytes:
+    """Read a stream that never gets new content. `identity` tells it from a later stream with the same path."""
+    return _read_all(path)
+
+
+def _read_stream(path: str) -> bytes:
+    if path == STDIN:
+        return _read_unnamed(path, sys.stdin)
+    if isinstance(path, _PipePath) and path.content is not None:
+        return path.content
+    if not os.path.exists(os.path.realpath(path)):  # Such as /dev/fd/63, from a shell's <(command).
+        return _read_unnamed(path, os.stat(path)[:3])
+    content = _read_all(path)
+    if isinstance(path, _PipePath):
+        path.content = content
+    return content
+
+
 @contextmanager
 def open_source(path: str) -> Iterator[BinaryIO]:
-    """Open a file, a pipe or `-`. The bytes of a pipe are kept, so that several queries can read them."""
+    """Open a file, a pipe or `-`. Each call reads a named pipe anew, unless the path is from `read_once`."""
     try:
         if path == STDIN and sys.stdin is None:
             raise IrqueryError("standard input is closed")
-        if is_stream(path):
-            yield BytesIO(_read_stream(path, sys.stdin if path == STDIN else os.stat(path)[:3]))
+        if is_stream(path) or (isinstance(path, _PipePath) and path.content is not None):
+            yield BytesIO(_read_stream(path))
         else:
             with open(path, "rb", buffering=0) as file:
                 yield file

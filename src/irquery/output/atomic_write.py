@@ -11,6 +11,7 @@ from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
 from irquery.files.stage_names import parse_name
 from irquery.files.tensor_names import find_tensor_name
+from irquery.output import unfinished
 from irquery.parser import syntax
 from irquery.parser.detect import starts_as_graph
 
@@ -43,6 +44,8 @@ def write_file(path: str, chunks: Iterable[str], inputs: Iterable[str]) -> None:
     target = os.path.realpath(path)
     temporary = path if is_direct else os.path.join(os.path.dirname(target), f".irquery-{os.urandom(6).hex()}.part")
     try:
+        if not is_direct:
+            unfinished.FILES.add(temporary)
         with open(
             temporary, "w" if is_direct else "x", encoding="utf-8", errors="backslashreplace", newline=""
         ) as file:
@@ -52,5 +55,5 @@ def write_file(path: str, chunks: Iterable[str], inputs: Iterable[str]) -> None:
     except OSError as error:
         raise IrqueryError(f"cannot be written: {error.strerror}", path) from None
     finally:
-        if not is_direct and os.path.exists(temporary):
-            os.remove(temporary)
+        if not is_direct:
+            unfinished.remove(temporary)
