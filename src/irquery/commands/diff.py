@@ -7,6 +7,7 @@ import click
 from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.comparison import diff
+from irquery.files.io import read_once
 from irquery.output.json import change_record
 from irquery.output.text.diffs import diff_lines
 
@@ -57,6 +58,7 @@ def command(a: str, b: str | None, before: str | None, after: str | None, isomor
     for key in ("compile", "rank"):
         if b is None and (old_options[key] is None) != (new_options[key] is None):
             raise click.UsageError(f"give {key}=N in both --from and --to.")
+    a = read_once(a)  # Without B, both sides come from one reading of a pipe.
     old = shared.open_dump([a], old_options)
     new = shared.open_dump([b or a], new_options)
     changes = diff(old, new, isomorphic=isomorphic, ignore_attr=options["ignore_attr"], on_note=console.note)

@@ -4,6 +4,10 @@ import io
 import os
 import sys
 
+TYPE_CHECKING = False  # Importing `typing` is slow, and Ctrl-C is not handled yet.
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
 STDOUT = 1
 STDERR = 2
 
@@ -11,11 +15,11 @@ STDERR = 2
 class _LossyFile(io.FileIO):
     """A file that drops what it cannot write."""
 
-    def write(self, data: bytes) -> int:  # type: ignore[override]
+    def write(self, data: "ReadableBuffer") -> int:
         try:
-            return super().write(data) or len(data)
+            return super().write(data) or memoryview(data).nbytes
         except OSError:
-            return len(data)
+            return memoryview(data).nbytes
 
 
 def discard(descriptor: int) -> None:

@@ -39,7 +39,7 @@ class _PipePath(str):
 
 def read_once(path: str) -> str:
     """Return an equal path. If it names a pipe, all reads through the returned path share one reading of the pipe."""
-    if path != STDIN and is_stream(path):
+    if path != STDIN and not isinstance(path, _PipePath) and is_stream(path) and not os.path.isdir(path):
         return _PipePath(path)
     return path
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from irquery.errors import IrqueryError, NotAGraphError
 from irquery.files.catalog import rank_of
-from irquery.files.io import is_stream, read_buffer
+from irquery.files.io import is_stream, read_buffer, read_once
 from irquery.files.paths import expand, walk
 from irquery.files.stage_names import FAILURE
 from irquery.parser import syntax
@@ -58,7 +58,7 @@ class Evidence:
         self.problems: list[IrqueryError] = []
         self.graph_error: IrqueryError | None = None  # What to say if only a graph was given.
         self._seen: set[str] = set()
-        expanded = [each for path in paths for each in expand(path)[0]]
+        expanded = [read_once(each) for path in paths for each in expand(path)[0]]
         for path in expanded:
             if not os.path.isdir(path) and self._is_new(path):
                 self._add_named_file(path)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
+from irquery.files.io import read_once
 from irquery.model.graph import Node
 from irquery.queries.tensors.closeness import TensorPair, has_array
 from irquery.queries.tensors.difference_search import Finding, Search, describe, has_grown, reads_other_ranks
@@ -113,7 +115,7 @@ def first_difference(
     notify = on_note or warn
     problems: list[IrqueryError] = []
     choices: dict[str, Any] = {"iteration": iteration, "rank": rank, "user_code": user_code, **selectors}
-    runs = (path, graphs), (other, None)
+    runs = (path, read_once(os.fspath(graphs)) if graphs else None), (other, None)
     sides = [_list(place, problems, graphs=named, on_note=notify, **choices) for place, named in runs]
     if not all(has_array(each) for side in sides for each in side):
         sides = [_list(place, [], graphs=named, on_note=lambda _: None, stats=True, **choices) for place, named in runs]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from irquery.diagnostics import Note, Notify, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
+from irquery.files.io import read_once
 from irquery.files.stage_selection import StageSelection
 from irquery.files.tensor_names import folder_numbers, tensor_rank
 from irquery.model.full_names import has_op_number
@@ -197,7 +198,7 @@ def read_tensors(
     entries = find_entries(places, problems)
     if not entries:
         raise problems[0] if problems else IrqueryError(_NO_TENSORS, listing(places))
-    catalog = Catalog([os.fspath(graphs)]) if graphs else _find_graph_files(places)
+    catalog = Catalog([read_once(os.fspath(graphs))]) if graphs else _find_graph_files(places)
     joiner = None
     if catalog:
         selection = StageSelection(catalog, notify).changed(user_code=package_names(user_code))
