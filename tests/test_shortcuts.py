@@ -8,12 +8,14 @@ import sys
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import irquery
 from irquery.files import io
+from irquery.files.modules import ModuleReader
 from irquery.parser import cache, record, scanner, syntax
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.module import FileModule
@@ -211,3 +213,41 @@ def test_ctrl_c_ends_the_workers(tmp_path):
     process.send_signal(signal.SIGINT)
     assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
     assert not any(Path(f"/proc/{worker}").exists() for worker in workers)
+
+
+@every_file
+def test_the_quick_list_of_operators_has_them_all(file):
+    assert module_of(file).operators() - {"call"} == {node.op for node in module_of(file).nodes} - {"call"}
+
+
+def test_a_zero_reads_each_file_once(monkeypatch):
+    reads = []
+    read = ModuleReader.read
+    monkeypatch.setattr(ModuleReader, "read", lambda self, path: reads.append(path) or read(self, path))
+    assert "did you mean Conv2D" in run("count --op Conv2d", LENET).err
+    assert reads == [VALIDATE]
+
+
+def test_a_node_that_was_found_alone_is_the_one_in_its_graph():
+    conv = irquery.load(VALIDATE).find(op="Conv2D")[0]
+    assert conv in conv.graph.nodes
+    assert conv in conv.inputs[1].users
+
+
+def test_threads_read_one_module():
+    def describe(module):
+        return [(node.id, node.op, node.user_frame, [user.id for user in node.users]) for node in module.nodes], [
+            [user.id for user in parameter.users] for parameter in module.parameters
+        ]
+
+    expected = describe(module_of(VALIDATE))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            for _ in range(20):
+                module = module_of(VALIDATE)
+                assert list(pool.map(describe, [module] * 4)) == [expected] * 4
+                assert describe(module) == expected
+    finally:
+        sys.setswitchinterval(interval)

@@ -11,6 +11,7 @@ from typing import Any
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, MissingDataError
+from irquery.files.io import read_head
 from irquery.files.module_cache import ModuleCache
 from irquery.files.modules import ModuleReader, is_copy_of, read_module
 from irquery.files.stage_selection import StageSelection, group_by, stage_names
@@ -19,6 +20,7 @@ from irquery.parser import integrity
 from irquery.parser.lazy.module import FileModule
 
 _FILES_PER_TASK = 64
+_LARGE_FILE = 1 << 20
 _BYTES_BETWEEN_COLLECTIONS = 32 << 20
 
 
@@ -84,13 +86,23 @@ def _run_on_same_size(query: FileQuery, reader: ModuleReader, task: Task) -> lis
     return results
 
 
+def _copy_key(stage: Stage) -> object:
+    """Return a key that identical files share. Large files that differ must not wait for each other in one task."""
+    if stage.size < _LARGE_FILE:
+        return stage.size
+    try:
+        return stage.size, stage.run, read_head(stage.file)
+    except IrqueryError:  # Reading it will say why.
+        return stage.file
+
+
 def run_on_stages(selection: StageSelection, stages: Sequence[Stage], query: FileQuery) -> dict[Stage, FileResult]:
     """Return the result of each stage. Identical files are parsed once, and big jobs use all cores."""
     tasks = []
-    for size, group in sorted(group_by(stages, lambda stage: stage.size).items(), reverse=True):
+    for group in sorted(group_by(stages, _copy_key).values(), key=lambda group: group[0].size, reverse=True):
         for start in range(0, len(group), _FILES_PER_TASK):
             batch = group[start : start + _FILES_PER_TASK]
-            tasks.append(Task(batch, size * len(batch)))
+            tasks.append(Task(batch, batch[0].size * len(batch)))
     results = dict(run_tasks(selection, partial(_run_on_same_size, query, reader_of(selection)), tasks))
     return {stage: results[stage] for stage in stages}
 

@@ -16,7 +16,7 @@ _Answer = TypeVar("_Answer")
 class FileResult:
     """One file's part of an answer. Nothing in it names the file, so identical files can share it."""
 
-    __slots__ = ("error", "missing_data", "notes", "problems", "value")
+    __slots__ = ("error", "missing_data", "notes", "problems", "value", "words")
 
     def __init__(self) -> None:
         self.value: Any = None
@@ -27,6 +27,8 @@ class FileResult:
         self.problems: list[IrqueryError] = []
         """Why the value may be for only a part of the file."""
         self.notes: list[Note] = []
+        self.words: dict[str, set[Any]] = {}
+        """If nothing matched, the words of the file that hints will need, by kind."""
 
 
 class ResultCollector:
@@ -45,6 +47,7 @@ class ResultCollector:
         if isinstance(result.error, NotAGraphError) and stage.file in self.selection.catalog.globbed:
             self._not_graphs.append(stage.file)
             return False
+        self.selection.gathered_words[stage] = result.words
         errors = [result.error] if result.error else result.problems
         for error in errors:
             self.problems.append(type(error)(error.message, stage.file, error.line))

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
@@ -48,6 +48,8 @@ class StageSelection:
         self.compile: int | str | None = None
         self.rank: int | None = None
         self.graph_id: int | None = None
+        self.gathered_words: dict[Stage, dict[str, set[Any]]] = {}
+        """What the last reading of each file gathered for the hints after a zero."""
         self.user_code: Sequence[str] = ()
         self.jobs: int | None = None
         self.progress: Callable[[int, int], None] | None = None

@@ -6,6 +6,8 @@ import mmap
 import re
 from typing import TypeAlias
 
+import stringzilla
+
 Buffer: TypeAlias = bytes | mmap.mmap
 
 HEAD_SIZE = 4096
@@ -49,7 +51,7 @@ def as_written(data: Buffer) -> Buffer:
             data = _with_unix_line_ends(data[:])
         if is_coloured(data):
             data = without_colours(data[:])
-        if data.find(_NO_BREAK_SPACE) >= 0:
+        if stringzilla.find(memoryview(data), _NO_BREAK_SPACE) >= 0:
             data = data[:].replace(_NO_BREAK_SPACE, b" ")
     if indent := added_indent(data[:HEAD_SIZE]):
         data = without_indent(data[:], indent)

@@ -14,7 +14,7 @@ from irquery.parser.lazy.module import FileModule
 
 
 def _counts(module: FileModule) -> tuple[int, int]:
-    return len(module.blocks), sum(len(graph.records) for graph in module.blocks)
+    return len(module.blocks), sum(len(graph.block.records) for graph in module.blocks)
 
 
 def find_truncation(module: FileModule) -> IrqueryError | None:
@@ -95,7 +95,7 @@ def has_data(module: FileModule, kind: str) -> bool:
 
     The kinds are `locations`, `scopes`, `full names`, `attributes`, `types`, `device types` and `directions`.
     """
-    nodes = list(module.records())
+    nodes = module.records()
     if kind == "locations":
         return any(node.annotations.locations.stop and any(node.stacks) for node in nodes)
     if kind == "device types":
@@ -107,8 +107,9 @@ def has_data(module: FileModule, kind: str) -> bool:
     if kind == "directions":
         return has_data(module, "scopes") or any(node.is_backward for node in nodes)
     if kind == "types":
-        calls = [node for node in nodes if node.id]
-        return any(node.type for node in calls) if calls else any(any(n.input_types or ()) for n in nodes)
+        if any(node.id for node in module.records()):
+            return any(node.type for node in nodes if node.id)
+        return any(any(node.input_types or ()) for node in nodes)  # The graph only returns a value.
     # A graph may well have no attributes. It is the lowest dump level that leaves them out, and
     # the `subgraph attr:` heading with them.
     has_heading = module.syntax == "dat" or module.document.contains(syntax.GRAPH_ATTRIBUTES)

@@ -7,6 +7,7 @@ tests/test_annotations.py checks this for each spelling that the grammars accept
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ import stringzilla
 from irquery.model.graph import CALL
 from irquery.parser import syntax
 from irquery.parser.encoding import Buffer, decode
+from irquery.parser.scanner import RecordSpan
 
 _RECOMPUTED_COPY = b"duplicated: "
 """A recomputed copy prints no frames, and takes those of its original."""
@@ -22,10 +24,36 @@ _RECOMPUTED_COPY = b"duplicated: "
 
 @dataclass(frozen=True, slots=True)
 class Prefilter:
-    """What a record must contain. With `first_line_only`, the lines under the node are not searched."""
+    """What a record must contain. With `words`, its first line must contain one of them."""
 
     pattern: re.Pattern[bytes]
-    first_line_only: bool = False
+    words: tuple[bytes, ...] = ()
+
+    def passes(self, data: Buffer, span: RecordSpan) -> bool:
+        start, head_end, end = span
+        return self.pattern.search(data, start, head_end if self.words else end) is not None
+
+    def passing(self, data: Buffer, blocks: Sequence[Sequence[RecordSpan]]) -> list[tuple[int, RecordSpan]]:
+        """Return the records that pass, in order, each with the index of its block."""
+        if not self.words:
+            search = self.pattern.search
+            return [
+                (index, span) for index, spans in enumerate(blocks) for span in spans if search(data, span[0], span[2])
+            ]
+        # One search of the whole file for a word is much faster than a search of each record.
+        filled = [(spans[0][0], index) for index, spans in enumerate(blocks) if spans]
+        found = set()
+        with memoryview(data) as view:
+            for word in self.words:
+                hit = stringzilla.find(view, word, filled[0][0]) if filled else -1
+                while hit >= 0:
+                    index = filled[bisect(filled, (hit + 1,)) - 1][1]
+                    span = blocks[index][bisect(blocks[index], (hit + 1,)) - 1]
+                    if hit < span[1]:
+                        found.add((index, span))
+                    resume = max(span[2], hit + 1)
+                    hit = stringzilla.find(view, word, resume) if resume < len(view) else -1
+        return sorted(found)
 
 
 def _literal(text: str) -> bytes:
@@ -45,7 +73,7 @@ def for_operators(names: Sequence[str]) -> Prefilter | None:
         # A glob, `call` and `Return` are not spelled out in the record.
         if not (name.isidentifier() and name.isascii()) or name in (CALL, "Return"):
             return None
-    return Prefilter(re.compile(b"|".join(map(_literal, names))), first_line_only=True)
+    return Prefilter(re.compile(b"|".join(map(_literal, names))), tuple(name.encode() for name in names))
 
 
 def for_locations(places: Iterable[tuple[str, int | None]], data: Buffer) -> Prefilter:

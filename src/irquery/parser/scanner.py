@@ -7,6 +7,7 @@ with line breaks, tensors, pasted text) are scanned line by line.
 from __future__ import annotations
 
 import re
+from functools import cache
 
 import stringzilla
 
@@ -20,6 +21,13 @@ Span = tuple[int, int]
 
 _NEWLINE = ord("\n")
 _MOST_FALSE_ENDS = 100
+_NEXT_LANDMARK = b"\n" + syntax.LANDMARK
+
+
+@cache
+def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+    """Compile a marker when it is first needed. Most files need only a few."""
+    return re.compile(pattern, re.MULTILINE)
 
 
 class Block:
@@ -55,10 +63,10 @@ class Scan:
             position = self._outside(position)
 
     def _at(self, pattern: bytes, position: int) -> re.Match[bytes] | None:
-        return re.compile(pattern, re.MULTILINE).match(self.data, position)
+        return _compiled(pattern).match(self.data, position)
 
     def _after(self, pattern: bytes, position: int) -> int:
-        found = re.compile(pattern).search(self.data, position)
+        found = _compiled(pattern).search(self.data, position)
         return found.end() if found else len(self.data)
 
     def _next_line(self, position: int) -> int:
@@ -66,7 +74,7 @@ class Scan:
 
     def _outside(self, start: int) -> int:
         """Take the text up to the next landmark, and the landmark."""
-        found = self._at(syntax.LANDMARK, start) or re.compile(b"\n" + syntax.LANDMARK).search(self.data, start)
+        found = self._at(syntax.LANDMARK, start) or _compiled(_NEXT_LANDMARK).search(self.data, start)
         if found is None:
             self.epilogue.append((start, len(self.data)))
             return len(self.data)

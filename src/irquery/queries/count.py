@@ -41,7 +41,9 @@ def count_by_stage(
     from irquery.selectors.node_count import NodeCount
 
     executor = Executor(selection)
-    return executor, executor.values(stages, NodeCount(selectors, keys))
+    query = NodeCount(selectors, keys)
+    query.gathers_words = len(lanes(stages)) == len(stages)  # Over the history of a graph, many zeros are usual.
+    return executor, executor.values(stages, query)
 
 
 def count(selection: StageSelection, text: Text | None, selectors: Mapping[str, Any]) -> int:

@@ -39,7 +39,7 @@ class _ById(FileQuery):
         self.node_id = node_id
 
     def run(self, module: FileModule, result: FileResult) -> list[Node]:
-        nodes = module.candidates(prefilters.for_text(self.node_id), list(module.records()))
+        nodes = module.candidates(prefilters.for_text(self.node_id), with_repeats=True)
         return [node for node in nodes if node.id == self.node_id and self.graph in (None, node.graph.name)]
 
 
@@ -64,7 +64,7 @@ class _ByFullName(FileQuery):
         self.pattern = name_pattern(name)
 
     def run(self, module: FileModule, result: FileResult) -> list[Node]:
-        nodes = module.candidates(self.prefilter, list(module.records()))
+        nodes = module.candidates(self.prefilter, with_repeats=True)
         return [node for node in nodes if self.pattern.search(node.full_name or "")]
 
 

@@ -44,7 +44,7 @@ class AttrFilter(Filter):
                 if wanted in (ANY, REST):
                     note_false_values(kept, key, result)
                     continue
-                candidates = module.candidates(self.prefilters[key], nodes)
+                candidates = module.narrow(nodes, self.prefilters[key])
                 note_other_kind(candidates, key, wanted, result)
                 if unsure := sum(attr_matches(node, key, wanted) is None for node in candidates):
                     text = f"{plural(unsure, 'more node')} may match: the dump does not show what {key} holds"

@@ -8,11 +8,16 @@ from typing import Any
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.parser.lazy.module import FileModule
+from irquery.parser.prefilters import Prefilter
 
 
 class Filter:
     needs: tuple[str, ...] = ()
     """The kinds of data that a file must have."""
+
+    def prefilter_for(self, module: FileModule) -> Prefilter | None:
+        """Return a quick test that every matching node passes, if there is one."""
+        return None
 
     def test(self, node: Any) -> bool:
         raise NotImplementedError

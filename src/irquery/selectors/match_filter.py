@@ -57,7 +57,7 @@ class MatchFilter(Filter):
                 if wanted == ANY:
                     note_false_values(kept, key, result)
         for key, wanted in self.attrs:
-            candidates = module.candidates(prefilters.for_attribute(printed_key(key)), module.nodes)
+            candidates = module.candidates(prefilters.for_attribute(printed_key(key)))
             note_other_kind(candidates, key, wanted, result)
         for constant in self.constants:
             if not kept and constant.kind in ("Tensor", "Ref"):

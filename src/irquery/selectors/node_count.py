@@ -12,6 +12,7 @@ from irquery.selectors.attr_filter import report_raw_attrs
 from irquery.selectors.group_keys import ATTR_PREFIX, KeyValue, node_key
 from irquery.selectors.line_notes import note_short_stacks, note_unsure_lines
 from irquery.selectors.selector import Selector
+from irquery.selectors.vocabulary import KINDS, words_of
 
 
 class KeyedSelector(Selector):
@@ -38,9 +39,14 @@ class KeyedSelector(Selector):
 class NodeCount(KeyedSelector):
     """Counts the nodes for each combination of the keys' values. Without keys, the only combination is `()`."""
 
+    gathers_words = False
+    """Whether to gather, where nothing matches, what the hints after a zero need. This saves a second reading."""
+
     def run(self, module: FileModule, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
         nodes = super().run(module, result)
         readers = [node_key(key).read for key in self.keys]
         counts = Counter(tuple(read(node) for read in readers) for node in nodes)
         self.report_raw_keys(module, result)
+        if self.gathers_words and not nodes:
+            result.words = {kind: words_of(module, kind) for name, kind in KINDS.items() if name in self.given}
         return counts

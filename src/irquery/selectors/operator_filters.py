@@ -13,6 +13,7 @@ from irquery.model.graph import Node, operator_name
 from irquery.parser import prefilters
 from irquery.parser.lazy.module import FileModule
 from irquery.parser.lazy.node import UNKNOWN_OP
+from irquery.parser.prefilters import Prefilter
 from irquery.patterns.value_match import glob_matcher
 from irquery.selectors.filters import Filter, report_raw
 
@@ -23,6 +24,9 @@ class OpFilter(Filter):
         self.accepts = glob_matcher(names)
         self.prefilter = prefilters.for_operators(names)
 
+    def prefilter_for(self, module: FileModule) -> Prefilter | None:
+        return self.prefilter
+
     def test(self, node: Node) -> bool:
         return self.accepts(node.op)
 
@@ -30,8 +34,6 @@ class OpFilter(Filter):
         return f"its operator is {node.op}"
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        if self.prefilter:
-            nodes = module.candidates(self.prefilter, nodes)
         ops = {node.op for node in nodes}
         if UNKNOWN_OP in ops:
             report_raw(module, result, "operands")

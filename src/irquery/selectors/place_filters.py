@@ -12,6 +12,7 @@ from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import Node, Parameter
 from irquery.parser.lazy.module import FileModule
 from irquery.parser.lazy.node import FileNode
+from irquery.parser.prefilters import Prefilter
 from irquery.patterns.value_match import glob_matcher
 from irquery.selectors.filters import Filter, report_raw
 from irquery.selectors.line_notes import has_short_stacks, note_short_stacks, note_unsure_lines
@@ -28,6 +29,11 @@ class AtFilter(Filter):
         self.lines = list(zip(self.file_names, lines, strict=True))
         self._verdicts: dict[int, tuple[object, bool]] = {}
 
+    def prefilter_for(self, module: FileModule) -> Prefilter | None:
+        if has_short_stacks(module):  # The nodes that do not match are needed too, to say if the count is exact.
+            return None
+        return module.location_prefilter(self.lines)
+
     def test(self, node: FileNode) -> bool:
         return any(map(self._is_in, node.true_stacks))
 
@@ -41,13 +47,12 @@ class AtFilter(Filter):
         return f"it comes from {frame}" if frame else "it has no location"
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        all_nodes, nodes = nodes, module.candidates_at(self.lines, nodes)
         kept = super().filter(module, nodes, result)
         note_unsure_lines(nodes, result.notes.append, "doubt")
         self._verdicts.clear()
         report_raw(module, result, "annotation", self.file_names)
         matched = set(kept)
-        if has_short_stacks(module) and any(any(node.stacks) for node in all_nodes if node not in matched):
+        if has_short_stacks(module) and any(any(node.stacks) for node in nodes if node not in matched):
             note_short_stacks(module, result)  # The frames that are not printed may be at this line.
         return kept
 

@@ -114,7 +114,17 @@ class Selector(FileQuery):
         return built
 
     def run(self, module: FileModule, result: FileResult) -> Any:
-        return self.select(module, module.nodes, result)
+        return self.select(module, self.candidates(module), result)
+
+    def candidates(self, module: FileModule) -> list[Any]:
+        """Return the nodes that pass the pre-filters of all selectors."""
+        prefilters = [found for each in self.filters.values() if (found := each.prefilter_for(module))]
+        if not prefilters:
+            return module.nodes
+        nodes = module.candidates(prefilters[0])
+        for prefilter in prefilters[1:]:
+            nodes = module.narrow(nodes, prefilter)
+        return nodes
 
     def select(self, module: FileModule, nodes: list[Node], result: FileResult) -> list[Node]:
         for each in self.filters.values():

@@ -8,44 +8,17 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from irquery.engine.executor import FileQuery, run_on_stages
-from irquery.engine.results import FileResult
+from irquery.engine.executor import run_on_stages
 from irquery.files.stage_selection import StageSelection, stage_names
 from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import operator_name
 from irquery.model.locations import Frame
-from irquery.model.stage import Stage
-from irquery.parser.lazy.module import FileModule
-from irquery.patterns.value_match import INSTANCE_NAME_KEYS, glob_matcher
+from irquery.patterns.value_match import glob_matcher
 from irquery.selectors.line_range import LineRange, parse_line_range
 from irquery.selectors.node_count import NodeCount
 from irquery.selectors.selector import Selector
+from irquery.selectors.vocabulary import vocabulary
 from irquery.wording import listing
-
-
-class _Vocabulary(FileQuery):
-    """The distinct operators, scope segments, attribute keys, graph names or frames of a file."""
-
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
-
-    def run(self, module: FileModule, result: FileResult) -> set[Any]:
-        nodes = module.nodes
-        if self.kind == "at":
-            stacks = {id(stack): stack for node in nodes for stack in node.true_stacks}
-            return {frame for stack in stacks.values() for frame in stack}
-        if self.kind == "scope":
-            return {segment for node in nodes for segment in (node.scope or "").split("/")}
-        if self.kind == "attr":
-            keys = {key for node in nodes for key in node.attrs}
-            return keys.union(INSTANCE_NAME_KEYS) if any(node.instance_name for node in nodes) else keys
-        return {node.op if self.kind == "op" else node.graph.name for node in nodes}
-
-
-def _vocabulary(selection: StageSelection, stages: list[Stage], kind: str) -> set[Any]:
-    return {
-        word for result in run_on_stages(selection, stages, _Vocabulary(kind)).values() for word in result.value or ()
-    }
 
 
 def _normalize(word: str) -> str:
@@ -71,7 +44,7 @@ def _unknown_words(selection: StageSelection, selector: Selector) -> Iterator[tu
         "graph": selector.choices("graph"),
     }
     for kind, wanted in words.items():
-        known = _vocabulary(selection, selection.choose(), kind) if wanted else set()
+        known = vocabulary(selection, selection.choose(), kind) if wanted else set()
         for word in dict.fromkeys(wanted):
             if not any(map(glob_matcher([word]), known)):
                 yield {"op": "operator", "attr": "attribute"}.get(kind, kind), word, known - {""}
@@ -92,7 +65,7 @@ def likely_selector_typos(selection: StageSelection, selectors: Mapping[str, Any
         elif kind == "operator" and re.search(r"[|,(\s]", word):
             yield f"{word!r} is taken as one operator's name; repeat the selector (a list in Python) for several"
     places = [parse_line_range(place) for place in selector.choices("at")]
-    frames = _vocabulary(selection, stages, "at") if places else set()
+    frames = vocabulary(selection, stages, "at") if places else set()
     for place in places:
         if not any(place.is_file(frame.path) for frame in frames):
             others = run_on_stages(
@@ -117,7 +90,7 @@ def selector_hints(selection: StageSelection, selectors: Mapping[str, Any]) -> I
             yield f"nothing in {stage_names(stages)}, but --stage finds it in: {stage_names(originals, 10)}"
         elif matching:
             yield f"nothing in {stage_names(stages)}, but this file has it: {matching[-1].file}"
-        frames = _vocabulary(selection, stages, "at")
+        frames = vocabulary(selection, stages, "at")
         for place in map(parse_line_range, places):
             yield from _line_range_hints(place, frames, is_elsewhere=bool(matching))
 

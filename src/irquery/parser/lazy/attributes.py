@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from irquery.errors import IrqueryError
 
 _Loader = TypeVar("_Loader", bound=Callable[[Any], None])
+_LOADING = RLock()
 
 
 def loads(*names: str) -> Callable[[_Loader], _Loader]:
@@ -47,3 +49,22 @@ class Lazy:
                     error.file, error.line = self._place()
                 raise
             return object.__getattribute__(self, name)
+
+
+class LazyOnce(Lazy):
+    """Runs each loader once, also if several threads ask together. This is for loaders that make new objects.
+
+    A node needs no lock: its loaders give the same values each time.
+    """
+
+    __slots__ = ()
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            with _LOADING:
+                try:
+                    return object.__getattribute__(self, name)  # Another thread may have loaded it meanwhile.
+                except AttributeError:
+                    pass
+                return super().__getattr__(name)

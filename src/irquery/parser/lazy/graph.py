@@ -8,9 +8,9 @@ from typing import Protocol
 from irquery.model.graph import Graph, Module, Node, Parameter, Primitive
 from irquery.parser import prefilters
 from irquery.parser.header import Header
-from irquery.parser.lazy.attributes import Lazy, loads
+from irquery.parser.lazy.attributes import LazyOnce, loads
 from irquery.parser.lazy.node import FileNode, NodeContext, NodeOwner
-from irquery.parser.scanner import Block
+from irquery.parser.scanner import Block, RecordSpan
 
 
 class GraphContext(NodeContext, Protocol):
@@ -24,10 +24,12 @@ class GraphContext(NodeContext, Protocol):
     def graphs_by_label(self) -> Mapping[str, Sequence[FileGraph]]: ...
 
 
-class FileGraph(NodeOwner, Lazy):
-    __slots__ = ("block", "by_id", "by_name", "callable_names", "heading", "parameter_keys", "records")
+class FileGraph(NodeOwner, LazyOnce):
+    __slots__ = ("_made", "block", "by_id", "by_name", "callable_names", "heading", "parameter_keys", "records")
 
     context: GraphContext
+    records: list[FileNode]
+    """The nodes as printed. Unlike `nodes`, callers never see this list."""
     heading: Header
     callable_names: set[str]
     by_id: dict[str | None, FileNode]
@@ -40,8 +42,14 @@ class FileGraph(NodeOwner, Lazy):
         self.context = context
         self.block = block
         self.dialect = block.dialect
-        self.records = [FileNode(self, *record) for record in block.records]
-        self.nodes = list(self.records)
+        self._made: dict[int, FileNode] = {}
+
+    def node_at(self, span: RecordSpan) -> FileNode:
+        """Return the node of one record, without making the others."""
+        return self._made.get(span[0]) or self._made.setdefault(span[0], FileNode(self, *span))
+
+    def release(self) -> None:
+        self._made, self.records, self.nodes, self.by_id, self.by_name = {}, [], [], {}, {}
 
     def _place(self) -> tuple[str, int | None]:
         return self.module.file, self.line
@@ -52,6 +60,12 @@ class FileGraph(NodeOwner, Lazy):
             return None
         named = self.parameter_keys.get(callee.printed, ())
         return next((each for each in named if each.type is None or each.type.kind == "Func"), None)
+
+    @loads("records", "nodes")
+    def _load_records(self) -> None:
+        keep = self._made.setdefault
+        records = [keep(start, FileNode(self, start, head_end, end)) for start, head_end, end in self.block.records]
+        self.records, self.nodes = records, list(records)
 
     @loads("callable_names")
     def _load_callable_names(self) -> None:

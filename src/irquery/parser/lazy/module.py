@@ -15,7 +15,7 @@ from irquery.parser.captured_nodes import find_originals, find_possible_repeats
 from irquery.parser.document import Document
 from irquery.parser.encoding import Buffer, decode
 from irquery.parser.header import Header
-from irquery.parser.lazy.attributes import Lazy, loads
+from irquery.parser.lazy.attributes import LazyOnce, loads
 from irquery.parser.lazy.graph import FileGraph
 from irquery.parser.lazy.node import FileNode
 from irquery.parser.prefilters import Prefilter
@@ -23,7 +23,7 @@ from irquery.parser.resolver import Resolver
 from irquery.parser.transformers.values import Ref
 
 
-class FileModule(Module, Lazy):
+class FileModule(Module, LazyOnce):
     __slots__ = (
         "_read_front_end",
         "blocks",
@@ -74,20 +74,33 @@ class FileModule(Module, Lazy):
     def records(self) -> Iterator[FileNode]:
         """Yield the nodes as printed, with the captured nodes that are printed again."""
         for graph in self.blocks:
-            yield from graph.records
+            yield from map(graph.node_at, graph.block.records)
 
-    def candidates(self, prefilter: Prefilter, nodes: list[Any]) -> list[Any]:
-        """Return those of the nodes that pass a pre-filter. Nothing is parsed."""
-        search, data = prefilter.pattern.search, self.document.data
-        if prefilter.first_line_only:
-            return [node for node in nodes if search(data, node.start, node.head_end)]
-        return [node for node in nodes if search(data, node.start, node.end)]
+    def candidates(self, prefilter: Prefilter, with_repeats: bool = False) -> list[Any]:
+        """Return the nodes that pass a pre-filter. Nothing is parsed, and the other nodes are not made."""
+        records = [graph.block.records for graph in self.blocks]
+        passing = prefilter.passing(self.document.data, records)
+        nodes = [self.blocks[index].node_at(span) for index, span in passing]
+        repeats = () if with_repeats else self.originals
+        return [node for node in nodes if node not in repeats]
 
-    def candidates_at(self, places: Iterable[tuple[str, int | None]], nodes: list[Any]) -> list[Any]:
-        """Return those of the nodes that may come from one of these file names and lines."""
+    def narrow(self, nodes: list[Any], prefilter: Prefilter) -> list[Any]:
+        """Return those of the nodes that pass a pre-filter."""
+        return [node for node in nodes if node.passes(prefilter)]
+
+    def location_prefilter(self, places: Iterable[tuple[str, int | None]]) -> Prefilter | None:
+        """Return a pre-filter for some file names and lines, or None if any node may come from there."""
         if self.is_back_end:  # There the true line of a node need not be in its record.
-            return nodes
-        return self.candidates(prefilters.for_locations(places, self.document.data), nodes)
+            return None
+        return prefilters.for_locations(places, self.document.data)
+
+    def operators(self) -> set[str]:
+        """Return the operators that the file prints. Only one node is made for each plain callee."""
+        data, examples = self.document.data, {}
+        for graph in self.blocks:
+            for span in graph.block.records:
+                examples[prefilters.find_plain_callee(data, span[0]) or span] = graph, span
+        return {graph.node_at(span).op for graph, span in examples.values()}
 
     def unparsed_so_far(self) -> list[Raw]:
         """Return the raw text that parsing has met. Unlike `unparsed`, this parses nothing more."""
@@ -100,9 +113,7 @@ class FileModule(Module, Lazy):
     def release(self) -> None:
         """Free the file's memory now. Nodes and graphs refer to each other, so it would be freed late."""
         for graph in self.blocks:
-            graph.records.clear()
-            graph.nodes.clear()
-            graph.by_id, graph.by_name = {}, {}
+            graph.release()
         self.nodes, self.user_table = [], {}
         self.document.release()
         with suppress(AttributeError):  # It holds the front-end module, if it was ever made.

@@ -74,8 +74,7 @@ class FileNode(Node, Lazy):
 
     def passes(self, prefilter: Prefilter) -> bool:
         """Whether the record may be what the pre-filter looks for. Nothing is parsed."""
-        end = self.head_end if prefilter.first_line_only else self.end
-        return prefilter.pattern.search(self.graph.context.document.data, self.start, end) is not None
+        return prefilter.passes(self.graph.context.document.data, (self.start, self.head_end, self.end))
 
     def prints_same_attrs(self, other: FileNode) -> bool:
         """Whether two nodes print the same attributes, so that these need not be parsed to compare them."""
