@@ -69,8 +69,29 @@ def test_skipping_attribute_groups_by_their_text_loses_no_mark(file, monkeypatch
 def test_cutting_regular_records_whole_equals_cutting_by_line(file, monkeypatch):
     data = (FIXTURES / file).read_bytes()
     quick = [block.records for block in scanner.Scan(data).blocks]
+    monkeypatch.setattr(scanner, "_PLAIN_RUN_SIZE", 9000)
+    assert [block.records for block in scanner.Scan(data).blocks] == quick
+    monkeypatch.setattr(syntax, "PLAIN_START", re.compile(rb"(?!)"))
     monkeypatch.setattr(syntax, "REGULAR_RECORD", dict.fromkeys(("ir", "dat"), re.compile(rb"(?!)")))
     assert [block.records for block in scanner.Scan(data).blocks] == quick
+
+
+@pytest.mark.parametrize(
+    "damage", ["garbage", "", "      stream 3", "  %9 garbage", "      %1(a) = Neg(%0)", "}", "  %77(a) = Neg(", None]
+)
+def test_jumping_over_comments_misses_no_damage(damage, monkeypatch):
+    def spans(data):
+        scan = scanner.Scan(data)
+        return [block.records for block in scan.blocks], scan.strays, scan.suspects
+
+    lines = (FIXTURES / VALIDATE).read_text().split("\n")
+    texts = []
+    for index in range(45, len(lines), 13):
+        changed = lines[index + 1 :] if damage is None else [damage, *lines[index:]]
+        texts.append("\n".join(lines[:index] + changed).encode())
+    quick = list(map(spans, texts))
+    monkeypatch.setattr(syntax, "PLAIN_START", re.compile(rb"(?!)"))
+    assert list(map(spans, texts)) == quick
 
 
 @every_file
@@ -103,7 +124,7 @@ def test_records_parsed_without_their_digits_equal_records_parsed_as_printed(fil
         return [(n.id, n.name, n.call_text, n.annotations, n.scope, n.stacks) for n in module_of(file).nodes]
 
     quick = fields()
-    monkeypatch.setattr(record, "_DIGITS_TO_ZERO", None)
+    monkeypatch.setattr(record, "_without_digits", bytes)
     assert fields() == quick
 
 
@@ -192,7 +213,8 @@ def loaded_by(*arguments):
 def test_small_questions_import_no_more_than_they_need():
     heavy = {"lark", "multiprocessing", "numpy", "mindspore"}
     assert loaded_by("count", "MatMul", LENET) & heavy == set()
-    assert loaded_by("count", "--op", "MatMul", "--stage", "all", LENET) & heavy == {"lark"}
+    assert loaded_by("count", "--op", "MatMul", "--stage", "all", LENET) & heavy == set()
+    assert loaded_by("count", "--at", "lenet_train.py:26", LENET) & heavy == {"lark"}
 
 
 def test_nothing_is_written_into_a_dump(tmp_path):
@@ -251,3 +273,10 @@ def test_threads_read_one_module():
                 assert describe(module) == expected
     finally:
         sys.setswitchinterval(interval)
+
+
+@pytest.mark.parametrize(
+    "word", ["Add", "PrimFunc_Add", "S-Prim-add", "return", "None", "U", "DeadNode", "MetaFuncGraph-add", "call", "F32"]
+)
+def test_a_plain_callee_is_read_as_the_grammar_reads_it(word):
+    assert repr(cache.heads[word.encode()]) == repr(VALUES.find("head", word))

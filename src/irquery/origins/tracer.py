@@ -96,6 +96,8 @@ class LineTracer:
         return None
 
     def true_stacks(self, node: Node) -> Stacks:
+        if not self.is_back_end and (node.frames or node.forward_stacks):
+            return node.printed_stacks
         if traced := self._traced_stacks(node):
             return traced
         if (original := self._recomputed_original(node)) and not any(node.stacks):

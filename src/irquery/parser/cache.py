@@ -8,14 +8,14 @@ from types import MappingProxyType
 from typing import Any, TypeVar
 
 from irquery.model.types import Type
-from irquery.parser import syntax
+from irquery.parser import prefilters, syntax
 from irquery.parser.constants import protected
 from irquery.parser.encoding import decode
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.transformers.header import HEADER
 from irquery.parser.transformers.record import RECORD
 from irquery.parser.transformers.types import TYPES, Signature
-from irquery.parser.transformers.values import VALUES, Call, Groups, Ref
+from irquery.parser.transformers.values import VALUES, Call, Groups, Ref, head_of_word
 
 _T = TypeVar("_T")
 
@@ -50,7 +50,14 @@ def _parsed(grammar: Any, start: str) -> Memo[Any]:
     return Memo(lambda text: grammar.find(start, decode(text)))
 
 
-heads = _parsed(VALUES, "head")
+def _parse_head(text: bytes) -> Any:
+    # A count of one operator meets only plain words, and loading Lark would be a fifth of its time.
+    if prefilters.is_plain_word(text):
+        return head_of_word(text.decode())
+    return VALUES.find("head", decode(text))
+
+
+heads = Memo(_parse_head)
 calls = _parsed(VALUES, "call")
 _annotation = _parsed(TYPES, "annotation")
 extra_lines = _parsed(TYPES, "extra_line")

@@ -16,6 +16,7 @@ HEAD_SIZE = 4096
 BOM = b"\xef\xbb\xbf"
 ESCAPE = b"\x1b"
 
+_PIECE_SIZE = 1 << 18
 _NO_BREAK_SPACE = b"\xc2\xa0"
 _COLOUR_CODE = rb"\x1b(?:\[[0-9;:]*[mK]|\(B)"
 _COLOUR_RESET = rb"\x1b\[(?:[0-9;]*;)?(?:0*|39|49)m"
@@ -59,8 +60,15 @@ def as_written(data: Buffer) -> Buffer:
 
 
 def _may_need_cleaning(data: Buffer) -> bool:
-    """A quick test for large files: a search for one byte is many times faster than a search for two."""
-    return any(data.find(byte) >= 0 for byte in (b"\r", ESCAPE, _NO_BREAK_SPACE[1:]))
+    """A quick test for large files. Each piece is searched while it is in the processor's cache."""
+    text = stringzilla.Str(memoryview(data))
+    for start in range(0, len(data), _PIECE_SIZE):
+        end = start + _PIECE_SIZE
+        if data.find(b"\r", start, end) >= 0 or data.find(ESCAPE, start, end) >= 0:
+            return True
+        if data.find(_NO_BREAK_SPACE[1:], start, end) >= 0 and text.find(_NO_BREAK_SPACE, max(start - 1, 0), end) >= 0:
+            return True
+    return False
 
 
 def has_cr_line_ends(head: bytes) -> bool:

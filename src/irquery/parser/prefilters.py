@@ -118,10 +118,21 @@ _HAS_OWN_PARENTHESES = re.compile(rb"\$|(?:Tensor|[IUF]\d+|Bool)\(")
 _PLAIN_CALLEE = re.compile(rb"  (?:%\d+\([^\n()]*\) = (?!" + _HAS_OWN_PARENTHESES.pattern + rb")|(?=[Rr]))([\w-]+)\(")
 
 
+def is_plain_word(callee: bytes) -> bool:
+    """Whether the grammar can only read a callee as one NAME."""
+    return re.fullmatch(rb"[A-Za-z][\w-]*", callee) is not None
+
+
 def find_plain_callee(data: Buffer, start: int) -> bytes | None:
     """Return the callee of the record at `start` if it is one plain word, as nearly all are."""
     found = _PLAIN_CALLEE.match(data, start)
     return found[1] if found else None
+
+
+def distinct_callees(data: Buffer, spans: Sequence[RecordSpan]) -> dict[object, RecordSpan]:
+    """Return one record for each plain callee, and every record whose callee is not plain."""
+    match = _PLAIN_CALLEE.match
+    return {found[1] if (found := match(data, span[0])) else span: span for span in spans}
 
 
 def find_callee(call: bytes) -> bytes | None:
@@ -137,6 +148,8 @@ def parameter_names_in_heading(heading: bytes) -> set[str]:
 
 
 def function_parameter_names_in_header(header: bytes) -> set[str]:
+    if all(stringzilla.find(header, start) < 0 for start in (b"<Func", b"<null", b"<unknown", b"<NullAbstract")):
+        return set()
     names = re.findall(rb"\n%para\d+(?:_| = )([^:\n]*): <(?:Func|null|unknown|NullAbstract)", header)
     return {decode(name).removesuffix(" ") for name in names}
 

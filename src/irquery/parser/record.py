@@ -10,6 +10,8 @@ import re
 from functools import partial
 from typing import Any, NamedTuple
 
+import stringzilla
+
 from irquery.parser import syntax
 from irquery.parser.cache import Memo
 from irquery.parser.lark_backend import UNREADABLE
@@ -44,11 +46,15 @@ class Annotations(NamedTuple):
 
 def find_node_line(dialect: str, text: bytes) -> tuple[NodeLine, slice]:
     """Return where the parts of a node's first line lie, and where its attribute groups do."""
-    return _NODE_LINES[dialect][text.translate(_DIGITS_TO_ZERO)]
+    return _NODE_LINES[dialect][_without_digits(text)]
 
 
 def find_annotations(dialect: str, text: bytes) -> Annotations:
-    return _ANNOTATIONS[dialect][text.translate(_DIGITS_TO_ZERO)]
+    return _ANNOTATIONS[dialect][_without_digits(text)]
+
+
+def _without_digits(text: bytes) -> bytes:
+    return stringzilla.translate(text, _DIGITS_TO_ZERO)  # type: ignore[no-any-return]
 
 
 def _parse(start: str, text: bytes) -> Any:

@@ -1,7 +1,8 @@
 """Find the spans of a file's blocks and node records. Nothing is interpreted here.
 
-Most records are regular, and one regular expression finds each of them whole. The others (strings
-with line breaks, tensors, pasted text) are scanned line by line.
+There are three ways to the same spans, from fastest to slowest. Runs of plain records are found by searching
+and counting. One regular expression finds a regular record whole. The others (strings with line breaks,
+tensors, pasted text) are scanned line by line.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ Span = tuple[int, int]
 
 _NEWLINE = ord("\n")
 _MOST_FALSE_ENDS = 100
+_PLAIN_RUN_SIZE = 1 << 18  # It is read several times, so it should fit into the processor's cache.
 _NEXT_LANDMARK = b"\n" + syntax.LANDMARK
 
 
@@ -58,9 +60,12 @@ class Scan:
         self.arrows: dict[int, int] = {}
         """For each arrow of an analyze_fail file, its number by its offset."""
         self.log: Span | None = None
+        self._text = stringzilla.Str(memoryview(data))  # StringZilla takes no mapped file as it is.
+        self._not_plain_until = 0
         position = 0
         while position < len(data):
             position = self._outside(position)
+        del self._text
 
     def _at(self, pattern: bytes, position: int) -> re.Match[bytes] | None:
         return _compiled(pattern).match(self.data, position)
@@ -84,9 +89,8 @@ class Scan:
         kind = found.lastgroup or ""
         if kind in ("order", "symbols"):
             # A list can be long, and ends at a blank line or a heading: jump there.
-            view = memoryview(self.data)  # StringZilla takes no mapped file as it is.
-            blank = stringzilla.find(view, b"\n\n", position)
-            heading_at = stringzilla.find(view, b"\nsubgraph ", position, max(blank, position))
+            blank = self._text.find(b"\n\n", position)
+            heading_at = self._text.find(b"\nsubgraph ", position, max(blank, position))
             is_plain = blank >= 0 and heading_at < 0 and self.data[position : position + 3] == b"# O"
             return self._after(syntax.END_OF_LIST, blank if is_plain else position)
         if kind == "log":
@@ -114,10 +118,13 @@ class Scan:
         """Take records up to the end of the block."""
         data, regular, add = self.data, syntax.REGULAR_RECORD[block.dialect].match, block.records.append
         while position < len(data):
-            while found := regular(data, position):
+            if block.dialect == "ir":
+                position = self._take_plain_runs(block, position)
+            if found := regular(data, position):
                 end = found.end()
                 add((position, found.start(1), end))
                 position = end
+                continue
             end = self._next_line(position)
             line = data[position:end].strip()
             if line == b"}":
@@ -135,6 +142,40 @@ class Scan:
                 self.strays.append((position, end))
             position = end
         return position
+
+    def _take_plain_runs(self, block: Block, position: int) -> int:
+        """Take records without reading their comments, then check by counting that every line is of a known kind."""
+        data, text, match = self.data, self._text, syntax.PLAIN_START.match
+        while position >= self._not_plain_until and match(data, position):
+            limit = min(position + _PLAIN_RUN_SIZE, len(data))
+            return_at = text.find(syntax.PLAIN_RETURN, position, limit)
+            if return_at >= 0:
+                limit = return_at
+            records, end = self._plain_records(position, limit), position
+            if records and (return_at < 0 or records[-1][2] <= limit):
+                records.pop()  # The line after it was not checked, or lies outside this run.
+            if records:
+                end = records[-1][2]
+            else:
+                self._not_plain_until = limit
+                break
+            annotations = sum(text.count(marker, position, end) for marker in syntax.PLAIN_ANNOTATIONS)
+            if text.count(b"\n", position, end) != len(records) + annotations:
+                self._not_plain_until = end
+                break
+            block.records += records
+            position = end
+        return position
+
+    def _plain_records(self, start: int, limit: int) -> list[RecordSpan]:
+        """Return records as long as they start plainly. The one that reaches `limit` ends just after it."""
+        data, find, match, next_start = self.data, self._text.find, syntax.PLAIN_START.match, syntax.NEXT_PLAIN_START
+        records: list[RecordSpan] = []
+        while found := match(data, start, limit + 1):
+            end = find(next_start, found.end() - 1, limit + 1) + 1 or limit + 1
+            records.append((start, found.start(1), end))
+            start = end
+        return records
 
     def _constant_end(self, block: Block, start: int) -> int:
         end = self._head_end(block.dialect, start)

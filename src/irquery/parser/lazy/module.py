@@ -96,10 +96,11 @@ class FileModule(Module, LazyOnce):
 
     def operators(self) -> set[str]:
         """Return the operators that the file prints. Only one node is made for each plain callee."""
-        data, examples = self.document.data, {}
-        for graph in self.blocks:
-            for span in graph.block.records:
-                examples[prefilters.find_plain_callee(data, span[0]) or span] = graph, span
+        examples = {
+            callee: (graph, span)
+            for graph in self.blocks
+            for callee, span in prefilters.distinct_callees(self.document.data, graph.block.records).items()
+        }
         return {graph.node_at(span).op for graph, span in examples.values()}
 
     def unparsed_so_far(self) -> list[Raw]:

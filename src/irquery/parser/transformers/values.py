@@ -266,6 +266,12 @@ def parameter_ref(text: str) -> Ref:
     return Ref("parameter", text, int(number) if number.isdecimal() else None, name)
 
 
+def head_of_word(word: str) -> Head:
+    """Return what the rule `head` makes of a single NAME."""
+    rules = _Rules()
+    return rules.head([None, rules.named_callee([word])])
+
+
 def parse_constant(text: str) -> Value:
     """Read one constant as a user types it or a dump prints it. Text with no other meaning is a string."""
     value = VALUES.find("operand", text)
