@@ -144,23 +144,17 @@ class Scan:
         return position
 
     def _take_plain_runs(self, block: Block, position: int) -> int:
-        """Take records without reading their comments, then check by counting that every line is of a known kind."""
-        data, text, match = self.data, self._text, syntax.PLAIN_START.match
-        while position >= self._not_plain_until and match(data, position):
-            limit = min(position + _PLAIN_RUN_SIZE, len(data))
-            return_at = text.find(syntax.PLAIN_RETURN, position, limit)
-            if return_at >= 0:
-                limit = return_at
-            records, end = self._plain_records(position, limit), position
-            if records and (return_at < 0 or records[-1][2] <= limit):
-                records.pop()  # The line after it was not checked, or lies outside this run.
-            if records:
-                end = records[-1][2]
-            else:
-                self._not_plain_until = limit
+        """Take records without reading the lines under them. Then count the lines, to see that all are known."""
+        count = self._text.count
+        type_line, comment = syntax.PLAIN_ANNOTATIONS
+        while position > self._not_plain_until and syntax.PLAIN_START.match(self.data, position):
+            limit = min(position + _PLAIN_RUN_SIZE, len(self.data))
+            records = self._plain_records(position, limit)
+            if not records:
                 break
-            annotations = sum(text.count(marker, position, end) for marker in syntax.PLAIN_ANNOTATIONS)
-            if text.count(b"\n", position, end) != len(records) + annotations:
+            end = records[-1][2]
+            known_lines = len(records) + count(type_line, position, end) + count(comment, position, end)
+            if count(b"\n", position, end) != known_lines:
                 self._not_plain_until = end
                 break
             block.records += records
@@ -168,13 +162,20 @@ class Scan:
         return position
 
     def _plain_records(self, start: int, limit: int) -> list[RecordSpan]:
-        """Return records as long as they start plainly. The one that reaches `limit` ends just after it."""
-        data, find, match, next_start = self.data, self._text.find, syntax.PLAIN_START.match, syntax.NEXT_PLAIN_START
+        """Return the records before `limit` that start plainly, and that a plain start or the block's end follows."""
+        data, find, match = self.data, self._text.find, syntax.PLAIN_START.match
         records: list[RecordSpan] = []
-        while found := match(data, start, limit + 1):
-            end = find(next_start, found.end() - 1, limit + 1) + 1 or limit + 1
+        return_at = find(syntax.PLAIN_RETURN, start - 1, limit)
+        last = limit if return_at < 0 else return_at + len(syntax.PLAIN_RETURN)
+        found = match(data, start, limit)
+        while found and start != return_at + 1:
+            end = find(syntax.NEXT_PLAIN_START, found.start(1), last) + 1 or return_at + 1
+            following = match(data, end, limit) if end > start else None
+            if following:
+                records.append((start, found.start(1), end))
+            start, found = end, following
+        if found and (end := find(syntax.PLAIN_END_OF_BLOCK, found.start(1), limit) + 1):
             records.append((start, found.start(1), end))
-            start = end
         return records
 
     def _constant_end(self, block: Block, start: int) -> int:

@@ -38,10 +38,11 @@ REGULAR_RECORD = {
 }
 """A whole record in which no line is broken. The group is the end of its first line."""
 
-# The plainest IR records have only type lines and comments under them. The scanner jumps over the comments.
-PLAIN_START = re.compile(rb"  %\d+\(.*(\n)      : \(.*\)\n")
+# The plainest IR records have only type lines and comments under them. The scanner jumps over these.
+PLAIN_START = re.compile(rb"  (?:%\d+|Return)\(.*(\n)      : \(")
 NEXT_PLAIN_START = b"\n  %"
 PLAIN_RETURN = b"\n  Return("
+PLAIN_END_OF_BLOCK = b"\n}\n"
 PLAIN_ANNOTATIONS = (b"\n      #", b"\n      : ")
 
 # ---- The lines under a node
