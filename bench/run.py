@@ -7,6 +7,7 @@ CORPUS holds big/transformer_train, big/transformer_train_96, 1.6.1/seed_ms_func
 """
 
 import argparse
+import json
 import os
 import re
 import shlex
@@ -85,6 +86,43 @@ def is_clean(ours, theirs):
     return ours.endswith(" 0 unparsed")
 
 
+def count_records_at(line, files):
+    """Count the records that print a location, without irquery."""
+    awk = "awk '/^  (%[0-9]|Return)/ { open = 1 } /^[^ ]/ { open = 0 }"
+    awk += f" open && /\\/{line}[,~\\/]/ {{ n++; open = 0 }} END {{ print n }}'"
+    return int(run(f"cat {shlex.join(map(str, files))} | {awk}").output)
+
+
+def rank_rows(bench, corpus, scratch):
+    """Time one big validate for each of eight ranks. No two files are the same."""
+    (validate,) = (corpus / "big/transformer_train_96").glob("*_validate_*.ir")
+    files = [scratch / "ranks" / f"rank_{rank}" / validate.name for rank in range(8)]
+    for rank, file in enumerate(files):
+        file.parent.mkdir(parents=True)
+        run(f"sed '0,/^# Attrs:/s//&\\nrank_mark: {rank}/' {shlex.quote(str(validate))} > {shlex.quote(str(file))}")
+    ranks, huge = shlex.quote(str(scratch / "ranks")), shlex.quote(str(next(validate.parent.glob("01_*.ir"))))
+    grep = "grep -rcF '= PrimFunc_Softmax('"
+    peer = f"{grep} {ranks}"
+
+    def is_sum(ours, theirs):
+        return int(ours) == sum(int(line.rpartition(":")[2]) for line in theirs.splitlines())
+
+    count = f"{IRQUERY} count"
+    bench.race("ranks: `count --op Softmax`", f"{count} --op Softmax {ranks}", "grep", peer, 3, is_sum)
+    absent = f"{count} --op Erfinv {ranks}"
+    bench.race("ranks: `count --op Erfinv`, absent", absent, "grep", peer, 4, lambda ours, _: ours == "0")
+    line = "transformer_train.py:40"
+    located = str(count_records_at(line, [validate]) * len(files))
+    bench.race("ranks: `count --at`", f"{count} --at {line} {ranks}", "grep", peer, 8, lambda ours, _: ours == located)
+    bench.race("ranks: `check`", f"{IRQUERY} check {ranks}", "grep", peer, 30, is_clean)
+    one_file = f"{count} --op Softmax {huge}"
+    bench.race("`count --op Softmax`, 314 MB file", one_file, "grep", f"{grep} {huge}", 4, is_sum)
+    if bench.only in (work := "ranks: peak memory of `diff`"):
+        every, one = (run(f"{IRQUERY} diff {each} {each}").peak_bytes for each in (ranks, f"{ranks}/rank_0"))
+        cells = (work, f"{every / MB:.0f} MB", f"one pair {one / MB:.0f} MB", f"{every / one:.3g}x", "1.5x")
+        bench.row(*cells, holds=every / one <= 1.5)
+
+
 def folder_rows(bench, folder, op, line):
     t = shlex.quote(str(folder))
     needle = f"'= PrimFunc_{op}('"
@@ -110,18 +148,15 @@ def folder_rows(bench, folder, op, line):
         return sum(map(int, re.findall(r'"count": (\d+)', ours))) == int(nodes)
 
     bench.race("`trace --op`", f"{IRQUERY} trace --json --op {op} {t}", "grep", grep, 3, adds_up)
-    if line:
-        # The records that hold the location, counted apart from irquery.
-        awk = "awk '/^  (%[0-9]|Return)/ { open = 1 } /^[^ ]/ { open = 0 }"
-        awk += f" open && /\\/{line}[,~\\/]/ {{ n++; open = 0 }}"
-        files = f"find {t} -name '*.ir' -o -name 'trace_code_graph*'"
-        located = (
-            run(f"{files} | xargs -d '\\n' cat | {awk} END {{ print n }}'").output
-            if bench.only in "`count --at"
-            else ""
-        )
+    if line and bench.only in "`count --at --stage all`":
+        # The back end prints wrong lines, so awk can only check the front end's part of the answer.
+        steps = [json.loads(each) for each in run(f"{IRQUERY} trace --json --at {line} {t}").output.splitlines()]
+        front = [step for step in steps if step["lane"] == "front end"]
+        if sum(step["count"] or 0 for step in front) != count_records_at(line, [step["file"] for step in front]):
+            sys.exit("`trace --at`: wrong answer")
+        total = str(sum(step["count"] or 0 for step in steps))
         at = f"{IRQUERY} count --at {line} --stage all {t}"
-        bench.race("`count --at --stage all`", at, "grep", grep, 8, lambda ours, _: ours == located)
+        bench.race("`count --at --stage all`", at, "grep", grep, 8, lambda ours, _: ours == total)
     bench.race("`check` of the folder", f"{IRQUERY} check {t}", "grep", grep, 50, is_clean)
 
 
@@ -220,6 +255,7 @@ def main():
         folder_rows(bench, corpus, "Add", None)
         return 0  # The targets are for big dumps; on a small one, starting Python is all that is timed.
     with tempfile.TemporaryDirectory() as scratch:
+        rank_rows(bench, corpus, Path(scratch))
         folder_rows(bench, corpus / "big/transformer_train", "BatchMatMul", "transformer_train.py:40")
         file_rows(bench, corpus, args.msprobe, Path(scratch))
         start_rows(bench, corpus)
