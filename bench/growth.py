@@ -44,6 +44,46 @@ def subgraphs(count):
     return dump(block("main", ["%0(a) = call @f0(%para1_x)", "Return(%0)"]), *calls)
 
 
+def negations(count, name="a"):
+    return [f"%{n}({name}) = Neg(%para1_x)\n      : ({TYPE}) -> ({TYPE})" for n in range(count)]
+
+
+def numbered(count):
+    return ", ".join(f"%{n}" for n in range(count))
+
+
+def wide_tuple(width):
+    items = [f"%{width + 1 + n}(a) = TupleGetItem(%{width}, I64({n}))" for n in range(width)]
+    tuple_ = f"%{width}(a) = MakeTuple({numbered(width)})"
+    return dump(block("main", [*negations(width), tuple_, *items, f"Return(%{width})"]))
+
+
+def wide_call(width):
+    formals = [f"%para{n + 2}_v{n}" for n in range(width)]
+    uses = [f"%{n}(a) = Abs({formal})" for n, formal in enumerate(formals)]
+    return dump(
+        block("main", [*negations(width), f"%{width}(a) = call @f({numbered(width)})", f"Return(%{width})"]),
+        block("f", [*uses, "Return(%0)"], ", ".join(formals)),
+    )
+
+
+def shared_name(count):
+    uses = [f"%{n}(b) = Abs($(@main:a))\n      : ({TYPE}) -> ({TYPE})" for n in range(count)]
+    return dump(block("main", [*negations(count), "Return(%0)"]), block("inner", [*uses, "Return(%0)"]))
+
+
+def depend_chain(length):
+    links = [f"%{n + 1}(a) = Depend(%{n}, %para1_x)" for n in range(length)]
+    readers = [f"%{length + 1 + n}(a) = Abs(%{length})" for n in range(length)]
+    return dump(block("main", [*negations(1), *links, *readers, f"Return(%{length})"]))
+
+
+def ladder(length):
+    """Each node reads the two before it, so there are paths of many lengths to it."""
+    nodes = [f"%{n}(a) = Add(%{n - 1}, %{n - 2})" for n in range(2, length)]
+    return dump(block("main", [*negations(2), *nodes, f"Return(%{length - 1})"]))
+
+
 def one_file(make):
     def write(folder, size):
         text = make(size)
@@ -58,6 +98,15 @@ def files(folder, count):
         rank = folder / f"rank_{n // 1000}"
         rank.mkdir(exist_ok=True)
         (rank / f"{n % 10:02}_{'validate' if n % 10 == 9 else 'step'}_{n:06}.ir").write_text(chain(n % 7))
+
+
+def old_runs(folder, count):
+    """MindSpore 1.0 writes the pass files of a run into one folder, and its steps into a folder below."""
+    for n in range(count):
+        steps = folder / f"run_{n}" / "graphs"
+        steps.mkdir(parents=True)
+        (steps.parent / "opt_substep_opt_a_r1_0_a_1.ir").write_text(chain(1))
+        (steps / "07_validate.ir").write_text(chain(1))
 
 
 def compiled_chain(folder, length):
@@ -80,6 +129,26 @@ CASES = [
     ("tuples, in levels", 9, one_file(deep_tuples), ON_A_FILE),
     ("a chain, in nodes", 20_000, one_file(chain), ON_A_FILE),
     ("subgraphs", 1_500, one_file(subgraphs), ON_A_FILE),
+    (
+        "a wide tuple, in inputs",
+        1_000,
+        one_file(wide_tuple),
+        (
+            "find --op Neg --users 1 a.ir",
+            "find --op TupleGetItem --inputs 1 a.ir",
+            "count --match 'TupleGetItem(MakeTuple(_, _), _)' a.ir",
+        ),
+    ),
+    (
+        "a wide call, in arguments",
+        1_000,
+        one_file(wide_call),
+        ("find --op Neg --users 1 a.ir", "find --op Abs --inputs 2 a.ir"),
+    ),
+    ("captured nodes with one name", 1_000, one_file(shared_name), ("check a.ir",)),
+    ("a Depend chain, in nodes and readers", 1_000, one_file(depend_chain), ("find --match 'Abs(Exp)' a.ir",)),
+    ("a ladder, in nodes", 1_000, one_file(ladder), ("find --op Return --inputs 100000 a.ir",)),
+    ("runs in the layout of 1.0", 300, old_runs, ("stages .",)),
     ("like kernels", 2_000, compiled_chain, ("locate Neg-op7 .",)),
     ("files", 10_000, files, ("count Neg .", "count --op Neg .", "trace --op Neg .", "check .")),
 ]
@@ -94,10 +163,13 @@ def measure(write, size, questions):
         return [min(run(f"cd {shlex.quote(folder)}; {IRQUERY} {question}") for _ in range(3)) for question in questions]
 
 
-def main():
+def main(words):
+    """Run the cases whose title has one of the words, or all cases."""
     print("| Input | Command | Time | Peak memory |\n|---|---|---|---|")
     worst = 0
     for title, size, write, questions in CASES:
+        if words and not any(word in title for word in words):
+            continue
         sides = (measure(write, each, questions) for each in (size, size * 10))
         for question, small, large in zip(questions, *sides, strict=True):
             worst = max(worst, large.seconds / small.seconds, large.peak_bytes / small.peak_bytes)
@@ -113,4 +185,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

@@ -54,3 +54,36 @@ def test_just_below_the_limits(tmp_path, command):
     command = command.replace("FILE", str(tmp_path / "a.ir")).replace("PAGE", str(tmp_path / "a.html"))
     result = run_process(command, "-q", tmp_path / "a.ir", preexec_fn=capped)
     assert (result.status, result.err) == (0, "")
+
+
+def typed(*types):
+    return [f"%{n}(a) = Neg(%para1_x)\n: ({T}) -> (<{type_}>)" for n, type_ in enumerate(types)]
+
+
+MANY_REPEATS = typed(*(f"Tuple[Int64*{999_000 + n}]" for n in range(300)))
+LONG_SHAPE = typed(f"Tensor[Float32], ({', '.join(['999999999'] * 1000)})")
+LONG_SIZE = typed(f"Tensor[Float32], ({'9' * 4000}, {'9' * 4000})")
+
+
+@pytest.mark.parametrize(
+    "command", ["check", "export", "export --format ir", "find --op Neg", "cost --by op", "diff FILE", "view -o PAGE"]
+)
+@pytest.mark.parametrize(
+    ("records", "limit"),
+    [(MANY_REPEATS, "10,000 repeated elements"), (LONG_SHAPE, "10^100 elements"), (LONG_SIZE, "10^100 elements")],
+    ids=["repeats", "many sizes", "long sizes"],
+)
+def test_a_short_type_that_means_too_much(tmp_path, command, records, limit):
+    write(tmp_path, {"a.ir": ir(*records, "Return(%0)")})
+    command = command.replace("FILE", str(tmp_path / "a.ir")).replace("PAGE", str(tmp_path / "a.html"))
+    result = run_process(command, "-q", tmp_path / "a.ir", preexec_fn=capped)
+    assert result.status == 2
+    assert f"error: {tmp_path}/a.ir:11: " in result.err
+    assert f"past the limit of {limit}" in result.err
+
+
+def test_a_long_tuple_that_the_text_lists_is_read():
+    with_shapes = f"Tuple[Tensor[Float32]*20000], TupleShape({', '.join(['(2)'] * 20_000)})"
+    spelled_out = f"Tuple[{','.join(['Int64', 'Int32'] * 10_000)}]"
+    module = irquery.parse(ir(*typed(with_shapes, spelled_out, "Tuple[Int64*10000]"), "Return(%0)"))
+    assert [node.bytes for node in module.nodes[:3]] == [20_000 * 8, 10_000 * 12, 10_000 * 8]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from irquery.diagnostics import Note, Notify, warn
+from irquery.diagnostics import Notify, warn
 from irquery.dump import Dump, Path, load
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Graph, Module
 from irquery.queries.diff.changes import Change, require_known_wiring
-from irquery.queries.diff.files import compare, find_doubts, pair_files
+from irquery.queries.diff.files import find_doubts
 from irquery.queries.diff.isomorphism import are_isomorphic
+from irquery.queries.diff.streaming import Comparison
 
 Side = Path | Dump | Module
 
@@ -39,16 +40,24 @@ def diff(
     `isomorphic`, attributes and types are ignored too. `ignore_attr` names more attributes to ignore.
     An input with no single source is an error.
     """
-    a, b = _opened(a, on_note), _opened(b, on_note)
-    befores, afters = modules_of(a), modules_of(b)
-    selections = [side._selection for side in (a, b) if isinstance(side, Dump)]
-    pairs = pair_files(befores, afters, selections)
-    notify = on_note or warn
+    changes: list[Change] = []
+    diff_pairs(a, b, changes.extend, isomorphic, ignore_attr, on_note)
+    return changes
+
+
+def diff_pairs(
+    a: Side,
+    b: Side,
+    take: Callable[[list[Change]], None],
+    isomorphic: bool,
+    ignore_attr: str | Iterable[str],
+    on_note: Notify | None,
+) -> None:
+    """Like `diff`, but give `take` the changes of one pair of files at a time."""
+    opened = [_opened(side, on_note) for side in (a, b)]
+    old, new = (side._selection if isinstance(side, Dump) else side for side in opened)
     ignored = [ignore_attr] if isinstance(ignore_attr, str) else list(ignore_attr)
-    for key in ignored:
-        if not any(node.has_attr(key) for module in befores + afters for node in module.nodes):
-            notify(Note("warning", f"no node has the attribute {key!r}, so ignoring it changes nothing"))
-    return compare(pairs, isomorphic, notify, ignored)
+    Comparison(isomorphic, ignored, on_note or warn).run(old, new, take)
 
 
 def isomorphic(a: Side | Graph, b: Side | Graph) -> bool:

@@ -1,15 +1,45 @@
 from __future__ import annotations
 
+import pickle
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.comparison import diff
+from irquery.comparison import diff_pairs
 from irquery.files.io import read_once
 from irquery.output.json import change_record
-from irquery.output.text.diffs import diff_lines
+from irquery.output.text.diffs import change_lines, count_changes, summary_lines
+from irquery.queries.diff.changes import Change
+
+_ITEMS_PER_BATCH = 500
+
+
+class _HeldOutput:
+    """The lines or records of the changes, compressed, and without their nodes.
+
+    They wait until every pair is compared: the summary comes first, and an error must leave no partial answer.
+    """
+
+    def __init__(self, is_json: bool) -> None:
+        self.is_json = is_json
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self._batches: list[bytes] = []
+
+    def add(self, changes: list[Change]) -> None:
+        self.counts += count_changes(changes)
+        items = map(change_record, changes) if self.is_json else change_lines(changes)
+        while batch := list(islice(items, _ITEMS_PER_BATCH)):
+            self._batches.append(zlib.compress(pickle.dumps(batch), level=1))
+
+    def __iter__(self) -> Iterator[Any]:
+        for batch in self._batches:
+            yield from pickle.loads(zlib.decompress(batch))
 
 
 def _read_side(text: str | None) -> dict[str, Any]:
@@ -61,9 +91,13 @@ def command(a: str, b: str | None, before: str | None, after: str | None, isomor
     a = read_once(a)  # Without B, both sides come from one reading of a pipe.
     old = shared.open_dump([a], old_options)
     new = shared.open_dump([b or a], new_options)
-    changes = diff(old, new, isomorphic=isomorphic, ignore_attr=options["ignore_attr"], on_note=console.note)
+    held = _HeldOutput(console.is_json)
+    diff_pairs(old, new, held.add, isomorphic, options["ignore_attr"], console.note)
     if console.is_json:
-        console.write_records(map(change_record, changes))
+        console.write_records(held)
+    elif held.counts:
+        console.write([*summary_lines(held.counts), []])
+        console.write(held)
     else:
-        console.write(diff_lines(changes) if changes else [["isomorphic" if isomorphic else "equal"]])
-    return 1 if changes else 0
+        console.write([["isomorphic" if isomorphic else "equal"]])
+    return 1 if held.counts else 0

@@ -14,7 +14,7 @@ from irquery.model import traversal
 from irquery.model.graph import Node, Parameter
 from irquery.output.json import branch_records, input_record
 from irquery.output.text.nodes import node_lines
-from irquery.output.text.trees import tree_lines
+from irquery.output.text.trees import TreePrinter
 from irquery.selectors.line_notes import note_unsure_lines
 
 
@@ -71,11 +71,12 @@ def _write(console: Console, values: list[Node | Parameter], inputs: int, users:
     if not (inputs or users or console.is_json):
         console.write(node_lines(values))
         return
+    steps, printer = traversal.Steps(), TreePrinter()
     for value in values:
-        above = list(traversal.tree(value, traversal.producers, inputs))
-        below = list(traversal.tree(value, traversal.users, users))
+        above = list(traversal.tree(value, steps.producers, inputs))
+        below = list(traversal.tree(value, steps.users, users))
         if console.is_json:
             trees = {"producers": branch_records(above), "users": branch_records(below)} if inputs or users else {}
             console.write_records([input_record(value) | trees])
         else:
-            console.write([*tree_lines(value, above, below), []])
+            console.write([*printer.lines(value, above, below), []])

@@ -34,8 +34,12 @@ def _join_failure_folders(runs: dict[str, list[GraphFile]]) -> None:
 def _join_pass_folders(runs: dict[str, list[GraphFile]]) -> None:
     """MindSpore 1.0 writes its pass files into the working directory, and the steps of the same run below it."""
     kinds = {run: {file.name.kind for file in files} for run, files in runs.items()}
+    step_folders: dict[str, list[str]] = {}
+    for run in runs:
+        if "step" in kinds[run]:
+            step_folders.setdefault(os.path.dirname(run), []).append(run)
     for run in [run for run in runs if kinds[run] == {"pass"}]:
-        below = [each for each in runs if os.path.dirname(each) == run and "step" in kinds[each]]
+        below = step_folders.get(run, [])
         if len(below) == 1 and "pass" not in kinds[below[0]]:
             runs[below[0]] += runs.pop(run)
 

@@ -171,9 +171,10 @@ class StageSelection:
         back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
         validates = [stage for stage in front if stage.name == VALIDATE]
         if validates:
-            emitted = next((unit.index(stage) for stage in front if stage.name == "task_emit"), len(unit))
+            position = {stage: index for index, stage in enumerate(unit)}
+            emitted = next((position[stage] for stage in front if stage.name == "task_emit"), len(unit))
             firsts = [stages[0] for graph_id, stages in back.items() if graph_id is not None]
-            if outside := [s.lane for s in firsts if not unit.index(validates[0]) < unit.index(s) < emitted]:
+            if outside := [s.lane for s in firsts if not position[validates[0]] < position[s] < emitted]:
                 text = f"no validate stage covers {listing(outside)} of {where}; --stage graph_build reads the back end"
                 self.notify(Note("floor", text))
             elif backward := [stage for stage in unit if stage.name in BACKWARD_STAGES]:

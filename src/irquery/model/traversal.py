@@ -9,7 +9,7 @@ from irquery.model.graph import Graph, Input, Node, Parameter, operator_name
 
 
 class Branch(NamedTuple):
-    """A value in a tree. `is_repeat` means that the values below it were listed earlier."""
+    """A value in a tree. `is_repeat` means that the values below it are listed at another place."""
 
     value: Input
     depth: int
@@ -29,50 +29,85 @@ def _uses_of(graph: Graph) -> tuple[Node, ...]:
     return graph.module.user_table.get(graph, ())
 
 
+class Steps:
+    """Takes one step along the data flow. Use one object for many steps: it then reads each wide call only once."""
+
+    def __init__(self) -> None:
+        self._positions: dict[Graph, dict[Parameter, int]] = {}
+        self._calls: dict[Graph, list[tuple[Input, ...]]] = {}
+        self._receivers: dict[Node, dict[int, list[Parameter]]] = {}
+
+    def producers(self, value: Input) -> list[Input]:
+        """Return a node's inputs and the return of a graph that it calls; for a parameter, what callers pass."""
+        if isinstance(value, Node):
+            callee = value.callee.result if isinstance(value.callee, Graph) else value.callee
+            if isinstance(callee, Node | Parameter):
+                return [callee, *value.inputs]
+            return list(value.inputs)
+        if isinstance(value, Graph):
+            return [value.result] if value.result else []
+        if not isinstance(value, Parameter) or not _uses_of(value.graph):
+            return []
+        graph = value.graph
+        if graph not in self._calls:
+            self._positions[graph] = {parameter: index for index, parameter in enumerate(graph.parameters)}
+            self._calls[graph] = [passed for called, passed in map(_arguments, _uses_of(graph)) if called is graph]
+        index = self._positions[graph][value]
+        return [passed[index] for passed in self._calls[graph] if index < len(passed)]
+
+    def users(self, value: Input) -> list[Input]:
+        """Return a value's users and the parameters that it is passed as; for a return, the graph's callers."""
+        if isinstance(value, Node) and value.id is None:
+            return list(_uses_of(value.graph))
+        if not isinstance(value, Node | Parameter):
+            return []
+        found: list[Input] = []
+        for user in value.users:
+            if user not in self._receivers:
+                self._receivers[user] = _parameters_by_argument(user)
+            found += [user, *self._receivers[user].get(id(value), ())]
+        return found
+
+
+def _parameters_by_argument(node: Node) -> dict[int, list[Parameter]]:
+    """Map the `id` of each value that a node passes to a graph to the parameters that receive it."""
+    graph, passed = _arguments(node)
+    table: dict[int, list[Parameter]] = {}
+    if graph is not None:
+        for parameter, argument in zip(graph.parameters, passed, strict=False):
+            table.setdefault(id(argument), []).append(parameter)
+    return table
+
+
 def producers(value: Input) -> list[Input]:
-    """Return a node's inputs and the return of a graph that it calls; for a parameter, what callers pass."""
-    if isinstance(value, Node):
-        callee = value.callee.result if isinstance(value.callee, Graph) else value.callee
-        if isinstance(callee, Node | Parameter):
-            return [callee, *value.inputs]
-        return list(value.inputs)
-    if isinstance(value, Graph):
-        return [value.result] if value.result else []
-    if not isinstance(value, Parameter) or not _uses_of(value.graph):
-        return []
-    index = value.graph.parameters.index(value)
-    calls = map(_arguments, _uses_of(value.graph))
-    return [passed[index] for graph, passed in calls if graph is value.graph and index < len(passed)]
+    return Steps().producers(value)
 
 
 def users(value: Input) -> list[Input]:
-    """Return a value's users and the parameters that it is passed as; for a return, the graph's callers."""
-    if isinstance(value, Node) and value.id is None:
-        return list(_uses_of(value.graph))
-    if not isinstance(value, Node | Parameter):
-        return []
-    found: list[Input] = []
-    for user in value.users:
-        graph, passed = _arguments(user)
-        found.append(user)
-        if graph is not None:
-            pairs = zip(graph.parameters, passed, strict=False)
-            found += [parameter for parameter, argument in pairs if argument is value]
-    return found
+    return Steps().users(value)
 
 
 def tree(root: Input, step: Callable[[Input], list[Input]], depth: int) -> Iterator[Branch]:
-    """Yield what `step` reaches from `root`, depth first. A value is expanded again only if that shows more levels."""
-    expanded_at = {id(root): 0}
-    pending = [(value, 1) for value in reversed(step(root))] if depth else []
+    """Yield what `step` reaches from `root`, depth first. Each value is opened once, where it is nearest the root."""
+    below: dict[int, list[Input]] = {}
+    level_to_open = {id(root): 0}
+    queue = [root] if depth else []
+    for value in queue:
+        below[id(value)] = step(value)
+        level = level_to_open[id(value)] + 1
+        for each in below[id(value)]:
+            if level < depth and id(each) not in level_to_open:
+                level_to_open[id(each)] = level
+                queue.append(each)
+
+    pending = [(value, 1) for value in reversed(below.get(id(root), []))]
     while pending:
         value, level = pending.pop()
-        below = step(value) if level < depth else []
-        is_repeat = bool(below) and expanded_at.get(id(value), depth) <= level
-        yield Branch(value, level, is_repeat)
-        if below and not is_repeat:
-            expanded_at[id(value)] = level
-            pending += [(each, level + 1) for each in reversed(below)]
+        is_opened_here = level_to_open.get(id(value)) == level
+        yield Branch(value, level, level < depth and bool(below[id(value)]) and not is_opened_here)
+        if is_opened_here:
+            del level_to_open[id(value)]
+            pending += [(each, level + 1) for each in reversed(below[id(value)])]
 
 
 def reached(root: Input, step: Callable[[Input], list[Input]], depth: int) -> list[Input]:

@@ -36,8 +36,12 @@ class Type:
     def bytes(self) -> int | None:
         """The size of a value of this type, or None where the dump does not give it."""
         if self.elements is not None:
-            sizes = [element.bytes for element in self.elements]
-            return None if None in sizes else sum(size or 0 for size in sizes)
+            total = 0
+            for element, run in groupby(self.elements):
+                if (size := element.bytes) is None:
+                    return None
+                total += size * len(list(run))
+            return total
         if self.kind == "Scalar":
             return byte_size(self.dtype, ())
         return byte_size(self.dtype, self.shape) if self.kind == "Tensor" else None

@@ -8,17 +8,21 @@ from irquery.model.graph import Input, Node, is_monad
 from irquery.model.locations import Frame
 
 _MOST_VISITS = 64
+_MOST_INPUTS = 256
 
 # These complete the result of the node before them. Other inserted nodes prepare an input of the node after them.
 _COMPLETING_OPS = ("AllReduce", "ReduceScatter", "Send", "TupleGetItem")
 
 
-def find_near_frame(node: Node) -> Frame | None:
-    """Return the line of the nearest node that has one, in the direction in which this node serves."""
+def find_near_frame(node: Node, known: dict[Node, Frame | None]) -> Frame | None:
+    """Return the line of the nearest node that has one, in the direction in which this node serves.
+
+    `known` keeps the line of each node that a search has visited, for the next search in the same module.
+    """
     if is_monad(node) or node.id is None:
         return None
     directions = (_producers, _users) if _serves_its_producer(node) else (_users, _producers)
-    return _search(node, directions[0]) or _search(node, directions[1])
+    return _search(node, directions[0], known) or _search(node, directions[1], known)
 
 
 def _serves_its_producer(node: Node) -> bool:
@@ -35,7 +39,7 @@ def _serves_its_producer(node: Node) -> bool:
 
 
 def _producers(node: Node) -> Iterable[Input]:
-    return node.inputs[:1] if node.op == "Depend" else node.inputs
+    return node.inputs[:1] if node.op == "Depend" else node.inputs[:_MOST_INPUTS]
 
 
 def _users(node: Node) -> Iterable[Input]:
@@ -43,15 +47,18 @@ def _users(node: Node) -> Iterable[Input]:
     return [user for user in node.users[:_MOST_VISITS] if user.op != "Depend" or user.inputs[0] is node]
 
 
-def _search(start: Node, step: Callable[[Node], Iterable[Input]]) -> Frame | None:
+def _search(start: Node, step: Callable[[Node], Iterable[Input]], known: dict[Node, Frame | None]) -> Frame | None:
     """Search breadth first, through nodes that have no line themselves."""
-    queue = [start]
+    queue, seen = [start], {start}
     for node in queue:
         for other in step(node):
             if len(queue) > _MOST_VISITS:
                 return None
-            if isinstance(other, Node) and other not in queue and not is_monad(other):
-                if frame := other.user_frame or next(iter(other.member_frames), None):
+            if isinstance(other, Node) and other not in seen and not is_monad(other):
+                if other not in known:
+                    known[other] = other.user_frame or next(iter(other.member_frames), None)
+                if frame := known[other]:
                     return frame
                 queue.append(other)
+                seen.add(other)
     return None

@@ -24,6 +24,7 @@ class LineTracer:
         self.module = module
         self.is_back_end = is_back_end
         self._read_front_end = read_front_end
+        self._visited_frames: dict[Node, Frame | None] = {}
 
     @cached_property
     def _pairing(self) -> Pairing | None:
@@ -109,7 +110,7 @@ class LineTracer:
     def near_frame(self, node: Node) -> Frame | None:
         if any(self.true_stacks(node)) or self.members(node):
             return None
-        return find_near_frame(node)
+        return find_near_frame(node, self._visited_frames)
 
     def is_unsure(self, node: Node) -> bool:
         if not self.may_print_wrong_lines or self._traced_stacks(node):

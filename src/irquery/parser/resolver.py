@@ -16,6 +16,8 @@ from irquery.parser.lazy.graph import FileGraph, GraphContext
 from irquery.parser.lazy.node import FileNode
 from irquery.parser.transformers.values import Ref
 
+_MOST_CANDIDATES = 100
+
 
 def _graph_of(node: FileNode) -> FileGraph:
     return node.graph  # type: ignore[return-value]
@@ -25,11 +27,31 @@ def _used_type(user: FileNode, index: int | None) -> Type | None:
     return user.input_types[index] if index is not None and user.input_types else None
 
 
-def _only(text: str, candidates: Sequence[Any], type_: Type | None = None) -> Input:
-    """Return the one candidate, or the one of the right type, or else an `Unresolved`."""
-    if len(candidates) > 1 and type_ is not None:
-        candidates = [each for each in candidates if each.type in (None, type_)] or candidates
-    return candidates[0] if len(candidates) == 1 else Unresolved(text, tuple(candidates[:100]))
+class _Candidates:
+    """The values that one name may mean. Thousands of values can share a name, so they are indexed by type."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values = values
+
+    @cached_property
+    def _positions_by_type(self) -> dict[Type | None, list[int]]:
+        table: dict[Type | None, list[int]] = {}
+        for position, value in enumerate(self.values):
+            table.setdefault(value.type, []).append(position)
+        return table
+
+    def only(self, text: str, type_: Type | None) -> Input:
+        """Return the one candidate, or the one of the right type, or else an `Unresolved`."""
+        fitting = []
+        if len(self.values) > 1 and type_ is not None:
+            typed, untyped = (self._positions_by_type.get(key, [])[:_MOST_CANDIDATES] for key in (type_, None))
+            fitting = [self.values[position] for position in sorted(typed + untyped)]
+        return _only(text, fitting or self.values)
+
+
+def _only(text: str, candidates: Sequence[Any]) -> Input:
+    """Return the one candidate, or else an `Unresolved`."""
+    return candidates[0] if len(candidates) == 1 else Unresolved(text, tuple(candidates[:_MOST_CANDIDATES]))
 
 
 def _with_ancestors(graph: Any) -> Iterator[FileGraph]:
@@ -45,6 +67,7 @@ class Resolver:
         self.module = module
         self.context = context
         self.graphs = graphs
+        self._candidates: dict[tuple[object, ...], _Candidates] = {}
 
     def resolve(self, user: FileNode, ref: Ref, next_id: Callable[[], str], index: int | None) -> Input:
         """Resolve operand `index` of `user`, or its callee for None. `next_id` gives a node's number."""
@@ -59,14 +82,27 @@ class Resolver:
         if ref.kind == "parameter":
             return self._parameter(user, ref, index)
         if ref.kind == "captured":
-            owners = self._owners(user, ref)
-            found: list[Any] = [node.original for owner in owners for node in owner.by_name.get(ref.name, ())]
-            if index is None or not found:  # A captured parameter is called by its bare name.
-                found += [each for owner in owners for each in owner.parameter_keys.get(ref.name, ())]
-            return _only(ref.text, found, _used_type(user, index))
+            return self._captured(user, ref, index is None).only(ref.text, _used_type(user, index))
         if ref.kind == "graph":
             return _only(self._graph_text(user, ref), self.context.graphs_by_label.get(ref.name, ()))
         return Unresolved("?")
+
+    def _captured(self, user: FileNode, ref: Ref, is_callee: bool) -> _Candidates:
+        shares_owner_name = _graph_of(user).heading.label == ref.owner
+        key = (ref.owner, ref.name, is_callee, user.graph if shares_owner_name else None)
+        if key not in self._candidates:
+            owners = self._owners(user, ref)
+            found: list[Any] = [node.original for owner in owners for node in owner.by_name.get(ref.name, ())]
+            if is_callee or not found:  # A captured parameter is called by its bare name.
+                found += [each for owner in owners for each in owner.parameter_keys.get(ref.name, ())]
+            self._candidates[key] = _Candidates(found)
+        return self._candidates[key]
+
+    def _choose(self, key: tuple[object, ...], found: Sequence[Parameter], ref: Ref, type_: Type | None) -> Input:
+        """Choose among the parameters that were found under `key`."""
+        if len(found) == 1:
+            return found[0]
+        return self._candidates.setdefault(key, _Candidates(found)).only(ref.text, type_)
 
     def _graph_text(self, user: FileNode, ref: Ref) -> str:
         """Name a graph that a .dat file refers to by number, from the comment on the line."""
@@ -98,11 +134,11 @@ class Resolver:
         for graph in graphs:
             for key in keys:
                 if found := graph.parameter_keys.get(key):
-                    return _only(ref.text, found, _used_type(user, index))
+                    return self._choose((graph, key), found, ref, _used_type(user, index))
         entry = self.module.entry
         if isinstance(entry, FileGraph) and (found := entry.parameter_keys.get(ref.number or None)):
             return _only(ref.text, found)
-        return _only(ref.text, self._all_parameters.get(keys[0], ()), _used_type(user, index))
+        return self._choose((None, keys[0]), self._all_parameters.get(keys[0], ()), ref, _used_type(user, index))
 
     @cached_property
     def _all_parameters(self) -> dict[Any, list[Parameter]]:

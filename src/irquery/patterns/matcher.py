@@ -7,7 +7,7 @@ pattern. A search is needed only for the statements that the root does not refer
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
@@ -42,6 +42,10 @@ _CONSTANT_KINDS: tuple[tuple[Any, str], ...] = (
 _MAX_TRIES = 2_000_000
 
 Bindings = dict[str, Input]
+
+
+class SearchLimitError(IrqueryError):
+    """The search for the statements of a pattern was given up."""
 
 
 class Miss(NamedTuple):
@@ -104,6 +108,10 @@ class Matcher:
         self._skip_cache: dict[frozenset[str], dict[Node, Input]] = {}
         self._independent: dict[tuple[int, ...], bool] = {}
         self._find_nth = cache(find_nth)
+        # Many nodes can lead to one that has thousands of inputs or users.
+        self._users_at = lru_cache(maxsize=64)(_users_at)
+        self._data_inputs = lru_cache(maxsize=64)(_data_inputs)
+        self._has_raw_input = lru_cache(maxsize=64)(_has_raw_input)
         self._tries = 0
 
     def miss(self, node: Node) -> Miss | None:
@@ -232,14 +240,15 @@ class Matcher:
                 return lambda: describe_attr(node, key)
         if term.arguments is None:
             return None
-        count, inputs = len(term.arguments), list(enumerate(node.inputs))
+        count = len(term.arguments)
+        inputs = list(enumerate(node.inputs[: count + 1]))  # One more shows that there are too many.
         if node.op == "Cast" and len(inputs) == 1 and count == 2 and _named_dtypes(term.arguments[1]):
             # The back end moves the dtype into an attribute.
             inputs += [(1, value) for value in attr_values(node, "dst_type")[:1]]
-        if len(inputs) != count and not term.has_rest:
-            inputs = [(index, value) for index, value in inputs if not is_monad(value)]
+        if len(inputs) > count and not term.has_rest:
+            inputs = self._data_inputs(node)
         if len(inputs) < count or (len(inputs) > count and not term.has_rest):
-            if any(isinstance(value, Raw) for value in node.inputs):
+            if self._has_raw_input(node):
                 self.is_unsure = True
             return lambda: f"it has {plural(len(node.inputs), 'input')}, not {count}; end with `...` to allow more"
         for argument, (index, value) in zip(term.arguments, inputs, strict=False):
@@ -251,8 +260,8 @@ class Matcher:
         pending = [index for index in pending if self.pattern[index].variable not in bindings]
         for index in pending:
             for term, depth in self.pattern[index].term.walk():
-                if term.kind == "variable" and isinstance(bindings.get(term.names[0]), Node | Parameter):
-                    return self._search(index, _users_at(bindings[term.names[0]], depth), pending, bindings)
+                if term.kind == "variable" and isinstance(bound := bindings.get(term.names[0]), Node | Parameter):
+                    return self._search(index, self._users_at(bound, depth), pending, bindings)
         if not pending:
             return True
         terms = (term for index in pending for term, _ in self.pattern[index].term.walk())
@@ -268,11 +277,20 @@ class Matcher:
         for candidate in candidates:
             self._tries += 1
             if self._tries > _MAX_TRIES + 50 * len(self.nodes):
-                raise IrqueryError("the pattern has too many ways to match; name the operator of each statement")
+                raise SearchLimitError("the pattern has too many ways to match; name the operator of each statement")
             extended = dict(bindings)
             if not self._match(self.pattern[index], candidate, extended) and self._match_remaining(rest, extended):
                 return True
         return False
+
+
+def _data_inputs(node: Node) -> list[tuple[int, Input]]:
+    """Return the inputs that are not monads, each with its position."""
+    return [(index, value) for index, value in enumerate(node.inputs) if not is_monad(value)]
+
+
+def _has_raw_input(node: Node) -> bool:
+    return any(isinstance(value, Raw) for value in node.inputs)
 
 
 def _users_at(value: Any, depth: int) -> Iterable[Node]:

@@ -118,7 +118,7 @@ class _History:
         if before is None or module is None:
             return ["the graphs were not compared: a file cannot be read whole"]
         try:
-            changes = compare([(before, module)], False, lambda note: None)
+            changes = compare(before, module, is_structural=False)
         except IrqueryError as error:
             return [f"the graphs were not compared: {error.message}"]
         hidden = sum(unprinted(value) for node in module.nodes for value in node.inputs)

@@ -7,7 +7,7 @@ from typing import Any
 
 from irquery.diagnostics import Note
 from irquery.engine.results import FileResult
-from irquery.model.graph import Node
+from irquery.model.graph import Module, Node
 from irquery.model.values import Object
 from irquery.parser import prefilters
 from irquery.parser.lazy.module import FileModule
@@ -30,8 +30,12 @@ class MatchFilter(Filter):
         self.spellings = [term.type.spelling for term in terms if term.type]
         self.needs = ("attributes",) * bool(self.keys) + ("types",) * any(term.type for term in terms)
 
-    def best_miss(self, node: Node) -> Miss | None:
-        misses = [Matcher(pattern, node.graph.module.nodes).miss(node) for pattern in self.patterns]
+    def matchers(self, module: Module) -> list[Matcher]:
+        """Use these for all nodes of the module: they remember the paths that they have followed."""
+        return [Matcher(pattern, module.nodes) for pattern in self.patterns]
+
+    def best_miss(self, node: Node, matchers: Sequence[Matcher] = ()) -> Miss | None:
+        misses = [matcher.miss(node) for matcher in matchers or self.matchers(node.graph.module)]
         return None if None in misses else max(filter(None, misses), key=lambda miss: miss.progress)
 
     def test(self, node: Node) -> bool:
@@ -42,7 +46,7 @@ class MatchFilter(Filter):
         return miss.reason() if miss else ""
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        matchers = [Matcher(pattern, module.nodes) for pattern in self.patterns]
+        matchers = self.matchers(module)
         kept, unsure = [], []
         for node in nodes:
             if any(matcher.miss(node) is None for matcher in matchers):

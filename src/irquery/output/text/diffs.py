@@ -18,12 +18,20 @@ def _title(change: Change) -> str:
     return change.op if before == change.op else f"{before} -> {change.op}"
 
 
-def summary_lines(changes: Sequence[Change]) -> Iterator[Line]:
-    kinds = Counter(change.change for change in changes)
+def count_changes(changes: Sequence[Change]) -> Counter[tuple[str, str]]:
+    """Count changes by their operator and their kind."""
+    return Counter((_title(change), change.change) for change in changes)
+
+
+def summary_lines(counts: Counter[tuple[str, str]]) -> Iterator[Line]:
+    titles: Counter[str] = Counter()
+    kinds: Counter[str] = Counter()
+    for (title, kind), count in counts.items():
+        titles[title] += count
+        kinds[kind] += count
     yield [(", ".join(f"{kinds[kind]} {kind}" for kind in _SIGNS if kinds[kind]), "strong")]
-    counts = Counter((_title(change), change.change) for change in changes)
     rows: list[Line] = []
-    for title, _ in Counter(map(_title, changes)).most_common():
+    for title, _ in titles.most_common():
         row: list[Span] = [" ", title]
         for kind, sign in _SIGNS.items():
             count = counts[title, kind]
@@ -39,17 +47,21 @@ def aspect_texts(change: Change) -> list[str]:
     ]
 
 
-def diff_lines(changes: Sequence[Change], limit: int | None = None) -> Iterator[Line]:
-    yield from summary_lines(changes)
-    yield []
-    shown = changes[:limit]
+def change_lines(changes: Sequence[Change]) -> Iterator[Line]:
     rows: list[Line] = [
         [(_SIGNS[change.change], change.change), *cells(value), dump_place(value)]
-        for change in shown
+        for change in changes
         if (value := change.after or change.before)
     ]
-    for change, row in zip(shown, table(rows, widest=56), strict=True):
+    for change, row in zip(changes, table(rows, widest=56), strict=True):
         yield row
         yield from (["     ", text] for text in aspect_texts(change))
+
+
+def diff_lines(changes: Sequence[Change], limit: int | None = None) -> Iterator[Line]:
+    yield from summary_lines(count_changes(changes))
+    yield []
+    shown = changes[:limit]
+    yield from change_lines(shown)
     if len(shown) < len(changes):
         yield [f"... and {len(changes) - len(shown)} more"]

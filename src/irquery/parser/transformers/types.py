@@ -13,6 +13,10 @@ from irquery.parser.lark_backend import Grammar
 
 MAX_ELEMENTS = 1_000_000
 """The most elements in a tuple type once its `*n` repeats are expanded."""
+MAX_UNLISTED = 10_000
+"""The most elements that repeats may add to a type which does not list a shape for each. They cost no text."""
+MAX_SHAPE_DIGITS = 100
+"""The product of the sizes in a shape is at most 10 to this power."""
 
 _UNKNOWN = {"null", "unknown", "Undefined", "NullAbstract"}
 _OLD_WORDS = {
@@ -58,8 +62,30 @@ def _size(type_: Type) -> int:
     return 1 + sum(map(_size, type_.elements)) if type_.elements else 1
 
 
-def _integers(text: str) -> Shape:
-    return tuple(map(int, re.findall(r"-?\d+", text)))
+def _written_size(type_: Type) -> int:
+    """Count the types that are spelled out. The elements of one `*n` repeat are one object."""
+    distinct = {id(element): element for element in type_.elements or ()}
+    return 1 + sum(map(_written_size, distinct.values()))
+
+
+def _count_shapes(shape: Shape | list[Any] | None) -> int:
+    return 1 + sum(map(_count_shapes, shape)) if isinstance(shape, list) else 1
+
+
+def _check_repeats(type_: Type, shape: Shape | list[Any] | None) -> None:
+    size = _size(type_)
+    if size > MAX_UNLISTED and size - max(_written_size(type_), _count_shapes(shape)) > MAX_UNLISTED:
+        raise IrqueryError(f"a tuple type is past the limit of {MAX_UNLISTED:,} repeated elements without shapes")
+
+
+def _read_shape(text: str) -> Shape:
+    shape = tuple(map(int, re.findall(r"-?\d+", text)))
+    elements = 1
+    for size in shape:
+        elements *= abs(size) or 1
+        if elements > 10**MAX_SHAPE_DIGITS:
+            raise IrqueryError(f"a shape is past the limit of 10^{MAX_SHAPE_DIGITS} elements")
+    return shape
 
 
 class _Rules:
@@ -78,6 +104,7 @@ class _Rules:
         if type_.kind in _UNKNOWN:
             return None
         shape = parts[1] if len(parts) > 1 else None
+        _check_repeats(type_, shape)
         return _with_shape(type_, shape)
 
     def word_type(self, parts: list[str]) -> Type:
@@ -114,13 +141,13 @@ class _Rules:
         return type_, times
 
     def dims(self, parts: list[str]) -> Shape:
-        return _integers(parts[0].partition("|")[0])
+        return _read_shape(parts[0].partition("|")[0])
 
     def dat_dims(self, parts: list[str]) -> Shape:
-        return _integers(re.sub(r"_[^,]*", "", parts[0]))
+        return _read_shape(re.sub(r"_[^,]*", "", parts[0]))
 
     def vector(self, parts: list[str]) -> Shape:
-        return _integers(re.sub(r"\[\d+\]:", "", parts[0]))
+        return _read_shape(re.sub(r"\[\d+\]:", "", parts[0]))
 
     def no_shape(self, parts: list[str]) -> None:
         return None
