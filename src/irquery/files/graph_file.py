@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
@@ -15,8 +15,7 @@ LONG_HEAD_SIZE = 1 << 20
 """Enough bytes to get past the parameters of a large model."""
 
 
-@dataclass(frozen=True, slots=True)
-class GraphFile:
+class GraphFile(NamedTuple):
     """`entry` is the graph that the header names, and `address` is where `first_graph` was in memory."""
 
     path: str

@@ -9,8 +9,8 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatch
+from typing import NamedTuple
 
 from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
@@ -34,8 +34,7 @@ _COLUMNS = (
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 
 
-@dataclass(frozen=True, slots=True)
-class ProfileRow:
+class ProfileRow(NamedTuple):
     """`rank` is None if the path of the table does not tell it."""
 
     name: str

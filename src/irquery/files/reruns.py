@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.files.graph_file import GraphFile, rank_in_name
@@ -25,8 +25,7 @@ _USUAL_HEAP = 1 << 30
 _LARGEST_HEAP = 32 << 30
 
 
-@dataclass(frozen=True)
-class Rerun:
+class Rerun(NamedTuple):
     """`suspects` are the paths of the files that may not be from the last run."""
 
     error: IrqueryError

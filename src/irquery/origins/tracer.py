@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from irquery.model.graph import Graph, Module, Node
 from irquery.model.locations import Frame, Stacks
-from irquery.origins.dataflow import expanded_op, is_fused_call
+from irquery.origins.dataflow import Link, expanded_op, is_fused_call
 from irquery.origins.front_end import FrontEnd
 from irquery.origins.near import find_near_frame
 from irquery.origins.pairing import Pairing
@@ -17,21 +18,52 @@ RECOMPUTED_MARK = "duplicated"
 """The attribute of a recomputed copy. It shares `recompute_id` with its original."""
 
 
+_MOST_KEPT_PAIRINGS = 8
+
+
+class Pairs(NamedTuple):
+    """For each back-end node, the front-end values that it can be, and the nodes that it replaced."""
+
+    candidates: dict[Node, Collection[Link]]
+    members: dict[Node, Sequence[Node]]
+
+
 class LineTracer:
     """Nothing is computed, and no other file is read, until a line or an origin is asked for."""
 
-    def __init__(self, module: Module, is_back_end: bool, read_front_end: Callable[[], Module | None]) -> None:
+    def __init__(
+        self,
+        module: Module,
+        is_back_end: bool,
+        read_front_end: Callable[[], Module | None],
+        content_key: Callable[[], Hashable],
+    ) -> None:
+        """`content_key` is equal for two files that print the same calls, types, scopes and stacks of one graph."""
+        self._content_key = content_key
+        self._paired: dict[Hashable, list[tuple[Collection[Link], Sequence[Node]]]] = {}
         self.module = module
         self.is_back_end = is_back_end
         self._read_front_end = read_front_end
         self._visited_frames: dict[Node, Frame | None] = {}
 
     @cached_property
-    def _pairing(self) -> Pairing | None:
+    def _pairing(self) -> Pairs | None:
         front_end = self._read_front_end() if self.is_back_end else None
         if front_end is None or not isinstance(front_end.tracer, LineTracer):
             return None
-        return Pairing(self.module, front_end.tracer.as_front_end)
+        return front_end.tracer.pair_with(self.module, self._content_key())
+
+    def pair_with(self, back_end: Module, key: Hashable) -> Pairs:
+        """Pair a back-end graph with this module. Many passes change only attributes, so the results are kept."""
+        if key not in self._paired:
+            pairing = Pairing(back_end, self.as_front_end)
+            if len(self._paired) >= _MOST_KEPT_PAIRINGS:
+                self._paired.clear()
+            self._paired[key] = [
+                (pairing.candidates.get(node, ()), pairing.members.get(node, ())) for node in back_end.nodes
+            ]
+        found = dict(zip(back_end.nodes, self._paired[key], strict=True))
+        return Pairs({node: each[0] for node, each in found.items()}, {node: each[1] for node, each in found.items()})
 
     @cached_property
     def as_front_end(self) -> FrontEnd:
@@ -52,7 +84,7 @@ class LineTracer:
         if self._pairing is None:
             return []
         if len(members := self._pairing.members.get(node, [])) == 1:
-            return members
+            return list(members)
         return [each for each in self._pairing.candidates.get(node, ()) if isinstance(each, Node)]
 
     def origin(self, node: Node) -> Node | None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import stringzilla
 
@@ -22,8 +22,7 @@ _RECOMPUTED_COPY = b"duplicated: "
 """A recomputed copy prints no frames, and takes those of its original."""
 
 
-@dataclass(frozen=True, slots=True)
-class Prefilter:
+class Prefilter(NamedTuple):
     """What a record must contain. With `words`, its first line must contain one of them."""
 
     pattern: re.Pattern[bytes]

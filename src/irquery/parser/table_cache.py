@@ -9,13 +9,13 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
-from hashlib import sha256
+from zlib import crc32
 
 # The tables are a pickle, so they are kept beside the byte code, which is trusted in the same way.
 # In the shared temp folder, another user of the machine could replace them.
 FOLDER = os.path.join(os.path.dirname(__file__), "__pycache__")
 
-_CHECKSUM_SIZE = sha256().digest_size
+_CHECKSUM_SIZE = 4
 
 
 def _path(name: str) -> str:
@@ -23,7 +23,7 @@ def _path(name: str) -> str:
 
 
 def _checksum(sources: bytes, tables: bytes) -> bytes:
-    return sha256(sources + tables).digest()
+    return crc32(tables, crc32(sources)).to_bytes(_CHECKSUM_SIZE, "big")
 
 
 def read(name: str, sources: bytes) -> bytes | None:

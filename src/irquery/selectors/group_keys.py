@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.model.stage import Stage
@@ -17,8 +16,7 @@ KeyValue = str | int | None
 ATTR_PREFIX = "attr:"
 
 
-@dataclass(frozen=True)
-class NodeKey:
+class NodeKey(NamedTuple):
     read: Callable[[Node], KeyValue]
     needs: tuple[str, ...] = ()
     """The kinds of data that a file must have."""

@@ -45,7 +45,10 @@ class NodeCount(KeyedSelector):
     def run(self, module: FileModule, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
         nodes = super().run(module, result)
         readers = [node_key(key).read for key in self.keys]
-        counts = Counter(tuple(read(node) for read in readers) for node in nodes)
+        if readers:
+            counts = Counter(tuple(read(node) for read in readers) for node in nodes)
+        else:
+            counts = Counter([()] * len(nodes))
         self.report_raw_keys(module, result)
         if self.gathers_words and not nodes:
             result.words = {kind: words_of(module, kind) for name, kind in KINDS.items() if name in self.given}

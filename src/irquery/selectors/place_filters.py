@@ -35,6 +35,8 @@ class AtFilter(Filter):
         return module.location_prefilter(self.lines)
 
     def test(self, node: FileNode) -> bool:
+        if node.frames and not node.graph.context.is_back_end:  # The usual case, in which they are the same.
+            return any(map(self._is_in, node.stacks))
         return any(map(self._is_in, node.true_stacks))
 
     def _is_in(self, stack: Any) -> bool:
@@ -47,8 +49,11 @@ class AtFilter(Filter):
         return f"it comes from {frame}" if frame else "it has no location"
 
     def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        for node in nodes:
+            node.parse_locations()
         kept = super().filter(module, nodes, result)
-        note_unsure_lines(nodes, result.notes.append, "doubt")
+        if module.is_back_end:
+            note_unsure_lines(nodes, result.notes.append, "doubt")
         self._verdicts.clear()
         report_raw(module, result, "annotation", self.file_names)
         matched = set(kept)

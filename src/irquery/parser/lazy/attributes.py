@@ -36,6 +36,11 @@ class Lazy:
         """Return the file and line to name when a loader meets a limit."""
         raise NotImplementedError
 
+    def _placed(self, error: IrqueryError) -> IrqueryError:
+        if error.file is None:
+            error.file, error.line = self._place()
+        return error
+
     if not TYPE_CHECKING:  # A type checker should know the declared attributes, and no others.
 
         def __getattr__(self, name):
@@ -45,9 +50,7 @@ class Lazy:
             try:
                 loader(self)
             except IrqueryError as error:
-                if error.file is None:
-                    error.file, error.line = self._place()
-                raise
+                raise self._placed(error) from None
             return object.__getattribute__(self, name)
 
 

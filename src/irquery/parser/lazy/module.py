@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -111,6 +111,10 @@ class FileModule(Module, LazyOnce):
         """Return a value that is equal for two files that differ at most in their scope lines."""
         return prefilters.without_scope_lines(self.document.data)
 
+    def _content_key(self) -> Hashable:
+        entry = re.search(syntax.ENTRY_NAME, self.document.header_text)
+        return entry and entry[1], b"\n".join(node.text_without_attributes() for node in self.records())
+
     def release(self) -> None:
         """Free the file's memory now. Nodes and graphs refer to each other, so it would be freed late."""
         for graph in self.blocks:
@@ -171,7 +175,7 @@ class FileModule(Module, LazyOnce):
     def _load_tracer(self) -> None:
         from irquery.origins.tracer import LineTracer
 
-        self.tracer = LineTracer(self, self.is_back_end, self._read_front_end)
+        self.tracer = LineTracer(self, self.is_back_end, self._read_front_end, self._content_key)
 
     @loads("has_whole_stacks")
     def _load_stack_depth(self) -> None:
@@ -192,6 +196,8 @@ class FileModule(Module, LazyOnce):
     def _load_unparsed(self) -> None:
         for graph in self.blocks:
             _ = graph.heading
+            for node in graph.records:
+                node.parse_first_line()
             for node in graph.records:
                 node.parse_all()
         Header(self.document, self.document.scan.epilogue)

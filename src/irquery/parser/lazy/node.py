@@ -7,6 +7,7 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, Protocol
 
+from irquery.errors import IrqueryError
 from irquery.model import traversal
 from irquery.model.graph import CALL, Graph, Input, Node, Parameter, Primitive
 from irquery.model.types import DeviceType, Type
@@ -32,6 +33,7 @@ class NodeContext(Protocol):
 
     document: Document
     has_whole_stacks: bool
+    is_back_end: bool
     originals: dict[Node, Node]
 
     resolve: Callable[[FileNode, Ref, Callable[[], str], int | None], Input]
@@ -87,6 +89,12 @@ class FileNode(Node, Lazy):
         call = self.call[0]
         return not isinstance(call, Raw) and any(type(each) is Ref and each.text == text for each in call.operands)
 
+    def text_without_attributes(self) -> bytes:
+        """Return the call, the inferred types, the scope and the locations, as printed."""
+        found = self.annotations
+        parts = [self.annotation_part(span) for span in (*found.type_lines[:1], found.locations)]
+        return b"\n".join([self.call_text, (self.scope or "").encode(), *parts])
+
     def is_first_line_cut(self) -> bool:
         """Whether the line ends inside its call or its attributes, as when a tool shortened long lines."""
         line = self.graph.context.document.data[self.start : self.head_end]
@@ -98,7 +106,22 @@ class FileNode(Node, Lazy):
 
     def parse_all(self) -> None:
         """Parse every part, so that the document knows of all that is unreadable."""
-        _ = self.inputs, self.attr_groups, self.device_inputs, self.frames
+        try:  # Calling the loaders is quicker than reading the empty fields.
+            self.parse_locations()
+            self._load_types()
+            self._load_call()
+            self._load_inputs()
+            self._load_attrs()
+            self._load_device_types()
+        except IrqueryError as error:
+            raise self._placed(error) from None
+
+    def parse_locations(self) -> None:
+        try:
+            self._load_annotations()
+            self._load_stacks()
+        except IrqueryError as error:
+            raise self._placed(error) from None
 
     def first_line_part(self, span: slice) -> bytes:
         return self.graph.context.document.data[self.start + span.start : self.start + span.stop]
@@ -138,9 +161,12 @@ class FileNode(Node, Lazy):
         self.text = decode(self.graph.context.document.data[self.start : self.end]).rstrip()
 
     @loads("layout", "groups_span", "call_text", "id")
-    def _load_first_line(self) -> None:
+    def parse_first_line(self) -> None:
         text = self.graph.context.document.data[self.start : self.head_end]
-        layout, self.groups_span = find_node_line(self.graph.dialect, text)
+        try:
+            layout, self.groups_span = find_node_line(self.graph.dialect, text)
+        except IrqueryError as error:
+            raise self._placed(error) from None
         self.layout = layout
         self.call_text = text[layout.owner] + text[layout.call]
         self.id = text[layout.id].decode() or None
