@@ -1,8 +1,9 @@
 import os
+import shutil
 
 import pytest
 
-from support import FIXTURES
+from support import FIXTURES, run
 
 
 @pytest.fixture(autouse=True)
@@ -17,3 +18,35 @@ def pytest_runtest_makereport():
     report = (yield).get_result()
     if report.skipped and os.environ.get("IRQUERY_NO_SKIPS"):
         report.outcome = "failed"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if chromium is None:
+        pytest.skip("there is no Chromium to open the page in")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        options = ["--disable-background-networking"]
+        yield playwright.chromium.launch(executable_path=chromium, args=options, chromium_sandbox=False)
+
+
+@pytest.fixture
+def view(browser, tmp_path):
+    """Opens the page of a dump. Afterwards, it must have had no error and asked for nothing but itself."""
+    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    troubles = []
+    context.on("request", lambda request: request.url.endswith("/page.html") or troubles.append(request.url))
+    context.on("console", lambda message: troubles.append(message.text))
+    context.on("weberror", lambda error: troubles.append(error.error))
+
+    def open_page(*arguments, status=0, fragment=""):
+        assert run("view -o", tmp_path / "page.html", *arguments).status == status
+        page = context.new_page()
+        page.set_default_timeout(20_000)
+        page.goto((tmp_path / "page.html").as_uri() + fragment)
+        page.wait_for_selector(".stage")
+        return page
+
+    yield open_page
+    context.close()
+    assert troubles == []

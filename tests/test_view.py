@@ -1,57 +1,13 @@
 """`view`: the page, clicked through in a real Chromium."""
 
 import os
-import shutil
 
 import pytest
 
 import irquery
 
+from browser import ops, stage_counts, texts
 from support import FIXTURES, LENET, VALIDATE, T, chain, error_of, ir, run, write
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if chromium is None:
-        pytest.skip("there is no Chromium to open the page in")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        options = ["--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=chromium, args=options, chromium_sandbox=False)
-
-
-@pytest.fixture
-def view(browser, tmp_path):
-    """Opens the page of a dump. Afterwards, it must have had no error and asked for nothing but itself."""
-    context = browser.new_context(viewport={"width": 1440, "height": 900})
-    troubles = []
-    context.on("request", lambda request: request.url.endswith("/page.html") or troubles.append(request.url))
-    context.on("console", lambda message: troubles.append(message.text))
-    context.on("weberror", lambda error: troubles.append(error.error))
-
-    def open_page(*arguments, status=0, fragment=""):
-        assert run("view -o", tmp_path / "page.html", *arguments).status == status
-        page = context.new_page()
-        page.set_default_timeout(20_000)
-        page.goto((tmp_path / "page.html").as_uri() + fragment)
-        page.wait_for_selector(".stage")
-        return page
-
-    yield open_page
-    context.close()
-    assert troubles == []
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def ops(page):
-    return [text.partition(" = ")[2].partition("(")[0] for text in texts(page, ".row .call")]
-
-
-def stage_counts(page):
-    return list(zip(texts(page, ".stage .name"), texts(page, ".stage .count"), strict=True))
 
 
 def test_a_line_lists_its_nodes_and_a_node_shows_its_line_and_stack(view):
