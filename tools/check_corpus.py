@@ -10,10 +10,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-# `check` must report each of these files.
+# `check` must report each of these files and folders.
 DAMAGED = {
     "made_up/syntax/cut200.ir",  # Every line is cut at 200 characters.
     "made_up/syntax/unknown_line.ir",
+    "made_up/syntax/bigshape.ir",  # These two are past a limit.
+    "made_up/syntax/rep_many.ir",
+    "made_up/folders/gz_rank/rank_1/30_validate_0031.ir.gz",
+    "made_up/folders/skipped/after.ir",
+    "made_up/folders/killed",  # These two folders hold files of two runs.
+    "made_up/folders/stale",
 }
 
 
@@ -24,7 +30,8 @@ def check(folder):
     records = {Path(record["file"]): record for record in map(json.loads, done.stdout.splitlines())}
     errors = []
     if done.returncode not in (0, 1):
-        errors = done.stderr.splitlines() or [f"{folder}: exit {done.returncode}"]
+        errors = [line for line in done.stderr.splitlines() if not line.startswith("warning: ")]
+        errors = errors or [f"{folder}: exit {done.returncode}"]
     return records, errors
 
 
