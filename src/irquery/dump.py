@@ -224,12 +224,19 @@ class Dump:
 
         return export_lines(self._selection, format, selectors)
 
-    def view(self, file: Path, source_root: Path | None = None) -> None:
-        """Write one offline HTML page of all stages. Whole source files are taken only from `source_root`."""
+    def view(self, file: Path, source_root: Path | None = None, *, profile: Path | None = None) -> None:
+        """Write one offline HTML page of all stages. Whole source files are taken only from `source_root`.
+
+        `profile` is a folder or a table of the profiler. It adds the time of each line.
+        """
         from irquery.output.html.page import page_text
         from irquery.output.html.payload import gather_payload
 
-        payload, incomplete = gather_payload(self._selection, None if source_root is None else os.fspath(source_root))
+        payload, incomplete = gather_payload(
+            self._selection,
+            None if source_root is None else os.fspath(source_root),
+            None if profile is None else os.fspath(profile),
+        )
         self._write(file, [page_text(payload)])
         if incomplete:
             raise incomplete

@@ -13,12 +13,13 @@ from irquery.commands.console import Console
 @shared.paths
 @click.option("-o", "--output", metavar="FILE", required=True, type=click.Path(readable=False), help="Write to FILE.")
 @click.option("--source-root", metavar="DIR", type=click.Path(), help="Put whole source files from DIR in the page.")
+@click.option("--profile", metavar="PATH", help="Add the times from this folder or table of the profiler.")
 @shared.choice
 @shared.quiet
 def command(paths: tuple[str, ...], output: str, source_root: str | None, **options: Any) -> None:
     """Write one HTML file that opens from disk, makes no request, and can be attached to a bug report.
 
-    It shows your source with each line's nodes, what each pass changed, and the graph around a
+    It shows your source with each line's nodes or cost, what each pass changed, and the graph around a
     node. Without --source-root it holds only the source lines that the dump quotes.
 
     \b
@@ -26,6 +27,6 @@ def command(paths: tuple[str, ...], output: str, source_root: str | None, **opti
       irquery view dump/ -o report.html --source-root .
     """
     gc.set_threshold(5_000_000)  # Collect garbage rarely: almost every object is needed until the page is written.
-    shared.open_dump(paths, options).view(output, source_root)
+    shared.open_dump(paths, options).view(output, source_root, profile=options["profile"])
     if output != "-" and not Console.current().is_quiet:
         Console.current().say("wrote", output)

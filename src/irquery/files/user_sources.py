@@ -52,4 +52,6 @@ class SourceRoot:
 
 
 def _has_line(lines: list[str], number: int, text: str | None) -> bool:
-    return 0 < number <= len(lines) and (text is None or lines[number - 1].strip() == text.strip())
+    if number < 1:  # Old releases print 0 or -1 for code that has no line.
+        return True
+    return number <= len(lines) and (not text or lines[number - 1].strip() == text.strip())

@@ -11,7 +11,7 @@ from string import Template
 from typing import Any
 
 # The scripts are joined into one module, so each can use what the earlier ones declare.
-_SCRIPTS = ("dom", "data", "state", "passes", "source", "nodes", "details", "graph", "main")
+_SCRIPTS = ("dom", "data", "state", "passes", "bars", "source", "nodes", "details", "graph", "main")
 
 
 def _asset(name: str) -> str:

@@ -15,9 +15,12 @@ from irquery.files.stage_selection import ALL, StageSelection
 from irquery.files.user_sources import SourceRoot
 from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.output.html.snapshots import Renaming, take_renaming, take_snapshot
+from irquery.output.html.source_files import source_files
 from irquery.output.html.store import Store
+from irquery.output.html.times import time_tables
 from irquery.output.text.explanations import explanation_lines
 from irquery.output.text.reports import stage_labels, unit_titles
+from irquery.queries.cost.profile import kernel_times
 from irquery.queries.diff.stage_history import UNCHANGED, Describe, history
 from irquery.queries.explain.explain import explain_all
 from irquery.wording import listing
@@ -37,20 +40,6 @@ def _explanation(selection: StageSelection, stage: Stage) -> list[Any]:
     return []
 
 
-def _files(selection: StageSelection, store: Store, root: SourceRoot | None) -> list[dict[str, Any]]:
-    files = []
-    for path, quoted in sorted(store.quoted.items()):
-        whole = None
-        try:
-            whole = root.read(path, quoted) if root and path in store.user_paths else None
-        except IrqueryError as error:
-            selection.notify(Note("warning", f"{error}, so the page has only the lines that the dump quotes"))
-        lines = list(enumerate(whole, 1)) if whole else sorted(quoted.items())
-        places = [(number, text or "", store.places.get((path, number))) for number, text in lines]
-        files.append({"path": path, "isLibrary": path not in store.user_paths, "isWhole": bool(whole), "lines": places})
-    return files
-
-
 def _stages(
     selection: StageSelection, store: Store, snapshots: Iterable[tuple[Stage, Any]]
 ) -> dict[Stage, dict[str, Any]]:
@@ -61,7 +50,7 @@ def _stages(
         record = records[stage] = {"file": stage.file, "changes": []}
         if snapshot != UNCHANGED:
             last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
-            graph, record["changes"] = store.add(last), last.changes
+            graph, record["changes"] = store.add(last, stage), last.changes
             if last.failed is not None:
                 record["failure"] = {"row": last.failed, "lines": _explanation(selection, stage)}
         record["graph"] = graph
@@ -93,7 +82,9 @@ def _initial_stage(selection: StageSelection, records: dict[Stage, dict[str, Any
     return priorities.index(max(priorities))
 
 
-def gather_payload(selection: StageSelection, source_root: str | None) -> tuple[dict[str, Any], IncompleteError | None]:
+def gather_payload(
+    selection: StageSelection, source_root: str | None, profile: str | None = None
+) -> tuple[dict[str, Any], IncompleteError | None]:
     """Return the page's data, and the error to raise once it is written if some input was read only in part."""
     root = None if source_root is None else SourceRoot(source_root)
     notes: list[Note] = []
@@ -104,6 +95,7 @@ def gather_payload(selection: StageSelection, source_root: str | None) -> tuple[
         forward_note(note)
 
     selection = selection.changed(notify=notify)
+    times = None if profile is None else kernel_times(selection, profile)
     collector, store, incomplete = ResultCollector(selection), Store(selection.user_code), None
     records = _stages(
         selection, store, history(collector, selection.choose(ALL), Describe(take_snapshot, take_renaming))
@@ -113,7 +105,7 @@ def gather_payload(selection: StageSelection, source_root: str | None) -> tuple[
     except IncompleteError as error:
         incomplete = error
     finals = set(selection.final_graphs())
-    files = _files(selection, store, root)  # This can add notes, so it comes before the warnings are listed.
+    files = source_files(store.quotes, store.places, store.user_paths, root, notify)  # This can add warnings.
     warnings = [note.text for note in notes if note.kind not in ("read", "note")]
     if incomplete:
         warnings += str(incomplete).split("\n")
@@ -125,6 +117,7 @@ def gather_payload(selection: StageSelection, source_root: str | None) -> tuple[
         "opening": _initial_stage(selection, records),
         "finals": [number for number, stage in enumerate(records) if stage in finals],
         "files": files,
+        "times": None if times is None else time_tables(times, list(records)),
         "warnings": warnings,
     }
     return payload | store.tables(), incomplete

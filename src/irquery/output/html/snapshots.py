@@ -11,7 +11,7 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import NAMES, short_name
 from irquery.model.full_names import is_gradient_scope, last_segment
-from irquery.model.graph import CALL, ID_ATTRS, Graph, Module, Node, Parameter
+from irquery.model.graph import CALL, ID_ATTRS, Graph, Module, Node, Parameter, show_input
 from irquery.model.locations import Frame, Stack
 from irquery.model.traversal import producers
 from irquery.model.types import Type, show_shape
@@ -21,6 +21,7 @@ from irquery.output.text.nodes import call_text, marks_text
 from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import FileModule
+from irquery.queries.cost.rows import cost_frame, node_cost
 from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.explain.names import best_name
 from irquery.selectors.line_notes import note_short_stacks
@@ -33,10 +34,16 @@ _MAX_TEXT_LENGTH = 400
 class Origin(NamedTuple):
     """Where a node comes from."""
 
-    user_frame: Frame | None = None
+    frame: Frame | None = None
+    """The line for which its cost counts."""
     own: Stack = ()
     fused: tuple[Stack, ...] = ()
     forward: tuple[Stack, ...] = ()
+    member_frames: tuple[Frame, ...] = ()
+    members: tuple[tuple[str, Frame | None], ...] = ()
+    """For a fused kernel, the operator and the line of each member."""
+    is_near: bool = False
+    is_unsure: bool = False
 
 
 class Row(NamedTuple):
@@ -53,6 +60,10 @@ class Row(NamedTuple):
     scope: str | None = None
     kernel: str | None = None
     origin: Origin = Origin()
+    cost: tuple[int, int, int, int] = (0, 0, 0, 0)
+    """The FLOPs, 1 if they are unknown, the bytes, and 1 if some of them are unknown."""
+    inputs: tuple[str, ...] = ()
+    """The inputs in full, if `text` cuts them."""
 
 
 class Snapshot(NamedTuple):
@@ -108,9 +119,11 @@ def _missing_data(module: FileModule, kinds: Sequence[str]) -> dict[str, bool]:
 class _RowBuilder:
     """Builds rows. The parser returns the same object for the same text, so results are cached by `id`."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: Module) -> None:
+        self._has_lines = any(any(node.true_stacks) for node in module.nodes)
+        self._costs: dict[tuple[str, int, int], tuple[int, int, int, int]] = {}
         self._groups: dict[int, tuple[tuple[str, str], ...]] = {}
-        self._origins: dict[tuple[int, ...], Origin] = {}
+        self._origins: dict[tuple[object, ...], Origin] = {}
 
     def _group(self, group: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
         if id(group) not in self._groups:
@@ -119,11 +132,32 @@ class _RowBuilder:
         return self._groups[id(group)]
 
     def _origin(self, node: Node) -> Origin:
-        stacks = node.true_stacks
-        key = id(stacks.own), *map(id, stacks.fused), 0, *map(id, stacks.forward)
+        stacks, members, is_unsure = node.true_stacks, node.members, node.is_line_unsure
+        near = None if stacks.own or not self._has_lines else node.near_frame
+        key = near, members, is_unsure, id(stacks.own), *map(id, stacks.fused), 0, *map(id, stacks.forward)
         if key not in self._origins:
-            self._origins[key] = Origin(node.user_frame, stacks.own, stacks.fused, stacks.forward)
+            self._origins[key] = Origin(
+                cost_frame(node),
+                stacks.own,
+                stacks.fused,
+                stacks.forward,
+                node.member_frames,
+                tuple((member.op, member.user_frame) for member in members),
+                near is not None,
+                is_unsure,
+            )
         return self._origins[key]
+
+    def _cost(self, node: Node) -> tuple[int, int, int, int]:
+        key = node.op, id(node.type), id(node.input_types)
+        if key in self._costs:
+            return self._costs[key]
+        cost = node_cost(node, {})
+        figures = cost.flops, cost.unknown_flops, cost.bytes, cost.unknown_bytes
+        # FLOPs can also depend on constant inputs, and the size of a tuple on the nodes that take its items.
+        if not cost.flops and not cost.unknown_flops and not (node.type and node.type.elements):
+            self._costs[key] = figures
+        return figures
 
     def of(self, value: Node | Parameter) -> Row:
         if isinstance(value, Parameter):
@@ -138,8 +172,9 @@ class _RowBuilder:
                 (),
                 devices,
             )
+        text = call_text(value, _MAX_TEXT_LENGTH)
         return Row(
-            call_text(value, _MAX_TEXT_LENGTH),
+            text,
             _title(value),
             value.op,
             _type(value.type),
@@ -150,6 +185,8 @@ class _RowBuilder:
             value.scope,
             _kernel(value),
             self._origin(value),
+            self._cost(value),
+            tuple(show_input(each, value.graph) for each in value.inputs) if "..." in text else (),
         )
 
 
@@ -182,7 +219,7 @@ def take_snapshot(
     module: FileModule, before: FileModule | None, changes: Sequence[Change], result: FileResult
 ) -> Snapshot:
     rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
-    columns = list(zip(*map(_RowBuilder().of, rows), strict=True)) or [()] * len(Row._fields)
+    columns = list(zip(*map(_RowBuilder(module).of, rows), strict=True)) or [()] * len(Row._fields)
     lacks = _missing_data(module, ("locations", "scopes", "full names", "types"))
     listed = [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
     return Snapshot(

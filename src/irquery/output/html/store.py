@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from irquery.model.locations import Stack, user_frames
+from irquery.model.locations import Frame, Stack, user_frames
+from irquery.model.stage import Stage
 from irquery.output.html.snapshots import Origin, Row, Snapshot
+from irquery.output.html.source_files import Quotes
 
 
 class Numbers(dict[Any, int]):
@@ -18,6 +20,13 @@ class Numbers(dict[Any, int]):
         return number
 
 
+def _stacks_of(origins: Iterable[Origin]) -> Iterator[Stack]:
+    for origin in origins:
+        yield from (origin.own, *origin.fused, *origin.forward, origin.member_frames)
+        if origin.frame:
+            yield (origin.frame,)
+
+
 class Store:
     def __init__(self, user_code: Sequence[str]) -> None:
         self.user_code = user_code
@@ -25,17 +34,13 @@ class Store:
         self.columns = Numbers()
         self.places = Numbers()
         """A number for each (path, line)."""
-        self.quoted: dict[str, dict[int, str | None]] = {}
-        """The source lines that the dump names, by path."""
+        self.quotes = Quotes()
         self.user_paths: dict[str, None] = {}
         self._stacks = Numbers()
         self._known: dict[int, tuple[Stack, int]] = {}
 
     def _stack(self, stack: Stack) -> int:
         if id(stack) not in self._known:
-            for frame in stack:
-                lines = self.quoted.setdefault(frame.path, {})
-                lines[frame.line] = lines.get(frame.line) or frame.text
             yours = user_frames(stack, self.user_code)
             self.user_paths.update({frame.path: None for frame in yours})
             main = yours[-1] if yours else None
@@ -45,14 +50,20 @@ class Store:
             self._known[id(stack)] = stack, self._stacks[shown, main and self.places[main[:2]]]
         return self._known[id(stack)][1]
 
+    def _place(self, frame: Frame | None) -> int | None:
+        return self.places[frame[:2]] if frame else None
+
     def _origin(self, origin: Origin) -> Hashable:
         titled = [("Call stack", origin.own)]
         titled += [("Fused from", stack) for stack in origin.fused]
         titled += [("Gradient of", stack) for stack in origin.forward]
         stacks = tuple((title, self._stack(stack)) for title, stack in titled if stack)
-        return origin.user_frame and self.places[origin.user_frame[:2]], stacks
+        member_places = tuple(map(self._place, origin.member_frames))
+        members = tuple((op, self._place(frame)) for op, frame in origin.members)
+        self.user_paths.update({frame.path: None for frame in origin.member_frames})
+        return self._place(origin.frame), stacks, member_places, members, origin.is_near, origin.is_unsure
 
-    def add(self, snapshot: Snapshot) -> dict[str, Any]:
+    def add(self, snapshot: Snapshot, stage: Stage) -> dict[str, Any]:
         """Store a stage's columns, and return what refers to them."""
         origins = {id(origin): origin for origin in snapshot.columns["origin"]}
         keys = {identity: self._origin(origin) for identity, origin in origins.items()}
@@ -61,6 +72,7 @@ class Store:
         numbered |= {"line": snapshot.lines, "sources": snapshot.sources}  # type: ignore[dict-item]
         return {
             "nodeCount": snapshot.node_count,
+            "quotes": self.quotes.add(stage.unit, _stacks_of(origins.values())),
             "columns": {field: self.columns[column] for field, column in numbered.items()},
             "lacks": [kind for kind, is_lacking in snapshot.lacks.items() if is_lacking],
             "notes": [note.text for note in snapshot.notes],
@@ -84,7 +96,7 @@ class Store:
     def tables(self) -> dict[str, Any]:
         stacks = list(self._stacks)
         # As with `--at`, a node belongs to each line on which a frame of one of its stacks starts.
-        at = [sorted({place for _, n in titled for place in stacks[n][0]}) for _, titled in self.values["origin"]]
+        at = [sorted({place for _, n in titled for place in stacks[n][0]}) for _, titled, *_ in self.values["origin"]]
         return {
             "values": {field: list(values) for field, values in self.values.items()},
             "columns": list(self.columns),

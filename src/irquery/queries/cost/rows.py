@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from irquery.model.graph import Node
+from irquery.model.locations import Frame
 from irquery.queries.cost.flops import flops
 from irquery.queries.cost.memory import new_bytes
 from irquery.queries.count import Key
@@ -41,6 +42,11 @@ def node_cost(node: Node, saved: Mapping[Node, int]) -> Cost:
         unknown_flops=int(work is None),
         unknown_bytes=int(None in sizes),
     )
+
+
+def cost_frame(node: Node) -> Frame | None:
+    """Return the one line for which the cost of a node counts."""
+    return node.user_frame or next(iter(node.member_frames), None) or node.near_frame
 
 
 def total(costs: list[Cost], key: Key = None) -> Cost:

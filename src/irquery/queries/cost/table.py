@@ -13,14 +13,13 @@ from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import layer_of
 from irquery.model.graph import Node
-from irquery.model.locations import Frame
 from irquery.model.stage import BACK_END
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.cost.flops import lacks_formula
 from irquery.queries.cost.memory import CONTROL_OPS, saved_bytes
 from irquery.queries.cost.profile import kernel_times
-from irquery.queries.cost.rows import Cost, node_cost, total
+from irquery.queries.cost.rows import Cost, cost_frame, node_cost, total
 from irquery.queries.cost.scopes import has_shared_scopes, true_scope
 from irquery.queries.cost.time_rows import NOT_FOUND, selected_kernels, time_not_found
 from irquery.queries.count import Key
@@ -57,7 +56,7 @@ class _FileCost(KeyedSelector):
 
     def place(self, node: Node, scoped: Node) -> tuple[tuple[KeyValue, ...], str | None]:
         """Return the values of the keys for a node, and its source text. The scope is that of `scoped`."""
-        frame = _line_of(node) if "line" in self.keys else None
+        frame = cost_frame(node) if "line" in self.keys else None
         values: list[KeyValue] = []
         for name in self.keys:
             if name == "line":
@@ -68,10 +67,6 @@ class _FileCost(KeyedSelector):
             else:
                 values.append(node_key(name).read(node))
         return tuple(values), frame.text.strip() if frame and frame.text else None
-
-
-def _line_of(node: Node) -> Frame | None:
-    return node.user_frame or next(iter(node.member_frames), None) or node.near_frame
 
 
 def _notes(module: FileModule, costs: Mapping[Node, Cost]) -> Iterator[Note]:

@@ -10,19 +10,26 @@ data.files.forEach((file, number) => {
   let length = 1;
   while (length < parts.length && isTaken(parts.slice(-length).join("/"))) length++;
   file.label = parts.slice(-length).join("/");
-  for (const [line, text, place] of file.lines) {
-    if (place !== null) places[place] = { file: number, line, text, label: `${file.label}:${line}`, isLibrary: file.isLibrary };
-  }
+  for (const [line, place] of file.places) places[place] = { file: number, line, label: `${file.label}:${line}`, isLibrary: file.isLibrary };
 });
 
 const column = (graph, field) => data.columns[graph.columns[field]];
 const cell = (graph, field, row) => data.values[field][column(graph, field)[row]];
 const rowCount = (graph) => column(graph, "line").length;
 
-// The user's innermost line of a row, or else its innermost.
+// The user's line of a row, which may be a near line, or else its innermost line.
 function placeOf(graph, row) {
   const [user, stacks] = cell(graph, "origin", row);
   return user ?? (stacks.length ? data.stacks[stacks[0][1]][0].at(-1) : null);
+}
+
+// The place of a row as the commands show it: a line, the lines of a fused kernel's members, or a near line.
+function placeText(graph, row) {
+  const [, , memberPlaces, , isNear, isUnsure] = cell(graph, "origin", row);
+  const shown = (memberPlaces.length > 1 ? memberPlaces : [placeOf(graph, row)]).map((place) => places[place]);
+  if (!shown[0]) return "";
+  const labels = shown.map((place, index) => (place.file === shown[index - 1]?.file ? place.line : place.label));
+  return `${isNear ? "near " : ""}${labels.join(", ")}${isUnsure ? "?" : ""}`;
 }
 
 const producersOf = (graph, row) => [...new Set(column(graph, "sources")[row].map((back) => row - back))];

@@ -37,7 +37,7 @@ function nodeBox(node, row, at) {
   const text = cell(graph, "text", row);
   const isParameter = row >= graph.nodeCount;
   const id = text.startsWith("%") ? text.split(" ", 1)[0] : "";
-  const lines = [cell(graph, "title", row), isParameter ? "" : `${id} ${places[placeOf(graph, row)]?.label ?? ""}`.trim()];
+  const lines = [cell(graph, "title", row), isParameter ? "" : `${id} ${placeText(graph, row)}`.trim()];
   const style = `${row === node.row ? "chosen" : ""} ${isParameter ? "parameter" : ""}`;
   return box(`box-${row}`, style, at, `${text} ${cell(graph, "type", row)[0]}`, lines, () => selectRow(row, node.isRemoved));
 }

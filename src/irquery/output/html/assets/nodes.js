@@ -20,7 +20,7 @@ const isSelected = (item) => item.row === (item.kind === "removed" ? state.remov
 function nodeRow(item, index) {
   const { graph, row, kind, aspects } = item;
   const text = cell(graph, "text", row);
-  const where = [span("place", places[placeOf(graph, row)]?.label), " ", span("mark", cell(graph, "marks", row))];
+  const where = [span("place", placeText(graph, row)), " ", span("mark", cell(graph, "marks", row))];
   const above = items[index - 1];
   const opensGraph = above && cell(above.graph, "graph", above.row) !== cell(graph, "graph", row);
   const element = html(

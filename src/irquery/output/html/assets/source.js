@@ -1,43 +1,47 @@
-// One source file, with a bar for the nodes of each line at this stage.
+// One source file, with a bar for each line at this stage.
 
 let drawnSource = "";
 let shownFile = null;
 
-function countsByPlace(graph) {
-  const byOrigin = new Map();
-  column(graph, "origin").slice(0, graph.nodeCount).forEach((origin) => byOrigin.set(origin, (byOrigin.get(origin) ?? 0) + 1));
-  const counts = places.map(() => 0);
-  byOrigin.forEach((count, origin) => data.placesOfOrigin[origin].forEach((place) => (counts[place] += count)));
-  return counts;
+// A file can have been edited between two compiles. Each stage is shown with the text that it was compiled from.
+const versionOf = (file, graph) => file.versions[file.versionOfQuotes[graph.quotes]];
+
+function lineText(place, graph) {
+  const { file, line } = places[place];
+  return versionOf(data.files[file], graph).lines.find(([number]) => number === line)?.[1] ?? "";
 }
 
-// The user's file that is the innermost for the most lines.
-function busiestFile(counts) {
-  const scores = data.files.map((file) => (file.isLibrary ? 0 : 1e6) + file.lines.filter(([, , place]) => counts[place]).length);
+// The user's file that has the most lines with nodes.
+function busiestFile(graph) {
+  const { sums } = nodeBars(graph, []);
+  const scores = data.files.map((file) => (file.isLibrary ? 0 : 1e6) + file.places.filter(([, place]) => sums.has(place)).length);
   return scores.indexOf(Math.max(...scores));
 }
 
-function sourceLine([number, text, place], counts, most, isUnknown) {
-  const count = counts[place] ?? 0;
-  const meter = span("meter", place !== null && isUnknown ? "?" : count || "");
-  meter.style.setProperty("--share", `${count ? Math.max(4, (100 * count) / most) : 0}%`);
+function sourceLine([number, text, place], bars, most) {
+  const sum = place === null ? undefined : bars.sums.get(place);
+  const meter = html("span", { class: "meter", title: sum && barTitle(sum) }, place !== null && bars.whyUnknown ? "?" : barText(sum));
+  meter.style.setProperty("--share", `${sum?.value ? Math.max(4, (100 * sum.value) / most) : 0}%`);
   const parts = [meter, span("number", number), span("code", text)];
   if (place === null) return html("div", { class: "line idle", "data-line": number }, parts);
   const toggle = () => select({ line: state.line === place ? null : place, file: shownFile, node: null, removed: null, list: null });
-  return button(`line-${place}`, { class: count ? "line" : "line idle", "data-line": number, "data-place": place }, toggle, parts);
+  return button(`line-${place}`, { class: sum ? "line" : "line idle", "data-line": number, "data-place": place }, toggle, parts);
 }
 
 function drawSource(graph) {
-  const counts = (graph.countsByPlace ??= countsByPlace(graph));
+  const bars = currentBars();
   const file = data.files[shownFile];
-  const most = file.lines.reduce((most, [, , place]) => Math.max(most, counts[place] ?? 0), 1);
-  const isUnknown = graph.lacks.includes("locations");
-  const lines = file.lines.map((line, index) => [
-    index > 0 && line[0] > file.lines[index - 1][0] + 1 && html("div", { class: "gap" }),
-    sourceLine(line, counts, most, isUnknown),
-  ]);
-  fill(byId("source"), lines);
-  fill(byId("source-note"), isUnknown ? "this stage has no locations" : file.isWhole ? "" : "the lines that the dump quotes");
+  const { lines, isWhole } = versionOf(file, graph);
+  const most = lines.reduce((most, [, , place]) => Math.max(most, (place !== null && bars.sums.get(place)?.value) || 0), 0);
+  const rows = lines.map((line, index) => [index > 0 && line[0] > lines[index - 1][0] + 1 && html("div", { class: "gap" }), sourceLine(line, bars, most)]);
+  fill(byId("source"), rows.length ? rows : empty("This compile quotes no line of this file.")).classList.toggle("costs", state.bars !== null);
+  const notes = [
+    ...barNotes(bars),
+    !isWhole && "Only the lines that the dump quotes.",
+    file.versions.length > 1 && "This file differs between compiles; this is the text of the open one.",
+  ];
+  fill(byId("source-note"), notes.filter(Boolean).join(" "));
+  byId("bars").value = state.bars ?? "nodes";
   byId("file").value = shownFile;
   byId("file").title = file.path;
 }
@@ -49,8 +53,8 @@ function renderSource(hasMoved) {
   const node = selected();
   const here = node && placeOf(node.stage.graph, node.row);
   const before = shownFile;
-  shownFile = state.file ?? places[here ?? state.line]?.file ?? shownFile ?? busiestFile(countsByPlace(graph));
-  const key = `${shownFile} ${state.stage}`;
+  shownFile = state.file ?? places[here ?? state.line]?.file ?? shownFile ?? busiestFile(graph);
+  const key = `${shownFile} ${state.stage} ${state.bars} ${state.search}`;
   if (key !== drawnSource) drawSource(graph);
   drawnSource = key;
   for (const line of pane.querySelectorAll("button")) {
@@ -68,5 +72,8 @@ function listFiles() {
     return options.some(Boolean) && html("optgroup", { label }, options);
   };
   fill(byId("file"), group("Your files", false), group("Libraries", true)).hidden = !data.files.length;
+  const measures = Object.entries(MEASURES).filter(([name]) => name !== "time" || data.times);
+  fill(byId("bars"), measures.map(([name, { label }]) => html("option", { value: name }, label))).parentNode.hidden = !data.files.length;
+  byId("bars").onchange = (event) => select({ bars: event.target.value === "nodes" ? null : event.target.value });
   byId("file").onchange = (event) => select({ file: +event.target.value });
 }

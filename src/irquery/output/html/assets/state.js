@@ -17,6 +17,7 @@ function readState() {
   state.file = number("file", data.files.length);
   state.search = fragment.get("search") ?? "";
   state.list = ["changes", "parameters"].includes(fragment.get("list")) ? fragment.get("list") : null;
+  state.bars = ["flops", "bytes", data.times && "time"].find((name) => name === fragment.get("bars")) ?? null;
   state.depth = number("depth", 9) || 2;
   if (before !== `${state.line} ${state.search}`) {
     tests = [...(state.line === null ? [] : [lineTest(state.line)]), ...state.search.split(/[\s/]+/).filter(Boolean).map(wordTest)];
