@@ -20,7 +20,7 @@ def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "war
         operators = listing(list(dict.fromkeys(node.op for node in unsure)), 4)
         text = (
             f"the line of {plural(len(unsure), 'node')} ({operators}) {UNSURE_LINES} "
-            "several calls one stack, and this could not be checked against the compile's validate file"
+            "several calls one stack, and this could not be checked against the front end's last graph"
         )
         notify(Note(kind, text))
 

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from itertools import groupby
 from typing import Any
 
 from irquery import __version__
 from irquery.diagnostics import Note
-from irquery.engine.results import ResultCollector
+from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_selection import ALL, StageSelection, lanes
 from irquery.files.user_sources import SourceRoot
-from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.model.stage import Stage
+from irquery.output.html.outline import outline
 from irquery.output.html.snapshots import Renaming, take_renaming, take_snapshot
 from irquery.output.html.source_files import source_files
 from irquery.output.html.store import Store
 from irquery.output.html.times import time_tables
 from irquery.output.text.explanations import explanation_lines
-from irquery.output.text.reports import stage_labels, unit_titles
+from irquery.output.text.reports import stage_labels
 from irquery.queries.cost.profile import kernel_times
 from irquery.queries.diff.stage_history import UNCHANGED, Describe, history
 from irquery.queries.explain.explain import explain_all
@@ -40,46 +40,60 @@ def _explanation(selection: StageSelection, stage: Stage) -> list[Any]:
     return []
 
 
+def _flaw(stage: Stage, result: FileResult, graph: dict[str, Any] | None) -> tuple[str, str] | None:
+    """If the count of a stage cannot be trusted, return a short label and the reason."""
+    if result.error:
+        return "unreadable" if stage.size else "empty", result.error.message
+    if result.problems:
+        return "incomplete" if stage.size else "empty", result.problems[0].message
+    if graph and not graph["nodeCount"]:
+        return "empty", "the file has no nodes"
+    return None
+
+
+def _mark_flaws(store: Store, records: dict[Stage, dict[str, Any]], flaws: dict[Stage, tuple[str, str]]) -> None:
+    """Mark the stages that are not whole, and the stage after each, so that no pass is credited with their changes."""
+    graphs = [record["graph"] for record in records.values() if record["graph"]]
+    if not flaws or not graphs:
+        return
+    no_columns = dict.fromkeys(graphs[0]["columns"], store.columns[()])
+    no_graph = graphs[0] | {"nodeCount": 0, "columns": no_columns, "lacks": [], "notes": []}
+    for lane in lanes(list(records)):
+        for before, stage in zip([None, *lane], lane, strict=False):
+            record = records[stage]
+            if stage in flaws:
+                record["flaw"], reason = flaws[stage]
+                note = f"This stage's count and changes are unknown: {reason}"
+            elif before in flaws:
+                record["followsFlaw"] = True
+                note = "The stage before this one is not whole, so the changes of the two cannot be told apart"
+            else:
+                continue
+            graph = record["graph"] or no_graph
+            record["graph"], record["changes"] = graph | {"notes": [note, *graph["notes"]]}, None
+
+
 def _stages(
-    selection: StageSelection, store: Store, snapshots: Iterable[tuple[Stage, Any]]
+    selection: StageSelection, store: Store, snapshots: Iterable[tuple[Stage, FileResult]]
 ) -> dict[Stage, dict[str, Any]]:
     records: dict[Stage, dict[str, Any]] = {}
     last: Any = None
     graph = None
-    for stage, snapshot in snapshots:
+    flaws: dict[Stage, tuple[str, str]] = {}
+    for stage, result in snapshots:
+        snapshot = result.value
         record = records[stage] = {"file": stage.file, "changes": []}
-        if snapshot != UNCHANGED:
+        if not result.error and snapshot != UNCHANGED:
             last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
             graph, record["changes"] = store.add(last, stage), last.changes
             if last.failed is not None:
                 record["failure"] = {"row": last.failed, "lines": _explanation(selection, stage)}
-        record["graph"] = graph
+        record["graph"] = None if result.error else graph
+        if flaw := _flaw(stage, result, record["graph"]):
+            flaws[stage] = flaw
+    _mark_flaws(store, records, flaws)
     labels = stage_labels(list(records))
     return {stage: record | {"name": labels[stage]} for stage, record in records.items()}
-
-
-def _lanes(stages: list[Stage]) -> list[dict[str, Any]]:
-    lanes = [list(lane) for _, lane in groupby(enumerate(stages), lambda pair: (pair[1].unit, pair[1].lane))]
-    firsts = [lane[0][1] for lane in lanes]
-    return [
-        {
-            "compile": title,
-            "name": first.lane,
-            "isMain": first.lane in (FRONT_END, BACK_END) or first.graph_id is not None,
-            "stages": [number for number, _ in lane],
-        }
-        for first, title, lane in zip(firsts, unit_titles(firsts), lanes, strict=True)
-    ]
-
-
-def _initial_stage(selection: StageSelection, records: dict[Stage, dict[str, Any]]) -> int:
-    """Choose the stage that the page opens on: a failure, or else the largest stage that commands read by default."""
-    default_stages = set(selection.quiet().choose())
-    priorities = [
-        ("failure" in record, stage in default_stages, record["graph"]["nodeCount"])
-        for stage, record in records.items()
-    ]
-    return priorities.index(max(priorities))
 
 
 def gather_payload(
@@ -104,7 +118,6 @@ def gather_payload(
         collector.close(None)
     except IncompleteError as error:
         incomplete = error
-    finals = set(selection.final_graphs())
     files = source_files(store.quotes, store.places, store.user_paths, root, notify)  # This can add warnings.
     warnings = [note.text for note in notes if note.kind not in ("read", "note")]
     if incomplete:
@@ -113,11 +126,8 @@ def gather_payload(
         "title": listing(selection.catalog.paths, 4),
         "version": __version__,
         "stages": list(records.values()),
-        "lanes": _lanes(list(records)),
-        "opening": _initial_stage(selection, records),
-        "finals": [number for number, stage in enumerate(records) if stage in finals],
         "files": files,
         "times": None if times is None else time_tables(times, list(records)),
         "warnings": warnings,
     }
-    return payload | store.tables(), incomplete
+    return payload | outline(selection, records) | store.tables(), incomplete

@@ -48,7 +48,7 @@ class _DescribeStage(FileQuery):
         self.before, self._unscoped, self._answer = module, unscoped, answer
 
     def run(self, module: FileModule, result: FileResult) -> Any:
-        before = self.before
+        before = self.before if module.nodes and not result.problems else None
         unscoped = None
         if before and len(module.nodes) == len(before.nodes) and not module.failure:
             unscoped = module.key_without_scopes()
@@ -62,9 +62,9 @@ class _DescribeStage(FileQuery):
         return answer
 
 
-def _is_whole(result: FileResult) -> bool:
-    """Whether a stage can be compared. The missing part of a truncated file would look added or removed."""
-    return not result.error and not result.problems
+def _is_whole(result: FileResult, module: FileModule | None) -> bool:
+    """Whether a stage can be compared. The missing part of a cut or empty file would look added or removed."""
+    return not result.error and not result.problems and module is not None and bool(module.nodes)
 
 
 def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> list[FileResult]:
@@ -72,7 +72,7 @@ def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> li
     last = None
     if task.previous:
         result, last = run_on_file(FileQuery(), task.previous.file, reader.read)
-        if _is_whole(result):
+        if _is_whole(result, last):
             query.remember(last)
     results = []
     for stage in task.stages:
@@ -83,7 +83,7 @@ def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> li
             if last and last is not query.before:
                 last.release()
             result, last = run_on_file(query, stage.file, reader.read)
-            if not _is_whole(result):
+            if not _is_whole(result, last):
                 query.remember(None)
         results.append(result)
     return results
@@ -107,9 +107,13 @@ def _tasks(stages: Sequence[Stage]) -> list[Task]:
     return tasks
 
 
-def history(collector: ResultCollector, stages: Sequence[Stage], describe: Describe) -> Iterator[tuple[Stage, Any]]:
-    """Yield each stage that can be read, lane by lane, with its result from `describe` or with `UNCHANGED`."""
+def history(
+    collector: ResultCollector, stages: Sequence[Stage], describe: Describe
+) -> Iterator[tuple[Stage, FileResult]]:
+    """Yield each stage, lane by lane. Unless its result has an error, the value is from `describe`, or `UNCHANGED`."""
     work = partial(_describe_stages, describe, reader_of(collector.selection))
     for stage, result in run_tasks(collector.selection, work, _tasks(stages)):
-        if collector.add(stage, result):
-            yield stage, result.value
+        known_problems = len(collector.problems)
+        # A file that only a wildcard named, and that holds no graph, is neither a stage nor a problem.
+        if collector.add(stage, result) or len(collector.problems) > known_problems:
+            yield stage, result

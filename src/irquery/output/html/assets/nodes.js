@@ -49,7 +49,7 @@ function renderTabs(lists) {
   const stage = data.stages[state.stage];
   const isUnknown = lacking(stage.graph, tests);
   const tab = (name, ...label) => button(`tab-${name}`, { class: "tab", id: `tab-${name}`, "aria-pressed": (state.list ?? "nodes") === name }, () => select({ list: name === "nodes" ? null : name }), label);
-  const counts = changeCounts(lists.changes.map((item) => [item.kind]));
+  const counts = changeCounts(state.stage);
   fill(
     byId("tabs"),
     tab("nodes", isUnknown ? "? nodes" : plural(lists.nodes.length, "node")),

@@ -1,15 +1,47 @@
-// The stages of each lane, with a chart of the selection's count.
+// The compiles, and the stages of the open one, with a chart of the selection's count.
 
 const SIGNS = { added: "+", removed: "−", changed: "~" };
-const unfolded = new Set();
+const pinned = new Set(data.pinned);
+// The lanes and folds that the user opened (true) or closed (false), by key.
+const opened = new Map();
 let shownStages = [];
 
-function changeCounts(changes) {
-  const counts = Object.keys(SIGNS).map((kind) => [kind, changes.filter((change) => change[0] === kind).length]);
-  return counts.filter(([, count]) => count).map(([kind, count]) => span(kind, ` ${SIGNS[kind]}${count}`));
+const stagesOf = (compile) => compile.lanes.flatMap((lane) => lane.stages);
+for (const compile of data.compiles) {
+  for (const lane of compile.lanes) lane.stages.forEach((number) => Object.assign(data.stages[number], { compile, lane }));
 }
 
-function chart(lane, counts) {
+// The selection's count at a stage; null if the stage lacks the data, or if its file is not whole.
+const countAt = (number) => (data.stages[number].flaw ? null : countIn(data.stages[number].graph));
+
+// What a stage did to the selection. Parameters are not nodes, so they are counted apart.
+// `moved` is the rest of the change in the count: nodes that stay in the graph, but start or stop matching.
+function summaryOf(number) {
+  if (!summaries.has(number)) {
+    const summary = { added: 0, removed: 0, changed: 0, parameters: 0, moved: 0 };
+    if (data.stages[number].changes && countAt(number) !== null) {
+      for (const [kind, row] of selectedChanges(number)) {
+        const { graph } = data.stages[kind === "removed" ? number - 1 : number];
+        summary[row < graph.nodeCount ? kind : "parameters"]++;
+      }
+      if (countAt(number - 1) !== null) summary.moved = countAt(number) - countAt(number - 1) - summary.added + summary.removed;
+    }
+    summaries.set(number, summary);
+  }
+  return summaries.get(number);
+}
+
+function changeCounts(number) {
+  const { moved, parameters, ...counts } = summaryOf(number);
+  return [
+    ...Object.keys(SIGNS).map((kind) => counts[kind] && span(kind, ` ${SIGNS[kind]}${counts[kind]}`)),
+    moved && span("moved", ` (${moved > 0 ? SIGNS.added : SIGNS.removed}${Math.abs(moved)})`),
+    parameters && span("parameters", ` ${parameters}p`),
+  ].filter(Boolean);
+}
+
+function chart(lane) {
+  const counts = lane.stages.map(countAt);
   const most = counts.reduce((a, b) => Math.max(a, b), 1);
   const bar = (count, index) => (count ? `M${index} 32h1v${-Math.max(1, (count * 32) / most)}h-1z` : "");
   const now = lane.stages.indexOf(state.stage);
@@ -25,55 +57,101 @@ function chart(lane, counts) {
   );
 }
 
-function stageRow(number, count) {
+function stageRow(number) {
   const stage = data.stages[number];
-  if (!summaries.has(number)) summaries.set(number, html("small", {}, count === null ? [] : changeCounts(selectedChanges(number))));
   shownStages.push(number);
   return button(
     `stage-${number}`,
     { class: "stage", title: stage.file, "aria-current": number === state.stage },
     () => selectStage(number),
     span(stage.failure ? "name error" : "name", stage.name),
-    summaries.get(number),
-    span("count", count ?? "?"),
+    html("small", {}, stage.flaw ? span("flaw error", stage.flaw) : changeCounts(number), stage.followsFlaw && span("flaw warning", "not compared")),
+    span("count", countAt(number) ?? "?"),
   );
 }
 
-function laneRows(lane, counts) {
-  const isQuiet = (number, index) => number !== state.stage && number !== data.opening && !unfolded.has(number) && data.stages[number].changes?.length === 0 && counts[index] === counts[index - 1];
-  const rows = [];
-  for (let index = 0; index < counts.length; ) {
-    let end = index;
-    while (end < counts.length && isQuiet(lane.stages[end], end)) end++;
-    const run = lane.stages.slice(index, end);
-    if (run.length) {
-      const unfold = () => (run.forEach((number) => unfolded.add(number)), render());
-      const title = run.map((number) => data.stages[number].name).join(", ");
-      rows.push(button(`stage-${run[0]}`, { class: "stage fold", title }, unfold, `▸ ${run.length} unchanged`));
-    } else rows.push(stageRow(lane.stages[index], counts[index]));
-    index += run.length || 1;
+// A row that opens and closes some stages. The selected stage and the pinned ones are shown even when it is closed.
+function foldable(key, attributes, isOpenAtFirst, label, stages, openRows) {
+  const isOpen = opened.get(key) ?? isOpenAtFirst;
+  const toggle = () => {
+    opened.set(key, !isOpen);
+    render();
+  };
+  return [
+    button(key, { ...attributes, "aria-expanded": isOpen }, toggle, isOpen ? "▾ " : "▸ ", label),
+    isOpen ? openRows() : stages.filter((number) => number === state.stage || pinned.has(number)).map(stageRow),
+  ];
+}
+
+// Whether a stage did nothing to the selection, or lacks the same data as the stage before it.
+function isQuiet(number) {
+  if (pinned.has(number) || !data.stages[number].changes) return false;
+  return countAt(number) === countAt(number - 1) && !Object.values(summaryOf(number)).some(Boolean);
+}
+
+function stageRows(lane) {
+  const runs = [];
+  for (const number of lane.stages) {
+    if (isQuiet(number) && runs.length && isQuiet(runs.at(-1)[0])) runs.at(-1).push(number);
+    else runs.push([number]);
   }
-  return rows;
+  return runs.map((run) => {
+    if (run.length === 1) return stageRow(run[0]);
+    const label = `${run.length} ${countAt(run[0]) === null ? "more that lack the data" : "unchanged"}`;
+    const title = run.map((number) => data.stages[number].name).join(", ");
+    return foldable(`fold-${run[0]}`, { class: "stage fold", title }, false, label, run, () => run.map(stageRow));
+  });
+}
+
+function laneRows(lane) {
+  if (lane.stages.length === 1) return [html("div", { class: "lane-title", title: lane.name }, lane.name), stageRow(lane.stages[0])];
+  const isOpenAtFirst = lane.isMain || lane.stages.includes(state.stage);
+  return foldable(`lane-${lane.stages[0]}`, { class: "lane-title", title: lane.name }, isOpenAtFirst, lane.name, lane.stages, () => [chart(lane), stageRows(lane)]);
+}
+
+function compileRow(compile, index) {
+  const stage = data.stages[compile.opening];
+  const open = () => select({ stage: compile.opening, node: stage.failure?.row ?? null, removed: null, list: null });
+  const hasFlaw = stagesOf(compile).some((number) => data.stages[number].flaw);
+  return button(
+    `compile-${index}`,
+    { class: "compile", title: `${compile.title}: ${compile.call}`, "aria-current": compile === data.stages[state.stage].compile },
+    open,
+    span("strong", compile.title, stage.failure && span("error", " failed"), hasFlaw && span("warning", " incomplete")),
+    html("span", { class: "total", title: `Nodes at ${stage.name}` }, countAt(compile.opening) ?? "?"),
+    span("signature", compile.call),
+  );
 }
 
 function renderPasses(hasMoved) {
+  const { compile, lane } = data.stages[state.stage];
   shownStages = [];
-  const parts = data.lanes.map((lane, index) => {
-    const counts = lane.stages.map((number) => countIn(data.stages[number].graph));
-    const isOpen = lane.isMain || lane.stages.length === 1 || lane.stages.includes(state.stage);
-    const title = isOpen ? lane.name : `▸ ${lane.name}`;
-    return [
-      lane.compile !== data.lanes[index - 1]?.compile && html("h3", { title: lane.compile }, lane.compile),
-      (lane.isMain || counts.length > 1) && button(`lane-${index}`, { class: isOpen ? "lane-title" : "lane-title closed", title: lane.name }, () => selectStage(lane.stages[0]), title),
-      isOpen && [counts.length > 1 && chart(lane, counts), laneRows(lane, counts)],
-    ];
-  });
   fill(byId("counting"), tests.length ? `counting ${tests.map((test) => test.label).join(", ")}` : "counting all nodes");
-  fill(byId("passes"), parts);
-  if (hasMoved) reveal(byId("passes"), byId("passes").querySelector('[aria-current="true"]'));
+  fill(byId("compiles"), data.compiles.map(compileRow));
+  fill(byId("passes"), compile.lanes.map(laneRows));
+  fill(byId("compile-name"), span("strong", compile.title), ` · ${lane.name} · ${compile.call}`).title = plain(`${compile.title}: ${compile.call}`);
+  if (!hasMoved) return;
+  for (const pane of [byId("compiles"), byId("passes")]) reveal(pane, pane.querySelector('[aria-current="true"]'));
 }
 
+// After the last stage of a compile comes the first stage of the next one.
 function stepStage(step) {
-  const number = shownStages[shownStages.indexOf(state.stage) + step];
+  const neighbour = data.compiles[data.compiles.indexOf(data.stages[state.stage].compile) + step];
+  const number = shownStages[shownStages.indexOf(state.stage) + step] ?? (neighbour && stagesOf(neighbour).at(step > 0 ? 0 : -1));
   if (number !== undefined) selectStage(number);
+}
+
+// The stage in which to show a line: this one, unless the line has nodes only in other compiles. This rank is tried first.
+function stageForLine(place) {
+  const test = lineTest(place);
+  const hasLine = (number) => {
+    const { graph } = data.stages[number];
+    const passes = passing(graph, [test]);
+    return column(graph, "line").some((_, row) => passes(row));
+  };
+  const here = data.stages[state.stage].compile;
+  if (hasLine(state.stage) || stagesOf(here).some(hasLine)) return state.stage;
+  const sameRank = data.compiles.filter((compile) => String(compile.rank) === String(here.rank));
+  const others = [...new Set([...sameRank, ...data.compiles])];
+  return others.flatMap((compile) => [compile.opening, ...stagesOf(compile)]).find(hasLine) ?? state.stage;
 }

@@ -24,7 +24,7 @@ function sourceLine([number, text, place], bars, most) {
   meter.style.setProperty("--share", `${sum?.value ? Math.max(4, (100 * sum.value) / most) : 0}%`);
   const parts = [meter, span("number", number), span("code", text)];
   if (place === null) return html("div", { class: "line idle", "data-line": number }, parts);
-  const toggle = () => select({ line: state.line === place ? null : place, file: shownFile, node: null, removed: null, list: null });
+  const toggle = () => select({ line: state.line === place ? null : place, stage: state.line === place ? state.stage : stageForLine(place), file: shownFile, node: null, removed: null, list: null });
   return button(`line-${place}`, { class: sum ? "line" : "line idle", "data-line": number, "data-place": place }, toggle, parts);
 }
 

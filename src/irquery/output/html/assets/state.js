@@ -42,7 +42,7 @@ const selectRow = (row, isRemoved, isStep) => select({ node: isRemoved ? null : 
 
 function selectStage(number) {
   const stage = data.stages[number];
-  select({ stage: number, node: stage.failure?.row ?? null, removed: null, list: stage.changes?.length ? "changes" : null });
+  select({ stage: number, node: stage.failure?.row ?? null, removed: null, list: countAt(number) !== null && selectedChanges(number).length ? "changes" : null });
 }
 
 // The changes of a stage that the selection holds. What was removed is judged as it was in the stage before.
