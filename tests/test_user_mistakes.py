@@ -91,10 +91,12 @@ def test_an_unknown_kernel_lists_those_of_its_operator():
     assert len(run(f"locate --json 'Conv2D-op*' {LENET}").records) == 2
 
 
-@pytest.mark.parametrize("command", ["find --op Conv2D {}", "diff {0} {0}_b"])
-def test_library_lines_point_to_the_stage_that_has_the_users(command):
-    assert "--stage execute has yours" in run(command.format(OLD)).err
-    assert "--stage execute" not in run(command.format(LENET)).err
+@pytest.mark.parametrize(("command", "has_execute"), [("find --op Conv2D {}", True), ("diff {0} {0}_b", False)])
+def test_library_lines_point_to_the_stage_that_has_the_users(command, has_execute):
+    notes = run(command.format(OLD)).err
+    assert "only a library's line" in notes
+    assert ("--stage execute has yours" in notes) == has_execute
+    assert "only a library's line" not in run(command.format(LENET)).err
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from browser import ops, stage_counts, texts
-from support import FIXTURES, LENET, VALIDATE, chain, write
+from support import FIXTURES, LENET, VALIDATE, chain, run, write
 
 OLD, NEW = chain("Abs", "Cast", "Neg", "Sin", "Cos", "Tan"), chain("Abs", "Neg", "Sin", "Cos", "Tan", "Exp")
 
@@ -72,3 +72,15 @@ def test_the_changes_add_up_to_the_change_in_the_count(view, tmp_path):
     page.fill("#search", "Cast")
     assert texts(page, ".stage .count") == ["1", "0"]
     assert "−1" in texts(page, ".stage small")[1]
+
+
+def test_a_note_names_execute_only_if_the_dump_has_it(view, tmp_path):
+    whole = FIXTURES / "1.6.1/lenet_train"
+    validate = next(whole.glob("*_validate_*.ir"))
+    alone = write(tmp_path / "dump", {validate.name: validate.read_bytes()})
+    for command in ("count --at lenet.py:27", "find --op Conv2D"):
+        assert "execute has" in run(command, whole).err
+        assert "execute has" not in run(command, alone).err
+    note = view(alone).text_content("#stage-notes")
+    assert "innermost frame" in note
+    assert "execute" not in note

@@ -6,11 +6,14 @@ from typing import Any, TypeVar
 
 from irquery.diagnostics import Note
 from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
-from irquery.files.stage_selection import StageSelection, stage_names
+from irquery.files.stage_selection import EXECUTE, StageSelection, stage_names
 from irquery.model.stage import Stage
 from irquery.wording import listing, plural
 
 _Answer = TypeVar("_Answer")
+
+SHORT_STACKS = Note("floor", "each node has only its innermost frame here, so a line can be missed")
+"""One file cannot tell whether the dump has a better stage, so the collector adds that advice."""
 
 
 class FileResult:
@@ -69,7 +72,10 @@ class ResultCollector:
                 raise NotAGraphError(f"none of the files holds a MindSpore graph: {files}")
             notify(Note("note", f"skipped {plural(len(self._not_graphs), 'file')} with no graph: {files}"))
         for note, stages in self._notes.items():
-            notify(Note(note.kind, f"{stage_names(stages, 4)}: {note.text}"))
+            text = f"{stage_names(stages, 4)}: {note.text}"
+            if note == SHORT_STACKS and self.selection.has_stage_beside(stages, EXECUTE):
+                text += f"; {EXECUTE} has whole stacks"
+            notify(Note(note.kind, text))
         for kind, stages in self.missing_data.items():
             notify(Note("floor", f"skipped {plural(len(stages), 'file')} with no {kind}: {stage_names(stages, 4)}"))
         if self.problems and not self.answered:

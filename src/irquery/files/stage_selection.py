@@ -18,6 +18,7 @@ from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.wording import listing, plural
 
 VALIDATE = "validate"
+EXECUTE = "execute"
 ALL = "all"
 
 _Key = TypeVar("_Key")
@@ -123,6 +124,11 @@ class StageSelection:
         catalog = copy.copy(self.catalog)
         catalog.named, catalog.found = before, []
         return self.changed(catalog=catalog, stage=(), compile=None)
+
+    def has_stage_beside(self, stages: Sequence[Stage], name: str) -> bool:
+        """Whether the compile of each of these stages has another stage with this name."""
+        units = group_by(stages, lambda stage: stage.unit).values()
+        return all(any(other.name == name for other in self.neighbours(unit)) for unit in units)
 
     def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
         """Return the other files of the same compiles, with their .dat twins, to suggest where else to look."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from irquery.diagnostics import Note, Notify
 from irquery.engine.executor import Executor, FileQuery
-from irquery.files.stage_selection import StageSelection
+from irquery.files.stage_selection import EXECUTE, StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage
 from irquery.parser.lazy.node import FileNode
@@ -15,11 +15,14 @@ from irquery.selectors.line_notes import has_short_stacks
 from irquery.selectors.selector import Selector
 
 
-def note_library_lines(values: Iterable[object], notify: Notify) -> None:
-    """If some of these nodes have only library frames, add a note about the stage that has the user's frames."""
+def note_library_lines(values: Iterable[object], notify: Notify, selections: Sequence[StageSelection]) -> None:
+    """If some of these nodes have only library frames, say so, and name a better stage if the dumps have one."""
     for node in values:
         if isinstance(node, FileNode) and has_short_stacks(node.graph.module) and node.frames and not node.user_frame:
-            notify(Note("note", "some nodes have only a library's line at this stage; --stage execute has yours"))
+            text = "some nodes have only a library's line at this stage"
+            if selections and all(each.has_stage_beside(each.quiet().choose(), EXECUTE) for each in selections):
+                text += f"; --stage {EXECUTE} has yours"
+            notify(Note("note", text))
             return
 
 
@@ -29,7 +32,7 @@ def find(selection: StageSelection, query: FileQuery, stages: Sequence[Stage] | 
     for _, found in executor.stream(selection.choose() if stages is None else stages, query):
         yield from found
         if not (isinstance(query, Selector) and "at" in query.given):  # `at` gives its own note.
-            note_library_lines(found, selection.notify)
+            note_library_lines(found, selection.notify, [selection])
         del found  # Free this file before the next one is read.
     executor.close(None)
 

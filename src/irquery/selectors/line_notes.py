@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from irquery.diagnostics import Note, Notify
-from irquery.engine.results import FileResult
+from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.model.graph import Module, Node
 from irquery.parser.lazy.module import FileModule
 from irquery.wording import listing, plural
@@ -32,5 +32,4 @@ def has_short_stacks(module: Module) -> bool:
 
 def note_short_stacks(module: Module, result: FileResult) -> None:
     if has_short_stacks(module):
-        text = "each node has only its innermost frame here, so a line can be missed; execute has whole stacks"
-        result.notes.append(Note("floor", text))
+        result.notes.append(SHORT_STACKS)

@@ -71,11 +71,12 @@ class Comparison:
         self._unprinted = 0
         self._has_changes = False
         self._line_notes: list[Note] = []
+        self._selections: list[StageSelection] = []
 
     def run(self, a: StageSelection | Module, b: StageSelection | Module, take: Callable[[list[Change]], None]) -> None:
         """Give `take` the changes of each pair that has some. A pair is freed, unless `take` keeps its nodes."""
         old, new = _Side(a), _Side(b)
-        selections = [side for side in (a, b) if isinstance(side, StageSelection)]
+        selections = self._selections = [side for side in (a, b) if isinstance(side, StageSelection)]
         pairs = pair_files(list(old.sizes), list(new.sizes), selections)
         if len(pairs) > 1:
             befores = sum(before is not None for before, _ in pairs)
@@ -107,7 +108,7 @@ class Comparison:
         self._unprinted += sum(unprinted(node.inputs) for node in nodes)
         self._absent_keys = [key for key in self._absent_keys if not any(node.has_attr(key) for node in nodes)]
         changed = [value for change in changes for value in (change.before, change.after)]
-        note_library_lines(changed, self._line_notes.append)
+        note_library_lines(changed, self._line_notes.append, self._selections)
         note_unsure_lines(changed, lambda note: self._line_notes.append(Note(note.kind, label + note.text)))
         if changes:
             self._has_changes = True
