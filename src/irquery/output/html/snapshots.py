@@ -123,6 +123,7 @@ class _RowBuilder:
         self._has_lines = any(any(node.true_stacks) for node in module.nodes)
         self._costs: dict[tuple[str, int, int], tuple[int, int, int, int]] = {}
         self._groups: dict[int, tuple[tuple[str, str], ...]] = {}
+        self._known_marks: dict[tuple[object, ...], str] = {}
         self._origins: dict[tuple[object, ...], Origin] = {}
 
     def _group(self, group: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
@@ -148,6 +149,16 @@ class _RowBuilder:
             )
         return self._origins[key]
 
+    def _marks(self, node: Node, attrs: tuple[tuple[str, str], ...], origin: Origin) -> str:
+        fusion = bool(origin.members), *map(bool, origin.fused)
+        key = node.op, attrs, id(node.type), id(node.device_outputs), node.is_backward, fusion
+        if key in self._known_marks:
+            return self._known_marks[key]
+        marks = marks_text(node)
+        if all(len(text) < _MAX_TEXT_LENGTH for _, text in attrs):  # Two cut texts may stand for different values.
+            self._known_marks[key] = marks
+        return marks
+
     def _cost(self, node: Node) -> tuple[int, int, int, int]:
         key = node.op, id(node.type), id(node.input_types)
         if key in self._costs:
@@ -172,19 +183,20 @@ class _RowBuilder:
                 (),
                 devices,
             )
-        text = call_text(value, _MAX_TEXT_LENGTH)
+        text, origin = call_text(value, _MAX_TEXT_LENGTH), self._origin(value)
+        attrs = sum(map(self._group, value.attr_groups.values()), ())
         return Row(
             text,
             _title(value),
             value.op,
             _type(value.type),
             value.graph.name,
-            marks_text(value),
-            sum(map(self._group, value.attr_groups.values()), ()),
+            self._marks(value, attrs, origin),
+            attrs,
             shorten(", ".join(str(each) for each in value.device_outputs if each), _MAX_TEXT_LENGTH),
             value.scope,
             _kernel(value),
-            self._origin(value),
+            origin,
             self._cost(value),
             tuple(show_input(each, value.graph) for each in value.inputs) if "..." in text else (),
         )
