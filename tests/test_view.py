@@ -22,17 +22,6 @@ def test_a_line_lists_its_nodes_and_a_node_shows_its_line_and_stack(view):
     assert all(text in page.text_content("#details") for text in ("lenet_train.py:25", "library frames", "out_channel"))
 
 
-def test_a_kernels_name_leads_to_the_final_graph(view):
-    page = view(LENET)
-    page.fill("#search", "Conv2D-op1")
-    page.click("#stage-notes button")
-    assert (page.text_content("#stage-name"), ops(page), texts(page, "#stage-notes button")) == (
-        "graph_build",
-        ["Conv2D"],
-        [],
-    )
-
-
 def test_a_stages_changes_follow_the_search(view):
     page = view("2.10.0/amp")
     page.fill("#search", "Cast")

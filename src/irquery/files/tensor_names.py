@@ -10,7 +10,7 @@ from irquery.files.graph_file import rank_of
 from irquery.model.dtypes import find_dtype
 
 _NPY = r"([^.]+)\.(.+)\.\d+\.\d+\.(\d+)\.(input|output)\.(\d+)\.([^.]+)(?:\.([^.]+))?\.npy"
-_VENDOR = r"[^.\s]+\.(\S+?)(?:\.\d+){2,}(?:\.(?:input|output)\.\S+|\.csv)?"
+VENDOR_PATTERN = r"[^.\s]+\.(\S+?)(?:\.\d+){2,}(?:\.(?:input|output)\.\S+|\.csv)?"
 _BIN = r"(.+)_(input|output)_(\d+)_shape_((?:\d+_)*)([A-Za-z]+\d*)_(.+)\.bin"
 _TABLE = r"([^.]+)\.(.+)\.\d+\.\d+\.(\d+)\.csv"
 _PACKED = r".+\.(?:gz|bz2|xz|zst|lz4|zip|tar|tgz|7z|rar|npz)"
@@ -45,7 +45,7 @@ def find_tensor_name(file_name: str) -> TensorName | None:
 
 def find_vendor_name(file_name: str) -> str | None:
     """Return the node's name in the name of an Ascend binary: `<OpType>.<name>.<task>.<stream>.<time>`."""
-    found = re.fullmatch(_VENDOR, file_name)
+    found = re.fullmatch(VENDOR_PATTERN, file_name)
     return found[1] if found else None
 
 

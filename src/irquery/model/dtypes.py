@@ -37,8 +37,8 @@ IN_DUMPS: dict[str, str] = {
 
 # `I8` has 8 bits and NumPy's `i8` has 8 bytes, so exact spellings are tried first.
 _EXACT = {**IN_DUMPS, **{descr: name for name, (_, descr, _) in _TABLE.items() if descr}}
-_ANY_CASE = {spelling.lower(): name for spelling, name in IN_DUMPS.items()}
-_ANY_CASE |= {f"fp{bits}": f"Float{bits}" for bits in (16, 32, 64)}
+LOWER_CASE = {spelling.lower(): name for spelling, name in IN_DUMPS.items()}
+LOWER_CASE |= {f"fp{bits}": f"Float{bits}" for bits in (16, 32, 64)}
 
 # MindSpore's `TypeId`. The numbers above 45 differ between releases: Complex64 is 48 in 2.5, and 51 in 2.7.
 _TYPE_IDS = {
@@ -73,7 +73,7 @@ def spelling_warning(spelling: str) -> str | None:
 def find_dtype(spelling: str) -> str | None:
     """Return the name for any spelling: `F32`, `float32`, `kNumberTypeFloat32` and `<f4` give `Float32`."""
     word = spelling.lstrip("<>|=").removeprefix("kNumberType")
-    return _EXACT.get(word) or _ANY_CASE.get(word.lower())
+    return _EXACT.get(word) or LOWER_CASE.get(word.lower())
 
 
 def short_name(dtype: str) -> str:

@@ -10,8 +10,8 @@ import re
 OP_SUFFIX = "-op"
 """The text between the operator and its number."""
 
-_NUMBER = rf"{OP_SUFFIX}\d+(?:_\d+)*"
-_ROOT = r"(?:recompute_)*(?:Default|Gradients|Expand|Bprop)(?:/|_|--)"
+NUMBER_PATTERN = rf"{OP_SUFFIX}\d+(?:_\d+)*"
+ROOT_PATTERN = r"(?:recompute_)*(?:Default|Gradients|Expand|Bprop)(?:/|_|--)"
 
 
 def last_segment(full_name: str) -> str:
@@ -26,12 +26,12 @@ def has_op_number(text: str) -> bool:
 
 def strip_op_number(name: str) -> str:
     """Remove `-opN` from the end of a name."""
-    return re.sub(rf"{_NUMBER}$", "", name)
+    return re.sub(rf"{NUMBER_PATTERN}$", "", name)
 
 
 def is_complete(name: str) -> bool:
     """Whether a name starts at a root scope, such as `Default`. Any other name is only the tail of a full name."""
-    return re.match(_ROOT, name) is not None
+    return re.match(ROOT_PATTERN, name) is not None
 
 
 def find_full_names(text: str) -> list[str]:
@@ -42,9 +42,9 @@ def find_full_names(text: str) -> list[str]:
     names = []
     for word in re.findall(r"[\w./-]+", text):
         # A profiler puts the device kernel's name after the last `-opN`.
-        if found := re.match(rf".*\w{_NUMBER}(?![\w-])", word):
+        if found := re.match(rf".*\w{NUMBER_PATTERN}(?![\w-])", word):
             name = found[0].lstrip("./-")
-            if not is_complete(name) and (root := re.search(rf"\.(?={_ROOT})", name)):
+            if not is_complete(name) and (root := re.search(rf"\.(?={ROOT_PATTERN})", name)):
                 name = name[root.end() :]
             names.append(name)
     return list(dict.fromkeys(names))

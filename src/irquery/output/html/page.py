@@ -11,7 +11,10 @@ from string import Template
 from typing import Any
 
 # The scripts are joined into one module, so each can use what the earlier ones declare.
-_SCRIPTS = ("dom", "data", "state", "passes", "bars", "source", "nodes", "details", "graph", "main")
+_SCRIPTS = (
+    "dom", "data", "search", "history", "state",
+    "passes", "bars", "source", "offers", "nodes", "details", "graph", "main",
+)  # fmt: skip
 
 
 def _asset(name: str) -> str:

@@ -14,6 +14,7 @@ from irquery.files.stage_selection import ALL, StageSelection, lanes
 from irquery.files.user_sources import SourceRoot
 from irquery.model.stage import Stage
 from irquery.output.html.outline import outline
+from irquery.output.html.search import search_tables
 from irquery.output.html.snapshots import Renaming, take_renaming, take_snapshot
 from irquery.output.html.source_files import source_files
 from irquery.output.html.store import Store
@@ -126,6 +127,7 @@ def gather_payload(
         "title": listing(selection.catalog.paths, 4),
         "version": __version__,
         "stages": list(records.values()),
+        "search": search_tables(selection, records),
         "files": files,
         "times": None if times is None else time_tables(times, list(records)),
         "warnings": warnings,

@@ -42,25 +42,11 @@ function usersOf(graph, row) {
   return graph.users[row];
 }
 
-const terms = data.terms.map(([kind, name, needs, field, numbers]) => ({ kind, name, needs, field, numbers, folded: name.toLowerCase() }));
-
 // A test passes the rows whose value in some column is among those listed for that column.
+// If it has a `confirm` function, that must agree too.
 function lineTest(place) {
   const numbers = new Set(data.placesOfOrigin.flatMap((each, origin) => (each.includes(place) ? [origin] : [])));
   return { label: places[place].label, needs: ["locations"], fields: new Map([["origin", numbers]]) };
-}
-
-// A whole name means just that name, so Conv2D does not find Conv2DBackpropInput.
-function wordTest(word) {
-  const exact = terms.filter((term) => term.folded === word.toLowerCase());
-  const found = exact.length ? exact.slice(0, 1) : terms.filter((term) => term.folded.includes(word.toLowerCase()));
-  const fields = new Map();
-  for (const term of found) {
-    if (!fields.has(term.field)) fields.set(term.field, new Set());
-    term.numbers.forEach((number) => fields.get(term.field).add(number));
-  }
-  const label = exact.length ? `${found[0].kind} ${found[0].name}` : `names that contain “${word}”`;
-  return { label, needs: [...new Set(found.map((term) => term.needs))], fields };
 }
 
 // What a stage lacks of the data that some tests need.
@@ -68,5 +54,14 @@ const lacking = (graph, tests) => tests.find((test) => test.needs.length && test
 
 function passing(graph, tests) {
   const lookups = tests.map((test) => [...test.fields].map(([field, numbers]) => [column(graph, field), numbers]));
-  return (row) => lookups.every((choices) => choices.some(([values, numbers]) => numbers.has(values[row])));
+  const confirms = tests.map((test) => test.confirm).filter(Boolean);
+  return (row) => lookups.every((choices) => choices.some(([values, numbers]) => numbers.has(values[row]))) && confirms.every((confirm) => confirm(graph, row));
 }
+
+function hasRow(graph, tests) {
+  const passes = passing(graph, tests);
+  return column(graph, "line").some((_, row) => passes(row));
+}
+
+// Stages with the same key give the same answer to the tests.
+const columnsKey = (graph, tests) => [graph.nodeCount, ...tests.flatMap((test) => [...test.fields.keys()].map((field) => graph.columns[field]))].join();

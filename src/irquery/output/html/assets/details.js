@@ -3,7 +3,7 @@
 function frameRow(place, isMain, graph, prefix) {
   const { label, file } = places[place];
   const open = () => select({ line: place, file, list: null });
-  return button(`frame-${place}`, { class: isMain ? "frame here" : "frame", title: data.files[file].path }, open, prefix, span("link", label), " ", lineText(place, graph).trim());
+  return button(`frame-${place}`, { class: isMain ? "frame parts here" : "frame parts", title: data.files[file].path }, open, span("", prefix), placeSpans(label, "link"), span("shrinks sooner", " ", lineText(place, graph).trim()));
 }
 
 // Outermost first. Library frames are folded, unless there are no others.
@@ -64,9 +64,16 @@ function renderDetails() {
   );
 }
 
+// A link to the source line that a text such as `net.py:25` names, if the page has that line.
+function placeLink(text) {
+  const [, path, line] = text.trim().match(/^(.+):(\d+)$/) ?? [];
+  const place = places.findIndex((each) => each?.line === +line && endsWithPath(data.files[each.file].path, path));
+  return place >= 0 && button(`place-${place}`, { class: "link" }, () => select({ line: place, file: places[place].file, list: null }), text);
+}
+
 function renderFailure() {
   const { failure } = data.stages[state.stage];
-  const piece = (each) => (typeof each === "string" ? each : span(each[1], each[0]));
+  const piece = (each) => (typeof each === "string" ? each : (each[1] === "place" && placeLink(each[0])) || span(each[1], each[0]));
   fill(byId("failure"), (failure?.lines ?? []).map((line) => html("div", {}, line.map(piece), " ")));
   byId("failure-pane").hidden = !failure;
   document.querySelector("main").classList.toggle("failed", Boolean(failure));

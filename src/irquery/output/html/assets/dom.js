@@ -17,7 +17,7 @@ function fill(element, ...children) {
 
 function dress(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element[name] = value;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== undefined) element.setAttribute(name, plain(value));
   }
   return fill(element, children);
@@ -32,6 +32,20 @@ const empty = (text) => html("p", { class: "empty" }, text);
 const button = (key, attributes, onclick, ...children) => html("button", { type: "button", "data-key": key, ...attributes, onclick }, ...children);
 
 const cut = (text, most) => (text.length > most ? text.slice(0, most - 1) + "…" : text);
+
+// A place such as `net.py:25` is shortened in its path, and never in its line number.
+const splitPlace = (label) => label.match(/^(.*?)(:\d.*)?$/s).slice(1).map((part) => part ?? "");
+
+function cutPlace(label, most) {
+  const [path, line] = splitPlace(label);
+  return cut(path, Math.max(2, most - line.length)) + line;
+}
+
+function placeSpans(label, style) {
+  const [path, line] = splitPlace(label ?? "");
+  return [span(`${style} shrinks`, path), span(style, line)];
+}
+
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 // Scrolls a pane, and not the page, until an element is in sight.

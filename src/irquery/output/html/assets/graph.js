@@ -3,6 +3,7 @@
 const BOX = { width: 148, height: 34, across: 158, down: 76 };
 const MORE_SHOWN = 20;
 let widened = new Map();
+let hasWidened = false;
 
 function layOut(graph, root) {
   const levels = new Map([[0, { rows: [root], hidden: 0 }]]);
@@ -21,14 +22,18 @@ function layOut(graph, root) {
 }
 
 function box(key, style, { x, y }, title, lines, activate) {
-  const onkeydown = (event) => (event.key === "Enter" || event.key === " ") && (event.preventDefault(), activate());
+  const onkeydown = (event) => {
+    if (isShortcut(event) || !["Enter", " "].includes(event.key)) return;
+    event.preventDefault();
+    activate();
+  };
   return svg(
     "g",
     { class: `box ${style}`, transform: `translate(${x} ${y})`, tabindex: 0, role: "button", "data-key": key, onclick: activate, onkeydown },
     svg("title", {}, title),
     svg("rect", { x: -BOX.width / 2, width: BOX.width, height: BOX.height, rx: style.includes("parameter") ? 17 : 5 }),
     svg("text", { y: lines[1] ? 14 : 21 }, cut(lines[0], 19)),
-    lines[1] && svg("text", { class: "faint", y: 28 }, cut(lines[1], 22)),
+    lines[1] && svg("text", { class: "faint", y: 28 }, lines[1]),
   );
 }
 
@@ -37,7 +42,7 @@ function nodeBox(node, row, at) {
   const text = cell(graph, "text", row);
   const isParameter = row >= graph.nodeCount;
   const id = text.startsWith("%") ? text.split(" ", 1)[0] : "";
-  const lines = [cell(graph, "title", row), isParameter ? "" : `${id} ${placeText(graph, row)}`.trim()];
+  const lines = [cell(graph, "title", row), isParameter ? "" : `${id} ${cutPlace(placeText(graph, row), 21 - id.length)}`.trim()];
   const style = `${row === node.row ? "chosen" : ""} ${isParameter ? "parameter" : ""}`;
   return box(`box-${row}`, style, at, `${text} ${cell(graph, "type", row)[0]}`, lines, () => selectRow(row, node.isRemoved));
 }
@@ -72,7 +77,11 @@ function renderGraph(hasMoved) {
       positions.set(row, at(index));
       boxes.push(nodeBox(node, row, at(index)));
     });
-    const widen = () => (widened.set(level, each.rows.length + 1 + MORE_SHOWN), render());
+    const widen = () => {
+      widened.set(level, each.rows.length + 1 + MORE_SHOWN);
+      hasWidened = true;
+      render();
+    };
     if (each.hidden) boxes.push(box(`more-${level}`, "more", at(each.rows.length), "Show more", [`${each.hidden} more`], widen));
   }
   const links = [...positions.keys()].flatMap((user) => producersOf(graph, user).filter((row) => positions.get(row)?.y < positions.get(user).y).map((row) => [row, user]));
@@ -82,7 +91,8 @@ function renderGraph(hasMoved) {
   });
   const edges = links.map(([row, user]) => edge(positions.get(row), positions.get(user)));
   fill(pane, svg("svg", { width, height: levels.size * BOX.down - 18, role: "group" }, edges, shapes, boxes));
-  if (hasMoved) pane.scrollTo((width - pane.clientWidth) / 2, positions.get(node.row).y + BOX.height / 2 - pane.clientHeight / 2);
+  if (hasMoved || hasWidened) pane.scrollTo((width - pane.clientWidth) / 2, positions.get(node.row).y + BOX.height / 2 - pane.clientHeight / 2);
+  hasWidened = false;
 }
 
 function stepAlong(next) {

@@ -27,23 +27,40 @@ const KEYS = {
 };
 const LIST_KEYS = { ArrowDown: 1, ArrowUp: -1, PageDown: 12, PageUp: -12, End: Infinity, Home: -Infinity };
 
+// Some keyboards need AltGr, or Option on a Mac, to type a bracket.
+const isShortcut = (event) => !event.getModifierState("AltGraph") && (event.ctrlKey || event.metaKey || (event.altKey && !"[]".includes(event.key)));
+
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.tagName === "SELECT") return;
-  if (event.target.id === "search" && event.key === "Enter") {
-    byId("nodes").focus();
-    stepNode(-Infinity);
+  if (isShortcut(event) || event.isComposing) return;
+  if (event.target.id === "search") {
+    if (event.key === "Enter") openFirstMatch();
+    else if (event.key === "Escape") byId("nodes").focus();
+    else return;
   } else if (event.target.id === "nodes" && event.key in LIST_KEYS) stepNode(LIST_KEYS[event.key]);
-  else if (event.target.id !== "search" && event.key in KEYS) KEYS[event.key]();
+  else if (event.key in KEYS) KEYS[event.key]();
   else return;
   event.preventDefault();
+}
+
+// A browser may refuse storage to a file. The choice then lasts until the page is closed.
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
 }
 
 function followTheme() {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)");
-  system.onchange = () => (root.dataset.theme = system.matches ? "dark" : "light");
+  const systemTheme = () => (system.matches ? "dark" : "light");
+  system.onchange = () => (root.dataset.theme = withStorage((storage) => storage.getItem("irquery-theme")) ?? systemTheme());
   system.onchange();
-  byId("theme").onclick = () => (root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark");
+  byId("theme").onclick = () => {
+    const theme = (root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark");
+    withStorage((storage) => (theme === systemTheme() ? storage.removeItem("irquery-theme") : storage.setItem("irquery-theme", theme)));
+  };
 }
 
 document.title = plain(`${data.title} · irquery`);
@@ -54,5 +71,7 @@ followTheme();
 listFiles();
 wireNodes();
 addEventListener("keydown", onKey);
-addEventListener("popstate", render);
-render();
+addEventListener("keydown", (event) => (isKeyHeld = event.repeat && !["Shift", "Control", "Alt", "Meta"].includes(event.key)), true);
+for (const name of ["keyup", "pointerdown", "blur"]) addEventListener(name, () => (isKeyHeld = false));
+addEventListener("popstate", restoreFromHistory);
+restoreFromHistory();

@@ -20,7 +20,8 @@ const isSelected = (item) => item.row === (item.kind === "removed" ? state.remov
 function nodeRow(item, index) {
   const { graph, row, kind, aspects } = item;
   const text = cell(graph, "text", row);
-  const where = [span("place", placeText(graph, row)), " ", span("mark", cell(graph, "marks", row))];
+  const [, gradient, otherMarks] = cell(graph, "marks", row).match(/^(\[gradient\])?(.*)$/s);
+  const where = [placeSpans(placeText(graph, row), "place"), span("", " "), span("mark", gradient), span("mark shrinks sooner", otherMarks)];
   const above = items[index - 1];
   const opensGraph = above && cell(above.graph, "graph", above.row) !== cell(graph, "graph", row);
   const element = html(
@@ -29,7 +30,7 @@ function nodeRow(item, index) {
     span(kind, SIGNS[kind]),
     span("call", text),
     span("type", cell(graph, "type", row)[0]),
-    state.list === "changes" && aspects.length ? span("changed", aspects.join("; ")) : span("", where),
+    state.list === "changes" && aspects.length ? span("changed", aspects.join("; ")) : span("parts", where),
   );
   element.style.top = `${index * ROW_HEIGHT}px`;
   return element;
@@ -55,18 +56,10 @@ function renderTabs(lists) {
     tab("nodes", isUnknown ? "? nodes" : plural(lists.nodes.length, "node")),
     stage.changes && tab("changes", counts.length ? ["this stage:", counts] : isUnknown ? "? changes" : "no changes"),
     tab("parameters", plural(lists.parameters.length, "parameter")),
-    state.line !== null && button("line", { class: "tab filter", title: "Show all lines" }, () => select({ line: null }), `at ${places[state.line].label} ×`),
+    state.line !== null && button("line", { class: "tab filter", title: "Show all lines" }, () => select({ line: null }), span("parts", placeSpans(`at ${places[state.line].label} ×`, ""))),
   );
   fill(byId("stage-name"), stage.name).title = stage.file;
-  fill(byId("stage-notes"), stage.graph.notes.map((note) => html("p", {}, note)), kernelNote());
-}
-
-// Full names are renumbered between stages, so a kernel's name means something only in a final graph.
-function kernelNote() {
-  if (!/-op\d/.test(state.search) || data.finals.includes(state.stage)) return null;
-  const having = data.finals.filter((number) => countIn(data.stages[number].graph)).slice(0, 4);
-  const link = (number) => button(`final-${number}`, { class: "tab", title: data.stages[number].file }, () => select({ stage: number, node: null, removed: null, list: null }), `Show it in ${data.stages[number].name}`);
-  return html("p", {}, "Kernel errors and profiles use the back end's names, which this stage numbers differently. ", having.map(link));
+  fill(byId("stage-notes"), stage.graph.notes.map((note) => html("p", {}, note)), nameNote());
 }
 
 let listedFor = "";
@@ -78,6 +71,8 @@ function renderNodes(hasMoved) {
     const lists = listItems();
     items = lists[state.list ?? "nodes"];
     renderTabs(lists);
+    fill(byId("offers"), items.length ? [] : offersFor(lists));
+    pane.classList.toggle("unfilled", !items.length);
     byId("rows").style.height = `${items.length * ROW_HEIGHT}px`;
     pane.scrollTop = 0;
   }
@@ -91,13 +86,26 @@ function renderNodes(hasMoved) {
 
 function stepNode(step) {
   const item = items[Math.max(0, Math.min(items.length - 1, items.findIndex(isSelected) + step))];
-  if (item) selectRow(item.row, item.kind === "removed", true);
+  if (item) selectRow(item.row, item.kind === "removed", "step");
+}
+
+// A name means the node that `locate` finds, whichever stage, line and tab are open.
+function searchFor(search) {
+  const stage = stageOfSearch(search, state.stage);
+  const isName = searchTests(search).some((test) => test.isName);
+  select({ search, stage, ...(isName && { line: null, list: null }), ...(stage !== state.stage && { node: null, removed: null }) }, "search");
+}
+
+function openFirstMatch() {
+  searchFor(byId("search").value);
+  (byId("offers").querySelector("button") ?? byId("nodes")).focus();
+  if (items.length) selectRow(items[0].row, items[0].kind === "removed");
 }
 
 function wireNodes() {
   const suggested = terms.filter((term) => term.kind !== "name").slice(0, 2000);
   fill(byId("terms"), suggested.map((term) => html("option", { value: term.name }, term.kind)));
-  byId("search").oninput = (event) => select({ search: event.target.value }, true);
+  byId("search").oninput = (event) => searchFor(event.target.value);
   byId("nodes").onscroll = drawRows;
   new ResizeObserver(drawRows).observe(byId("nodes"));
 }

@@ -1,4 +1,4 @@
-// The selection. It lives in the URL's fragment, so a link and the Back button restore it.
+// The selection, read from the fragment that history.js keeps.
 
 const state = {};
 let tests = [];
@@ -6,12 +6,11 @@ let countsByColumns = new Map();
 let summaries = new Map();
 
 function readState() {
-  const fragment = new URLSearchParams(location.hash.slice(1));
   const number = (name, limit) => (/^\d+$/.test(fragment.get(name) ?? "") && +fragment.get(name) < limit ? +fragment.get(name) : null);
   const before = `${state.line} ${state.search}`;
-  state.stage = number("stage", data.stages.length) ?? data.opening;
+  state.stage = number("stage", data.stages.length) ?? stageOfSearch(fragment.get("search") ?? "", data.opening);
   const stage = data.stages[state.stage];
-  state.node = fragment.size === 0 || !location.hash ? stage.failure?.row ?? null : number("node", rowCount(stage.graph));
+  state.node = ["stage", "node", "search", "line"].every((name) => !fragment.has(name)) ? stage.failure?.row ?? null : number("node", rowCount(stage.graph));
   state.removed = stage.changes ? number("removed", rowCount(data.stages[state.stage - 1].graph)) : null;
   state.line = number("line", places.length);
   state.file = number("file", data.files.length);
@@ -20,16 +19,15 @@ function readState() {
   state.bars = ["flops", "bytes", data.times && "time"].find((name) => name === fragment.get("bars")) ?? null;
   state.depth = number("depth", 9) || 2;
   if (before !== `${state.line} ${state.search}`) {
-    tests = [...(state.line === null ? [] : [lineTest(state.line)]), ...state.search.split(/[\s/]+/).filter(Boolean).map(wordTest)];
+    tests = [...(state.line === null ? [] : [lineTest(state.line)]), ...searchTests(state.search)];
     countsByColumns = new Map();
     summaries = new Map();
   }
 }
 
-function select(changes, isStep = false) {
+function select(changes, run = null) {
   const entries = Object.entries({ ...state, ...changes }).filter(([name, value]) => value !== null && value !== "" && !(name === "depth" && value === 2));
-  history[isStep ? "replaceState" : "pushState"](null, "", "#" + new URLSearchParams(entries));
-  render();
+  goTo(new URLSearchParams(entries), run);
 }
 
 // The selected node. One that this stage removed is shown as it was in the stage before.
@@ -38,7 +36,7 @@ function selected() {
   return state.node === null ? null : { stage: data.stages[state.stage], row: state.node, isRemoved: false };
 }
 
-const selectRow = (row, isRemoved, isStep) => select({ node: isRemoved ? null : row, removed: isRemoved ? row : null, file: null }, isStep);
+const selectRow = (row, isRemoved, run) => select({ node: isRemoved ? null : row, removed: isRemoved ? row : null, file: null }, run);
 
 function selectStage(number) {
   const stage = data.stages[number];
@@ -56,7 +54,7 @@ function selectedChanges(number) {
 // How many of a stage's nodes the selection holds; null if the stage lacks the data.
 function countIn(graph) {
   if (lacking(graph, tests)) return null;
-  const key = [graph.nodeCount, ...tests.flatMap((test) => [...test.fields.keys()].map((field) => graph.columns[field]))].join();
+  const key = columnsKey(graph, tests);
   if (!countsByColumns.has(key)) {
     const passes = passing(graph, tests);
     let count = 0;

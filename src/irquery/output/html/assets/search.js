@@ -1,0 +1,128 @@
+// Turns the text of the search box into tests. data.js says what a test is.
+
+const terms = data.terms.map(([kind, name, needs, field, numbers]) => ({ kind, name, needs, field, numbers, folded: name.toLowerCase() }));
+const dtypeNames = new Map(data.search.dtypes);
+const literal = (text) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+
+function numbersWhere(values, isWanted) {
+  const numbers = new Set();
+  values.forEach((value, number) => isWanted(value) && numbers.add(number));
+  return numbers;
+}
+
+// Full names. These functions follow model/full_names.py and `locate`; a test compares the answers.
+
+const isComplete = (name) => new RegExp(`^${data.search.root}`).test(name);
+
+function findFullNames(text) {
+  const names = (text.match(/[\p{L}\w./-]+/gu) ?? []).flatMap((word) => {
+    const name = word.match(`^.*\\w${data.search.number}(?![\\w-])`)?.[0].replace(/^[./-]+/, "");
+    if (!name) return [];
+    return isComplete(name) ? name : name.slice(name.search(`\\.(?=${data.search.root})`) + 1);
+  });
+  return [...new Set(names)];
+}
+
+function namesIn(text) {
+  const ofFile = text.split(/[\\/]/).at(-1).match(`^${data.search.tensorFile}$`)?.[1];
+  if (ofFile?.match(data.search.number)) return [ofFile];
+  const names = findFullNames(text);
+  const isPattern = /^[\p{L}\w./*-]+$/u.test(text) && /\*|\.\.\.[^.]/.test(text);
+  // A scope may hold a space or a bracket, at which a name in a text would start.
+  const isCut = names.length === 1 && isComplete(text) && !isComplete(names[0]) && text.endsWith(names[0]);
+  return isPattern || isCut ? [text.replace(/^\/+|\/+$/g, "")] : names;
+}
+
+function namePattern(name) {
+  const pieces = name.split(/\.\.\.|\*/);
+  let body = pieces.map(literal).join(".*").replace(/(\.\*){2,}/g, ".*");
+  if (!name.includes("/")) body = body.replaceAll("_", "[_/\\\\. ]").replaceAll("--", "(?:/|--)");
+  return new RegExp(`${isComplete(name) && pieces.length === 1 ? "^" : "(?:^|/)"}${body}$`);
+}
+
+function nameTest(names) {
+  const patterns = names.map(namePattern);
+  const ends = names.map((name) => name.split(/\.\.\.|--|[*/_]/).at(-1));
+  const kernels = numbersWhere(data.values.kernel, (kernel) => kernel && ends.some((end) => kernel.endsWith(end)));
+  const confirm = (graph, row) => {
+    const fullName = [cell(graph, "scope", row), cell(graph, "kernel", row)].filter(Boolean).join("/");
+    return patterns.some((pattern) => pattern.test(fullName));
+  };
+  // The scope is listed because the answer depends on it, and counts are cached by the listed columns.
+  const fields = new Map([["kernel", kernels], ["scope", new Set()]]);
+  return { label: `name ${names.join(" or ")}`, needs: ["full names"], fields, confirm, isName: true };
+}
+
+// The stages in which `locate` finds a name: the final graphs, or else the stages that commands read by default.
+function stagesOfName(test) {
+  const having = (numbers) => numbers.filter((number) => hasRow(data.stages[number].graph, [test]));
+  const finals = having(data.finals);
+  return finals.length ? finals : having(data.search.fallbacks);
+}
+
+// Other words.
+
+const endsWithPath = (path, tail) => `/${path}`.replaceAll("\\", "/").endsWith("/" + tail.replaceAll("\\", "/").replace(/^\.?\//, ""));
+
+// FILE, FILE:LINE, FILE:FIRST-LAST or FILE(LINE), as for `--at`.
+function placeTest(word) {
+  const [, path, from, to, inParentheses] = word.match(/^(.+?)(?::(\d*)(?:-(\d+))?|\((\d+)\))?$/);
+  const files = numbersWhere(data.files, (file) => endsWithPath(file.path, path));
+  if (!files.size) return null;
+  const first = from || inParentheses;
+  const wanted = numbersWhere(places, ({ file, line }) => files.has(file) && (!first || (line >= +first && line <= +(to ?? first))));
+  const origins = numbersWhere(data.placesOfOrigin, (each) => each.some((place) => wanted.has(place)));
+  return { label: word, needs: ["locations"], fields: new Map([["origin", origins]]) };
+}
+
+// %12 or @GRAPH:%12.
+function idTest(word) {
+  const [, graphName, id] = word.match(/^(?:@(.+):)?(%\d+)$/) ?? [];
+  if (!id) return null;
+  const fields = new Map([["text", numbersWhere(data.values.text, (text) => text.startsWith(`${id} `))], ["graph", new Set()]]);
+  return { label: `node ${word}`, needs: [], fields, confirm: graphName && ((graph, row) => cell(graph, "graph", row) === graphName) };
+}
+
+// The columns whose text the page shows, each with the data that a stage needs to have it.
+const SHOWN = { text: null, title: null, op: null, graph: null, marks: null, attrs: null, devices: null, type: "types", scope: "scopes", kernel: "full names" };
+const foldedValues = {};
+const folded = (field) => (foldedValues[field] ??= data.values[field].map((value) => (Array.isArray(value) ? value.flat().join(" ") : value ?? "").toLowerCase()));
+
+// A whole name means just that name, so Conv2D does not find Conv2DBackpropInput.
+function wordTest(word) {
+  const lower = word.toLowerCase();
+  const exact = terms.filter((term) => term.folded === lower || (term.kind === "dtype" && term.name === dtypeNames.get(lower)));
+  let found;
+  if (exact.length) {
+    // A call or a parameter may have the same name as an operator.
+    const whole = new RegExp(`^[^(]*\\b${literal(lower)}\\b`);
+    const named = ["title", "text"].map((field) => ({ field, needs: null, numbers: numbersWhere(folded(field), (text) => text.includes(lower) && whole.test(text)) }));
+    found = [...exact, ...named.filter(({ numbers }) => numbers.size)];
+  } else {
+    const containing = Object.entries(SHOWN).map(([field, needs]) => ({ field, needs, numbers: numbersWhere(folded(field), (text) => text.includes(lower)) }));
+    found = containing.filter(({ numbers }) => numbers.size);
+  }
+  const fields = new Map(found.map(({ field }) => [field, new Set()]));
+  found.forEach(({ field, numbers }) => numbers.forEach((number) => fields.get(field).add(number)));
+  const label = exact.length ? exact.map((term) => `${term.kind} ${term.name}`).join(" or ") : `text that contains “${word}”`;
+  return { label, needs: [...new Set(found.map((each) => each.needs))], fields };
+}
+
+let lastSearch = { text: "", tests: [] };
+
+function searchTests(text) {
+  if (text !== lastSearch.text) {
+    const names = namesIn(text.trim());
+    const testsOf = (word) => idTest(word) ?? placeTest(word) ?? word.split("/").filter(Boolean).map(wordTest);
+    lastSearch = { text, tests: names.length ? [nameTest(names)] : text.split(/\s+/).filter(Boolean).flatMap(testsOf) };
+  }
+  return lastSearch.tests;
+}
+
+// The stage in which to show a search: the given one, unless the search is a name that `locate` finds elsewhere.
+function stageOfSearch(text, stage) {
+  const name = searchTests(text).find((test) => test.isName);
+  const stages = name ? stagesOfName(name) : [];
+  if (stages.includes(stage) || !stages.length) return stage;
+  return stages.find((number) => number > stage) ?? stages[0];
+}
