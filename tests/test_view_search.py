@@ -28,7 +28,7 @@ def test_a_name_means_what_it_means_to_locate(view):
         name.partition("/")[2],
         f"Launch kernel failed: {name}, see kernel.cc:12",
         f"Conv2D.{name.replace('/', '_')}.0.0.1700000000000.output.0.DefaultFormat.npy",
-        "Default/.../Conv2D-op*",
+        "Def...Conv2D-op*",
         "Conv2D-op0 and ReLU-op1",
     ]:
         page.fill("#search", target)
