@@ -33,8 +33,8 @@ function addTo(sums, place, value, unknown = 0) {
 const unknownBars = (whyUnknown) => ({ sums: new Map(), whyUnknown });
 
 // As with `--at`, a node counts for each line of its stacks, and not for a near line.
-function nodeBars(graph, searchTests) {
-  const passes = passing(graph, searchTests);
+function nodeBars(graph, filters) {
+  const passes = passing(graph, filters);
   const origins = column(graph, "origin");
   const counts = new Map();
   for (let row = 0; row < graph.nodeCount; row++) {
@@ -51,9 +51,9 @@ function costPlace(graph, row) {
   return places[place]?.line > 0 ? place : null;
 }
 
-function costBars(graph, searchTests) {
+function costBars(graph, filters) {
   if (graph.lacks.includes("types")) return unknownBars("This stage has no types.");
-  const passes = passing(graph, searchTests);
+  const passes = passing(graph, filters);
   const { offset } = MEASURES[state.bars];
   const sums = new Map();
   for (let row = 0; row < graph.nodeCount; row++) {
@@ -64,12 +64,12 @@ function costBars(graph, searchTests) {
 }
 
 // Only kernels have times, so every stage of a compile shows those of its final graphs.
-function timeBars(searchTests) {
+function timeBars(filters) {
   const kernels = data.times.find(({ stages }) => stages.includes(state.stage))?.kernels;
   if (!kernels) return unknownBars("The profile has no kernel of this compile.");
   const passes = (test, [stage, row]) => passing(data.stages[stage].graph, [test])(row);
   // The back end gives an expanded kernel a scope of its own. As with `cost`, its origin has the user's scope.
-  const isFound = (kernel, origin) => searchTests.every((test) => passes(test, kernel) || (origin && test.needs.includes("scopes") && passes(test, origin)));
+  const isFound = (kernel, origin) => filters.every((test) => passes(test, kernel) || (origin && test.needs.includes("scopes") && passes(test, origin)));
   const sums = new Map();
   for (const [time, kernel, origin] of kernels) {
     if (isFound(kernel, origin)) addTo(sums, costPlace(data.stages[kernel[0]].graph, kernel[1]), time);
@@ -79,11 +79,11 @@ function timeBars(searchTests) {
 
 function currentBars() {
   const { graph } = data.stages[state.stage];
-  const searchTests = state.line === null ? tests : tests.slice(1); // The selected line must not empty the other bars.
-  if (state.bars === "time") return timeBars(searchTests);
-  const lacks = graph.lacks.includes("locations") ? "locations" : lacking(graph, searchTests);
+  const filters = state.line === null ? tests : tests.slice(1); // The selected line must not empty the other bars.
+  if (state.bars === "time") return timeBars(filters);
+  const lacks = graph.lacks.includes("locations") ? "locations" : lacking(graph, filters);
   if (lacks) return unknownBars(`This stage has no ${lacks}.`);
-  return state.bars === null ? nodeBars(graph, searchTests) : costBars(graph, searchTests);
+  return state.bars === null ? nodeBars(graph, filters) : costBars(graph, filters);
 }
 
 function barNotes({ sums, note, whyUnknown }) {
