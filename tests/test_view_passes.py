@@ -28,9 +28,10 @@ def test_the_rank_comes_first_and_the_nodes_pane_names_it(view):
     assert page.text_content("#compile-name .strong") == "rank 1, compile 0"
 
 
-def test_a_stage_that_left_the_line_alone_lists_its_nodes(view, tmp_path):
+@pytest.mark.parametrize("replaced", ["Flatten(", "ReluGrad("])
+def test_a_stage_lists_the_nodes_that_its_row_counts(view, tmp_path, replaced):
     text = (FIXTURES / VALIDATE).read_text()
-    page = view(steps(tmp_path, text, text.replace("Flatten(", "Squeeze(")))
+    page = view(steps(tmp_path, text, text.replace(replaced, "Squeeze(")))
     page.click('[data-line="26"]')
     page.click(".stage:has-text('step1')")
     assert len(ops(page)) == 7

@@ -64,7 +64,7 @@ def _mark_flaws(store: Store, records: dict[Stage, dict[str, Any]], flaws: dict[
             record = records[stage]
             if stage in flaws:
                 record["flaw"], reason = flaws[stage]
-                note = f"This stage's count and changes are unknown: {reason}"
+                note = f"The count and the changes are unknown. {os.path.basename(stage.file)}: {reason}"
             elif before in flaws:
                 record["followsFlaw"] = True
                 note = "The stage before this one is not whole, so the changes of the two cannot be told apart"

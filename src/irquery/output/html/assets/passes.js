@@ -40,6 +40,13 @@ function changeCounts(number) {
   ].filter(Boolean);
 }
 
+// The list that a stage opens on. With a line or a search, it is the nodes that the stage's row counts, if there are any.
+function firstList(number) {
+  const count = countAt(number);
+  if (count === null || (tests.length && count > 0)) return null;
+  return selectedChanges(number).length ? "changes" : null;
+}
+
 function chart(lane) {
   const counts = lane.stages.map(countAt);
   const most = counts.reduce((a, b) => Math.max(a, b), 1);

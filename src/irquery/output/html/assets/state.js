@@ -40,7 +40,7 @@ const selectRow = (row, isRemoved, run) => select({ node: isRemoved ? null : row
 
 function selectStage(number) {
   const stage = data.stages[number];
-  select({ stage: number, node: stage.failure?.row ?? null, removed: null, list: countAt(number) !== null && selectedChanges(number).length ? "changes" : null });
+  select({ stage: number, node: stage.failure?.row ?? null, removed: null, list: firstList(number) });
 }
 
 // The changes of a stage that the selection holds. What was removed is judged as it was in the stage before.
