@@ -22,12 +22,18 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if chromium is None:
-        pytest.skip("there is no Chromium to open the page in")
+    """Chromium, or Firefox if IRQUERY_BROWSER is `firefox`."""
+    is_firefox = os.environ.get("IRQUERY_BROWSER") == "firefox"
+    names = ("firefox-esr", "firefox") if is_firefox else ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        pytest.skip(f"there is no {names[0]} to open the page in")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        options = ["--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=chromium, args=options, chromium_sandbox=False)
+        if is_firefox:
+            yield playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+        else:
+            options = ["--disable-background-networking"]
+            yield playwright.chromium.launch(executable_path=program, args=options, chromium_sandbox=False)
 
 
 @pytest.fixture

@@ -76,6 +76,16 @@ def test_what_the_page_shows_can_be_searched_and_a_dead_end_has_offers(view):
     assert any(text.endswith("_conv1.weight") for text in texts(page, ".row .call"))
 
 
+def test_a_near_line_can_be_searched(view):
+    page = view("2.10.0/amp")
+    page.fill("#search", "Cast")
+    page.click(".stage:has-text('insert_cast_cpu')")
+    place = next(text for text in texts(page, ".row .parts") if text.startswith("near ")).split()[1]
+    page.fill("#search", f"near {place}")
+    shown = texts(page, ".row .parts")
+    assert shown and all(text.startswith(f"near {place} ") for text in shown)
+
+
 def test_another_stage_with_matches_is_offered(view, tmp_path):
     files = {
         "00_parse_0000.ir": ir("%0(a) = Abs(%para1_x)", "Return(%0)"),

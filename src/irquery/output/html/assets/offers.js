@@ -6,14 +6,11 @@ function offer(key, label, changes) {
   return button(`offer-${key}`, { class: "tab offer", title: label }, () => select({ node: null, removed: null, list: null, ...changes }), label);
 }
 
-// A stage's name, with its file if another stage has the same name.
+// A stage's name, with its compile and its lane where those tell it from another stage.
 function stageLabel(number) {
-  const { name, file } = data.stages[number];
-  const others = data.stages.filter((stage, each) => each !== number && stage.name === name);
-  const parts = file.split(/[\\/]/);
-  let length = 1;
-  while (length < parts.length && others.some((stage) => endsWithPath(stage.file, parts.slice(-length).join("/")))) length++;
-  return others.length ? parts.slice(-length).join("/") : name;
+  const { name, compile, lane } = data.stages[number];
+  const hasTwin = stagesOf(compile).some((other) => other !== number && data.stages[other].name === name);
+  return [name, hasTwin && lane.name, compile !== data.stages[state.stage].compile && compile.title].filter(Boolean).join(", ");
 }
 
 // Full names are renumbered between stages, so a kernel's name means something only in a final graph.
@@ -28,15 +25,15 @@ function nameNote() {
   return html("p", {}, "No final graph of the back end has this name. Names are renumbered later, so the kernel may be another node. ", links);
 }
 
-// The first few other stages that have a match: final graphs first, then the nearest.
+// The first few other stages that have a match: those that commands read first, then the nearest.
 function stageOffers(wanted, changes) {
   const nearest = [...data.stages.keys()].sort((a, b) => Math.abs(a - state.stage) - Math.abs(b - state.stage));
   const offers = [];
   const seen = new Set();
   for (const stage of [...data.search.fallbacks, ...data.finals, ...nearest]) {
-    const { graph } = data.stages[stage];
+    const { graph, flaw } = data.stages[stage];
     const key = columnsKey(graph, wanted);
-    if (stage === state.stage || seen.has(key) || offers.length === MOST_OFFERS) continue;
+    if (stage === state.stage || flaw || seen.has(key) || offers.length === MOST_OFFERS) continue;
     seen.add(key);
     const match = matchIn(graph, wanted);
     if (match) offers.push(offer(`stage-${stage}`, `${match.label} in ${stageLabel(stage)}`, { ...changes, stage, list: match.list }));

@@ -151,11 +151,7 @@ function stepStage(step) {
 // The stage in which to show a line: this one, unless the line has nodes only in other compiles. This rank is tried first.
 function stageForLine(place) {
   const test = lineTest(place);
-  const hasLine = (number) => {
-    const { graph } = data.stages[number];
-    const passes = passing(graph, [test]);
-    return column(graph, "line").some((_, row) => passes(row));
-  };
+  const hasLine = (number) => hasRow(data.stages[number].graph, [test]);
   const here = data.stages[state.stage].compile;
   if (hasLine(state.stage) || stagesOf(here).some(hasLine)) return state.stage;
   const sameRank = data.compiles.filter((compile) => String(compile.rank) === String(here.rank));

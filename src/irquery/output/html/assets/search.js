@@ -64,13 +64,19 @@ function stagesOfName(test) {
 
 const endsWithPath = (path, tail) => `/${path}`.replaceAll("\\", "/").endsWith("/" + tail.replaceAll("\\", "/").replace(/^\.?\//, ""));
 
-// FILE, FILE:LINE, FILE:FIRST-LAST or FILE(LINE), as for `--at`.
-function placeTest(word) {
-  const [, path, from, to, inParentheses] = word.match(/^(.+?)(?::(\d*)(?:-(\d+))?|\((\d+)\))?$/);
+function nearTest(label, isWanted) {
+  const origins = numbersWhere(data.values.origin, ([place, , , , isNear]) => isNear && isWanted(place));
+  return { label, needs: [], fields: new Map([["origin", origins]]) };
+}
+
+// FILE, FILE:LINE, FILE:FIRST-LAST or FILE(LINE), as for `--at`. After the word `near`, it means the near lines.
+function placeTest(word, isNear) {
+  const [, path, from, to, inParentheses] = word.match(/^(.+?)(?::(\d*)(?:-(\d+))?|\((\d+)\))?\??$/);
   const files = numbersWhere(data.files, (file) => endsWithPath(file.path, path));
   if (!files.size) return null;
   const first = from || inParentheses;
   const wanted = numbersWhere(places, ({ file, line }) => files.has(file) && (!first || (line >= +first && line <= +(to ?? first))));
+  if (isNear) return nearTest(`near ${word}`, (place) => wanted.has(place));
   const origins = numbersWhere(data.placesOfOrigin, (each) => each.some((place) => wanted.has(place)));
   return { label: word, needs: ["locations"], fields: new Map([["origin", origins]]) };
 }
@@ -113,7 +119,10 @@ let lastSearch = { text: "", tests: [] };
 function searchTests(text) {
   if (text !== lastSearch.text) {
     const names = namesIn(text.trim());
-    const testsOf = (word) => idTest(word) ?? placeTest(word) ?? word.split("/").filter(Boolean).map(wordTest);
+    const testsOf = (word, index, words) => {
+      if (word === "near") return nearTest("near lines", () => true);
+      return idTest(word) ?? placeTest(word, words[index - 1] === "near") ?? word.split("/").filter(Boolean).map(wordTest);
+    };
     lastSearch = { text, tests: names.length ? [nameTest(names)] : text.split(/\s+/).filter(Boolean).flatMap(testsOf) };
   }
   return lastSearch.tests;
@@ -124,5 +133,5 @@ function stageOfSearch(text, stage) {
   const name = searchTests(text).find((test) => test.isName);
   const stages = name ? stagesOfName(name) : [];
   if (stages.includes(stage) || !stages.length) return stage;
-  return stages.find((number) => number > stage) ?? stages[0];
+  return stages.find((number) => data.stages[number].compile === data.stages[stage].compile) ?? stages[0];
 }
