@@ -46,7 +46,7 @@ function usersOf(graph, row) {
 // If it has a `confirm` function, that must agree too.
 function lineTest(place) {
   const numbers = new Set(data.placesOfOrigin.flatMap((each, origin) => (each.includes(place) ? [origin] : [])));
-  return { label: places[place].label, needs: ["locations"], fields: new Map([["origin", numbers]]) };
+  return { label: cutPlace(places[place].label, 19), needs: ["locations"], fields: new Map([["origin", numbers]]) };
 }
 
 // What a stage lacks of the data that some tests need.

@@ -78,7 +78,7 @@ function placeTest(word, isNear) {
   const wanted = numbersWhere(places, ({ file, line }) => files.has(file) && (!first || (line >= +first && line <= +(to ?? first))));
   if (isNear) return nearTest(`near ${word}`, (place) => wanted.has(place));
   const origins = numbersWhere(data.placesOfOrigin, (each) => each.some((place) => wanted.has(place)));
-  return { label: word, needs: ["locations"], fields: new Map([["origin", origins]]) };
+  return { label: cutPlace(word, 19), needs: ["locations"], fields: new Map([["origin", origins]]) };
 }
 
 // %12 or @GRAPH:%12.
