@@ -1,4 +1,4 @@
-"""`cost --profile`. The tables are written by hand, with the profiler's columns, for the kernels of cases/drift.
+"""`cost --profile`. The tables are made up, with the profiler's columns, for the kernels of cases/drift.
 
 There MatMul-op0 is line 20, though the back end prints 27 for it. Tanh-op0 is line 21, and MatMul-op1 is line 27.
 """
