@@ -2,6 +2,9 @@
 
 
 def _import_and_run() -> None:
+    import gc
+
+    gc.disable()  # Importing makes many objects and no garbage. `run_command` enables the collector again.
     from irquery.commands.main import run_command
 
     run_command()

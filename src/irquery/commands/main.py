@@ -119,6 +119,7 @@ def run_command() -> None:
         sys.exit(2)
     gc.set_threshold(200_000, 20, 20)  # Parsing makes many objects and little garbage.
     gc.freeze()
+    gc.enable()
     try:
         # On Windows, click would replace a glob such as `--op Conv*` with the names of files.
         cli(prog_name="irquery", windows_expand_args=False)

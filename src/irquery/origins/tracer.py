@@ -122,10 +122,12 @@ class LineTracer:
             stacks = [member.true_stacks for member in members]
             forward = tuple(stack for each in stacks for stack in each.forward)
             return Stacks((), tuple(each.own for each in stacks if each.own), forward)
-        candidates = sorted(self._candidates(node), key=lambda each: each.line)
-        # Control flow can copy one call into several graphs. The line is then certain, though the node is not.
-        if len(candidates) == 1 or len({_place(each.user_frame) for each in candidates}) == 1:
+        candidates = self._candidates(node)
+        if len(candidates) == 1:
             return candidates[0].true_stacks
+        # Control flow can copy one call into several graphs. The line is then certain, though the node is not.
+        if len({_place(each.user_frame) for each in candidates}) == 1:
+            return min(candidates, key=lambda each: each.line).true_stacks
         return None
 
     def true_stacks(self, node: Node) -> Stacks:

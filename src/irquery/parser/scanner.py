@@ -23,7 +23,7 @@ Span = tuple[int, int]
 _NEWLINE = ord("\n")
 _MOST_FALSE_ENDS = 100
 _PLAIN_RUN_SIZE = 1 << 18  # It is read several times, so it should fit into the processor's cache.
-_NEXT_LANDMARK = b"\n" + syntax.LANDMARK
+_NEXT_LANDMARK = b"\n" + syntax.NO_LANDMARK + syntax.LANDMARK
 
 
 @cache

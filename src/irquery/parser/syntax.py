@@ -70,6 +70,8 @@ LANDMARK = rb"(?:%s)" % b"|".join(
         rb"(?P<loose_dat>(?=" + DAT_NODE + rb").*(?:\w::\w| #scope:|    #\()))",
     ]
 )
+NO_LANDMARK = rb"(?!%para|# [IP]|subgraph [ai])"
+"""Rules out the commonest lines between blocks at once, before every kind of landmark is tried."""
 END_OF_LIST = rb"\n(?=subgraph [@afis]|indirect: |switch_\w*input: |symbol engine d|funcgraph |#(?! +\d+: ))"
 END_OF_LOG = rb"\n(?=# ={20,}\s+# The following shows the IR)"
 HEADER_LINE = rb"^(?:%para\d|# Parameters: ).*(?:\n(?![%#\n]|subgraph |Node counting|[ \t\r]*$).*)*|[^\s].*"

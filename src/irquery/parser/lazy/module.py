@@ -112,6 +112,8 @@ class FileModule(Module, LazyOnce):
         return prefilters.without_scope_lines(self.document.data)
 
     def _content_key(self) -> Hashable:
+        for node in self.records():
+            node.parse_first_line()
         entry = re.search(syntax.ENTRY_NAME, self.document.header_text)
         return entry and entry[1], b"\n".join(node.text_without_attributes() for node in self.records())
 
