@@ -57,7 +57,6 @@ class _DescribeStage(FileQuery):
             if unscoped == self._unscoped:
                 return self.describe.renamed(module, before, self._answer)
         changes = list_changes(before, module) if before else []
-        _ = module.unparsed  # Every field is needed, and parsing all at once is quicker than on demand.
         answer = self.describe.changed(module, before, changes, result)
         self.remember(module, unscoped, answer)
         return answer
