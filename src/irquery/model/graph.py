@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias, cast
 
 from irquery.model.dtypes import of_type_id
@@ -17,6 +17,9 @@ CALL = "call"
 
 ID_ATTRS = frozenset({"unique_id", "forward_unique_id", "forward_node_name"})
 """The attributes that hold ids, which change from run to run."""
+
+RECOMPUTED_MARK = "duplicated"
+"""The attribute of a recomputed copy. It shares `recompute_id` with its original."""
 
 _PREFIXES = ("PrimFunc_", "S_Prim_", "S-Prim-")
 _FORWARD_MARKS = ("forward_node_name", "forward_unique_id")
@@ -306,21 +309,7 @@ class Graph:
         That is depth first: the callee, then the operands from left to right (from right to left for
         a node with `topo_sort_rhs_first`). Captured nodes are included; called graphs are not entered.
         """
-        order: list[Node] = []
-        seen = set()
-        pending = [(self.result, False)] if self.result else []
-        while pending:
-            node, is_finished = pending.pop()
-            if is_finished:
-                order.append(node)
-            elif node not in seen:
-                seen.add(node)
-                pending.append((node, True))
-                edges = [edge for edge in (node.callee, *node.inputs) if isinstance(edge, Node)]
-                if "topo_sort_rhs_first" not in node.attrs:
-                    edges.reverse()
-                pending.extend((edge, False) for edge in edges)
-        return order
+        return post_order([self.result] if self.result else [], _edges_in_printed_order)
 
     def primitive_nodes(self) -> list[Node]:
         """Return the nodes that call a primitive, in topological order, without the return."""
@@ -405,6 +394,29 @@ class Module:
 
 Input: TypeAlias = Node | Parameter | Graph | Unresolved | Value
 """What a node can take as an input. `Value` is a constant, or `Raw` text that could not be read."""
+
+
+def _edges_in_printed_order(node: Node) -> list[Node]:
+    edges = [edge for edge in (node.callee, *node.inputs) if isinstance(edge, Node)]
+    if "topo_sort_rhs_first" in node.attrs:
+        edges.reverse()
+    return edges
+
+
+def post_order(roots: Sequence[Node], edges_of: Callable[[Node], Sequence[Node]]) -> list[Node]:
+    """Return the nodes that the roots reach, each after its edges. Roots and edges are visited from first to last."""
+    order: list[Node] = []
+    seen = set()
+    pending = [(root, False) for root in reversed(roots)]
+    while pending:
+        node, is_finished = pending.pop()
+        if is_finished:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            pending.append((node, True))
+            pending.extend((edge, False) for edge in reversed(edges_of(node)))
+    return order
 
 
 def is_monad(value: Input) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from irquery.model.graph import Graph, Input, Module, Node, Parameter
+from irquery.model.graph import Graph, Input, Module, Node, Parameter, post_order
 
 Link = Node | Parameter
 
@@ -103,18 +103,10 @@ class Dataflow:
         """Return the nodes so that each comes after its inputs."""
         if len(self.module.graphs) == 1:
             return self.module.nodes
-        order: list[Node] = []
-        seen: set[Link] = set()
-        pending = [(node, False) for node in reversed(self.module.nodes)]
-        while pending:
-            node, is_finished = pending.pop()
-            if is_finished:
-                order.append(node)
-            elif node not in seen:
-                seen.add(node)
-                pending.append((node, True))
-                pending += [(each, False) for each in self.inputs.get(node, ()) if isinstance(each, Node)]
-        return [node for node in order if node in self.inputs]
+        return [node for node in post_order(self.module.nodes, self._input_nodes) if node in self.inputs]
+
+    def _input_nodes(self, node: Node) -> list[Node]:
+        return [each for each in reversed(self.inputs.get(node, ())) if isinstance(each, Node)]
 
     def outputs(self) -> list[Link | None]:
         """Return what the entry graph returns, with tuples flattened."""

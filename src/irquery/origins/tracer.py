@@ -7,16 +7,12 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from irquery.model.graph import Graph, Module, Node
+from irquery.model.graph import CALL, RECOMPUTED_MARK, Graph, Module, Node
 from irquery.model.locations import Frame, Stacks
 from irquery.origins.dataflow import Link, expanded_op, is_fused_call
 from irquery.origins.front_end import FrontEnd
 from irquery.origins.near import find_near_frame
 from irquery.origins.pairing import Pairing
-
-RECOMPUTED_MARK = "duplicated"
-"""The attribute of a recomputed copy. It shares `recompute_id` with its original."""
-
 
 _MOST_KEPT_PAIRINGS = 8
 
@@ -108,7 +104,7 @@ class LineTracer:
         return table
 
     def members(self, node: Node) -> tuple[Node, ...]:
-        if node.op == "call" and isinstance(node.callee, Graph) and is_fused_call(node):
+        if node.op == CALL and isinstance(node.callee, Graph) and is_fused_call(node):
             return tuple(each for each in node.callee.nodes if each.id)
         members = self._pairing.members.get(node, []) if self._pairing else []
         return tuple(members) if len(members) > 1 else ()

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import stringzilla
 
-from irquery.model.graph import CALL
+from irquery.model.graph import CALL, RECOMPUTED_MARK
 from irquery.parser import syntax
 from irquery.parser.encoding import Buffer, decode
 from irquery.parser.scanner import RecordSpan
 
-_RECOMPUTED_COPY = b"duplicated: "
+_RECOMPUTED_COPY = f"{RECOMPUTED_MARK}: ".encode()
 """A recomputed copy prints no frames, and takes those of its original."""
 
 

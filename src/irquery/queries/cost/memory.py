@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from irquery.model.graph import CALL, Graph, Input, Module, Node, Parameter, is_monad
+from irquery.model.graph import CALL, RECOMPUTED_MARK, Graph, Input, Module, Node, Parameter, is_monad
 from irquery.model.types import Type
-from irquery.origins.tracer import RECOMPUTED_MARK
 
 _DEEPEST_TUPLE = 8  # A recursive graph could make the search go on forever.
 _MAKES_TUPLE = frozenset({"MakeTuple", "MakeList", "RealMakeTuple", "make_tuple", "make_list"})

@@ -10,8 +10,7 @@ from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
 from irquery.model.full_names import gradient_scope_in
-from irquery.model.graph import Module, Node, Parameter
-from irquery.origins.tracer import RECOMPUTED_MARK
+from irquery.model.graph import RECOMPUTED_MARK, Module, Node, Parameter
 
 _forward_scopes: WeakKeyDictionary[Module, dict[str, set[str]]] = WeakKeyDictionary()
 
