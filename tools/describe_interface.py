@@ -40,6 +40,15 @@ COMMAND_LINES = [
     f"diff --json {LENET} {LENET}_again",
     f"export --op Conv2D {LENET}",
     "check --json nowhere",
+    f"cost --json {LENET}",
+    f"cost --json --op Erf {LENET}",
+    "stages --json --compiles cases/recompile",
+    "find --json --stage graph_build cases/graph_kernel",
+    "find --json --op Send --rank 0 cases/sharded/pipeline",
+    "explain --json failures/runtime_gather",
+    "explain --json failures/type_join",
+    "tensors --json tensors/drift/base --against tensors/drift/half",
+    "tensors --json tensors/drift/base --against tensors/drift/again",
 ]
 
 
