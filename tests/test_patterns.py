@@ -3,7 +3,7 @@
 import pytest
 
 import irquery
-from irquery.selectors.match_filter import MatchFilter
+from irquery.selectors.pattern_filters import MatchFilter
 
 from support import GRAPH_FILES, LENET, T, count, error_of, ir, module_of, write
 

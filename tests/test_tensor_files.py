@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 import irquery
-from irquery.files.tensor_names import find_tensor_name
+from irquery.queries.tensors.names import find_tensor_name
 from irquery.queries.tensors.npy import has_nan_or_inf, read_pieces, read_stats, tensor_layout
 
 from support import error_of, run, write

@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["irquery"]):
     from irquery.output.text.nodes import detail_lines
     from irquery.queries.diff.changes import list_changes
     from irquery.queries.explain.explain import from_module
-    from irquery.selectors.match_filter import MatchFilter
+    from irquery.selectors.pattern_filters import MatchFilter
 
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 LENET = (FIXTURES / "2.10.0/lenet_train/31_validate_0032.ir").read_text(encoding="utf-8")

@@ -27,18 +27,18 @@ if TYPE_CHECKING:
     from irquery.queries.check import Check
     from irquery.queries.compiles import Compile
     from irquery.queries.cost.rows import Cost
+    from irquery.queries.count import Step
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explain import explain, explain_all
     from irquery.queries.explain.explanation import Explanation
     from irquery.queries.explain.failed_call import Argument, FailedCall
     from irquery.queries.tensors.closeness import TensorPair
+    from irquery.queries.tensors.discovery import TensorFile
     from irquery.queries.tensors.first_difference import Difference, first_difference
     from irquery.queries.tensors.first_nan import first_nan
     from irquery.queries.tensors.listing import tensors
     from irquery.queries.tensors.npy import Stats
-    from irquery.queries.tensors.tensor_file import TensorFile
-    from irquery.queries.trace import Step
-    from irquery.selectors.keywords import Selectors
+    from irquery.selectors.selector import Selectors
 
 __version__ = "0.1.0"
 
@@ -117,10 +117,10 @@ _NAMES_BY_MODULE = {
     "queries.tensors.first_difference": "Difference first_difference",
     "queries.tensors.first_nan": "first_nan",
     "queries.tensors.listing": "tensors",
-    "queries.tensors.tensor_file": "TensorFile",
+    "queries.tensors.discovery": "TensorFile",
     "queries.tensors.npy": "Stats",
-    "queries.trace": "Step",
-    "selectors.keywords": "Selectors",
+    "queries.count": "Step",
+    "selectors.selector": "Selectors",
 }
 
 if not TYPE_CHECKING:

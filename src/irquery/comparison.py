@@ -9,9 +9,8 @@ from irquery.dump import Dump, Path, load
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Graph, Module
 from irquery.queries.diff.changes import Change, require_known_wiring
-from irquery.queries.diff.files import find_doubts
+from irquery.queries.diff.dumps import Comparison, find_doubts
 from irquery.queries.diff.isomorphism import are_isomorphic
-from irquery.queries.diff.streaming import Comparison
 
 Side = Path | Dump | Module
 

@@ -1,11 +1,11 @@
-"""Notes and warnings that come with an answer."""
+"""Notes and warnings that come with an answer, and helpers for their text."""
 
 from __future__ import annotations
 
 import inspect
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from irquery.errors import IrqueryWarning
@@ -44,3 +44,16 @@ def _caller_stack_level() -> int:
         frame = frame.f_back
         level += 1
     return level
+
+
+def listing(items: Sequence[object], most: int = 6) -> str:
+    """Join items with commas, leaving out the middle of a long list."""
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        half = most // 2
+        words = [*words[:half], f"... {len(words) - 2 * half} more ...", *words[-half:]]
+    return ", ".join(words)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -9,13 +9,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from irquery.diagnostics import Notify, warn
+from irquery.diagnostics import Notify, listing, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import read_once
 from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.locations import package_names
-from irquery.wording import listing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -25,10 +24,9 @@ if TYPE_CHECKING:
     from irquery.queries.check import Check
     from irquery.queries.compiles import Compile
     from irquery.queries.cost.rows import Cost
-    from irquery.queries.count import Key
+    from irquery.queries.count import Key, Step
     from irquery.queries.grep.count import Text
-    from irquery.queries.trace import Step
-    from irquery.selectors.keywords import Selectors
+    from irquery.selectors.selector import Selectors
 
 Path = str | os.PathLike[str]
 _Item = TypeVar("_Item")
@@ -177,7 +175,7 @@ class Dump:
         **selectors: Unpack[Selectors],
     ) -> list[Step]:
         """Count at every stage. The stages of one graph stay together, in order."""
-        from irquery.queries.trace import trace
+        from irquery.queries.count import trace
 
         return trace(self._selection, _text(text, regex, ignore_case), selectors)
 
@@ -202,7 +200,7 @@ class Dump:
     def locate(self, target: str) -> list[Node]:
         """Return the nodes of `file.py:46`, or those named by `%12`, a full name's tail or a tensor file."""
         from irquery.queries.locate import locate
-        from irquery.selectors.line_notes import note_unsure_lines
+        from irquery.selectors.lines import note_unsure_lines
 
         nodes = _collect(locate(self._selection, target))
         note_unsure_lines(nodes, self._selection.notify)
@@ -229,8 +227,7 @@ class Dump:
 
         `profile` is a folder or a table of the profiler. It adds the time of each line.
         """
-        from irquery.output.html.page import page_text
-        from irquery.output.html.payload import gather_payload
+        from irquery.output.html.page import gather_payload, page_text
 
         payload, incomplete = gather_payload(
             self._selection,
@@ -254,8 +251,7 @@ class Dump:
 
             return list(text_hints(text))
         from irquery.output.text.nodes import call_text
-        from irquery.selectors.closest_match import closest_match
-        from irquery.selectors.suggestions import selector_hints
+        from irquery.selectors.hints import closest_match, selector_hints
 
         hints = list(selector_hints(self._selection, selectors))
         if miss := closest_match(self._selection, selectors):

@@ -6,7 +6,7 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.queries.expectations import Bounds
+from irquery.queries.count import Bounds
 from irquery.selectors.group_keys import FILE_KEYS, KEY_NAMES
 
 

@@ -13,9 +13,8 @@ from irquery.errors import IncompleteError
 from irquery.model import traversal
 from irquery.model.graph import Node, Parameter
 from irquery.output.json import branch_records, input_record
-from irquery.output.text.nodes import node_lines
-from irquery.output.text.trees import TreePrinter
-from irquery.selectors.line_notes import note_unsure_lines
+from irquery.output.text.nodes import TreePrinter, node_lines
+from irquery.selectors.lines import note_unsure_lines
 
 
 @click.command("find", short_help="List nodes, with their producers or users.")

@@ -8,7 +8,7 @@ from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.output.json import compile_record, stage_record
 from irquery.output.text.reports import compile_lines, stage_lines
-from irquery.queries.signatures import read_signatures
+from irquery.queries.stages import read_signatures
 
 
 @click.command("stages", short_help="What is in this dump?")

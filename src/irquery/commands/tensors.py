@@ -7,8 +7,7 @@ import click
 from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.output.json import difference_record, tensor_record
-from irquery.output.text.difference import difference_lines
-from irquery.output.text.tensors import first_nan_lines, tensor_lines
+from irquery.output.text.tensors import difference_lines, first_nan_lines, tensor_lines
 from irquery.queries.tensors.first_difference import first_difference
 from irquery.queries.tensors.first_nan import first_nan as find_first_nan
 from irquery.queries.tensors.listing import tensors

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from irquery.diagnostics import Note
+from irquery.diagnostics import Note, listing, plural
 from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
 from irquery.files.stage_selection import EXECUTE, StageSelection, stage_names
 from irquery.model.stage import Stage
-from irquery.wording import listing, plural
 
 _Answer = TypeVar("_Answer")
 

@@ -8,11 +8,19 @@ from functools import cache
 
 from irquery.diagnostics import Note
 from irquery.errors import IrqueryError
-from irquery.files.graph_file import GraphFile, describe, rank_of, run_of
 from irquery.files.module_cache import ModuleCache
 from irquery.files.paths import expand
 from irquery.files.reruns import find_reruns
-from irquery.files.runs import find_twins, group_runs, make_stages, mark_data_dump_copies
+from irquery.files.runs import (
+    GraphFile,
+    describe,
+    find_twins,
+    group_runs,
+    make_stages,
+    mark_data_dump_copies,
+    rank_of,
+    run_of,
+)
 from irquery.files.search import FolderSearch
 from irquery.model.stage import Stage
 

@@ -13,8 +13,7 @@ from io import BytesIO
 from typing import BinaryIO
 
 from irquery.errors import IrqueryError
-from irquery.parser.detect import HEAD_SIZE
-from irquery.parser.encoding import Buffer, as_written
+from irquery.parser.encoding import HEAD_SIZE, Buffer, as_written
 
 STDIN = "-"
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.graph_file import GraphFile, rank_in_name
+from irquery.files.runs import GraphFile, rank_in_name
 
 # Seconds. Some file systems and zip archives round dates to two seconds.
 _DATE_PRECISION = 2

@@ -5,17 +5,14 @@ from __future__ import annotations
 import os
 import re
 
-from irquery.diagnostics import Note
+from irquery.diagnostics import Note, listing, plural
 from irquery.errors import IrqueryError
-from irquery.files.backups import original_name, without_copy_marks
-from irquery.files.graph_file import LONG_HEAD_SIZE, GraphFile, describe, rank_in_name
 from irquery.files.io import is_stream, read_head
 from irquery.files.paths import walk
-from irquery.files.stage_names import is_graph_name, may_be_graph_name, parse_name
-from irquery.files.tensor_names import find_tensor_name
-from irquery.parser.detect import refuse_foreign, starts_as_graph
-from irquery.parser.file_start import has_graph_inside, is_utf16_graph
-from irquery.wording import listing, plural
+from irquery.files.runs import LONG_HEAD_SIZE, GraphFile, describe, rank_in_name
+from irquery.files.stage_names import is_graph_name, may_be_graph_name, original_name, parse_name, without_copy_marks
+from irquery.parser.detect import has_graph_inside, is_utf16_graph, refuse_foreign, starts_as_graph
+from irquery.queries.tensors.names import find_tensor_name
 
 _PACKED = re.compile(r"(.+?)(?:\.tar|(?:\.tar)?\.(?:gz|tgz|bz2|xz|zst|zip|7z|rar|lz4))")
 

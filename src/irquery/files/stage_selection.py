@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
-from irquery.diagnostics import Note, Notify
+from irquery.diagnostics import Note, Notify, listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import STDIN
 from irquery.files.stage_names import BACKWARD_STAGES, FAILURE, FINAL_STAGES
 from irquery.model.stage import BACK_END, FRONT_END, Stage
-from irquery.wording import listing, plural
 
 VALIDATE = "validate"
 EXECUTE = "execute"

@@ -12,8 +12,7 @@ from collections.abc import Hashable, Iterable
 
 from irquery.model.graph import Module, Node, Parameter, is_monad
 from irquery.origins.dataflow import INSERTED_OPS, ITEM_OPS, Dataflow, Link, expanded_op
-from irquery.origins.evidence import TIE_BREAKS, innermost_frames, label_of
-from irquery.origins.front_end import FrontEnd
+from irquery.origins.front_end import TIE_BREAKS, FrontEnd, innermost_frames, label_of
 
 _MOST_CANDIDATES = 32
 """A value with more candidates counts as unknown, until its neighbours narrow them. This keeps the work linear."""

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
 from irquery.files.stage_names import parse_name
-from irquery.files.tensor_names import find_tensor_name
 from irquery.output import unfinished
 from irquery.parser import syntax
 from irquery.parser.detect import starts_as_graph
+from irquery.queries.tensors.names import find_tensor_name
 
 _DATA_DUMP_FILES = r"(?:mapping|statistic|ms_\w*execution_order_graph_\d+)\.csv|\d+\.npy"
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from irquery.queries.cost.rows import Cost
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explanation import Explanation
+    from irquery.queries.tensors.discovery import TensorFile
     from irquery.queries.tensors.first_difference import Difference
-    from irquery.queries.tensors.tensor_file import TensorFile
 
 Record = dict[str, Any]
 

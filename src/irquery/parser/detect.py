@@ -1,13 +1,12 @@
-"""Tell from its first bytes what kind of file something is."""
+"""Tell from its first bytes what kind of file something is, and which graph and process it is of."""
 
 from __future__ import annotations
 
 import re
 
 from irquery.errors import IrqueryError, NotAGraphError
-from irquery.parser.encoding import BOM, HEAD_SIZE, has_cr_line_ends, is_coloured, without_colours
-
-__all__ = ["HEAD_SIZE", "is_bare_opening", "refuse_foreign", "starts_as_graph"]
+from irquery.parser import syntax
+from irquery.parser.encoding import BOM, decode, has_cr_line_ends, is_coloured, without_colours
 
 # The first bytes of other kinds of file, and what to tell the user.
 _OTHER_FORMATS = (
@@ -67,3 +66,30 @@ def is_bare_opening(head: bytes) -> bool:
     first_line, _, rest = head.removeprefix(BOM).partition(b"\n")
     is_opening = any(opening.startswith(first_line.rstrip()) for opening in _OPENINGS)
     return is_opening and b"# The following".startswith(rest)
+
+
+_GRAPH_ADDRESS = rb"\nsubgraph instance: ([^\n]*) : 0x([0-9a-f]{12})\s"
+_OPENING_LINE = rb"# ?IR entry *: @|# \[No\.1\] |# 1\. ?This file shows|subgraph instance: "
+
+
+def entry_name(head: bytes) -> str:
+    """Return the graph that the header names as its entry, or an empty string."""
+    found = re.search(syntax.ENTRY_NAME, head[:1000])
+    return decode(found[1]) if found else ""
+
+
+def first_graph(head: bytes) -> tuple[str, int | None]:
+    """Return the name of the first graph, and where it was in the memory of the process."""
+    found = re.search(_GRAPH_ADDRESS, head)
+    return (decode(found[1]), int(found[2], 16)) if found else ("", None)
+
+
+def has_graph_inside(head: bytes) -> bool:
+    """Whether a graph starts somewhere in the text."""
+    return re.search(_OPENING_LINE, head) is not None
+
+
+def is_utf16_graph(head: bytes) -> bool:
+    if b"\0" not in head:
+        return False
+    return any(starts_as_graph(head.decode(codec, "replace").encode()) for codec in ("utf-16-le", "utf-16-be"))

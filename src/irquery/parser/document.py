@@ -7,8 +7,8 @@ import re
 from irquery.errors import IrqueryError, NotAGraphError
 from irquery.model.values import Raw
 from irquery.parser import syntax, truncation
-from irquery.parser.detect import HEAD_SIZE, is_bare_opening, refuse_foreign, starts_as_graph
-from irquery.parser.encoding import Buffer, decode
+from irquery.parser.detect import is_bare_opening, refuse_foreign, starts_as_graph
+from irquery.parser.encoding import HEAD_SIZE, Buffer, decode
 from irquery.parser.scanner import Scan
 
 CANONICAL_VERSION = 1

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from irquery.errors import IrqueryError
 from irquery.model.values import Raw
 from irquery.parser import syntax, truncation
-from irquery.parser.detect import HEAD_SIZE
+from irquery.parser.encoding import HEAD_SIZE
 from irquery.parser.header import Header
 from irquery.parser.lazy.module import FileModule
 

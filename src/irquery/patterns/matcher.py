@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+from irquery.diagnostics import plural
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import find_dtype, may_be_type_id
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, cast_dtype, is_monad, show_input
@@ -26,7 +27,6 @@ from irquery.patterns.value_match import (
     is_glob,
     value_matches,
 )
-from irquery.wording import plural
 
 _TRANSPARENT = frozenset({"Load", "Depend"})
 _CONSTANT_KINDS: tuple[tuple[Any, str], ...] = (

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from irquery.diagnostics import listing, plural
 from irquery.engine.executor import FileQuery, reader_of, run_on_file
 from irquery.engine.results import ResultCollector
 from irquery.errors import IrqueryError
@@ -17,10 +18,9 @@ from irquery.model.stage import Stage
 from irquery.model.types import Type
 from irquery.model.values import Tensor
 from irquery.queries.diff.changes import Change, is_argument
+from irquery.queries.diff.dumps import compare
 from irquery.queries.diff.equivalence import is_link, same_constant, unprinted
-from irquery.queries.diff.files import compare
-from irquery.queries.signatures import Signature, constant_arguments, read_signatures
-from irquery.wording import listing, plural
+from irquery.queries.stages import Signature, constant_arguments, read_signatures
 
 _MOST_CONSTANTS = 3
 

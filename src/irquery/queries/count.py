@@ -1,15 +1,15 @@
-"""Count nodes or lines of text: in total, by a key, or for each stage."""
+"""Count nodes or lines of text: in total, by a key, or at each stage. Test a count against its bounds."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from irquery.diagnostics import Note
 from irquery.engine.results import ResultCollector
 from irquery.errors import IrqueryError
-from irquery.files.stage_selection import StageSelection, lanes
+from irquery.files.stage_selection import ALL, StageSelection, lanes
 from irquery.model.stage import Stage
 from irquery.queries.grep.count import Text, count_text, likely_text_typos
 from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
@@ -63,7 +63,7 @@ def _likely_typos(selection: StageSelection, text: Text | None, selectors: Mappi
     """Yield signs that a zero comes from a typo. A test that expects zero would otherwise always pass."""
     if text is not None:
         return likely_text_typos(text)
-    from irquery.selectors.suggestions import likely_selector_typos
+    from irquery.selectors.hints import likely_selector_typos
 
     return likely_selector_typos(selection, selectors)
 
@@ -92,3 +92,59 @@ def count_by(
         items.sort(key=lambda item: str(item[0]))
     items.sort(key=lambda item: item[1], reverse=True)
     return collector.close(dict(items))
+
+
+class Step(NamedTuple):
+    """The count at one stage, or None if the stage lacks the data.
+
+    `change` is the difference from the previous known count in the same lane.
+    """
+
+    stage: Stage
+    count: int | None  # type: ignore[assignment]
+    change: int | None
+
+
+def trace(selection: StageSelection, text: Text | None, selectors: Mapping[str, Any]) -> list[Step]:
+    stages = selection.choose(ALL)
+    collector, counts = count_by_stage(selection, stages, text, selectors)
+    shown = counts.keys() | {stage for each in collector.missing_data.values() for stage in each}
+    for kind in collector.missing_data:
+        selection.notify(Note("note", f"? marks the stages that have no {kind}"))
+    collector.missing_data.clear()
+    steps = []
+    for lane in lanes([stage for stage in stages if stage in shown]):
+        previous = None
+        for stage in lane:
+            if stage not in counts:
+                steps.append(Step(stage, None, None))
+                continue
+            count = counts[stage].total()
+            steps.append(Step(stage, count, None if previous is None else count - previous))
+            previous = count
+    return collector.close(steps)
+
+
+class Bounds(NamedTuple):
+    exactly: int | None = None
+    at_least: int | None = None
+    at_most: int | None = None
+
+    def __str__(self) -> str:
+        words = zip(("exactly", "at least", "at most"), self, strict=True)
+        return " and ".join(f"{word} {bound}" for word, bound in words if bound is not None)
+
+    def are_met(self, count: int, notes: Iterable[Note]) -> bool:
+        """Whether the count is within the bounds. Raise if it is, but a note says that it may be wrong."""
+        low = max(bound for bound in (self.exactly, self.at_least, 0) if bound is not None)
+        highs = [bound for bound in (self.exactly, self.at_most) if bound is not None]
+        if count < low or any(count > high for high in highs):
+            return False
+        if low == 0 and not highs:  # Every count meets such bounds.
+            return True
+        for note in notes:
+            is_open_above = note.kind == "floor" and bool(highs)
+            is_other_stage = note.kind == "substitute" and count == 0
+            if note.kind == "doubt" or is_open_above or is_other_stage:
+                raise IrqueryError(f"cannot prove that the count is {self}: {note.text}")
+        return True

@@ -11,7 +11,7 @@ from irquery.files.stage_selection import EXECUTE, StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage
 from irquery.parser.lazy.node import FileNode
-from irquery.selectors.line_notes import has_short_stacks
+from irquery.selectors.lines import has_short_stacks
 from irquery.selectors.selector import Selector
 
 

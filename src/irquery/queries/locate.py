@@ -6,13 +6,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from irquery.diagnostics import Note
+from irquery.diagnostics import Note, listing
 from irquery.engine.executor import Executor, FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.runs import is_data_dump_graph
 from irquery.files.stage_selection import StageSelection
-from irquery.files.tensor_names import TensorName, find_tensor_name, find_vendor_name
 from irquery.model.full_names import (
     OP_SUFFIX,
     find_full_names,
@@ -28,9 +27,9 @@ from irquery.parser import prefilters
 from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.find import find
-from irquery.selectors.line_range import find_line_range
+from irquery.queries.tensors.names import TensorName, find_tensor_name, find_vendor_name
+from irquery.selectors.lines import find_line_range
 from irquery.selectors.selector import Selector
-from irquery.wording import listing
 
 
 class _ById(FileQuery):

@@ -1,14 +1,23 @@
-"""What every selector does: it tests a node, and can say why the node failed."""
+"""The filters of the selectors. Each tests a node, and can say why the node failed."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from irquery.diagnostics import Note, plural
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
+from irquery.model import dtypes
+from irquery.model.full_names import OP_SUFFIX
+from irquery.model.graph import Node, Parameter, operator_name
+from irquery.parser import prefilters
 from irquery.parser.lazy.module import FileModule
+from irquery.parser.lazy.node import UNKNOWN_OP, FileNode
 from irquery.parser.prefilters import Prefilter
+from irquery.patterns.value_match import UNKNOWN_RANK, fits_shape, glob_matcher, parse_shape
+from irquery.selectors.lines import has_short_stacks, note_short_stacks, note_unsure_lines, parse_line_range
 
 
 class Filter:
@@ -37,3 +46,237 @@ def report_raw(module: FileModule, result: FileResult, part: str, words: Sequenc
             message = f"cannot read the {part} here, so some matches may be missing: {raw.text[:60]!r}"
             result.problems.append(IrqueryError(message, module.file, raw.line))
             return
+
+
+class OpFilter(Filter):
+    def __init__(self, names: Sequence[str]) -> None:
+        names = [operator_name(name) for name in names]
+        self.accepts = glob_matcher(names)
+        self.prefilter = prefilters.for_operators(names)
+
+    def prefilter_for(self, module: FileModule) -> Prefilter | None:
+        return self.prefilter
+
+    def test(self, node: Node) -> bool:
+        return self.accepts(node.op)
+
+    def why_not(self, node: Node) -> str:
+        return f"its operator is {node.op}"
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        ops = {node.op for node in nodes}
+        if UNKNOWN_OP in ops:
+            report_raw(module, result, "operands")
+        wanted = set(filter(self.accepts, ops))
+        return [node for node in nodes if node.op in wanted]
+
+
+class NotOpFilter(Filter):
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = [operator_name(name) for name in names]
+        self.rejects = glob_matcher(self.names)
+        for name in self.names:
+            if re.search(r"[|,(\s]", name):
+                raise IrqueryError(f"{name!r} is not one operator's name; repeat the selector (a list in Python)")
+
+    def test(self, node: Node) -> bool:
+        return not self.rejects(node.op)
+
+    def why_not(self, node: Node) -> str:
+        return f"its operator is {node.op}"
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        kept = super().filter(module, nodes, result)
+        ops = {node.op for node in kept}
+        if UNKNOWN_OP in ops:
+            report_raw(module, result, "operands")
+        in_any_case = glob_matcher(name.lower() for name in self.names)
+        for op in sorted(ops):
+            if in_any_case(op.lower()):
+                result.notes.append(Note("warning", f"{op} is not left out: the name was given in another case"))
+        return kept
+
+
+class AtFilter(Filter):
+    needs = ("locations",)
+
+    def __init__(self, places: Sequence[str]) -> None:
+        self.places = [parse_line_range(place) for place in places]
+        self.file_names = [place.path.rpartition("/")[2] for place in self.places]
+        lines = [place.first if place.first == place.last else None for place in self.places]
+        self.lines = list(zip(self.file_names, lines, strict=True))
+        self._verdicts: dict[int, tuple[object, bool]] = {}
+
+    def prefilter_for(self, module: FileModule) -> Prefilter | None:
+        if has_short_stacks(module):  # The nodes that do not match are needed too, to say if the count is exact.
+            return None
+        return module.location_prefilter(self.lines)
+
+    def test(self, node: FileNode) -> bool:
+        if node.frames and not node.graph.context.is_back_end:  # The usual case, in which they are the same.
+            return any(map(self._is_in, node.stacks))
+        return any(map(self._is_in, node.true_stacks))
+
+    def _is_in(self, stack: Any) -> bool:
+        if id(stack) not in self._verdicts:  # Equal stacks are mostly one object.
+            self._verdicts[id(stack)] = (stack, any(place.starts(frame) for place in self.places for frame in stack))
+        return self._verdicts[id(stack)][1]
+
+    def why_not(self, node: Node) -> str:
+        frame = node.user_frame or next((stack[-1] for stack in node.stacks if stack), None)
+        return f"it comes from {frame}" if frame else "it has no location"
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        for node in nodes:
+            node.parse_locations()
+        kept = super().filter(module, nodes, result)
+        if module.is_back_end:
+            note_unsure_lines(nodes, result.notes.append, "doubt")
+        self._verdicts.clear()
+        report_raw(module, result, "annotation", self.file_names)
+        matched = set(kept)
+        if has_short_stacks(module) and any(any(node.stacks) for node in nodes if node not in matched):
+            note_short_stacks(module, result)  # The frames that are not printed may be at this line.
+        return kept
+
+
+class ScopeFilter(Filter):
+    def __init__(self, scopes: Sequence[str]) -> None:
+        names_a_node = any(re.search(rf"{OP_SUFFIX}[\d*?[][^/]*/?$", scope) for scope in scopes)
+        self.needs = ("full names",) if names_a_node else ("scopes",)
+        self.words = [max(re.split(r"[*?/]|\[.*?\]", scope), key=len) for scope in scopes]
+        """For each scope, a text that any line which names it must contain."""
+        self.has_glob = any(re.search(r"[*?[]", scope) for scope in scopes)
+        self.choices = [[glob_matcher([part]) for part in scope.strip("/").split("/")] for scope in scopes]
+
+    def test(self, node: Node) -> bool:
+        return self._fits(node.full_name or node.scope or "")
+
+    def _fits(self, name: str) -> bool:
+        segments = name.split("/")
+        return any(
+            all(accepts(segment) for accepts, segment in zip(choice, segments[start:], strict=False))
+            for choice in self.choices
+            for start in range(len(segments) - len(choice) + 1)
+        )
+
+    def why_not(self, node: Node) -> str:
+        return f"its scope is {node.full_name or node.scope or 'not given'}"
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        kept = super().filter(module, nodes, result)
+        report_raw(module, result, "annotation", self.words)
+        unnamed = {(node.scope, node.op) for node in nodes if self.has_glob and node.scope and not node.full_name}
+        if any(self._fits(f"{scope}/{op}{OP_SUFFIX}0") and not self._fits(scope) for scope, op in unnamed):
+            text = "there are no full names here; where there are, their last segment makes more nodes fit this scope"
+            result.notes.append(Note("floor", text))
+        return kept
+
+
+class GraphFilter(Filter):
+    def __init__(self, names: Sequence[str]) -> None:
+        self.accepts = glob_matcher([*names, *(name.removeprefix("@") for name in names)])
+
+    def test(self, node: Node | Parameter) -> bool:
+        return self.accepts(node.graph.name)
+
+    def why_not(self, node: Node) -> str:
+        return f"it is in the graph {node.graph.name}"
+
+
+class DirectionFilter(Filter):
+    needs = ("directions",)
+
+    def __init__(self, is_backward: bool) -> None:
+        self.is_backward = is_backward
+
+    def test(self, node: Node) -> bool:
+        return node.is_backward == self.is_backward
+
+    def why_not(self, node: Node) -> str:
+        return f"it is a {'backward' if node.is_backward else 'forward'} node"
+
+
+# These operators only route values, so they need no device type.
+_WITHOUT_KERNEL = frozenset(
+    {"Depend", "Load", "UpdateState", "MakeTuple", "make_tuple", "MakeList", "TupleGetItem", "tuple_getitem"}
+)
+
+
+class _TypeFilter(Filter):
+    needs = ("types",)
+
+    def why_not(self, node: Node) -> str:
+        return f"its type is {node.type}" if node.type else "it has no result type"
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        if untyped := sum(1 for node in nodes if node.type is None and node.id):
+            result.notes.append(Note("floor", f"{plural(untyped, 'candidate')} without a type cannot match"))
+        report_raw(module, result, "types")
+        return super().filter(module, nodes, result)
+
+
+def _parse_dtypes(spellings: Sequence[object]) -> set[str]:
+    names = set()
+    for spelling in spellings:
+        name = dtypes.find_dtype(str(spelling))
+        if name is None:
+            raise IrqueryError(f"there is no dtype {spelling!r}; the dtypes are {', '.join(dtypes.NAMES)}")
+        names.add(name)
+    return names
+
+
+def note_spellings(spellings: Sequence[object], result: FileResult) -> None:
+    for spelling in spellings:
+        if warning := dtypes.spelling_warning(str(spelling)):
+            result.notes.append(Note("warning", warning))
+
+
+class DTypeFilter(_TypeFilter):
+    def __init__(self, spellings: Sequence[object]) -> None:
+        self.spellings = spellings
+        self.dtypes = _parse_dtypes(spellings)
+
+    def test(self, node: Node | Parameter) -> bool:
+        return node.dtype in self.dtypes
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        note_spellings(self.spellings, result)
+        return super().filter(module, nodes, result)
+
+
+class DeviceDTypeFilter(Filter):
+    needs = ("device types",)
+
+    def __init__(self, spellings: Sequence[object]) -> None:
+        self.spellings = spellings
+        self.dtypes = _parse_dtypes(spellings)
+
+    def test(self, node: Node | Parameter) -> bool:
+        return not self.dtypes.isdisjoint(node.device_dtypes)
+
+    def why_not(self, node: Node) -> str:
+        names = ", ".join(filter(None, node.device_dtypes))
+        return f"its device dtype is {names}" if names else "it has no device type"
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        note_spellings(self.spellings, result)
+        kept = super().filter(module, nodes, result)
+        unknown = [node for node in nodes if node.id and not any(node.device_dtypes)]
+        if count := sum(getattr(node, "op", None) not in _WITHOUT_KERNEL for node in unknown):
+            result.notes.append(Note("floor", f"{plural(count, 'candidate')} without a device type cannot match"))
+        report_raw(module, result, "device types")
+        return kept
+
+
+class ShapeFilter(_TypeFilter):
+    def __init__(self, shapes: Sequence[Any]) -> None:
+        self.shapes = [parse_shape(shape) for shape in shapes]
+
+    def test(self, node: Node | Parameter) -> bool:
+        return any(fits_shape(shape, node.shape) for shape in self.shapes)
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        if unranked := sum(node.shape == UNKNOWN_RANK and not self.test(node) for node in nodes):
+            result.notes.append(Note("floor", f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
+        return super().filter(module, nodes, result)

@@ -44,8 +44,8 @@ def node_key(name: str) -> NodeKey:
     if not name.startswith(ATTR_PREFIX):
         raise IrqueryError(f"cannot count by {name!r}; the keys are {', '.join(KEY_NAMES)}")
     # Imported late, so that counting text does not load the parser.
+    from irquery.patterns.parser import read_key
     from irquery.patterns.value_match import attr_label
-    from irquery.patterns.words import read_key
 
     return NodeKey(partial(attr_label, key=read_key(name.removeprefix(ATTR_PREFIX))), ("attributes",))
 

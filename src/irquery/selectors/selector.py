@@ -2,27 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Any
+from types import EllipsisType
+from typing import Any, TypedDict
 
-from irquery.diagnostics import Note
+from irquery.diagnostics import Note, plural
 from irquery.engine.executor import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model.graph import Input, Node, Parameter
 from irquery.parser.encoding import as_typed
 from irquery.parser.lazy.module import FileModule
-from irquery.selectors.attr_filter import AttrFilter
-from irquery.selectors.filters import Filter, report_raw
-from irquery.selectors.operator_filters import NotOpFilter, OpFilter
-from irquery.selectors.place_filters import AtFilter, DirectionFilter, GraphFilter, ScopeFilter
-from irquery.selectors.type_filters import DeviceDTypeFilter, DTypeFilter, ShapeFilter
-from irquery.wording import plural
+from irquery.selectors.filters import (
+    AtFilter,
+    DeviceDTypeFilter,
+    DirectionFilter,
+    DTypeFilter,
+    Filter,
+    GraphFilter,
+    NotOpFilter,
+    OpFilter,
+    ScopeFilter,
+    ShapeFilter,
+    report_raw,
+)
+from irquery.selectors.pattern_filters import AttrFilter
+
+_Texts = str | Collection[str]
+_Attr = str | Mapping[str, object]
+_Size = int | str | EllipsisType | None
+_Shape = str | Collection[_Size | Sequence[_Size]]  # One shape, or a list of shapes.
+
+
+class Selectors(TypedDict, total=False):
+    """The keyword arguments that choose nodes. A list means "or", and None means "not given"."""
+
+    nodes: bool | None
+    op: _Texts | None
+    not_op: _Texts | None
+    at: _Texts | None
+    scope: _Texts | None
+    graph: _Texts | None
+    attr: _Attr | Sequence[_Attr] | Set[str] | None
+    dtype: _Texts | None
+    device_dtype: _Texts | None
+    shape: _Shape | None
+    forward: bool | None
+    backward: bool | None
+    match: _Texts | None
+
+
+class CountArguments(Selectors, total=False):
+    """The keyword arguments of `Dump.count`: selectors, or a text to search for."""
+
+    text: str | None
+    regex: str | None
+    ignore_case: bool
 
 
 def _match_filter(patterns: Sequence[str]) -> Filter:
-    from irquery.selectors.match_filter import MatchFilter
+    from irquery.selectors.pattern_filters import MatchFilter
 
     return MatchFilter(patterns)
 

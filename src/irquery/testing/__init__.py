@@ -6,8 +6,7 @@ of data. It also fails if the input could be read only in part.
 
 from irquery.testing.counts import assert_absent, assert_change, assert_count, assert_stage
 from irquery.testing.graphs import assert_matches_saved, assert_same_graph
-from irquery.testing.structure import assert_every, assert_order
-from irquery.testing.values import assert_inputs, assert_param
+from irquery.testing.nodes import assert_every, assert_inputs, assert_order, assert_param
 
 __all__ = [
     "assert_absent",

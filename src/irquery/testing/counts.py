@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
+from irquery.diagnostics import listing
 from irquery.dump import Dump
 from irquery.errors import IrqueryError
 from irquery.files.stage_selection import ALL
-from irquery.queries.expectations import Bounds
-from irquery.selectors.keywords import CountArguments, Selectors
+from irquery.queries.count import Bounds
+from irquery.selectors.selector import CountArguments, Selectors
 from irquery.testing.failure_report import (
     CompileChoice,
     FailureReport,
@@ -18,7 +19,6 @@ from irquery.testing.failure_report import (
     describe,
     show_nodes,
 )
-from irquery.wording import listing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

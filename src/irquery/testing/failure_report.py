@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal
 
-from irquery.diagnostics import Note, warn
+from irquery.diagnostics import Note, listing, warn
 from irquery.dump import Dump, Path, load
 from irquery.errors import IrqueryError
 from irquery.files.stage_selection import ALL
 from irquery.model.graph import Node
 from irquery.output.text.nodes import node_lines
 from irquery.output.text.terminal import escape, render
-from irquery.wording import listing
 
 __tracebackhide__ = True
 

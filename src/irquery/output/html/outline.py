@@ -1,15 +1,22 @@
-"""The outline in the Passes pane: the compiles of a dump, and the lanes of each."""
+"""The page's tables about whole compiles: the outline in the Passes pane, the search, and the kernels' times."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
+from irquery.errors import IrqueryError
 from irquery.files.stage_selection import ALL, VALIDATE, StageSelection, group_by, lanes
+from irquery.model.dtypes import LOWER_CASE
+from irquery.model.full_names import NUMBER_PATTERN, ROOT_PATTERN
+from irquery.model.graph import Module, Node
 from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.output.text.reports import signature_text, unit_titles
-from irquery.queries.signatures import Signature, read_signatures
+from irquery.queries.cost.profile import KernelTimes
+from irquery.queries.stages import Signature, read_signatures
+from irquery.queries.tensors.names import VENDOR_PATTERN
 
 Records = Mapping[Stage, dict[str, Any]]
 """What the page knows about each stage, in the order of the stages' numbers."""
@@ -75,3 +82,43 @@ def outline(selection: StageSelection, records: Records) -> dict[str, Any]:
         "finals": [number for stage, number in numbers.items() if stage in finals],
         "pinned": sorted(numbers[stage] for stage in pinned),
     }
+
+
+def search_tables(selection: StageSelection, stages: Iterable[Stage]) -> dict[str, Any]:
+    """Return the spellings of names and dtypes, and the stages that `locate` reads after the final graphs."""
+    defaults = set(selection.quiet().choose())
+    return {
+        "number": NUMBER_PATTERN,
+        "root": ROOT_PATTERN,
+        "tensorFile": VENDOR_PATTERN,
+        "dtypes": list(LOWER_CASE.items()),
+        "fallbacks": [number for number, stage in enumerate(stages) if stage in defaults],
+    }
+
+
+def time_tables(times: KernelTimes, stages: Sequence[Stage]) -> list[dict[str, Any]]:
+    """Return, for each compile that has times, its stages and its kernels.
+
+    A kernel is its time in ms, its stage and row, and the stage and row of its origin if the page has that.
+    """
+    numbers = {stage.file: number for number, stage in enumerate(stages)}
+
+    @cache
+    def rows_of(module: Module) -> dict[Node, int]:
+        return {node: row for row, node in enumerate(module.nodes)}
+
+    def address(node: Node | None) -> tuple[int, int] | None:
+        if node is None or node.file not in numbers:
+            return None
+        return numbers[node.file], rows_of(node.graph.module)[node]
+
+    kernels: dict[object, list[object]] = {}
+    for stage, found in times.found.items():
+        if stage.file not in numbers:
+            raise IrqueryError("has the kernels of the profile, so the page needs this stage too", stage.file)
+        for kernel, time in found.items():
+            kernels.setdefault(stage.unit, []).append((time, address(kernel), address(kernel.origin)))
+    return [
+        {"stages": [number for number, stage in enumerate(stages) if stage.unit == unit], "kernels": of_unit}
+        for unit, of_unit in kernels.items()
+    ]

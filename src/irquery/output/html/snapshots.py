@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from irquery.diagnostics import Note
+from irquery.diagnostics import Note, plural
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import NAMES, short_name
@@ -24,9 +24,8 @@ from irquery.parser.lazy.module import FileModule
 from irquery.queries.cost.rows import cost_frame, node_cost
 from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.explain.names import best_name
-from irquery.selectors.line_notes import note_short_stacks
+from irquery.selectors.lines import note_short_stacks
 from irquery.selectors.selector import Selector
-from irquery.wording import plural
 
 _MAX_TEXT_LENGTH = 400
 

@@ -6,13 +6,49 @@ import re
 from collections.abc import Iterable, Iterator
 
 from irquery.errors import IrqueryError
-from irquery.model.graph import Graph, Input, Module, Node, Parameter, Primitive, Unresolved
-from irquery.model.values import Object
-from irquery.output.ir_printer import stable_ids
+from irquery.model.attributes import LINK_ATTRS, split_id
+from irquery.model.graph import ID_ATTRS, Graph, Input, Module, Node, Parameter, Primitive, Unresolved
+from irquery.model.values import Object, Value
 from irquery.output.ir_printer.values import annotation, constant, device, escaped, location
 from irquery.parser.document import CANONICAL_VERSION
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.diff.changes import list_changes, require_known_wiring
+
+_GRAPH_COUNTERS = re.compile(r"^(?:\d+_)+|(?:[._]\d+)+$")
+_VALUE_COUNTERS = re.compile(r"(equiv|CNode|ValueNode|Parameter|^param)(?:[._]?\d+)+|^\d+$")
+_HASH = re.compile(r"\d{15,}")
+
+
+def graph_name(name: str) -> str:
+    """Turn `3_1_construct.8` into `construct`."""
+    return _GRAPH_COUNTERS.sub("", name)
+
+
+def value_name(name: str) -> str:
+    """Turn `equiv_48_CNode_1319` into `equiv_CNode`. A name from the user's code stays."""
+    return _VALUE_COUNTERS.sub(lambda found: found[1] or "CNode", name)
+
+
+def instance_name(name: str) -> str:
+    return _HASH.sub("0", name)
+
+
+class IdNumbers:
+    """Numbers the ids of one module from 1, in the order in which they are printed. Equal ids stay equal."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[bool, str], int] = {}
+
+    def attribute(self, key: str, value: Value) -> str:
+        """Print the value of an attribute."""
+        parts = split_id(key, value) if key in ID_ATTRS or key in LINK_ATTRS else None
+        if parts is None:
+            return constant(value)
+        number = self._numbers.setdefault((isinstance(value, int), parts.id), len(self._numbers) + 1)
+        if isinstance(value, int):
+            return constant(value).replace(f"({int(value)})", f"({number})") if hasattr(value, "dtype") else str(number)
+        return constant(f"{parts.prefix}{number}{parts.suffix}")
+
 
 _LABELS = {"primitive": "primitive_attrs: ", "cnode": "cnode_attrs: ", "primal": "cnode_primal_attrs: "}
 _ANNOTATION_INDENT = " " * 6
@@ -40,14 +76,12 @@ def _one_line(text: str) -> str:
 class _Writer:
     def __init__(self, module: Module, with_full_names: bool) -> None:
         self.with_full_names = with_full_names
-        self.id_numbers = stable_ids.IdNumbers()
+        self.id_numbers = IdNumbers()
         self.entry = module.entry or next(iter(module.graphs), None)  # MindSpore can dump a file of no graphs.
         self.graphs = sorted(module.graphs, key=lambda graph: graph is not self.entry)
         edges = [(node, edge) for node in module.nodes for edge in (node.callee, *node.inputs)]
         taken = {_safe(edge.text[1:]) for _, edge in edges if isinstance(edge, Unresolved)}
-        self.graph_names = {
-            graph: _unique(stable_ids.graph_name(_safe(graph.name)) or "graph", taken) for graph in self.graphs
-        }
+        self.graph_names = {graph: _unique(graph_name(_safe(graph.name)) or "graph", taken) for graph in self.graphs}
         parameters = [parameter for graph in self.graphs for parameter in graph.parameters]
         self.ids: dict[Node | Parameter, str] = {p: f"%para{n}_{self._name(p)}" for n, p in enumerate(parameters, 1)}
         self.nodes = {graph: [node for node in graph.nodes if node.original is node] for graph in self.graphs}
@@ -59,7 +93,7 @@ class _Writer:
     def _name(self, value: Node | Parameter) -> str:
         if isinstance(value, Parameter) and value.graph is self.entry:
             return _safe(value.name)
-        return stable_ids.value_name(_safe(value.name))
+        return value_name(_safe(value.name))
 
     def _name_nodes(self, graph: Graph, nodes: list[Node], captured: set[Node]) -> None:
         """Number a graph's nodes. Other graphs refer to a captured node by name, so that name must be unique."""
@@ -94,7 +128,7 @@ class _Writer:
         start = f"{self.ids[node]}({self.names[node]}) = " if node.id else ""
         groups = []
         if node.instance_name is not None:
-            groups.append(f"{{instance name: {constant(stable_ids.instance_name(node.instance_name))}}}")
+            groups.append(f"{{instance name: {constant(instance_name(node.instance_name))}}}")
         order = [*_LABELS, *sorted(node.attr_groups.keys() - {*_LABELS, "strategy"}), "strategy"]
         for name in order:
             if attrs := node.attr_groups.get(name):

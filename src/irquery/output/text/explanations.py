@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from irquery.diagnostics import plural
 from irquery.model.locations import Frame
 from irquery.output.text.failed_call import call_stack_lines, failed_call_lines
 from irquery.output.text.nodes import place_text
 from irquery.output.text.terminal import Line, shorten, table, width
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.names import layer_of
-from irquery.wording import plural
 
 _MOST_MESSAGE_LINES = 16
 _MOST_CANDIDATES = 8

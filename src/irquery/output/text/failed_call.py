@@ -11,10 +11,10 @@ from irquery.model.values import Tensor
 from irquery.output.text.nodes import stack_lines
 from irquery.output.text.terminal import Line, shorten, table
 from irquery.queries.explain.call_stack import fold_repeats, is_jump, true_calls
-from irquery.queries.explain.compile_messages import message_of, stated
 from irquery.queries.explain.failed_call import MOST_CALLERS, FailedCall, is_unparsed, is_unread_function
 from irquery.queries.explain.inputs import NamedInput, branches_of, named_inputs, odd_inputs
 from irquery.queries.explain.log_parser import read_log
+from irquery.queries.explain.messages import message_of, stated
 from irquery.queries.explain.names import (
     best_name,
     captured_name,

@@ -1,15 +1,17 @@
-"""Nodes and call stacks as text."""
+"""Nodes, their marks, their trees and their call stacks, as text."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
+from irquery.diagnostics import plural
+from irquery.model.attributes import Layout
 from irquery.model.graph import CALL, Input, Node, Parameter, cast_dtype, show_input
 from irquery.model.locations import Frame, Stack, user_frames
-from irquery.output.text.sharding import sharding_marks
+from irquery.model.traversal import Branch
+from irquery.model.values import Value, show
 from irquery.output.text.terminal import Line, Span, shorten, table
-from irquery.wording import plural
 
 
 def call_text(node: Node, max_length: int = 100) -> str:
@@ -151,3 +153,85 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
             yield from stack_lines(stack, all_frames, user_code=node.graph.module.user_code)
     if not any(stacks) and not node.members:
         yield ["  ", ("the dump gives no source location for this node", "faint")]
+
+
+def _axis_text(axis: Value, names: Sequence[Value]) -> str:
+    """Name the device axes that split one axis of a tensor. A tensor map counts them from the right."""
+    if isinstance(axis, tuple | list):
+        return "+".join(_axis_text(each, names) for each in axis)
+    if axis == -1:
+        return "None"
+    if isinstance(axis, int) and 0 <= axis < len(names):
+        return str(names[-1 - axis])
+    return show(axis)
+
+
+def _layout_parts(layout: Layout) -> tuple[str, str]:
+    """Return the text of a layout's tensor map, and that of its devices."""
+    axes, sizes, names = (layout.get(key) for key in ("tensor_map", "device_matrix", "alias_name"))
+    if isinstance(axes, tuple) and isinstance(sizes, tuple) and isinstance(names, tuple) and len(names) == len(sizes):
+        devices = ", ".join(f"{name}={size}" for name, size in zip(names, sizes, strict=True))
+        return f"({', '.join(_axis_text(axis, names) for axis in axes)})", devices
+    return show(axes), show(sizes)
+
+
+def _layouts_text(layouts: Sequence[Layout]) -> str:
+    parts = [_layout_parts(layout) for layout in layouts]
+    if len({devices for _, devices in parts}) == 1:
+        return f"{', '.join(axes for axes, _ in parts)} on {parts[0][1]}"
+    return "; ".join(f"{axes} on {devices}" for axes, devices in parts)
+
+
+def _ranks_text(ranks: Sequence[int]) -> str:
+    if len(ranks) > 2 and list(ranks) == list(range(ranks[0], ranks[-1] + 1)):
+        return f"{ranks[0]}-{ranks[-1]}"
+    return ",".join(map(str, ranks))
+
+
+def sharding_marks(node: Node) -> Iterator[str]:
+    if (strategy := node.strategy) is not None:
+        yield f"strategy {show(strategy)}"
+    if layouts := node.in_layout:
+        yield f"layout {_layouts_text(layouts)}"
+    if layouts := node.out_layout:
+        yield f"output layout {_layouts_text(layouts)}"
+    if (peer := node.peer) is not None:
+        yield f"{'to' if node.op == 'Send' else 'from'} rank {peer}"
+    elif ranks := node.ranks:
+        yield f"ranks {_ranks_text(ranks)}"
+    elif node.has_attr("group") and isinstance(group := node.attrs["group"], str):
+        yield f"group {group}"
+
+
+_MAX_INDENT = 40
+
+
+class TreePrinter:
+    """Formats trees. A node is formatted once, because one wide node can be in the trees of all its inputs."""
+
+    def __init__(self) -> None:
+        self._rows: dict[Node | Parameter, list[Span]] = {}
+
+    def lines(self, root: Node | Parameter, producers: Sequence[Branch], users: Sequence[Branch]) -> Iterator[Line]:
+        rows = [self._row(root, "")]
+        for arrow, branches in (("<- ", producers), ("-> ", users)):
+            opened = {id(root)}
+            for previous, branch in zip([None, *branches], branches, strict=False):
+                if previous and previous.depth < branch.depth:
+                    opened.add(id(previous.value))
+                row = self._row(branch.value, "  " * min(branch.depth, _MAX_INDENT) + arrow)
+                if branch.is_repeat:
+                    row.append(("(see above)" if id(branch.value) in opened else "(see below)", "faint"))
+                rows.append(row)
+        return table(rows)
+
+    def _row(self, value: Input, prefix: str) -> list[Span]:
+        if not isinstance(value, Node | Parameter):
+            return ["", *cells(value, prefix)]
+        if value not in self._rows:
+            self._rows[value] = [dump_place(value), *cells(value)]
+        place, call, *rest = self._rows[value]
+        if isinstance(call, str):
+            return [place, prefix + call, *rest]
+        text, style = call
+        return [place, (prefix + text, style), *rest]

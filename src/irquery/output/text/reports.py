@@ -8,18 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from irquery.diagnostics import listing, plural
 from irquery.files.stage_names import FAILURE
 from irquery.model.stage import Stage
 from irquery.output.text.terminal import Line, Span, shorten, table
-from irquery.wording import listing, plural
 
 if TYPE_CHECKING:
     from irquery.model.types import Type
     from irquery.queries.check import Check
     from irquery.queries.compiles import Compile
-    from irquery.queries.count import Key
-    from irquery.queries.signatures import Signature
-    from irquery.queries.trace import Step
+    from irquery.queries.count import Key, Step
+    from irquery.queries.stages import Signature
 
 _BAR_WIDTH = 30
 

@@ -13,7 +13,7 @@ from irquery.model.graph import CALL, Graph, Input, Node, Parameter, Primitive
 from irquery.model.types import DeviceType, Type
 from irquery.model.values import Raw, Tensor, show
 from irquery.parser import cache, prefilters
-from irquery.parser.constants import copy_of, is_mutable, protected
+from irquery.parser.cache import copy_of, is_mutable, protected
 from irquery.parser.document import Document
 from irquery.parser.encoding import decode
 from irquery.parser.lark_backend import UNREADABLE

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from irquery.diagnostics import Note
+from irquery.diagnostics import Note, listing, plural
 from irquery.engine.executor import Executor
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
@@ -18,15 +18,12 @@ from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.cost.flops import lacks_formula
 from irquery.queries.cost.memory import CONTROL_OPS, saved_bytes
-from irquery.queries.cost.profile import kernel_times
-from irquery.queries.cost.rows import Cost, cost_frame, node_cost, total
-from irquery.queries.cost.scopes import has_shared_scopes, true_scope
-from irquery.queries.cost.time_rows import NOT_FOUND, selected_kernels, time_not_found
+from irquery.queries.cost.profile import NOT_FOUND, kernel_times, selected_kernels, time_not_found
+from irquery.queries.cost.rows import Cost, cost_frame, has_shared_scopes, node_cost, total, true_scope
 from irquery.queries.count import Key
 from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
+from irquery.selectors.hints import likely_selector_typos
 from irquery.selectors.node_count import KeyedSelector
-from irquery.selectors.suggestions import likely_selector_typos
-from irquery.wording import listing, plural
 
 
 class _FileCost(KeyedSelector):

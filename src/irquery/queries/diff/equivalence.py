@@ -6,8 +6,8 @@ import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
+from irquery.model.attributes import without_link_id
 from irquery.model.graph import ID_ATTRS, Graph, Input, Node, Parameter, Primitive, Unresolved
-from irquery.model.link_ids import without_link_id
 from irquery.model.values import Object, Tensor, Value, show
 from irquery.parser.lazy.node import FileNode
 

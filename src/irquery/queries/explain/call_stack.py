@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from irquery.model.graph import Graph, Node, Unresolved, show_input
 from irquery.model.locations import Frame, Stack, find_user_frame
-from irquery.queries.explain.compile_messages import message_of, stated
 from irquery.queries.explain.log_parser import read_log
+from irquery.queries.explain.messages import message_of, stated
 from irquery.queries.explain.names import BRANCH_MARK, is_unpacking
 
 

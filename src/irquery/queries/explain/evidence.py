@@ -13,8 +13,8 @@ from irquery.files.io import is_stream, read_buffer, read_once
 from irquery.files.paths import expand, walk
 from irquery.files.stage_names import FAILURE
 from irquery.parser import syntax
-from irquery.parser.detect import HEAD_SIZE, refuse_foreign, starts_as_graph
-from irquery.parser.encoding import Buffer, decode
+from irquery.parser.detect import refuse_foreign, starts_as_graph
+from irquery.parser.encoding import HEAD_SIZE, Buffer, decode
 from irquery.parser.integrity import find_truncation
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.explain.log_parser import Log, read_log

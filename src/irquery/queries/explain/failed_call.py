@@ -9,7 +9,7 @@ from irquery.model.graph import Input, Node, Primitive, operator_name
 from irquery.model.types import Type
 from irquery.model.values import Raw
 from irquery.queries.explain.call_stack import is_jump, recursive_call
-from irquery.queries.explain.compile_messages import stated
+from irquery.queries.explain.messages import stated
 from irquery.queries.explain.names import best_name, function_name, known_name, looked_up_name
 from irquery.queries.explain.sources import inputs_of, source_of
 

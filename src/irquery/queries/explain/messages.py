@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from irquery.model.full_names import find_full_names, last_segment, strip_op_number
-from irquery.model.graph import operator_name
+from irquery.model.graph import Node, operator_name
 from irquery.model.types import Shape
 
 _WORDING = {
@@ -75,3 +75,14 @@ def is_about_internals(heading: str) -> bool:
 
 def is_from_inference(error_text: str) -> bool:
     return re.search(_WORDING["inference"], error_text) is not None
+
+
+def message_of(node: Node) -> str:
+    """The error text in the node's file. Files from before MindSpore 2.2 have none."""
+    failure = node.graph.module.failure
+    return failure.log if failure else ""
+
+
+def stated(fact: str, node: Node) -> tuple[str, ...]:
+    """The words in which the message states a fact; empty if it does not."""
+    return stated_in(fact, message_of(node))

@@ -20,7 +20,7 @@ from irquery.queries.explain.log_parser import Log
 from irquery.queries.explain.messages import dtypes_in, shapes_in, size_in, stated_in
 from irquery.queries.find import find
 from irquery.queries.locate import locate
-from irquery.selectors.line_notes import note_unsure_lines
+from irquery.selectors.lines import note_unsure_lines
 from irquery.selectors.selector import Selector
 
 _HOW_TO_DUMP = (

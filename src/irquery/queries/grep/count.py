@@ -16,8 +16,8 @@ from irquery.errors import IrqueryError, NotAGraphError
 from irquery.files.io import open_source
 from irquery.model.stage import Stage
 from irquery.parser import truncation
-from irquery.parser.detect import HEAD_SIZE, refuse_foreign
-from irquery.parser.encoding import BOM, as_typed, decode
+from irquery.parser.detect import refuse_foreign
+from irquery.parser.encoding import BOM, HEAD_SIZE, as_typed, decode
 
 _CHUNK = 1 << 18  # Small enough to stay in the processor's cache between reading and searching.
 _FEW_HITS = 64

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from irquery.errors import IrqueryError
+from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.npy import Layout, can_hold_nan, check_size, import_numpy, read_layout, read_pieces
-from irquery.queries.tensors.tensor_file import TensorFile
 
 DEFAULT_RTOL = {
     "BFloat16": 5e-2,

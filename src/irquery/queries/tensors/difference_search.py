@@ -10,9 +10,9 @@ from irquery.errors import IrqueryError
 from irquery.model.graph import Node, Parameter
 from irquery.origins.dataflow import ITEM_OPS, Link
 from irquery.queries.tensors.closeness import DEFAULT_RTOL, TensorPair, compare
+from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.graph_pairing import operands, written_weights
 from irquery.queries.tensors.run_pairing import Launch, LaunchPair
-from irquery.queries.tensors.tensor_file import TensorFile
 
 _SLOW_GROWTH = 0.5
 """If an input takes this share of the tolerance, the node only added the last part of the error."""

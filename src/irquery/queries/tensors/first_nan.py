@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from irquery.diagnostics import Note, Notify, warn
+from irquery.diagnostics import Note, Notify, listing, plural, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Node, Parameter
+from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.listing import Path, read_tensors
 from irquery.queries.tensors.measuring import Measurer, Progress
-from irquery.queries.tensors.tensor_file import TensorFile
-from irquery.selectors.keywords import Selectors
-from irquery.selectors.line_notes import UNSURE_LINES, note_unsure_lines
-from irquery.wording import listing, plural
+from irquery.selectors.lines import UNSURE_LINES, note_unsure_lines
+from irquery.selectors.selector import Selectors
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

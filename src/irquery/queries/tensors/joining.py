@@ -16,14 +16,13 @@ from irquery.files.paths import shared_start
 from irquery.files.runs import is_data_dump_graph
 from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import StageSelection, group_by
-from irquery.files.tensor_names import TensorName, find_tensor_name, folder_numbers, tensor_rank
 from irquery.model.full_names import last_segment, strip_op_number
 from irquery.model.graph import Module, Node
 from irquery.model.stage import Stage
 from irquery.parser.lazy.module import FileModule
 from irquery.queries.tensors.discovery import find_execution_order, rank_folder
-from irquery.queries.tensors.node_lookup import Kernels, execution_order
-from irquery.queries.tensors.renumbering import is_renumbered, new_names
+from irquery.queries.tensors.names import TensorName, find_tensor_name, folder_numbers, tensor_rank
+from irquery.queries.tensors.node_lookup import Kernels, execution_order, is_renumbered, new_names
 from irquery.selectors.selector import Selector
 
 

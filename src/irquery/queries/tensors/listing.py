@@ -5,34 +5,28 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
-from irquery.diagnostics import Note, Notify, warn
+from irquery.diagnostics import Note, Notify, listing, plural, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import read_once
 from irquery.files.stage_selection import StageSelection
-from irquery.files.tensor_names import folder_numbers, tensor_rank
 from irquery.model.full_names import has_op_number
 from irquery.model.graph import Node
 from irquery.model.locations import package_names
-from irquery.queries.tensors.discovery import Entry, find_entries, rank_folder
+from irquery.queries.tensors.discovery import Entry, TensorFile, find_entries, rank_folder
 from irquery.queries.tensors.joining import JoinedGraph, Joiner
 from irquery.queries.tensors.measuring import Measurer, Progress
-from irquery.queries.tensors.mixed_runs import note_mixed_runs
-from irquery.queries.tensors.node_lookup import find_size_misfit
+from irquery.queries.tensors.names import folder_numbers, tensor_rank
+from irquery.queries.tensors.node_lookup import find_size_misfit, is_sampled
 from irquery.queries.tensors.npy import Layout
-from irquery.queries.tensors.renumbering import is_sampled
-from irquery.queries.tensors.tensor_file import TensorFile
-from irquery.selectors.keywords import Selectors
-from irquery.selectors.line_notes import note_unsure_lines
-from irquery.selectors.selector import Selector
-from irquery.wording import listing, plural
+from irquery.selectors.lines import note_unsure_lines
+from irquery.selectors.selector import Selector, Selectors
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
 
 Path = str | os.PathLike[str]
 
@@ -227,3 +221,44 @@ def read_tensors(
     if problems:
         raise IncompleteError.of(problems, found)
     return found
+
+
+_SHORTEST_RESTART = 1_000_000
+"""In microseconds. A new process needs longer than this to reach its first kernel."""
+
+
+def note_mixed_runs(found: Sequence[TensorFile], notify: Notify) -> None:
+    """Send one warning if the tensors seem to come from more than one run.
+
+    MindSpore does not empty the folder, and each file name has a new time.
+    """
+    steps: dict[tuple[int, int, int], list[TensorFile]] = {}
+    for tensor in sorted(found, key=lambda tensor: tensor.timestamp):
+        if tensor.iteration is not None:
+            steps.setdefault((tensor.rank, tensor.graph_id or 0, tensor.iteration), []).append(tensor)
+    reasons = [reason for step in steps.values() if (reason := _find_repeat(step))]
+    for before, after in pairwise(sorted(steps)):
+        if before[:2] == after[:2] and steps[before][-1].timestamp > steps[after][0].timestamp + _SHORTEST_RESTART:
+            reasons.append(f"{steps[before][-1].file} is newer than the files of iteration {after[2]}")
+    if reasons:
+        text = f"these tensors seem to be of two runs or more, and all are used: {reasons[0]}"
+        notify(Note("warning", f"{text}. Give each run an empty folder, and name only that folder"))
+
+
+def _find_repeat(step: Sequence[TensorFile]) -> str | None:
+    """A loop repeats a kernel too, but in one folder, and with no long pause."""
+    seen: dict[object, TensorFile] = {}
+    restart = 0
+    for place, tensor in enumerate(step):
+        if place and tensor.timestamp - step[place - 1].timestamp > _SHORTEST_RESTART:
+            restart = tensor.timestamp
+        key = tensor.name, tensor.io, tensor.slot
+        if earlier := seen.get(key):
+            folders = os.path.dirname(earlier.file), os.path.dirname(tensor.file)
+            if os.path.abspath(folders[0]) != os.path.abspath(folders[1]):
+                return f"{folders[0]} and {folders[1]} hold the same iteration"
+            if earlier.timestamp < restart:
+                seconds = (tensor.timestamp - earlier.timestamp) // 1_000_000
+                return f"{folders[0]} has {tensor.io} {tensor.slot} of {tensor.name} twice, {seconds} s apart"
+        seen[key] = tensor
+    return None

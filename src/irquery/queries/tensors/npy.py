@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.files.io import open_source
-from irquery.files.tensor_names import TensorName
 from irquery.model.dtypes import byte_size, find_dtype, numpy_descr
 from irquery.parser.encoding import decode
+from irquery.queries.tensors.names import TensorName
 
 # A piece of this size stays in the processor's cache. Reading such pieces is faster than mapping the file.
 _ELEMENTS_AT_ONCE = 1 << 16

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from irquery.model.graph import Module, Node
 from irquery.origins.dataflow import INSERTED_OPS, Link
+from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.graph_pairing import Flow, GraphPair, pair_graphs, written_weights
-from irquery.queries.tensors.tensor_file import TensorFile
 
 
 @dataclass(eq=False)

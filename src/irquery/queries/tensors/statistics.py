@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 from irquery.errors import IrqueryError
 from irquery.files.io import open_source
-from irquery.files.tensor_names import TensorName, find_table_name
 from irquery.model.dtypes import find_dtype
+from irquery.queries.tensors.names import TensorName, find_table_name
 from irquery.queries.tensors.npy import Stats, can_hold_nan
 
 STATISTICS = "statistic.csv"

@@ -12,12 +12,11 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from typing import NamedTuple
 
-from irquery.diagnostics import Note, Notify
+from irquery.diagnostics import Note, Notify, listing, plural
 from irquery.errors import IrqueryError
-from irquery.files.backups import without_copy_marks
 from irquery.files.io import open_source
 from irquery.files.paths import walk
-from irquery.wording import listing, plural
+from irquery.files.stage_names import without_copy_marks
 
 _HOST_TABLE = "cpu_op_detail_info_*.csv"
 _DEVICE_TABLES = ("kernel_details*.csv", "op_summary*.csv", "aicore_intermediate_*_detail.csv")

@@ -1,23 +1,24 @@
-"""The `attr` selector."""
+"""The selectors `attr` and `match`, which need the pattern grammar."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from irquery.diagnostics import Note
+from irquery.diagnostics import Note, plural
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
-from irquery.model.graph import Node
-from irquery.model.values import DType, Value, show
+from irquery.model.graph import Module, Node
+from irquery.model.values import DType, Object, Value, show
 from irquery.parser import prefilters
 from irquery.parser.lazy.module import FileModule
 from irquery.parser.lazy.node import FileNode
 from irquery.patterns.ast import ANY, REST
+from irquery.patterns.matcher import Matcher, Miss
+from irquery.patterns.parser import parse_pattern
 from irquery.patterns.value_match import INSTANCE_NAME_KEYS, attr_matches, attr_values, describe_attr, is_glob
-from irquery.selectors.filters import Filter, report_raw
-from irquery.wording import plural
+from irquery.selectors.filters import Filter, note_spellings, report_raw
 
 
 class AttrFilter(Filter):
@@ -86,8 +87,7 @@ def note_other_kind(nodes: list[Node], key: str, wanted: Value, result: FileResu
 
 def _parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
     # Imported late, so that other selectors do not load the pattern grammar.
-    from irquery.patterns.parser import parse_value
-    from irquery.patterns.words import WordError, read_key, read_python_value
+    from irquery.patterns.parser import WordError, parse_value, read_key, read_python_value
 
     if not isinstance(choice, str | Mapping):
         raise TypeError(f"attr takes a string, a dict or a list of these, not {choice!r}")
@@ -100,3 +100,55 @@ def _parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
         return {read_key(key): parse_value(value) if equals else ANY}
     except WordError as error:
         raise IrqueryError(f"bad attribute {choice!r}: {error}") from None
+
+
+class MatchFilter(Filter):
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self.patterns = [parse_pattern(pattern) for pattern in patterns]
+        terms = [term for pattern in self.patterns for statement in pattern for term, _ in statement.term.walk()]
+        self.attrs = [item for term in terms for item in term.attrs]
+        self.keys = [key for key, _ in self.attrs]
+        self.constants = [term.value for term in terms if isinstance(term.value, Object)]
+        self.spellings = [term.type.spelling for term in terms if term.type]
+        self.needs = ("attributes",) * bool(self.keys) + ("types",) * any(term.type for term in terms)
+
+    def matchers(self, module: Module) -> list[Matcher]:
+        """Use these for all nodes of the module: they remember the paths that they have followed."""
+        return [Matcher(pattern, module.nodes) for pattern in self.patterns]
+
+    def best_miss(self, node: Node, matchers: Sequence[Matcher] = ()) -> Miss | None:
+        misses = [matcher.miss(node) for matcher in matchers or self.matchers(node.graph.module)]
+        return None if None in misses else max(filter(None, misses), key=lambda miss: miss.progress)
+
+    def test(self, node: Node) -> bool:
+        return self.best_miss(node) is None
+
+    def why_not(self, node: Node) -> str:
+        miss = self.best_miss(node)
+        return miss.reason() if miss else ""
+
+    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+        matchers = self.matchers(module)
+        kept, unsure = [], []
+        for node in nodes:
+            if any(matcher.miss(node) is None for matcher in matchers):
+                kept.append(node)
+            elif any(matcher.is_unsure for matcher in matchers):
+                unsure.append(node)
+        if unsure:
+            text = f"{plural(len(unsure), 'more node')} may match (line {unsure[0].line}): an input is left open"
+            result.notes.append(Note("doubt", text))
+        for pattern in self.patterns:
+            for key, wanted in pattern[-1].term.attrs:
+                if wanted == ANY:
+                    note_false_values(kept, key, result)
+        for key, wanted in self.attrs:
+            candidates = module.candidates(prefilters.for_attribute(printed_key(key)))
+            note_other_kind(candidates, key, wanted, result)
+        for constant in self.constants:
+            if not kept and constant.kind in ("Tensor", "Ref"):
+                text = f"{constant} is read as a constant; for an input of that type, write `_ : <{constant}>`"
+                result.notes.append(Note("floor", text))
+        note_spellings(self.spellings, result)
+        report_raw_attrs(module, result, self.keys)
+        return kept

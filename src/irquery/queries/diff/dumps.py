@@ -4,21 +4,104 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
-from irquery.diagnostics import Note, Notify
+from irquery.diagnostics import Note, Notify, plural
 from irquery.engine.executor import Executor, FileQuery, reader_of, run_on_file
 from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
+from irquery.files.runs import rank_of
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.parser.lazy.module import FileModule
-from irquery.queries.diff.changes import Change
+from irquery.queries.diff.changes import Change, list_changes, require_known_wiring
 from irquery.queries.diff.equivalence import unprinted
-from irquery.queries.diff.files import compare, find_doubts, pair_files
 from irquery.queries.find import note_library_lines
-from irquery.selectors.line_notes import note_unsure_lines
-from irquery.wording import plural
+from irquery.selectors.lines import note_unsure_lines
+
+
+def _require_readable(module: Module, parts: Sequence[str]) -> None:
+    """Raise if the comparison met text that it could not read."""
+    if not isinstance(module, FileModule):
+        return
+    for raw in module.unparsed_so_far():
+        if raw.part in parts:
+            raise IrqueryError(f"cannot compare: the {raw.part} here cannot be read", module.file, raw.line)
+
+
+def _require_wiring(module: Module) -> None:
+    try:
+        require_known_wiring(module)
+    except IrqueryError as error:
+        advice = "`irquery view` shows the likely changes of every stage, and `count --by op` the totals"
+        raise IrqueryError(f"{error.message}; {advice}", error.file, error.line) from None
+
+
+FilePair = tuple[str | None, str | None]
+
+
+def pair_files(befores: Sequence[str], afters: Sequence[str], selections: Sequence[StageSelection]) -> list[FilePair]:
+    """Pair ranks by number, and their compiles in order. Two stages of one dump are paired within each compile.
+
+    `selections` has one item for each side that is a dump, and none for a side that is a single module.
+    """
+    if len(selections) < 2:
+        return list(zip_longest(befores, afters))
+    a, b = selections
+    if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
+        return _pair_ranks(befores, afters, a.notify)
+    return _pair_stages(befores, afters, a)
+
+
+def find_doubts(selections: Sequence[StageSelection]) -> list[Note]:
+    """Return the notes that say that the chosen files may not be all that should be compared."""
+    notes: list[Note] = []
+    for selection in selections:
+        selection.changed(notify=notes.append).choose()
+    return [note for note in notes if note.kind in ("floor", "doubt")]
+
+
+def _pair_ranks(befores: Sequence[str], afters: Sequence[str], notify: Notify) -> list[FilePair]:
+    sides: dict[int, tuple[list[str], list[str]]] = {}
+    for side, files in enumerate((befores, afters)):
+        for file in files:
+            sides.setdefault(rank_of(file), ([], []))[side].append(file)
+    if all(sum(bool(both[side]) for both in sides.values()) <= 1 for side in (0, 1)):
+        return list(zip_longest(befores, afters))  # One rank is compared with one rank, whatever their numbers.
+    pairs: list[FilePair] = []
+    for rank, (ours, theirs) in sorted(sides.items()):
+        if not ours or not theirs:
+            notify(Note("warning", f"only the {'first' if ours else 'second'} dump has rank {rank}"))
+        pairs += zip_longest(ours, theirs)
+    return pairs
+
+
+def _pair_stages(befores: Sequence[str], afters: Sequence[str], dump: StageSelection) -> list[FilePair]:
+    units = {stage.file: stage.unit for stage in dump.catalog.found}
+    sides: dict[object, tuple[list[str], list[str]]] = {}
+    for side, files in enumerate((befores, afters)):
+        for file in files:
+            sides.setdefault(units.get(file), ([], []))[side].append(file)
+    if pairs := [pair for both in sides.values() if all(both) for pair in zip_longest(*both)]:
+        return pairs
+    raise IrqueryError("no compile has both stages; name the two files to compare them anyway")
+
+
+def compare(a: Module | None, b: Module | None, is_structural: bool, ignored: Sequence[str] = ()) -> list[Change]:
+    """Compare two modules. If one is None, all nodes of the other are added or removed."""
+    modules = [module for module in (a, b) if module]
+    for module in modules:
+        _require_wiring(module)
+    if a is None:
+        return [Change("added", None, node) for module in modules for node in module.nodes]
+    if b is None:
+        return [Change("removed", node, None) for node in a.nodes]
+    changes = list_changes(a, b, is_structural, ignored)
+    for module in modules:
+        _require_readable(module, ("node",) if is_structural else ("node", "attributes", "types"))
+    return changes
+
 
 _BYTES_BETWEEN_COLLECTIONS = 1 << 20
 

@@ -1,24 +1,25 @@
-"""Hints for an empty result: "did you mean", and other stages or lines to try."""
+"""Hints for an empty result: "did you mean", other stages or lines to try, and the closest node."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from irquery.engine.executor import run_on_stages
+from irquery.diagnostics import listing
+from irquery.engine.executor import Executor, FileQuery, run_on_stages
 from irquery.files.stage_selection import StageSelection, stage_names
 from irquery.model.full_names import OP_SUFFIX
-from irquery.model.graph import operator_name
+from irquery.model.graph import Module, Node, operator_name
 from irquery.model.locations import Frame
-from irquery.patterns.value_match import glob_matcher
-from irquery.selectors.line_range import LineRange, parse_line_range
-from irquery.selectors.node_count import NodeCount
+from irquery.patterns.matcher import Matcher, SearchLimitError
+from irquery.patterns.value_match import attr_values, glob_matcher
+from irquery.selectors.lines import LineRange, parse_line_range
+from irquery.selectors.node_count import NodeCount, vocabulary
+from irquery.selectors.pattern_filters import AttrFilter, MatchFilter
 from irquery.selectors.selector import Selector
-from irquery.selectors.vocabulary import vocabulary
-from irquery.wording import listing
 
 
 def _normalize(word: str) -> str:
@@ -131,3 +132,50 @@ def _line_range_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) 
 def _is_simple_statement(frame: Frame) -> bool:
     """Whether a frame is a statement or an expression, rather than a whole function or block."""
     return not re.match(r"\s*(?:@|(?:def|class|if|elif|else|for|while|with|try)\b)", frame.text or "")
+
+
+_MAX_FILES = 8  # A hint must not take longer than the answer.
+
+
+def reasons_against(selector: Selector, node: Node) -> list[str]:
+    """Return one reason for each filter that rejects the node."""
+    return [each.why_not(node) for each in selector.filters.values() if not each.test(node)]
+
+
+def _closeness(selector: Selector, node: Node, matchers: Sequence[Matcher]) -> float | None:
+    """Score how nearly a node matches, or return None if it matches fully. The operator has the most weight."""
+    score, is_miss = 0.0, False
+    for name, each in selector.filters.items():
+        if isinstance(each, MatchFilter) and (miss := each.best_miss(node, matchers)):
+            if miss.progress:
+                score += 3 - 1 / miss.progress  # Always less than the 3 of a full match.
+            is_miss = True
+        elif isinstance(each, MatchFilter) or each.test(node):
+            score += 3 if name in ("op", "match") else 1
+        else:
+            if isinstance(each, AttrFilter) and any(attr_values(node, key) for key in each.keys):
+                score += 0.5  # It has the attribute, with another value.
+            is_miss = True
+    return score if is_miss else None
+
+
+def _scores(selector: Selector, module: Module) -> Iterator[tuple[float, Node]]:
+    match = selector.filters.get("match")
+    matchers = match.matchers(module) if isinstance(match, MatchFilter) else []
+    try:
+        for node in module.nodes:
+            yield _closeness(selector, node, matchers) or 0, node
+    except SearchLimitError:  # The answer stands without a hint.
+        return
+
+
+def closest_match(selection: StageSelection, selectors: Mapping[str, Any]) -> tuple[Node, list[str]] | None:
+    """Return the closest node and why it does not match, or None if no node matches any selector."""
+    selector = Selector(selectors)
+    if len(selector.filters) < 2 and not selector.filters.keys() & {"match", "attr"}:
+        return None
+    selection = selection.quiet()
+    modules = Executor(selection).stream(selection.choose()[-_MAX_FILES:], FileQuery())
+    scores = (pair for _, module in modules for pair in _scores(selector, module))
+    score, node = max(scores, key=lambda pair: pair[0], default=(0, None))
+    return (node, reasons_against(selector, node)) if score and node else None

@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from irquery.files.graph_file import rank_of
+from irquery.files.runs import rank_of
 from irquery.model.dtypes import find_dtype
 
 _NPY = r"([^.]+)\.(.+)\.\d+\.\d+\.(\d+)\.(input|output)\.(\d+)\.([^.]+)(?:\.([^.]+))?\.npy"
