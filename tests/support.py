@@ -20,6 +20,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 RELEASES = ["0.3.1", "1.0.0", "1.2.1", "1.3.0", "1.6.1", "1.10.0", "2.0.0", "2.7.1", "2.10.0"]
 LENET = "2.10.0/lenet_train"
 VALIDATE = f"{LENET}/31_validate_0032.ir"
+SAME_A, SAME_B, LAYOUT, PIPELINE = (f"cases/sharded/{name}" for name in ("same_a", "same_b", "layout", "pipeline"))
 GRAPH_FILES = sorted(
     str(file.relative_to(FIXTURES))
     for file in FIXTURES.glob("[012]*/**/*")
@@ -96,3 +97,10 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder
+
+
+def failure(assertion, *args, **kwargs):
+    """Run an assertion that must fail, and return its message."""
+    with pytest.raises(AssertionError) as caught:
+        assertion(*args, **kwargs)
+    return str(caught.value)

@@ -1,28 +1,27 @@
 """`irquery.testing` and the pytest plugin."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
 import irquery
+from irquery import pytest_plugin
 from irquery.testing import (
     assert_absent,
     assert_change,
     assert_count,
     assert_every,
+    assert_inputs,
     assert_matches_saved,
     assert_order,
+    assert_param,
     assert_same_graph,
+    assert_stage,
 )
 
-from support import FIXTURES, LENET, VALIDATE, chain, ir, write
-
-
-def failure(assertion, *args, **kwargs):
-    with pytest.raises(AssertionError) as caught:
-        assertion(*args, **kwargs)
-    return str(caught.value)
+from support import FIXTURES, LAYOUT, LENET, PIPELINE, SAME_A, SAME_B, VALIDATE, T, chain, failure, ir, write
 
 
 def test_what_is_true_passes():
@@ -154,3 +153,120 @@ def test_ir_dump_is_fresh_and_restores_the_environment(pytester, monkeypatch):
 def test_the_plugin_imports_nothing_else():
     code = "import sys, irquery.pytest_plugin; print(sorted(m for m in sys.modules if m.startswith(('irq', 'lark', 'click'))))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['irquery', 'irquery.pytest_plugin']\n"
+
+
+@pytest.fixture
+def updating(monkeypatch):
+    monkeypatch.setattr(pytest_plugin, "is_updating", True)
+
+
+@pytest.mark.parametrize("pair", [(SAME_A, SAME_B), ("1.6.1/lenet_train", "1.6.1/lenet_train_again")])
+def test_each_compile_saves_the_same_text(pair, tmp_path, updating):
+    for name, dump in zip("ab", pair, strict=True):
+        assert_matches_saved(dump, tmp_path / name)
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
+
+
+def test_updating_leaves_an_equal_file_alone(tmp_path, updating):
+    saved = tmp_path / "saved.ir"
+    old = "".join(irquery.load(SAME_A).iter_export("ir")).replace("CNode", "CNode_7")
+    saved.write_text(old)
+    assert_matches_saved(SAME_B, saved)
+    assert saved.read_text() == old
+    assert_matches_saved(LAYOUT, saved)
+    assert "in_layout" in saved.read_text()
+    write(tmp_path, {"d/rank_0/1_validate_0001.ir": chain("Abs"), "d/rank_1/1_validate_0001.ir": chain("Neg")})
+    assert "on rank 1 they differ" in failure(assert_matches_saved, tmp_path / "d", saved, rank="each")
+
+
+def test_each_rank_is_tested_by_itself(tmp_path):
+    write(tmp_path, {"rank_0/1_validate_0001.ir": chain("Abs", "Abs"), "rank_1/1_validate_0001.ir": chain("Neg")})
+    assert_count(tmp_path, 2, op="Abs")
+    assert_absent(tmp_path, op="Abs", rank=1)
+    assert_stage(tmp_path, "validate", 2)
+    assert_stage(tmp_path, "validate", 1, rank="each")
+    assert "on rank 1 found 0" in failure(assert_count, tmp_path, 2, op="Abs", rank="each")
+    assert "on rank 1" in failure(assert_every, tmp_path, op="Abs", has={"dtype": "float32"}, rank="each")
+    assert "no rank 7" in failure(assert_absent, tmp_path, op="Abs", rank=7)
+    assert "no compile 3" in failure(assert_absent, tmp_path, op="Abs", compile=3)
+    with pytest.warns(irquery.IrqueryWarning, match="lacks rank_1"):
+        assert_absent(PIPELINE, op="Abs", rank="each")
+    (tmp_path / "rank_2").mkdir()
+    assert "rank_2" in failure(assert_absent, tmp_path, op="Cos", rank="each")
+
+
+def test_stages():
+    assert_count(SAME_A, 2, op="_MirrorOperator", stage="step_parallel_end")
+    assert_stage(SAME_A, "step_parallel_end")
+    assert_stage(SAME_A, "merge_comm", 0)
+    assert "found 1" in failure(assert_stage, SAME_A, "validate", 2)
+    assert "did you mean validate" in failure(assert_stage, SAME_A, "validat")
+    assert "no stage 'opt_z'" in failure(assert_absent, SAME_A, op="Abs", stage="opt_z")
+
+
+def test_a_compile_that_stopped_early_proves_nothing(tmp_path, updating):
+    write(tmp_path, {"small/00_bootstrap_0000.ir": chain("Abs", "Neg")})
+    dump = tmp_path / "small"
+    for message in (
+        failure(assert_stage, dump, "opt_a", 0),
+        failure(assert_same_graph, dump, dump),
+        failure(assert_matches_saved, dump, tmp_path / "saved.ir"),
+        failure(assert_every, dump, op="Abs", has={"dtype": "float32"}),
+        failure(assert_order, dump, "Abs", "Neg"),
+        failure(assert_param, dump, "x"),
+        failure(assert_inputs, dump, "Neg", ["Abs"]),
+    ):
+        assert re.search("could not tell\n.*validate", message)
+    assert not (tmp_path / "saved.ir").exists()
+
+
+def test_parameters():
+    assert_param(SAME_A, "w1", shape=(32, 16), dtype="float32")  # (32, 64), split in 4 along its columns.
+    assert_param(SAME_A, "momentum", shape=())
+    assert "(32, 16)" in failure(assert_param, SAME_A, "w1", shape=(16, 32))  # That is the shape of w2.
+    assert "it is" in failure(assert_param, SAME_A, "w1", shape=())
+    assert "it is" in failure(assert_param, SAME_A, "w1", dtype="float16")
+    assert "w1, w2" in failure(assert_param, SAME_A, "w")
+
+
+def test_inputs():
+    assert_inputs(SAME_A, "MatMul#1", ["Reshape#3", "_MirrorOperator#1", ...], stage="step_parallel_end")
+    assert_inputs(SAME_A, "_MirrorOperator#1", ["w2"], stage="step_parallel_end")
+    assert_inputs(SAME_A, "MatMul#0", ["StridedSlice", "w1", False, "_"])
+    assert_inputs(SAME_A, "AssignAdd", ["global_step", [1]])
+    for wrong in (["StridedSlice#1", ...], ["_", "w2", ...], ["_", "_"], ["_", "_", True, False], ["_"] * 5 + [...]):
+        assert "it has [StridedSlice#0, w1, false, false]" in failure(assert_inputs, SAME_A, "MatMul#0", wrong)
+    assert "no such node" in failure(assert_inputs, SAME_A, "MatMul#99", [...])
+
+
+def test_an_order_can_repeat_an_operator():
+    assert_order(SAME_A, "MatMul", "ReLU", "MatMul")
+    assert "is at place" in failure(assert_order, SAME_A, "ReLU", "MatMul", "ReLU")
+    assert "is at place" in failure(assert_order, SAME_A, "MatMul", "MatMul", "ReLU")
+
+
+def test_an_empty_dump_gets_a_hint(tmp_path):
+    assert re.search("PyNative.*cached compile", failure(assert_absent, tmp_path, op="Abs"))
+
+
+def test_the_marker_sets_the_level(pytester, monkeypatch):
+    monkeypatch.chdir(pytester.path)
+    pytester.makepyfile(
+        """
+        import os, pytest
+
+        @pytest.mark.ir_dump(level=3)
+        def test_marked(ir_dump):
+            assert os.environ["MS_DEV_SAVE_GRAPHS"] == "3"
+
+        @pytest.mark.ir_dump(levle=1)
+        def test_mistyped(ir_dump):
+            pass
+        """
+    )
+    pytester.runpytest_subprocess("--strict-markers").assert_outcomes(passed=1, errors=1)
+
+
+def test_a_load_of_itself_ends(tmp_path):
+    text = ir(f"%0(a) = Load(%0, U)\n: ({T}, <UMonad, NoShape>) -> ({T})", "%1(b) = Neg(%0)", "Return(%1)")
+    assert "it has [Load#0]" in failure(assert_inputs, write(tmp_path, {"1_validate_0001.ir": text}), "Neg", ["x"])

@@ -6,7 +6,7 @@ import pytest
 
 import irquery
 
-from support import LENET, T, chain, error_of, ir, module_of, run, write
+from support import FIXTURES, LENET, SAME_A, SAME_B, T, chain, error_of, ir, module_of, run, write
 
 
 def changes(a, b, **options):
@@ -179,3 +179,12 @@ def test_a_weight_is_no_input():
     text = chain("Neg")
     (change,) = irquery.diff(irquery.parse(text), irquery.parse(text.replace(f"_x: {T}", f"_x: {T}  :  has_default")))
     assert change.aspects == (("kind", "input", "weight"),)
+
+
+def test_ignore_attr_on_the_command_line(tmp_path):
+    text = (FIXTURES / SAME_A / "rank_0/21_validate_0175.ir").read_text()
+    write(tmp_path, {"a.ir": text.replace("fusion: I64(1)", "fusion: I64(2)")})
+    assert "equal" not in run(f"diff {SAME_A}", tmp_path / "a.ir").out
+    assert run(f"diff --ignore-attr fusion {SAME_A}", tmp_path / "a.ir").out == "equal\n"
+    with pytest.warns(irquery.IrqueryWarning, match="no node has the attribute 'fusoin'"):
+        irquery.diff(SAME_A, SAME_B, ignore_attr="fusoin")

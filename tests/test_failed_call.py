@@ -82,3 +82,23 @@ def test_a_failing_node_that_cannot_be_parsed_gets_a_warning(broken):
 @pytest.mark.parametrize("release", RELEASES)
 def test_every_release_names_the_layer(release):
     assert re.search(r"Layer: (block-Block/second-Projection|head-Head)\n", screen(f"{release}/shape_error"))
+
+
+def test_branch_types_reach_python_and_json():
+    path = "failed_calls/type_join.ir"
+    (record,) = run("explain --json", path).records
+    expected = [("true", "Float32", 11, 11), ("false", "Float16", 13, 14)]
+    assert [
+        (each.label, each.type, each.frame.line, each.last_line) for each in irquery.explain(path).branches
+    ] == expected
+    assert [(b["label"], b["type"], b["frame"]["line"], b["last_line"]) for b in record["branches"]] == expected
+
+
+def test_since_when_an_input_has_its_dtype_reaches_python_and_json():
+    path = "failed_calls/stack_dtype.ir"
+    (record,) = run("explain --json", path).records
+    reports = irquery.explain(path).call_reports
+    found = [(each.label, each.value, each.frame.line) for report in reports for each in report.odd_inputs]
+    assert found == [("element 3", "Float16", 11)]
+    listed = [each for report in record["call_reports"] for each in report["odd_inputs"]]
+    assert [(each["label"], each["value"], each["frame"]["line"]) for each in listed] == found

@@ -221,3 +221,12 @@ def test_two_runs_in_one_folder(tmp_path, folder, op, time, is_mixed):
     dump(rank_with(tmp_path, ("Log", 1.0, 0.0)) / "Net/0/1", ("Log", 1.0, 0.0), start=100)
     dump(tmp_path / folder, (op, 1.0, 0.0), start=time)
     assert ("two runs" in run("tensors --first-nan", tmp_path).err) == is_mixed
+
+
+@pytest.mark.parametrize("has_graph", [True, False])
+def test_an_operator_that_only_sounds_in_place_is_not_blamed(tmp_path, has_graph):
+    home = rank_with(tmp_path, ("ApplyRotaryPosEmb", NAN, NAN))
+    if not has_graph:
+        shutil.rmtree(home / "graphs")
+    result = run("tensors --first-nan", tmp_path)
+    assert (result.status, result.out) == (1, "") and "from outside" in result.err

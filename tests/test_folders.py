@@ -6,7 +6,7 @@ import os
 import pytest
 
 import irquery
-from irquery.testing import assert_same_graph
+from irquery.testing import assert_count, assert_same_graph
 
 from support import chain, count, error_of, run, write
 
@@ -29,14 +29,22 @@ def refusal(command, *paths):
     return result.err
 
 
-@pytest.mark.parametrize("question", ["count --op Add", "count Add", "find", "trace --op Add", "stages"])
+@pytest.mark.parametrize(
+    "question", ["count --op Add", "count Add", "find", "trace --op Add", "stages", "stages --compiles"]
+)
 @pytest.mark.parametrize("seconds", [(DAY, 0, 1, 2), (20, 21, 2, 3), (2 * DAY, DAY, 0, 1)])
-def test_a_rerun_that_ended_earlier(tmp_path, question, seconds):
-    assert "more than one process" in refusal(question, dated(tmp_path, TWO_COMPILES, seconds))
+def test_the_dates_of_a_rerun_that_ended_earlier_give_a_warning(tmp_path, question, seconds):
+    result = run(question, dated(tmp_path, TWO_COMPILES, seconds))
+    assert result.status == 0 and "may hold files of more than one process" in result.err
 
 
-def test_the_compile_that_a_shorter_rerun_wrote_can_be_read(tmp_path):
-    assert count("--op Add --compile 0 --expect 1", dated(tmp_path, TWO_COMPILES, (DAY, DAY, 0, 0))) == 1
+def test_a_test_passes_on_a_dump_whose_first_file_was_touched(tmp_path):
+    with pytest.warns(irquery.IrqueryWarning, match="is older than 00_parse_0000.ir"):
+        assert_count(dated(tmp_path, TWO_COMPILES, (DAY, 0, 0, 0)), 2, op="Add")
+
+
+def test_the_compile_that_a_shorter_rerun_wrote_gets_no_warning(tmp_path):
+    assert run("count -q --op Add --compile 0", dated(tmp_path, TWO_COMPILES, (DAY, DAY, 0, 0))) == (0, "1\n", "")
 
 
 @pytest.mark.parametrize(
@@ -45,7 +53,7 @@ def test_the_compile_that_a_shorter_rerun_wrote_can_be_read(tmp_path):
     ids=["unpacked", "long compiles", "quick copy", "slow copy by name", "slow copy backwards"],
 )
 def test_dates_of_one_run(tmp_path, seconds):
-    assert count("--op Add --expect 2", dated(tmp_path, TWO_COMPILES, seconds)) == 2
+    assert run("count -q --op Add", dated(tmp_path, TWO_COMPILES, seconds)) == (0, "2\n", "")
 
 
 @pytest.mark.parametrize(
@@ -65,16 +73,17 @@ def test_addresses_show_a_rerun_in_a_copied_folder(tmp_path, entry, address, sta
     assert (result[0], "memory addresses" in result.err) == (status, status == 2)
 
 
-@pytest.mark.parametrize(("failed_at", "status"), [(0, 0), (2 * DAY, 2)])
-def test_a_failure_before_or_after_a_good_run(tmp_path, failed_at, status):
+@pytest.mark.parametrize("failed_at", [0, 2 * DAY])
+def test_a_failure_before_or_after_a_good_run(tmp_path, failed_at):
     dated(tmp_path, ["00_parse_0000.ir", VALIDATE, "rank_0/om/analyze_fail.ir"], (DAY, DAY, failed_at))
-    assert run("count --op Add --expect 1", tmp_path)[0] == status
+    assert count("--op Add --expect 1", tmp_path) == 1
 
 
 def test_a_rerun_on_fewer_devices(tmp_path):
     dated(tmp_path, [f"rank_{rank}/{VALIDATE}" for rank in range(4)], (DAY, DAY, 0, 0))
-    assert "rank_2 ended long before rank_0" in refusal("count --op Add", tmp_path)
-    assert count("--op Add --rank 1", tmp_path) == 1
+    assert "rank_2 ended long before rank_0" in run("count --op Add", tmp_path).err
+    assert count("--op Add --expect 4", tmp_path) == 4  # The two ranks may only have been fetched earlier.
+    assert run("count -q --op Add --rank 1", tmp_path) == (0, "1\n", "")
 
 
 @pytest.mark.parametrize(

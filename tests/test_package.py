@@ -10,9 +10,9 @@ from support import ROOT
 
 LAYERS = [
     "model",
-    "origins",
     "parser",
     "files",
+    "origins",
     "patterns",
     "engine",
     "selectors",
@@ -51,3 +51,13 @@ def test_no_modules_import_each_other():
                 names = {statement.module, *(f"{statement.module}.{alias.name}" for alias in statement.names)}
                 imports[module] |= names & files.keys()
     assert len(list(TopologicalSorter(imports).static_order())) == len(files)  # A cycle raises an error.
+
+
+def test_only_the_parser_names_its_own_classes_and_their_bytes():
+    files = [
+        file
+        for file in (ROOT / "src/irquery").rglob("*.py")
+        if file.relative_to(ROOT / "src/irquery").parts[0] != "parser"
+    ]
+    inside = r"\bFile(?:Module|Graph|Node)\b|\bas_file\b|(?<!parser)\.document\b"
+    assert [file.name for file in files if re.search(inside, file.read_text(encoding="utf-8"))] == []

@@ -132,3 +132,7 @@ def test_other_spellings_of_operands(pattern, dump, expected):
 def test_words_fit_strings(word, expected, tmp_path):
     write(tmp_path, {"a.ir": ir('%0(a) = Op(%para1_x, "same")', "Return(%0)")})
     assert irquery.load(tmp_path / "a.ir").count(match=f"Op(_, {word})") == expected
+
+
+def test_the_oldest_spelling_of_depend_is_looked_through():
+    assert irquery.load("0.3.1/lenet_train").count(match="Return(SparseSoftmaxCrossEntropyWithLogits)") == 1

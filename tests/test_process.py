@@ -107,6 +107,13 @@ def test_workers_end_with_their_parent(endless_count, number):
     wait_for(lambda: not any(map(is_running, workers)))
 
 
+def test_ctrl_c_ends_the_workers(endless_count):
+    workers = busy_workers(endless_count)
+    endless_count.send_signal(signal.SIGINT)
+    assert outcome(endless_count) == (130, b"", b"")
+    assert not any(map(is_running, workers))
+
+
 def test_ctrl_c_is_quiet_while_workers_start(endless_count):
     os.killpg(endless_count.pid, signal.SIGINT)  # A terminal sends it to the whole group.
     assert outcome(endless_count) == (130, b"", b"")
@@ -116,7 +123,32 @@ def test_a_dead_worker_is_an_error(endless_count):
     os.kill(busy_workers(endless_count)[0], signal.SIGKILL)
     status, out, err = outcome(endless_count)
     assert (status, out) == (2, b"")
-    assert err.startswith(b"error: a worker process died")
+    assert err.startswith(b"error: a worker process was killed, perhaps because memory ran out")
+
+
+def test_a_script_without_a_main_guard_is_told_so(tmp_path):
+    script = f"{SECOND_THREAD}import irquery\nirquery.load('2.10.0/amp', jobs=2).trace(op='Cast')"
+    with started([sys.executable, write(tmp_path, {"job.py": script}) / "job.py"]) as process:
+        last_line = outcome(process)[2].splitlines()[-1]
+    assert b'if __name__ == "__main__"' in last_line and b"memory" not in last_line
+
+
+def test_too_few_file_descriptors_are_named(tmp_path):
+    write(tmp_path, {f"{number}.txt": "a" for number in range(20)})
+    code = f"import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))\n{ENTRIES['script']}"
+    with started(python(code, "count", "-qj20", "a", tmp_path / "*.txt")) as process:
+        status, out, err = outcome(process)
+    assert (status, out) == (2, b"")
+    assert err.startswith(b"error: cannot start 20 worker processes: Too many open files")
+
+
+def test_a_glob_in_a_selector_is_not_taken_for_file_names_on_windows(tmp_path, monkeypatch):
+    # Click expands globs only on Windows, so it is told that it runs there.
+    as_on_windows = "import os, types, click.core; click.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'})"
+    monkeypatch.chdir(write(tmp_path, {"Convex": ""}))
+    code = f"{as_on_windows}\n{ENTRIES['script']}"
+    with started(python(code, "count", "-q", "--op", "Conv??", FIXTURES / VALIDATE)) as process:
+        assert outcome(process) == (0, b"2\n", b"")
 
 
 @pytest.mark.parametrize(("name", "status"), [("SIGTERM", -15), ("SIGHUP", -1), ("SIGINT", 130)])

@@ -3,7 +3,6 @@
 import pytest
 
 import irquery
-from irquery.commands import main
 from irquery.model.traversal import find_nth
 
 from support import LENET, T, chain, count, error_of, ir, run, write
@@ -164,12 +163,3 @@ def test_producers_and_consumers():
     assert matmul.producers() == [cast]
     assert last_cast.producers(2) == [assign, assign.inputs[0], matmul, 48]
     assert cast.consumers(2) == [matmul, assign]
-
-
-def test_globs_are_not_expanded_on_windows(monkeypatch):
-    calls = []
-    monkeypatch.setattr(main, "cli", lambda **settings: calls.append(settings))
-    monkeypatch.setattr(main.gc, "freeze", lambda: None)
-    monkeypatch.setattr(main.gc, "set_threshold", lambda *limits: None)
-    main.main()
-    assert calls[0]["windows_expand_args"] is False

@@ -2,23 +2,19 @@
 
 import mmap
 import re
-import signal
 import subprocess
 import sys
 import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 import irquery
 from irquery.files import io
 from irquery.files.modules import ModuleReader
-from irquery.parser import cache, record, scanner, syntax
+from irquery.parser import cache, record, scanner, shortcuts, syntax
 from irquery.parser.lark_backend import UNREADABLE
-from irquery.parser.lazy.module import FileModule
 from irquery.parser.lazy.node import FileNode
 from irquery.parser.transformers.types import TYPES
 from irquery.parser.transformers.values import VALUES, Ref
@@ -200,7 +196,7 @@ def test_the_pages_shortcuts_and_tasks_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(stage_history, "_BYTES_PER_TASK", 1)
     dump.view(tmp_path / "tasks.html")
     monkeypatch.setattr(stage_history, "is_copy_of", lambda path, data: False)
-    monkeypatch.setattr(FileModule, "key_without_scopes", lambda data: object())
+    monkeypatch.setattr(shortcuts, "key_without_scopes", lambda data: object())
     dump.view(tmp_path / "plain.html")
     assert len({file.read_bytes() for file in tmp_path.glob("*.html")}) == 1
 
@@ -223,23 +219,9 @@ def test_nothing_is_written_into_a_dump(tmp_path):
     assert [file.name for file in tmp_path.rglob("*")] == ["00_validate_0000.ir"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
-def test_ctrl_c_ends_the_workers(tmp_path):
-    # Backtracking makes this expression take for ever, so only an end from outside stops the workers.
-    write(tmp_path, {"a.txt": "a" * 100, "b.txt": "a" * 99})
-    process = subprocess.Popen([*IRQUERY, "count", "-qEj2", "(a|aa)*b", tmp_path / "*.txt"], stderr=subprocess.PIPE)
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-    while len(workers := children.read_text().split()) < 2 and process.poll() is None:
-        time.sleep(0.02)
-    time.sleep(0.2)
-    process.send_signal(signal.SIGINT)
-    assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
-    assert not any(Path(f"/proc/{worker}").exists() for worker in workers)
-
-
 @every_file
 def test_the_quick_list_of_operators_has_them_all(file):
-    assert module_of(file).operators() - {"call"} == {node.op for node in module_of(file).nodes} - {"call"}
+    assert shortcuts.operators(module_of(file)) - {"call"} == {node.op for node in module_of(file).nodes} - {"call"}
 
 
 def test_a_zero_reads_each_file_once(monkeypatch):

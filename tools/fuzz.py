@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["irquery"]):
     from irquery.output.text.explanations import explanation_lines
     from irquery.output.text.nodes import detail_lines
     from irquery.queries.diff.changes import list_changes
-    from irquery.queries.explain.explain import from_module
+    from irquery.queries.explain.explain import _from_module
     from irquery.selectors.pattern_filters import MatchFilter
 
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
@@ -40,7 +40,7 @@ def dump(data):
     for graph in module.graphs:
         graph.topological_order()
     if module.failure:
-        list(explanation_lines(from_module(module), False))
+        list(explanation_lines(_from_module(module, ()), False))
     text = "".join(canonical_lines(module))
     try:
         assert irquery.diff(module, irquery.parse(text)) == []
@@ -50,7 +50,7 @@ def dump(data):
 
 def pattern(data):
     matcher = MatchFilter([data.decode("utf-8", "replace")])
-    matcher.keep(MODULE, MODULE.nodes, FileResult())
+    matcher.filter(MODULE, MODULE.nodes, FileResult())
     matcher.why_not(MODULE.nodes[6])
 
 

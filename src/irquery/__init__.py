@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from irquery.queries.tensors.npy import Stats
     from irquery.selectors.selector import Selectors
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Argument",

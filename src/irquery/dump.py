@@ -19,13 +19,13 @@ from irquery.model.locations import package_names
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from irquery.files.line_count import Text
     from irquery.model.graph import Module, Node, Parameter
     from irquery.model.stage import Stage
     from irquery.queries.check import Check
     from irquery.queries.compiles import Compile
     from irquery.queries.cost.rows import Cost
     from irquery.queries.count import Key, Step
-    from irquery.queries.grep.count import Text
     from irquery.selectors.selector import Selectors
 
 Path = str | os.PathLike[str]
@@ -69,11 +69,13 @@ def load(
 
 def parse(text: str | bytes, file: str = "<text>") -> Module:
     """Parse the text of one dump file, or a few nodes cut from one."""
+    from irquery.origins.tracer import LineTracer
     from irquery.parser.encoding import as_written
     from irquery.parser.integrity import find_truncation
-    from irquery.parser.lazy.module import FileModule
+    from irquery.parser.lazy.module import parse_module
 
-    module = FileModule(as_written(text.encode("utf-8", "replace") if isinstance(text, str) else text), file)
+    module = parse_module(as_written(text.encode("utf-8", "replace") if isinstance(text, str) else text), file)
+    module.tracer = LineTracer(module)
     if truncation := find_truncation(module):
         raise IncompleteError.of([truncation], module)
     return module
@@ -247,7 +249,7 @@ class Dump:
     def hints(self, text: str | None = None, **selectors: Unpack[Selectors]) -> list[str]:
         """Return likely reasons why a text or some selectors find nothing."""
         if text is not None:
-            from irquery.queries.grep.count import text_hints
+            from irquery.queries.count import text_hints
 
             return list(text_hints(text))
         from irquery.output.text.nodes import call_text
@@ -261,7 +263,7 @@ class Dump:
 
 
 def _text(text: str | None, regex: str | None, ignore_case: bool) -> Text | None:
-    from irquery.queries.grep.count import Text
+    from irquery.files.line_count import Text
 
     if text is None and (regex or ignore_case):
         raise IrqueryError("a regular expression and ignoring case apply to a text, not to selectors")

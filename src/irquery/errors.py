@@ -26,6 +26,10 @@ class NotAGraphError(IrqueryError):
     """A file holds something other than a graph in text form."""
 
 
+class NoGraphFilesError(IrqueryError):
+    """A folder holds no graph files."""
+
+
 class MissingDataError(IrqueryError):
     """The query needs data, such as locations or types, that the chosen stages do not have."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import sys
 from importlib import import_module
@@ -83,6 +84,9 @@ class _Commands(click.Group):
 
 
 def _output_failed(error: OSError) -> int:
+    if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):  # Writing to an open stream needs neither.
+        Console.current().say("error", f"the system refused a file or memory: {error.strerror}")
+        return 2
     discard(sys.stdout.fileno())  # Python flushes once more as it exits.
     if isinstance(error, BrokenPipeError):
         return _CLOSED_PIPE

@@ -12,12 +12,11 @@ from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, MissingDataError
 from irquery.files.io import read_head
-from irquery.files.module_cache import ModuleCache
-from irquery.files.modules import ModuleReader, is_copy_of, read_module
-from irquery.files.stage_selection import StageSelection, group_by, stage_names
-from irquery.model.stage import Stage
-from irquery.parser import integrity
-from irquery.parser.lazy.module import FileModule
+from irquery.files.modules import ModuleReader, is_copy_of
+from irquery.files.stage_selection import StageSelection
+from irquery.model.graph import Module
+from irquery.model.stage import Stage, group_by, stage_names
+from irquery.parser import integrity, shortcuts
 
 _FILES_PER_TASK = 64
 _LARGE_FILE = 1 << 20
@@ -31,15 +30,15 @@ class FileQuery:
     """The kinds of data that a file must have for this query; see `has_data`."""
     requires_complete_file = True
     """Whether lost nodes and wrong totals make the answer incomplete."""
+    uses_lines = True
+    """Whether the answer may depend on true lines, and so on other files of the compile."""
 
-    def run(self, module: FileModule, result: FileResult) -> Any:
+    def run(self, module: Module, result: FileResult) -> Any:
         """Return the answer for one file. Add any notes and problems to `result`."""
         return module
 
 
-def run_on_file(
-    query: FileQuery, path: str, read: Callable[[str], FileModule] = read_module
-) -> tuple[FileResult, FileModule | None]:
+def run_on_file(query: FileQuery, path: str, read: Callable[[str], Module]) -> tuple[FileResult, Module | None]:
     """Read one file and run the query on it. An error is stored in the result, and is not raised."""
     result = FileResult()
     module = None
@@ -64,25 +63,30 @@ def run_on_file(
     return result, module
 
 
-def reader_of(selection: StageSelection, cache: ModuleCache | None = None) -> ModuleReader:
-    return ModuleReader(selection.catalog.found, selection.user_code, cache)
+def tracing_reader(selection: StageSelection, stages: Sequence[Stage], is_shared: bool = False) -> ModuleReader:
+    """Return a reader whose modules give true lines. With `is_shared`, they are those of the dump's cache."""
+    from irquery.origins.tracer import TracingReader  # A count that needs no line starts sooner without it.
+
+    cache = selection.catalog.module_cache if is_shared else None
+    return TracingReader(selection.catalog, stages, selection.user_code, cache)
 
 
 def _run_on_same_size(query: FileQuery, reader: ModuleReader, task: Task) -> list[FileResult]:
     """Run a query on files of one size. A pass that changes nothing writes the same bytes, so its result is reused."""
     results: list[FileResult] = []
-    previous: FileModule | None = None
+    previous: Module | None = None
     for stage in task.stages:
-        if previous and is_copy_of(stage.file, previous):
+        has_same_sources = previous and reader.other_files_used(stage.file) == reader.other_files_used(previous.file)
+        if previous and has_same_sources and is_copy_of(stage.file, previous):
             results.append(results[-1])
             continue
         if previous:
-            previous.release()
+            shortcuts.release(previous)
         result, module = run_on_file(query, stage.file, reader.read)
         results.append(result)
         previous = None if result.error else module
     if previous:
-        previous.release()
+        shortcuts.release(previous)
     return results
 
 
@@ -103,7 +107,8 @@ def run_on_stages(selection: StageSelection, stages: Sequence[Stage], query: Fil
         for start in range(0, len(group), _FILES_PER_TASK):
             batch = group[start : start + _FILES_PER_TASK]
             tasks.append(Task(batch, batch[0].size * len(batch)))
-    results = dict(run_tasks(selection, partial(_run_on_same_size, query, reader_of(selection)), tasks))
+    reader = tracing_reader(selection, stages) if query.uses_lines else ModuleReader(selection.user_code)
+    results = dict(run_tasks(selection, partial(_run_on_same_size, query, reader), tasks))
     return {stage: results[stage] for stage in stages}
 
 
@@ -124,7 +129,7 @@ class Executor(ResultCollector):
 
         The modules come from the dump's cache, and other queries share them. Never release one.
         """
-        read = reader_of(self.selection, self.selection.catalog.module_cache).read
+        read = tracing_reader(self.selection, stages, is_shared=True).read
         uncollected = 0
 
         def work(task: Task) -> list[FileResult]:
@@ -149,12 +154,13 @@ class Executor(ResultCollector):
 
 
 class _HasData(FileQuery):
+    uses_lines = False
     requires_complete_file = False
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
 
-    def run(self, module: FileModule, result: FileResult) -> bool:
+    def run(self, module: Module, result: FileResult) -> bool:
         return integrity.has_data(module, self.kind)
 
 

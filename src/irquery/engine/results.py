@@ -6,19 +6,19 @@ from typing import Any, TypeVar
 
 from irquery.diagnostics import Note, listing, plural
 from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
-from irquery.files.stage_selection import EXECUTE, StageSelection, stage_names
-from irquery.model.stage import Stage
+from irquery.files.stage_names import EXECUTE
+from irquery.files.stage_selection import StageSelection
+from irquery.model.stage import Stage, stage_names
 
 _Answer = TypeVar("_Answer")
 
 SHORT_STACKS = Note("floor", "each node has only its innermost frame here, so a line can be missed")
-"""One file cannot tell whether the dump has a better stage, so the collector adds that advice."""
 
 
 class FileResult:
     """One file's part of an answer. Nothing in it names the file, so identical files can share it."""
 
-    __slots__ = ("error", "missing_data", "notes", "problems", "value", "words")
+    __slots__ = ("error", "lacks_frames", "missing_data", "notes", "problems", "value", "words")
 
     def __init__(self) -> None:
         self.value: Any = None
@@ -29,6 +29,8 @@ class FileResult:
         self.problems: list[IrqueryError] = []
         """Why the value may be for only a part of the file."""
         self.notes: list[Note] = []
+        self.lacks_frames = False
+        """Whether the answer needed frames that the file does not print. The collector knows which stage has them."""
         self.words: dict[str, set[Any]] = {}
         """If nothing matched, the words of the file that hints will need, by kind."""
 
@@ -42,6 +44,7 @@ class ResultCollector:
         self.missing_data: dict[str, list[Stage]] = {}
         self.problems = selection.problems()
         self._not_graphs: list[str] = []
+        self._lacking_frames: list[Stage] = []
         self._notes: dict[Note, list[Stage]] = {}
 
     def add(self, stage: Stage, result: FileResult) -> bool:
@@ -55,6 +58,8 @@ class ResultCollector:
             self.problems.append(type(error)(error.message, stage.file, error.line))
         for note in result.notes:
             self._notes.setdefault(note, []).append(stage)
+        if result.lacks_frames:
+            self._lacking_frames.append(stage)
         if result.missing_data:
             self.missing_data.setdefault(result.missing_data, []).append(stage)
         elif result.error is None:
@@ -71,10 +76,10 @@ class ResultCollector:
                 raise NotAGraphError(f"none of the files holds a MindSpore graph: {files}")
             notify(Note("note", f"skipped {plural(len(self._not_graphs), 'file')} with no graph: {files}"))
         for note, stages in self._notes.items():
-            text = f"{stage_names(stages, 4)}: {note.text}"
-            if note == SHORT_STACKS and self.selection.has_stage_beside(stages, EXECUTE):
-                text += f"; {EXECUTE} has whole stacks"
-            notify(Note(note.kind, text))
+            notify(Note(note.kind, f"{stage_names(stages, 4)}: {note.text}"))
+        if stages := self._lacking_frames:
+            advice = f"; {EXECUTE} has whole stacks" if self.selection.has_stage_beside(stages, EXECUTE) else ""
+            notify(Note(SHORT_STACKS.kind, f"{stage_names(stages, 4)}: {SHORT_STACKS.text}{advice}"))
         for kind, stages in self.missing_data.items():
             notify(Note("floor", f"skipped {plural(len(stages), 'file')} with no {kind}: {stage_names(stages, 4)}"))
         if self.problems and not self.answered:

@@ -8,6 +8,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ def map_in_workers(
     workers = []
     connections = []
     try:
-        with _ctrl_c_delayed(method):
+        with _start_failure_reported(processes), _ctrl_c_delayed(method):
             for _ in range(processes):
                 ours, theirs = context.Pipe()
                 connections.append(ours)
@@ -39,7 +40,8 @@ def map_in_workers(
                     worker.start()
                     workers.append(worker)
         size = 1 + len(items) // (processes * _BATCHES_PER_WORKER)
-        yield _share_out([items[start : start + size] for start in range(0, len(items), size)], connections)
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
+        yield _share_out(batches, connections, partial(_death_error, workers, method))
     finally:
         for worker in workers:
             worker.kill()  # A worker only reads, so it has nothing to finish.
@@ -47,6 +49,14 @@ def map_in_workers(
             worker.join()
         for connection in connections:
             connection.close()
+
+
+@contextmanager
+def _start_failure_reported(processes: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise IrqueryError(f"cannot start {processes} worker processes: {error.strerror}; try -j 1") from None
 
 
 @contextmanager
@@ -66,7 +76,9 @@ def _ctrl_c_delayed(method: str) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _share_out(batches: Sequence[Sequence[object]], connections: Sequence[Connection]) -> Iterator[Any]:
+def _share_out(
+    batches: Sequence[Sequence[object]], connections: Sequence[Connection], death_error: Callable[[], IrqueryError]
+) -> Iterator[Any]:
     """Give the next batch to each idle worker, and yield the results in the order of the batches."""
     waiting = enumerate(batches)
     running: dict[Any, int] = {}
@@ -81,26 +93,35 @@ def _share_out(batches: Sequence[Sequence[object]], connections: Sequence[Connec
         replies[running.pop(connection)] = connection.recv()
         give_next_batch(connection)
 
-    with _death_reported():
-        for connection in connections:
-            give_next_batch(connection)
     for index in range(len(batches)):
-        with _death_reported():
+        try:
+            for connection in connections:
+                if connection not in running:
+                    give_next_batch(connection)
             while index not in replies:
                 for ready in wait(list(running)):
                     receive(ready)
+        except (EOFError, OSError):
+            raise death_error() from None
         reply = replies.pop(index)
         if isinstance(reply, Exception):
             raise reply
         yield from reply
 
 
-@contextmanager
-def _death_reported() -> Iterator[None]:
-    try:
-        yield
-    except (EOFError, OSError):
-        raise IrqueryError("a worker process died, perhaps because it ran out of memory; try -j 1") from None
+def _death_error(workers: Sequence[Any], method: str) -> IrqueryError:
+    """Say why a worker ended. Its connection closes a moment before it has an exit code."""
+    ended = wait([worker.sentinel for worker in workers])
+    worker = next(worker for worker in workers if worker.sentinel in ended)
+    worker.join()
+    if worker.exitcode < 0:
+        return IrqueryError("a worker process was killed, perhaps because memory ran out; try -j 1")
+    if method == "spawn":
+        return IrqueryError(
+            "a worker process failed to start. Each one imports your script again: "
+            'put its work under `if __name__ == "__main__":`, or use jobs=1'
+        )
+    return IrqueryError(f"a worker process ended with status {worker.exitcode}; try -j 1")
 
 
 def _serve(work: Callable[[Any], object], connection: Connection, parent_id: int) -> None:

@@ -5,26 +5,24 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from irquery.diagnostics import Note
-from irquery.errors import IrqueryError
-from irquery.files.module_cache import ModuleCache
+from irquery.errors import IrqueryError, NoGraphFilesError
+from irquery.files.compile_files import CompileFiles, compiles_of
+from irquery.files.io import is_stream
 from irquery.files.paths import expand
 from irquery.files.reruns import find_reruns
-from irquery.files.runs import (
-    GraphFile,
-    describe,
-    find_twins,
-    group_runs,
-    make_stages,
-    mark_data_dump_copies,
-    rank_of,
-    run_of,
-)
-from irquery.files.search import FolderSearch
+from irquery.files.runs import GraphFile, describe, find_twins, group_runs, make_stages, mark_data_dump_copies, run_of
+from irquery.files.search import FolderSearch, list_by_names
 from irquery.model.stage import Stage
 
-__all__ = ["Catalog", "rank_of", "run_of"]
+if TYPE_CHECKING:
+    from irquery.model.graph import Module
+
+
+_NO_FILES = "no MindSpore graph files here"
 
 
 class Catalog:
@@ -42,7 +40,8 @@ class Catalog:
         self.globbed: set[str] = set()
         self.also_named: set[str] = set()
         """The files in `found` that were named as well."""
-        self.module_cache = ModuleCache()
+        self.module_cache: WeakValueDictionary[object, Module] = WeakValueDictionary()
+        """The modules that are still in use, so that two queries return the same nodes."""
         self._seen: set[object] = set()
         self._real_folder = cache(os.path.realpath)
         named: list[GraphFile] = []
@@ -63,7 +62,7 @@ class Catalog:
                 if is_glob:
                     self.globbed.add(match)
         if not named and not found:
-            raise self.errors[0] if self.errors else IrqueryError("no MindSpore graph files here", paths[0])
+            raise self.errors[0] if self.errors else NoGraphFilesError(_NO_FILES, paths[0])
         # A file that was named is read, and then says for itself what is wrong with it.
         named_keys = {self._key(file.path) for file in named}
         self.errors = [error for error in self.errors if self._key(error.file or "") not in named_keys]
@@ -71,6 +70,20 @@ class Catalog:
         stages, runs = _arrange(found)
         self.found = mark_data_dump_copies(stages)
         self.reruns = find_reruns(runs)
+        self.compiles = compiles_of(self.found, self.reruns)
+        """The compiles of the files in `found`."""
+        self._compile_by_file = _by_file(self.compiles)
+        self._named_by_run = group_runs(file for file in named if not is_stream(file.path))
+
+    def compile_of(self, file: str) -> CompileFiles | None:
+        """Return the compile of a file. For a named file, this lists its folder: once, and only by names."""
+        if file not in self._compile_by_file and (named := self._named_by_run.pop(run_of(file), None)):
+            folders = dict.fromkeys([run_of(file), *(os.path.dirname(each.path) for each in named)])
+            keys = {self._key(each.path) for each in named}
+            beside = [each for folder in folders for each in list_by_names(folder) if self._key(each.path) not in keys]
+            stages, runs = _arrange(named + beside)
+            self._compile_by_file.update(_by_file(compiles_of(stages, find_reruns(runs))) | self._compile_by_file)
+        return self._compile_by_file.get(file)
 
     def _key(self, path: str) -> tuple[str, str]:
         # Use the name, not the inode: tools that remove duplicate files turn different stages into hard links.
@@ -85,7 +98,7 @@ class Catalog:
     def _search(self, top: str, must_find: bool) -> list[GraphFile]:
         search = FolderSearch(top)
         if must_find and not search.files:
-            raise search.errors[0] if search.errors else IrqueryError("no MindSpore graph files here", top)
+            raise search.errors[0] if search.errors else NoGraphFilesError(_NO_FILES, top)
         self.errors += search.errors
         self.notes += search.notes
         self.missing_ranks += search.missing_ranks
@@ -101,3 +114,7 @@ def _arrange(files: list[GraphFile]) -> tuple[list[Stage], dict[str, list[GraphF
         stages += make_stages(run, members, twins)
         runs[run] = [file for file in members if file.path not in twins]
     return stages, runs
+
+
+def _by_file(compiles: Sequence[CompileFiles]) -> dict[str, CompileFiles]:
+    return {stage.file: each for each in compiles for stage in each.stages + each.copies}

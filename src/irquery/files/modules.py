@@ -1,73 +1,48 @@
-"""Open dump files as modules."""
+"""Open dump files as modules. Such a module knows no other file."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from functools import partial
+import re
+from collections.abc import Hashable, MutableMapping, Sequence
 
 from irquery.errors import IrqueryError
-from irquery.files.front_ends import find_front_end_beside, find_front_ends
-from irquery.files.io import has_same_bytes, read_buffer
-from irquery.files.module_cache import ModuleCache
-from irquery.model.stage import Stage
-from irquery.parser.encoding import Buffer
-from irquery.parser.integrity import find_truncation, has_data
-from irquery.parser.lazy.module import FileModule
+from irquery.files.io import has_same_bytes, read_buffer, read_head
+from irquery.files.runs import LONG_HEAD_SIZE
+from irquery.model.graph import Graph, Module
+from irquery.parser import shortcuts, syntax
+from irquery.parser.detect import refuse_foreign, starts_as_graph
+from irquery.parser.encoding import HEAD_SIZE, as_written, decode
+from irquery.parser.lazy.module import parse_module
 
 
 class ModuleReader:
-    """Reads the files of one dump. A back-end module is told where the front-end graph of its compile is.
+    """Reads the files of one dump. Without a cache it pickles, so that other processes can use it."""
 
-    It pickles, without its cache, so that other processes can use it.
-    """
-
-    def __init__(
-        self, stages: Sequence[Stage] = (), user_code: Sequence[str] = (), cache: ModuleCache | None = None
-    ) -> None:
+    def __init__(self, user_code: Sequence[str] = (), cache: MutableMapping[object, Module] | None = None) -> None:
         self.user_code = user_code
         self.cache = cache
-        self._front_ends = find_front_ends(stages)
-        self._found = {stage.file for stage in stages}
-        self._last_front_end: FileModule | None = None
 
-    def read(self, path: str) -> FileModule:
+    def read(self, path: str) -> Module:
         """With a cache, return the earlier module if it is still in use and the file has not changed."""
         data = read_buffer(path)
         if self.cache is None:
-            return FileModule(data, path, self.user_code, partial(self._read_front_end, path))
-        version = _version(path, data)
-        module = self.cache.find(path, version)
-        if module is None:
-            module = FileModule(data, path, self.user_code, partial(self._read_front_end, path))
-            self.cache.add(path, version, module)
+            return parse_module(data, path, self.user_code)
+        # Time stamps can miss a quick second write, so the content is compared. That fails for a file that is
+        # mapped into memory, because an older mapping shows the new content too.
+        is_mapped = not isinstance(data, bytes)
+        key = (path, _time_stamps(path)) if is_mapped else path
+        module = self.cache.get(key)
+        if module is None or (not is_mapped and shortcuts.content_of(module) != data):
+            module = self.cache[key] = parse_module(data, path, self.user_code)
         return module
 
-    def _read_front_end(self, path: str) -> FileModule | None:
-        """Return the front-end graph of a back-end file, if it is there and whole."""
-        try:
-            front_end = self._front_ends.get(path) if path in self._found else find_front_end_beside(path)
-            if front_end is None:
-                return None
-            module = self._last_front_end
-            if module is None or module.file != front_end or self.cache:
-                module = self._last_front_end = self.read(front_end)
-        except IrqueryError:
-            return None
-        if find_truncation(module) or not has_data(module, "types"):
-            return None
-        return module
+    def other_files_used(self, path: str) -> Hashable:
+        """Return what the answers about a file depend on, beside its own content."""
+        return None
 
 
-def read_module(path: str) -> FileModule:
-    return ModuleReader().read(path)
-
-
-def _version(path: str, data: Buffer) -> object:
-    """Return a value that changes when the file changes."""
-    if isinstance(data, bytes):  # Time stamps can miss a quick second write, so compare the content.
-        return data
-    # The file is mapped into memory. An older mapping shows the new content too, so only the time stamps can tell.
+def _time_stamps(path: str) -> object:
     try:
         status = os.stat(path)
     except OSError as error:
@@ -75,6 +50,32 @@ def _version(path: str, data: Buffer) -> object:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def is_copy_of(path: str, module: FileModule) -> bool:
+def is_copy_of(path: str, module: Module) -> bool:
     """Whether a file has the same content as the one that a module was read from."""
-    return has_same_bytes(path, module.document.data)
+    return has_same_bytes(path, shortcuts.content_of(module))
+
+
+def read_entry(path: str) -> Graph | None:
+    """Return the start of a file's entry graph. A file that cannot be read is reported by the query that lists it."""
+    try:
+        head = read_head(path, LONG_HEAD_SIZE)
+        entry = parse_module(as_written(head), path).entry
+        if entry is None and len(head) == LONG_HEAD_SIZE:
+            return ModuleReader().read(path).entry
+    except IrqueryError:
+        return None
+    return entry
+
+
+def is_graph_file(path: str) -> bool:
+    return starts_as_graph(as_written(read_head(path))[:])
+
+
+def read_graph_or_text(path: str, user_code: Sequence[str]) -> Module | str:
+    """Read a file that may be a graph, a part of an analyze_fail file, or a log."""
+    data = read_buffer(path)
+    head = data[:HEAD_SIZE]
+    if starts_as_graph(head) or not head.strip() or re.search(syntax.HAS_FAILURE_ARROW, data):
+        return parse_module(data, path, user_code)
+    refuse_foreign(head, path)
+    return decode(data[:])

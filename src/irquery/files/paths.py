@@ -1,8 +1,9 @@
-"""Expand the paths and globs that the user gave into files and folders."""
+"""Expand the paths and globs that the user gave into files and folders, and tell the rank of a path."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from irquery.errors import IrqueryError
@@ -88,3 +89,28 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return entry.is_dir()
     except OSError:  # A link to itself.
         return False
+
+
+def rank_in_name(folder: str) -> int | None:
+    """Return R if the folder itself is named `rank_R`, as MindSpore names the folder of a rank."""
+    found = re.fullmatch(r"rank_(\d{1,9})", os.path.basename(folder))
+    return int(found[1]) if found else None
+
+
+def rank_folder(path: str) -> str | None:
+    """Return the innermost `rank_R` folder that a path is, or lies in."""
+    parts = os.path.abspath(path).split(os.sep)
+    while parts and rank_in_name(parts[-1]) is None:
+        parts.pop()
+    return os.sep.join(parts) or None
+
+
+def rank_of(path: str) -> int:
+    """Return the rank of the folder that a path lies in. A run on one device has no such folder, and is rank 0."""
+    return rank_in_name(rank_folder(path) or "") or 0
+
+
+def rank_mentioned(path: str) -> int | None:
+    """Return the rank in a name that a launcher, a profiler or a person chose: `worker_3.log`, `rank_1.tar.gz`."""
+    ranks = re.findall(r"(?:^|[\\/._])(?:worker|rank|device)_?(\d{1,9})(?=[\\/._]|\Z)", path)
+    return int(ranks[-1]) if ranks else None

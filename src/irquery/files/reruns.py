@@ -11,25 +11,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from irquery.errors import IrqueryError
-from irquery.files.runs import GraphFile, rank_in_name
+from irquery.files.paths import rank_in_name
+from irquery.files.runs import GraphFile
 
 # Seconds. Some file systems and zip archives round dates to two seconds.
 _DATE_PRECISION = 2
-_LONGER_THAN_A_COPY = 60
 _LONGER_THAN_A_LAUNCH = 600
 
 # 64-bit x86 Linux puts the heap of each process at a random place in this range.
 _RANDOM_HEAPS = range(0x5500_0000_0000, 0x6600_0000_0000)
-_USUAL_HEAP = 1 << 30
 _LARGEST_HEAP = 32 << 30
 
 
 class Rerun(NamedTuple):
-    """`suspects` are the paths of the files that may not be from the last run."""
+    """A sign of two processes in a folder. `suspects` are the paths of the files that may not be from the last one.
 
-    error: IrqueryError
+    The content or the names of files are proof. Dates are not: copying, `git pull` and `touch` change them too.
+    """
+
+    folder: str
+    cause: str
     suspects: frozenset[str]
+    is_proven: bool
+
+    @property
+    def message(self) -> str:
+        if self.is_proven:
+            return f"holds files of more than one process: {self.cause}; empty the folder between runs"
+        return f"may hold files of more than one process: {self.cause}; if they were not copied, empty it between runs"
 
 
 def find_reruns(runs: Mapping[str, Sequence[GraphFile]]) -> list[Rerun]:
@@ -38,9 +47,8 @@ def find_reruns(runs: Mapping[str, Sequence[GraphFile]]) -> list[Rerun]:
     return reruns + list(_find_old_ranks(runs))
 
 
-def _rerun(run: str, cause: str, suspects: Sequence[GraphFile]) -> Rerun:
-    message = f"holds files of more than one process: {cause}; empty the folder between runs"
-    return Rerun(IrqueryError(message, run or os.curdir), frozenset(file.path for file in suspects))
+def _rerun(run: str, cause: str, suspects: Sequence[GraphFile], is_proven: bool) -> Rerun:
+    return Rerun(run or os.curdir, cause, frozenset(file.path for file in suspects), is_proven)
 
 
 def _name(file: GraphFile) -> str:
@@ -51,39 +59,34 @@ def _find_rerun(run: str, files: Sequence[GraphFile]) -> Rerun | None:
     counted = [file for file in files if file.name.counter is not None]
     for a, b in pairwise(counted):
         if a.name.counter == b.name.counter:
-            return _rerun(run, f"{_name(a)} and {_name(b)} have the same counter", files)
+            return _rerun(run, f"{_name(a)} and {_name(b)} have the same counter", files, is_proven=True)
     ordered = counted or [file for file in files if file.name.kind == "step"]
     ordered = [file for file in ordered if file.date and file.name.kind != "failure"]
     if not ordered:
         return None
-    if old := _older_than_the_first(ordered):
-        return _rerun(run, f"{_name(old[0])} is older than {_name(ordered[0])}, which comes before it", old)
-    for a, b in pairwise(_with_random_heap(ordered)):
-        if _heap_distance(a, b) > _LARGEST_HEAP:
-            return _rerun(run, f"the memory addresses in {_name(a)} and {_name(b)} are far apart", files)
-    steps = [file for file in ordered if file.name.kind == "step"]
-    for a, b in pairwise(file for file in steps if file.first_graph):
-        # A graph keeps its address from step to step, and a copy of it gets another name.
-        is_same_graph = (a.entry, a.first_graph) == (b.entry, b.first_graph) and (a.name.number or 0) < (
-            b.name.number or 0
-        )
-        if is_same_graph and a.address != b.address:
-            return _rerun(run, f"{_name(a)} and {_name(b)} give one graph different memory addresses", files)
-    last_date = max(file.date for file in ordered)
-    for file in files:
-        # A compile that has just begun, and has no later step, explains the failure by itself.
-        is_late_failure = file.name.kind == "failure" and file.date > last_date + _LONGER_THAN_A_COPY
-        if is_late_failure and steps and steps[-1].name.stage in ("validate", "task_emit", "execute"):
-            return _rerun(run, f"{_name(file)} is from a failed run that came after the other files", files)
+    old = _older_than_the_first(ordered)
+    if cause := find_address_conflict(ordered):
+        # Where the dates show which files the last run wrote, those can still be read.
+        is_split = bool(old) and not find_address_conflict(ordered[: ordered.index(old[0])])
+        return _rerun(run, cause, old if is_split else files, is_proven=True)
+    if old:
+        cause = f"{_name(old[0])} is older than {_name(ordered[0])}, which comes before it"
+        return _rerun(run, cause, old, is_proven=False)
     return None
 
 
-def _with_random_heap(files: Sequence[GraphFile]) -> list[GraphFile]:
-    return [file for file in files if file.address is not None and file.address in _RANDOM_HEAPS]
-
-
-def _heap_distance(a: GraphFile, b: GraphFile) -> int:
-    return abs((a.address or 0) - (b.address or 0))
+def find_address_conflict(files: Sequence[GraphFile]) -> str | None:
+    """Say how the memory addresses in some files of one folder show two processes, if they do."""
+    on_random_heap = [(file, file.address) for file in files if file.address and file.address in _RANDOM_HEAPS]
+    for (a, address), (b, other) in pairwise(on_random_heap):
+        if abs(address - other) > _LARGEST_HEAP:
+            return f"the memory addresses in {_name(a)} and {_name(b)} are far apart"
+    for a, b in pairwise(file for file in files if file.name.kind == "step" and file.first_graph):
+        # A graph keeps its address from step to step, and a copy of it gets another name.
+        is_later_step = (a.name.number or 0) < (b.name.number or 0)
+        if is_later_step and (a.entry, a.first_graph) == (b.entry, b.first_graph) and a.address != b.address:
+            return f"{_name(a)} and {_name(b)} give one graph different memory addresses"
+    return None
 
 
 def _older_than_the_first(files: Sequence[GraphFile]) -> list[GraphFile]:
@@ -97,10 +100,6 @@ def _older_than_the_first(files: Sequence[GraphFile]) -> list[GraphFile]:
     if not old or _steps_back(new) or 2 * _steps_back(old) >= len(old):
         return []
     pause = min(file.date for file in new) - max(file.date for file in old)
-    old_heap, new_heap = _with_random_heap(old), _with_random_heap(new)
-    if old_heap and new_heap and _heap_distance(old_heap[0], new_heap[0]) <= _USUAL_HEAP:
-        # The content suggests one process, so only a long pause counts.
-        return old if pause > _LONGER_THAN_A_COPY else []
     return old if pause > _DATE_PRECISION else []
 
 
@@ -121,4 +120,4 @@ def _find_old_ranks(runs: Mapping[str, Sequence[GraphFile]]) -> Iterator[Rerun]:
         old = [run for run in ordered if max(file.date for file in runs[run]) < start]
         if old and old == ordered[-len(old) :]:
             cause = f"{os.path.basename(old[0])} ended long before {os.path.basename(ordered[0])} began"
-            yield _rerun(parent, cause, [file for run in old for file in runs[run]])
+            yield _rerun(parent, cause, [file for run in old for file in runs[run]], is_proven=False)

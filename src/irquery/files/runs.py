@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
-from irquery.files.stage_names import CAPTURED, FileName, parse_name
+from irquery.files.paths import rank_of
+from irquery.files.stage_names import CAPTURED, VALIDATE, FileName, parse_name
 from irquery.model.stage import BACK_END, FRONT_END, Stage
 from irquery.parser.detect import entry_name, first_graph
 
@@ -29,15 +30,18 @@ class GraphFile(NamedTuple):
     address: int | None = None
 
 
-def describe(path: str, head: bytes | None = None, file_name: str | None = None) -> GraphFile:
-    """`file_name` is the name that MindSpore gave the file, if it has another now."""
+def describe(path: str, head: bytes | None = None, file_name: str | None = None, with_head: bool = False) -> GraphFile:
+    """`file_name` is the name that MindSpore gave the file, if it has another now.
+
+    Without a `head`, the file is opened only if its name does not tell its lane, or `with_head` asks for that.
+    """
     name = parse_name(file_name or os.path.basename(path))
     try:
         status = os.stat(path)
-        if head is None and name.kind in ("back", "other") and not is_stream(path):
+        if head is None and (with_head or name.kind in ("back", "other")) and not is_stream(path):
             head = read_head(path)
         graph, address = first_graph(head or b"")
-        if head and address is None and name.stage == "validate":
+        if head and address is None and (with_head or name.stage == VALIDATE):
             graph, address = first_graph(read_head(path, LONG_HEAD_SIZE))
     except (OSError, IrqueryError):  # Reading it will say why.
         return GraphFile(path, name)
@@ -50,17 +54,6 @@ def run_of(path: str) -> str:
     if verbose and before[-1:] in ("", os.sep, "/"):  # The files in that folder belong to the run above it.
         return os.path.dirname(before)
     return folder
-
-
-def rank_of(path: str) -> int:
-    ranks = re.findall(r"[\\/]rank_(\d+)(?=[\\/])", os.path.abspath(path))
-    return int(ranks[-1]) if ranks else 0
-
-
-def rank_in_name(folder: str) -> int | None:
-    """Return R if the folder itself is named `rank_R`."""
-    found = re.fullmatch(r"rank_(\d{1,9})", os.path.basename(folder))
-    return int(found[1]) if found else None
 
 
 def group_runs(files: Iterable[GraphFile]) -> dict[str, list[GraphFile]]:
@@ -133,7 +126,7 @@ def _written_order(files: Iterable[GraphFile]) -> list[GraphFile]:
             return 1, steps.get("optimize", 1000) - 0.5, name.number or 0
         if name.kind == "back":
             position = int("after" in name.stem) - int("before" in name.stem)  # -1 is first, and 1 is last.
-            return 1, steps.get("validate", 1000) + 0.5, position
+            return 1, steps.get(VALIDATE, 1000) + 0.5, position
         return (2,)
 
     return sorted(files, key=key)

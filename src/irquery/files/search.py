@@ -8,11 +8,10 @@ import re
 from irquery.diagnostics import Note, listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
-from irquery.files.paths import walk
-from irquery.files.runs import LONG_HEAD_SIZE, GraphFile, describe, rank_in_name
+from irquery.files.paths import rank_in_name, walk
+from irquery.files.runs import LONG_HEAD_SIZE, GraphFile, describe
 from irquery.files.stage_names import is_graph_name, may_be_graph_name, original_name, parse_name, without_copy_marks
 from irquery.parser.detect import has_graph_inside, is_utf16_graph, refuse_foreign, starts_as_graph
-from irquery.queries.tensors.names import find_tensor_name
 
 _PACKED = re.compile(r"(.+?)(?:\.tar|(?:\.tar)?\.(?:gz|tgz|bz2|xz|zst|zip|7z|rar|lz4))")
 
@@ -125,7 +124,7 @@ def _graph_head(path: str, name: str) -> bytes | None:
     """
     if name.startswith("._"):  # macOS keeps a file's metadata under this name.
         return None
-    if name.endswith(".npy") and find_tensor_name(name):  # A data dump has thousands, so they are not opened.
+    if name.endswith(".npy"):  # A data dump has thousands, so they are not opened.
         return None
     if packed := _PACKED.fullmatch(name):
         if may_be_graph_name(packed[1]) or rank_in_name(packed[1]) is not None or packed[1] == "verbose_ir_files":
@@ -154,3 +153,13 @@ def _graph_head(path: str, name: str) -> bytes | None:
     if has_graph_inside(head):
         raise IrqueryError("has other text before its graph, so it was not read; remove that text", path)
     return None
+
+
+def list_by_names(folder: str) -> list[GraphFile]:
+    """Return the graph files of one folder, without its backups and its subfolders. No file is opened."""
+    try:
+        names = os.listdir(folder or os.curdir)
+    except OSError:  # A file can be read in a folder that cannot be listed.
+        return []
+    names = [name for name in names if is_graph_name(name) and original_name(name) == name]
+    return [GraphFile(os.path.join(folder, name), parse_name(name)) for name in names]

@@ -6,6 +6,12 @@ import re
 from typing import NamedTuple
 
 FAILURE = "analyze_fail"
+EARLY_STAGES = ("type_inference", "abstract_specialize")
+"""The stage that has types, and comes before any function is inlined. The second is its name in old releases."""
+VALIDATE = "validate"
+TASK_EMIT = "task_emit"
+"""The back end works between `validate` and this step."""
+EXECUTE = "execute"
 FINAL_STAGES = ("graph_build", "trace_code_graph", "anf_graph_after_build_df_graph", "anf_graph")
 """The stages with the final form of a back-end graph, best first. Kernels are known by their full names in these.
 

@@ -4,38 +4,20 @@ from __future__ import annotations
 
 import copy
 import os
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any
 
 from irquery.diagnostics import Note, Notify, listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
-from irquery.files.io import STDIN
-from irquery.files.stage_names import BACKWARD_STAGES, FAILURE, FINAL_STAGES
-from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.files.compile_files import CompileFiles, compiles_of
+from irquery.files.paths import rank_folder, rank_of
+from irquery.files.reruns import Rerun
+from irquery.files.stage_names import VALIDATE
+from irquery.model.stage import Stage, group_by
 
-VALIDATE = "validate"
-EXECUTE = "execute"
 ALL = "all"
-
-_Key = TypeVar("_Key")
-
-
-def group_by(stages: Iterable[Stage], key: Callable[[Stage], _Key]) -> dict[_Key, list[Stage]]:
-    groups: dict[_Key, list[Stage]] = {}
-    for stage in stages:
-        groups.setdefault(key(stage), []).append(stage)
-    return groups
-
-
-def stage_names(stages: Iterable[Stage], most: int = 8) -> str:
-    return listing(list(dict.fromkeys(stage.name for stage in stages)), most)
-
-
-def compile_name(stage: Stage) -> str:
-    return f"compile {stage.compile} in {stage.run or '.'}"
 
 
 class StageSelection:
@@ -71,11 +53,12 @@ class StageSelection:
         elif default == ALL:
             chosen = named + found
         else:
-            finals = [stage for unit in group_by(found, lambda s: s.unit).values() for stage in self._final(unit)]
+            finals = [stage for each in compiles_of(found) for stage in self._default_stages(each)]
             also_named = [stage for stage in found if stage.file in self.catalog.also_named]
             chosen = list(dict.fromkeys(named + also_named + finals))
         for note in self.catalog.notes:
             self.notify(note)
+        self.warn_of_reruns()
         if self.rank is None:
             for note in self.catalog.missing_ranks:
                 self.notify(note)
@@ -83,23 +66,39 @@ class StageSelection:
             self.announce(chosen)
         return chosen
 
+    def warn_of_reruns(self) -> None:
+        """Warn where only the dates of files suggest another process."""
+        for rerun in self._reruns():
+            if not rerun.is_proven:
+                self.notify(Note("warning", f"{rerun.folder} {rerun.message}"))
+
     def problems(self) -> list[IrqueryError]:
         """Return why the folders cannot give a whole answer for the chosen rank and compile."""
         errors = [error for error in self.catalog.errors if self._may_be_in_rank(error.file or "")]
-        if self.catalog.reruns:
-            files = {stage.file for stages in self._narrowed(with_copies=True) for stage in stages}
-            errors += [rerun.error for rerun in self.catalog.reruns if rerun.suspects & files]
-        return errors
+        return errors + [IrqueryError(rerun.message, rerun.folder) for rerun in self._reruns() if rerun.is_proven]
+
+    def _reruns(self) -> list[Rerun]:
+        """Return the signs of another process among the files of the chosen rank and compile."""
+        if not self.catalog.reruns:
+            return []
+        files = {stage.file for stages in self._narrowed(with_copies=True) for stage in stages}
+        return [rerun for rerun in self.catalog.reruns if rerun.suspects & files]
+
+    def _default_stages(self, files: CompileFiles) -> list[Stage]:
+        if self.graph_id is not None and (finals := files.final_graphs()):
+            return finals
+        return files.default_stages(self.notify)
 
     def _may_be_in_rank(self, path: str) -> bool:
-        ranks = re.findall(r"(?:^|[\\/])rank_(\d+)(?=[\\/.]|$)", path)
-        return self.rank is None or not ranks or int(ranks[-1]) == self.rank
+        """The path may be a rank's folder, a file in it, or an archive of it such as `rank_1.tar.gz`."""
+        folder = rank_folder(os.path.join(os.path.dirname(path), os.path.basename(path).partition(".")[0]))
+        return self.rank is None or folder is None or rank_of(folder) == self.rank
 
     def _note_skipped_compiles(self, found: list[Stage], chosen: list[Stage]) -> None:
         read = {stage.unit for stage in chosen}
-        skipped = {compile_name(stage): None for stage in found if stage.lane == FRONT_END and stage.unit not in read}
+        skipped = [each for each in compiles_of(found) if each.front_end and each.front_end[0].unit not in read]
         if skipped:
-            text = f"skipped, with no stage {' or '.join(self.stage)}: {listing(list(skipped), 4)}"
+            text = f"skipped, with no stage {' or '.join(self.stage)}: {listing(skipped, 4)}"
             self.notify(Note("floor", f"{text}; use --compile or --rank to choose the others"))
 
     def announce(self, stages: Sequence[Stage]) -> None:
@@ -108,8 +107,7 @@ class StageSelection:
 
     def final_graphs(self) -> list[Stage]:
         """Return the last form of each back-end graph in the folders."""
-        finals = [stage for stage in self._narrowed(with_copies=False)[1] if stage.name in FINAL_STAGES]
-        return [min(reversed(lane), key=lambda stage: FINAL_STAGES.index(stage.name)) for lane in lanes(finals)]
+        return [stage for each in compiles_of(self._narrowed(with_copies=False)[1]) for stage in each.final_graphs()]
 
     def predecessors(self) -> StageSelection:
         """Return a selection in which each chosen stage is replaced by the one before it in its lane."""
@@ -131,13 +129,10 @@ class StageSelection:
 
     def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
         """Return the other files of the same compiles, with their .dat twins, to suggest where else to look."""
-        others = self.catalog.found
-        named = set(self.catalog.named).intersection(stages)
-        for folder in {stage.run for stage in named if stage.file != STDIN and stage.lane != stage.name}:
-            others = others + _stages_in_folder(folder)
-        files = {os.path.normpath(stage.file) for stage in stages}
-        units = {stage.unit for stage in others if os.path.normpath(stage.file) in files}
-        return [stage for stage in others if stage.unit in units and os.path.normpath(stage.file) not in files]
+        files = {stage.file for stage in stages}
+        loose = {stage for stage in self.catalog.named if stage.lane == stage.name}  # Their names tell no compile.
+        compiles = dict.fromkeys(self.catalog.compile_of(stage.file) for stage in stages if stage not in loose)
+        return [stage for each in compiles if each for stage in each.stages + each.copies if stage.file not in files]
 
     def _narrowed(self, with_copies: bool) -> tuple[list[Stage], list[Stage]]:
         """Return the named files and the files found in folders, for the chosen rank and compile."""
@@ -166,37 +161,6 @@ class StageSelection:
             stages = [stage for stage in stages if stage.graph_id == self.graph_id]
         named = set(self.catalog.named)
         return [stage for stage in stages if stage in named], [stage for stage in stages if stage not in named]
-
-    def _final(self, unit: list[Stage]) -> list[Stage]:
-        """Return the validate stage of one compile, or the stages to read if it has none."""
-        if self.graph_id is not None and (finals := [stage for stage in unit if stage.name in FINAL_STAGES]):
-            return [min(reversed(finals), key=lambda stage: FINAL_STAGES.index(stage.name))]
-        where = compile_name(unit[0])
-        front = [stage for stage in unit if stage.lane == FRONT_END]
-        back = group_by((stage for stage in unit if stage.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
-        validates = [stage for stage in front if stage.name == VALIDATE]
-        if validates:
-            position = {stage: index for index, stage in enumerate(unit)}
-            emitted = next((position[stage] for stage in front if stage.name == "task_emit"), len(unit))
-            firsts = [stages[0] for graph_id, stages in back.items() if graph_id is not None]
-            if outside := [s.lane for s in firsts if not position[validates[0]] < position[s] < emitted]:
-                text = f"no validate stage covers {listing(outside)} of {where}; --stage graph_build reads the back end"
-                self.notify(Note("floor", text))
-            elif backward := [stage for stage in unit if stage.name in BACKWARD_STAGES]:
-                text = f"no validate stage covers the backward graph of {where}; --stage {backward[0].name} reads it"
-                self.notify(Note("floor", text))
-            return validates[-1:]
-        failed = ""
-        if any(stage.name == FAILURE for stage in unit):
-            failed = "; it failed, and `irquery explain` says why"
-        if front or back:
-            chosen = front[-1:] or [stages[-1] for stages in back.values()]
-            text = f"{where} has no validate stage, so its last stage, {stage_names(chosen)}, is read{failed}"
-            self.notify(Note("substitute", text))
-            return chosen
-        text = f"{unit[0].run or '.'} has no validate stage, so all its graph files are read{failed}"
-        self.notify(Note("substitute" if failed else "warning", text))
-        return unit
 
     def _by_name(self, stages: list[Stage]) -> list[Stage]:
         if ALL in self.stage:
@@ -239,15 +203,3 @@ def _unknown_stage(name: str, stages: list[Stage]) -> IrqueryError:
     near = list(dict.fromkeys([*get_close_matches(name, names), *(each for each in names if name in each)]))
     advice = f"did you mean {' or '.join(near[:4])}?" if near else f"the stages are {listing(names)}."
     return IrqueryError(f"there is no stage {name!r}; {advice} `irquery stages` lists them all")
-
-
-def _stages_in_folder(folder: str) -> list[Stage]:
-    try:
-        return Catalog([folder or os.curdir]).found
-    except IrqueryError:
-        return []
-
-
-def lanes(stages: Sequence[Stage]) -> list[list[Stage]]:
-    """Group stages into the histories of single graphs."""
-    return list(group_by(stages, lambda stage: (stage.unit, stage.lane)).values())

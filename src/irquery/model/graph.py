@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 from irquery.model.attributes import PEER_ATTRS, Layout, read_layouts, read_peer, read_ranks
 from irquery.model.dtypes import of_type_id
 from irquery.model.full_names import is_gradient_scope
 from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
+from irquery.model.operators import operator_name
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
-
-CALL = "call"
-"""The operator of a node that calls a graph or a computed function."""
 
 ID_ATTRS = frozenset({"unique_id", "forward_unique_id", "forward_node_name"})
 """The attributes that hold ids, which change from run to run."""
@@ -21,16 +19,7 @@ ID_ATTRS = frozenset({"unique_id", "forward_unique_id", "forward_node_name"})
 RECOMPUTED_MARK = "duplicated"
 """The attribute of a recomputed copy. It shares `recompute_id` with its original."""
 
-_PREFIXES = ("PrimFunc_", "S_Prim_", "S-Prim-")
 _FORWARD_MARKS = ("forward_node_name", "forward_unique_id")
-
-
-def operator_name(printed: str) -> str:
-    """Return an operator's name without the prefixes that vary by release and stage."""
-    while printed.startswith(_PREFIXES):
-        for prefix in _PREFIXES:
-            printed = printed.removeprefix(prefix)
-    return "Return" if printed == "return" else printed
 
 
 class Primitive:
@@ -167,8 +156,11 @@ class Node(_Typed):
 
     @property
     def attrs(self) -> dict[str, Value]:
-        """The attributes of all groups. Where a key repeats, the later group wins."""
-        return {key: value for group in self.attr_groups.values() for key, value in group.items()}
+        """The attributes of all groups. Where a key repeats, the strategy's value wins, and then the primitive's."""
+        attrs = {key: value for group in self.attr_groups.values() for key, value in group.items()}
+        for name in ("primitive", "strategy"):
+            attrs.update(self.attr_groups.get(name, {}))
+        return attrs
 
     @property
     def device_dtypes(self) -> tuple[str | None, ...]:
@@ -330,18 +322,33 @@ class Failure(NamedTuple):
     depth: int
 
 
-class Tracer(Protocol):
-    """Finds where the nodes of one module come from. `Node` has a property for each method."""
+class Tracer:
+    """Says where the nodes of one module come from. `Node` has a property for most methods.
 
-    def origin(self, node: Node) -> Node | None: ...
+    This one knows only what the file prints. A module that is read from a dump gets one that knows its compile.
+    """
 
-    def members(self, node: Node) -> tuple[Node, ...]: ...
+    def origin(self, node: Node) -> Node | None:
+        return None
 
-    def true_stacks(self, node: Node) -> Stacks: ...
+    def members(self, node: Node) -> tuple[Node, ...]:
+        return ()
 
-    def near_frame(self, node: Node) -> Frame | None: ...
+    def true_stacks(self, node: Node) -> Stacks:
+        return node.printed_stacks
 
-    def is_unsure(self, node: Node) -> bool: ...
+    def near_frame(self, node: Node) -> Frame | None:
+        return None
+
+    def is_unsure(self, node: Node) -> bool:
+        return False
+
+    def warnings(self) -> list[str]:
+        """Return why the other files of the compile could not be used."""
+        return []
+
+
+AS_PRINTED = Tracer()
 
 
 class Module:
@@ -354,6 +361,8 @@ class Module:
         "failure",
         "file",
         "graphs",
+        "has_whole_stacks",
+        "is_back_end",
         "nodes",
         "syntax",
         "tracer",
@@ -370,6 +379,10 @@ class Module:
     attrs: Mapping[str, str]
     nodes: list[Node]
     """Every node of every graph, each once."""
+    is_back_end: bool
+    """Whether the file holds a kernel graph."""
+    has_whole_stacks: bool
+    """False where each node has only its innermost frame, as in most files up to 2.2."""
     failure: Failure | None
     unparsed: list[Raw]
     """All the text that could not be parsed. Reading this field parses the whole file."""

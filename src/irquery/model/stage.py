@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from irquery.diagnostics import listing
 
 FRONT_END = "front end"
 BACK_END = "back end"
@@ -39,3 +42,22 @@ class Stage(NamedTuple):
     def series(self) -> tuple[object, ...]:
         """What the repeats of one stage have in common. Files of subgraphs overlap, so they count as repeats."""
         return self.unit, self.lane.partition(" @")[0], self.name
+
+
+_Key = TypeVar("_Key")
+
+
+def group_by(stages: Iterable[Stage], key: Callable[[Stage], _Key]) -> dict[_Key, list[Stage]]:
+    groups: dict[_Key, list[Stage]] = {}
+    for stage in stages:
+        groups.setdefault(key(stage), []).append(stage)
+    return groups
+
+
+def lanes(stages: Sequence[Stage]) -> list[list[Stage]]:
+    """Group stages into the histories of single graphs."""
+    return list(group_by(stages, lambda stage: (stage.unit, stage.lane)).values())
+
+
+def stage_names(stages: Iterable[Stage], most: int = 8) -> str:
+    return listing(list(dict.fromkeys(stage.name for stage in stages)), most)

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
-from irquery.model.graph import Graph, Input, Node, Parameter, operator_name
+from irquery.model.graph import Graph, Input, Node, Parameter, is_monad
+from irquery.model.operators import (
+    PARTIAL_OPS,
+    PLUMBING_OPS,
+    TRANSPARENT_OPS,
+    TUPLE_OPS,
+    is_assignment,
+    is_in_place,
+    operator_name,
+)
 
 
 class Branch(NamedTuple):
@@ -16,13 +25,58 @@ class Branch(NamedTuple):
     is_repeat: bool
 
 
-def _arguments(node: Node) -> tuple[Graph | None, tuple[Input, ...]]:
-    """Return the graph that a node calls or binds, and what it passes for the first parameters."""
+def look_through(value: Input, ops: Container[str] = TRANSPARENT_OPS, known: dict[Node, Input] | None = None) -> Input:
+    """Follow nodes of these operators to their first inputs. `known` keeps the answers for later calls."""
+    known = {} if known is None else known
+    path: dict[Node, None] = {}  # A damaged file can hold a cycle.
+    while isinstance(value, Node) and value.op in ops and value.inputs and value not in path:
+        path[value] = None
+        value = known.get(value, value.inputs[0])
+    known.update(dict.fromkeys(path, value))
+    return value
+
+
+def passed_arguments(node: Node) -> list[tuple[Parameter, Input]]:
+    """Return the parameters of the graph that a node calls or binds, each with the value that it passes."""
     if isinstance(node.callee, Graph):
-        return node.callee, node.inputs
-    if node.op.lower() == "partial" and node.inputs and isinstance(node.inputs[0], Graph):
-        return node.inputs[0], node.inputs[1:]
-    return None, ()
+        return list(zip(node.callee.parameters, node.inputs, strict=False))
+    if node.op in PARTIAL_OPS and node.inputs and isinstance(node.inputs[0], Graph):
+        return list(zip(node.inputs[0].parameters, node.inputs[1:], strict=False))
+    return []
+
+
+def kernel_inputs(node: Node) -> list[Input]:
+    """Return a node's inputs as its kernel numbers them: with tuples flattened, and without monads."""
+    found: list[Input] = []
+    for value in node.inputs:
+        if isinstance(value, Node) and value.op in TUPLE_OPS:
+            found += value.inputs
+        elif not is_monad(value):
+            found.append(value)
+    return found
+
+
+def writes_first_input(node: Node) -> bool:
+    """Whether a node writes its result into its first input. A node that only reads a weight gets it from a Load."""
+    if is_in_place(node.op):
+        return True
+    types = node.input_types
+    return bool(node.op not in PLUMBING_OPS and types and types[0] and types[0].is_ref and is_monad(node.inputs[-1]))
+
+
+def written_inputs(node: Node) -> dict[int, Input]:
+    """Return the inputs that a node may change, by their numbers in `kernel_inputs`."""
+    has_effect = is_in_place(node.op) or any(map(is_monad, node.inputs))
+    if node.op in PLUMBING_OPS or not has_effect:
+        return {}
+    inputs = dict(enumerate(kernel_inputs(node)))
+    written = {0: inputs[0]} if inputs and writes_first_input(node) else {}
+    if is_assignment(node.op):
+        return written
+    # An optimiser changes a weight and its moments, which have one shape. It only reads the learning rate.
+    weights = {slot: each for slot, each in inputs.items() if isinstance(each, Parameter) and each.is_weight}
+    shapes = [each.shape for each in weights.values()]
+    return written | {slot: each for slot, each in weights.items() if each.shape == shapes[0]}
 
 
 def _uses_of(graph: Graph) -> tuple[Node, ...]:
@@ -33,8 +87,7 @@ class Steps:
     """Takes one step along the data flow. Use one object for many steps: it then reads each wide call only once."""
 
     def __init__(self) -> None:
-        self._positions: dict[Graph, dict[Parameter, int]] = {}
-        self._calls: dict[Graph, list[tuple[Input, ...]]] = {}
+        self._arguments: dict[Graph, dict[Parameter, list[Input]]] = {}
         self._receivers: dict[Node, dict[int, list[Parameter]]] = {}
 
     def producers(self, value: Input) -> list[Input]:
@@ -48,12 +101,12 @@ class Steps:
             return [value.result] if value.result else []
         if not isinstance(value, Parameter) or not _uses_of(value.graph):
             return []
-        graph = value.graph
-        if graph not in self._calls:
-            self._positions[graph] = {parameter: index for index, parameter in enumerate(graph.parameters)}
-            self._calls[graph] = [passed for called, passed in map(_arguments, _uses_of(graph)) if called is graph]
-        index = self._positions[graph][value]
-        return [passed[index] for passed in self._calls[graph] if index < len(passed)]
+        if value.graph not in self._arguments:
+            table = self._arguments[value.graph] = {}
+            for user in _uses_of(value.graph):
+                for parameter, argument in passed_arguments(user):
+                    table.setdefault(parameter, []).append(argument)
+        return list(self._arguments[value.graph].get(value, ()))
 
     def users(self, value: Input) -> list[Input]:
         """Return a value's users and the parameters that it is passed as; for a return, the graph's callers."""
@@ -71,11 +124,9 @@ class Steps:
 
 def _parameters_by_argument(node: Node) -> dict[int, list[Parameter]]:
     """Map the `id` of each value that a node passes to a graph to the parameters that receive it."""
-    graph, passed = _arguments(node)
     table: dict[int, list[Parameter]] = {}
-    if graph is not None:
-        for parameter, argument in zip(graph.parameters, passed, strict=False):
-            table.setdefault(id(argument), []).append(parameter)
+    for parameter, argument in passed_arguments(node):
+        table.setdefault(id(argument), []).append(parameter)
     return table
 
 

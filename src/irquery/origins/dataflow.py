@@ -5,18 +5,13 @@ from __future__ import annotations
 import re
 
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, post_order
+from irquery.model.operators import INSERTED_OPS, ITEM_OPS, TRANSPARENT_OPS, TUPLE_OPS
+from irquery.model.traversal import passed_arguments
 
 Link = Node | Parameter
 
-INSERTED_OPS = frozenset({
-    "Cast", "TransData", "TensorMove", "Identity", "Contiguous",
-    "TupleToTensor", "TensorToTuple", "ScalarToTensor", "TensorToScalar",
-})  # fmt: skip
-"""The operators that the back end puts between other nodes."""
 
-_PASSES_ON = INSERTED_OPS | {"Load", "Depend"}
-TUPLE_OPS = ("MakeTuple", "RealMakeTuple")
-ITEM_OPS = ("TupleGetItem", "RealTupleGetItem")
+_PASSES_ON = INSERTED_OPS | TRANSPARENT_OPS
 
 
 def expanded_op(node: Node) -> str | None:
@@ -60,7 +55,7 @@ class Dataflow:
             uses = self.module.user_table.get(graph, ())
             if len(uses) == 1 and uses[0].callee is graph and len(uses[0].inputs) == len(graph.parameters):
                 self._inlined.add(graph)
-                self._arguments.update(zip(graph.parameters, uses[0].inputs, strict=True))
+                self._arguments.update(passed_arguments(uses[0]))
 
     def source(self, value: Input) -> Link | None:
         """Return the node or parameter that computes a value, or None for a constant."""

@@ -6,8 +6,9 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 
 from irquery.model.graph import Module, Node, Parameter, is_monad
+from irquery.model.operators import CONTROL_OPS, INSERTED_OPS
 from irquery.model.values import Tensor
-from irquery.origins.dataflow import INSERTED_OPS, Dataflow, Link
+from irquery.origins.dataflow import Dataflow, Link
 
 
 def label_of(node: Node) -> Hashable:
@@ -62,7 +63,7 @@ TIE_BREAKS: tuple[Callable[[Node, Node], bool], ...] = (
 
 
 _MOST_MEMBERS = 8
-_SPLITTING_OPS = ("call", "Partial", "Switch", "switch_layer", "PyExecute", "Return")
+_SPLITTING_OPS = CONTROL_OPS | {"PyExecute", "Return"}
 
 
 class FrontEnd(Dataflow):

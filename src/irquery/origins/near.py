@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable
 
 from irquery.model.graph import Input, Node, is_monad
 from irquery.model.locations import Frame
+from irquery.model.operators import DEPEND_OPS, ITEM_OPS
 
 _MOST_VISITS = 64
 _MOST_INPUTS = 256
 
 # These complete the result of the node before them. Other inserted nodes prepare an input of the node after them.
-_COMPLETING_OPS = ("AllReduce", "ReduceScatter", "Send", "TupleGetItem")
+_COMPLETING_OPS = ITEM_OPS | {"AllReduce", "ReduceScatter", "Send"}
 
 
 def find_near_frame(node: Node, known: dict[Node, Frame | None]) -> Frame | None:
@@ -32,19 +33,19 @@ def _serves_its_producer(node: Node) -> bool:
     if not isinstance(producer, Node):
         return False
     if node.op == "Cast":  # It converts a result back, where the kernel ran in another dtype than was inferred.
-        kernel = producer.inputs[0] if producer.op == "TupleGetItem" and producer.inputs else producer
+        kernel = producer.inputs[0] if producer.op in ITEM_OPS and producer.inputs else producer
         if isinstance(kernel, Node) and kernel.op != "Cast" and node.dtype == producer.dtype:
             return any(each and each.dtype != node.dtype for each in kernel.device_outputs[:1])
     return False
 
 
 def _producers(node: Node) -> Iterable[Input]:
-    return node.inputs[:1] if node.op == "Depend" else node.inputs[:_MOST_INPUTS]
+    return node.inputs[:1] if node.op in DEPEND_OPS else node.inputs[:_MOST_INPUTS]
 
 
 def _users(node: Node) -> Iterable[Input]:
     # A forward node also feeds its gradient, which comes later.
-    return [user for user in node.users[:_MOST_VISITS] if user.op != "Depend" or user.inputs[0] is node]
+    return [user for user in node.users[:_MOST_VISITS] if user.op not in DEPEND_OPS or user.inputs[0] is node]
 
 
 def _search(start: Node, step: Callable[[Node], Iterable[Input]], known: dict[Node, Frame | None]) -> Frame | None:

@@ -11,14 +11,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 
 from irquery.model.graph import Module, Node, Parameter, is_monad
-from irquery.origins.dataflow import INSERTED_OPS, ITEM_OPS, Dataflow, Link, expanded_op
+from irquery.model.operators import INSERTED_OPS, ITEM_OPS, PLUMBING_OPS
+from irquery.origins.dataflow import Dataflow, Link, expanded_op
 from irquery.origins.front_end import TIE_BREAKS, FrontEnd, innermost_frames, label_of
 
 _MOST_CANDIDATES = 32
 """A value with more candidates counts as unknown, until its neighbours narrow them. This keeps the work linear."""
 _MOST_USERS = 4096
 _MOST_ROUNDS = 4
-_PLUMBING = ("UpdateState", "MakeTuple", "Return")
+_PLUMBING = PLUMBING_OPS - ITEM_OPS
 
 
 class Pairing:

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, MutableMapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from irquery.model.graph import CALL, RECOMPUTED_MARK, Graph, Module, Node
+from irquery.errors import IrqueryError
+from irquery.files.catalog import Catalog
+from irquery.files.compile_files import CompileFiles
+from irquery.files.modules import ModuleReader
+from irquery.model.graph import AS_PRINTED, RECOMPUTED_MARK, Graph, Module, Node, Tracer
 from irquery.model.locations import Frame, Stacks
+from irquery.model.operators import CALL
+from irquery.model.stage import Stage
 from irquery.origins.dataflow import Link, expanded_op, is_fused_call
 from irquery.origins.front_end import FrontEnd
 from irquery.origins.near import find_near_frame
 from irquery.origins.pairing import Pairing
+from irquery.parser import shortcuts
+from irquery.parser.integrity import find_truncation, has_data
 
 _MOST_KEPT_PAIRINGS = 8
 
@@ -24,30 +32,29 @@ class Pairs(NamedTuple):
     members: dict[Node, Sequence[Node]]
 
 
-class LineTracer:
+class LineTracer(Tracer):
     """Nothing is computed, and no other file is read, until a line or an origin is asked for."""
 
-    def __init__(
-        self,
-        module: Module,
-        is_back_end: bool,
-        read_front_end: Callable[[], Module | None],
-        content_key: Callable[[], Hashable],
-    ) -> None:
-        """`content_key` is equal for two files that print the same calls, types, scopes and stacks of one graph."""
-        self._content_key = content_key
-        self._paired: dict[Hashable, list[tuple[Collection[Link], Sequence[Node]]]] = {}
+    def __init__(self, module: Module, reader: TracingReader | None = None) -> None:
+        """Without a reader, only the module itself is used."""
         self.module = module
-        self.is_back_end = is_back_end
-        self._read_front_end = read_front_end
+        self.is_back_end = module.is_back_end
+        self._reader = reader
+        self._warnings: list[str] = []
+        self._paired: dict[Hashable, list[tuple[Collection[Link], Sequence[Node]]]] = {}
         self._visited_frames: dict[Node, Frame | None] = {}
+
+    def warnings(self) -> list[str]:
+        return self._warnings
 
     @cached_property
     def _pairing(self) -> Pairs | None:
-        front_end = self._read_front_end() if self.is_back_end else None
+        if self._reader is None or not self.is_back_end:
+            return None
+        front_end = self._reader.read_validate(self.module, self._warnings)
         if front_end is None or not isinstance(front_end.tracer, LineTracer):
             return None
-        return front_end.tracer.pair_with(self.module, self._content_key())
+        return front_end.tracer.pair_with(self.module, shortcuts.key_without_attributes(self.module))
 
     def pair_with(self, back_end: Module, key: Hashable) -> Pairs:
         """Pair a back-end graph with this module. Many passes change only attributes, so the results are kept."""
@@ -166,3 +173,69 @@ def _recompute_key(node: Node) -> Hashable:
 
 def _stack_key(node: Node) -> Hashable:
     return node.op, expanded_op(node), node.frames, node.fused_stacks
+
+
+class TracingReader(ModuleReader):
+    """Gives each module that it reads a `LineTracer`, and reads the other files that those ask for."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        stages: Sequence[Stage],
+        user_code: Sequence[str],
+        cache: MutableMapping[object, Module] | None,
+    ) -> None:
+        """It can trace the files of `stages`. Their compiles are looked up now, so reading a line searches nothing."""
+        super().__init__(user_code, cache)
+        self._originals = {stage.file: stage.copy_of or stage.file for stage in stages}
+        self._compiles = {file: catalog.compile_of(file) for file in self._originals.values()}
+        self._last_validate: Module | None = None
+
+    def read(self, path: str) -> Module:
+        module = super().read(path)
+        if module.tracer is AS_PRINTED:
+            module.tracer = LineTracer(module, self)
+        return module
+
+    def _validate_of(self, path: str) -> tuple[CompileFiles, str] | None:
+        original = self._originals.get(path, path)
+        files = self._compiles.get(original)
+        validate = files.validate_of(original) if files else None
+        return (files, validate.file) if files and validate else None
+
+    def other_files_used(self, path: str) -> Hashable:
+        return self._validate_of(path)
+
+    def read_validate(self, back_end: Module, warnings: list[str]) -> Module | None:
+        """Return the `validate` of a back-end module, if it is there, whole and of the same run."""
+        found = self._validate_of(back_end.file)
+        if found is None:
+            return None
+        files, path = found
+        try:
+            module = self._last_validate
+            if module is None or module.file != path or self.cache is not None:
+                module = self._last_validate = self.read(path)
+        except IrqueryError:
+            return None
+        if find_truncation(module) or not has_data(module, "types"):
+            return None
+        if cause := files.why_not_one_run(path, back_end.file) or _find_edited_line(module, back_end):
+            warnings.append(f"{path} is of another run, so lines are as printed, and some may be wrong: {cause}")
+            return None
+        return module
+
+
+def _find_edited_line(earlier: Module, later: Module) -> str | None:
+    """Say so if two files quote different text for one line of the program."""
+    texts = {frame[:2]: frame.text for frame in _frames_in(earlier)}
+    for frame in _frames_in(later):
+        text = texts.get(frame[:2])
+        if text and frame.text and text.strip() != frame.text.strip():
+            return f"the two files quote different source text for {frame}"
+    return None
+
+
+def _frames_in(module: Module) -> list[Frame]:
+    stacks = {id(stack): stack for node in module.nodes for stack in node.stacks}
+    return [frame for stack in stacks.values() for frame in stack]

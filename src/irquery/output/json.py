@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from irquery.model.graph import CALL, Input, Node, Parameter, show_input
+from irquery.model.graph import Input, Node, Parameter, show_input
 from irquery.model.locations import Frame, Stack
+from irquery.model.operators import CALL
 
 if TYPE_CHECKING:
     from irquery.model.stage import Stage
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from irquery.queries.compiles import Compile
     from irquery.queries.cost.rows import Cost
     from irquery.queries.diff.changes import Change
+    from irquery.queries.explain.call_report import CallReport
     from irquery.queries.explain.explanation import Explanation
     from irquery.queries.tensors.discovery import TensorFile
     from irquery.queries.tensors.first_difference import Difference
@@ -34,12 +37,12 @@ def json_value(value: object) -> Any:
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
-def frame_record(frame: Frame) -> Record:
-    return frame._asdict()
+def frame_record(frame: Frame | None) -> Record | None:
+    return frame._asdict() if frame else None
 
 
 def _stack(stack: Stack) -> list[Record]:
-    return [frame_record(frame) for frame in stack]
+    return [frame._asdict() for frame in stack]
 
 
 def _common(value: Node | Parameter) -> Record:
@@ -73,11 +76,11 @@ def node_record(node: Node) -> Record:
         "full_name": node.full_name,
         "backward": node.is_backward,
         "frames": _stack(node.frames),
-        "user_frame": frame_record(frame) if (frame := node.user_frame) else None,
+        "user_frame": frame_record(node.user_frame),
         "fused_stacks": [_stack(stack) for stack in node.fused_stacks],
         "forward_stacks": [_stack(stack) for stack in node.forward_stacks],
         "origin": _reference(origin) if (origin := node.origin) else None,
-        "near_frame": frame_record(frame) if (frame := node.near_frame) else None,
+        "near_frame": frame_record(node.near_frame),
         "member_frames": _stack(node.member_frames),
     }
 
@@ -158,6 +161,26 @@ def change_record(change: Change) -> Record:
     }
 
 
+def _call_report_record(report: CallReport) -> Record:
+    inputs = [
+        {
+            "label": each.label,
+            "is_element": each.is_element,
+            "type": str(each.type) if each.type else None,
+            "description": each.description,
+            "frame": frame_record(each.frame),
+        }
+        for each in report.inputs
+    ]
+    return {
+        "name": report.name,
+        "node": _reference(report.node),
+        "inputs": inputs,
+        "odd_inputs": [asdict(each) | {"frame": frame_record(each.frame)} for each in report.odd_inputs],
+        "target_shape": report.target_shape,
+    }
+
+
 def explanation_record(explanation: Explanation) -> Record:
     call = explanation.calls[-1] if explanation.calls else None
     return {
@@ -166,8 +189,8 @@ def explanation_record(explanation: Explanation) -> Record:
         "op": explanation.op,
         "input_types": [str(type_) if type_ else None for type_ in explanation.input_types],
         "input_shapes": [type_.shape if type_ else None for type_ in explanation.input_types],
-        "frames": [frame_record(frame) for frame in explanation.frames],
-        "user_frame": frame_record(frame) if (frame := explanation.user_frame) else None,
+        "frames": _stack(explanation.frames),
+        "user_frame": frame_record(explanation.user_frame),
         "depth": explanation.depth,
         "scope": explanation.scope,
         "candidates": [node_record(node) for node in explanation.candidates],
@@ -176,6 +199,16 @@ def explanation_record(explanation: Explanation) -> Record:
         "compile": explanation.compile,
         "node": input_record(call.node) if call else None,
         "producers": [input_record(argument.source) for argument in call.arguments] if call else [],
+        "call_reports": [_call_report_record(report) for report in explanation.call_reports],
+        "branches": [asdict(each) | {"frame": frame_record(each.frame)} for each in explanation.branches],
+        "call_stack": [frame._asdict() | {"times": times} for frame, times in explanation.call_stack.items()],
+        "marked_depth": explanation.marked_depth,
+        "used_at": frame_record(explanation.used_at),
+        "unread_function": explanation.unread_function,
+        "is_node_unparsed": explanation.is_node_unparsed,
+        "excerpt": list(explanation.excerpt),
+        "named_file": explanation.named_file,
+        "hints": list(explanation.hints),
     }
 
 

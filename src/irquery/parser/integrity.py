@@ -6,37 +6,39 @@ import re
 from collections.abc import Sequence
 
 from irquery.errors import IrqueryError
+from irquery.model.graph import Module, Node
 from irquery.model.values import Raw
 from irquery.parser import syntax, truncation
 from irquery.parser.encoding import HEAD_SIZE
 from irquery.parser.header import Header
-from irquery.parser.lazy.module import FileModule
+from irquery.parser.lazy.module import FileModule, as_file, unparsed_so_far
 
 
 def _counts(module: FileModule) -> tuple[int, int]:
     return len(module.blocks), sum(len(graph.block.records) for graph in module.blocks)
 
 
-def find_truncation(module: FileModule) -> IrqueryError | None:
+def find_truncation(module: Module) -> IrqueryError | None:
     """Return an error that names the line at which the file stops short, if it does."""
-    data, head = module.document.data, module.document.data[:HEAD_SIZE]
-    stated_graphs, stated_nodes = module.document.stated_totals()
-    graphs, nodes = _counts(module)
+    file = as_file(module)
+    data, head = file.document.data, file.document.data[:HEAD_SIZE]
+    stated_graphs, stated_nodes = file.document.stated_totals()
+    graphs, nodes = _counts(file)
     if stated_graphs == stated_nodes == graphs == 0:  # MindSpore dumps a graph that has no return so.
         return None
-    if not module.blocks and truncation.is_failure_without_graphs(data):
+    if not file.blocks and truncation.is_failure_without_graphs(data):
         return None
-    if not module.blocks:
+    if not file.blocks:
         where = "before its first graph"
-    elif not module.blocks[-1].block.is_closed:
+    elif not file.blocks[-1].block.is_closed:
         where = "inside a graph"
     elif stated_graphs is not None and graphs < stated_graphs and nodes != stated_nodes:
         where = f"after {graphs} of its {stated_graphs} graphs"
-    elif truncation.ends_early(head, data[-truncation.tail_size(head) :]) and not _is_whole(module):
+    elif truncation.ends_early(head, data[-truncation.tail_size(head) :]) and not _is_whole(file):
         where = "before its last line"
     else:
         return None
-    return IrqueryError(truncation.truncation_message(where), module.file, module.document.line_at(len(data) - 1))
+    return IrqueryError(truncation.truncation_message(where), module.file, file.document.line_at(len(data) - 1))
 
 
 def _is_whole(module: FileModule) -> bool:
@@ -49,53 +51,57 @@ def _is_whole(module: FileModule) -> bool:
     )
 
 
-def find_disagreements(module: FileModule) -> list[str]:
+def find_disagreements(module: Module) -> list[str]:
     """Say where the file differs from its own totals."""
-    stated = module.document.stated_totals()
+    file = as_file(module)
+    stated = file.document.stated_totals()
     found = [
         f"states {total} {what} but holds {count}"
-        for what, total, count in zip(("graphs", "nodes"), stated, _counts(module), strict=True)
+        for what, total, count in zip(("graphs", "nodes"), stated, _counts(file), strict=True)
         if total not in (None, count)
     ]
-    unclosed = [graph for graph in module.blocks[:-1] if not graph.block.is_closed]
+    unclosed = [graph for graph in file.blocks[:-1] if not graph.block.is_closed]
     return found + [f"does not close the graph on line {graph.line}" for graph in unclosed[:1]]
 
 
-def find_lost_nodes(module: FileModule) -> list[Raw]:
+def find_lost_nodes(module: Module) -> list[Raw]:
     """Return the raw text that may hide a node, or a part of one, from any question."""
-    suspects = set(module.document.scan.suspects)
+    file = as_file(module)
+    suspects = set(file.document.scan.suspects)
     lost = []
-    for graph in module.blocks:
+    for graph in file.blocks:
         if graph.block.heading is None:
             _ = graph.heading
     if suspects:
-        for node in module.records():
+        for node in file.records():
             if node.start in suspects and isinstance(node.call[0], Raw):
                 lost.append(node.call[0])
-    if any(graph.block.heading is None for graph in module.blocks):
-        Header(module.document, module.document.scan.epilogue)
-    for raw in module.unparsed_so_far():
+    if any(graph.block.heading is None for graph in file.blocks):
+        Header(file.document, file.document.scan.epilogue)
+    for raw in unparsed_so_far(module):
         if raw.part == "node" or (raw.part == "header" and re.search(r"%\d+.* = .*\(", raw.text)):
             lost.append(raw)
     return lost
 
 
-def find_cut_line(module: FileModule, needs: Sequence[str]) -> IrqueryError | None:
+def find_cut_line(module: Module, needs: Sequence[str]) -> IrqueryError | None:
     """Return an error if a query needs attributes, and some may have been cut from the end of a line."""
+    file = as_file(module)
     if "attributes" in needs:
-        for node in module.records():
+        for node in file.records():
             if node.is_first_line_cut():
                 message = "the attributes of this node are cut off or damaged, so some matches may be missing"
                 return IrqueryError(message, module.file, node.line)
     return None
 
 
-def has_data(module: FileModule, kind: str) -> bool:
+def has_data(module: Module, kind: str) -> bool:
     """Whether any node has a kind of data.
 
     The kinds are `locations`, `scopes`, `full names`, `attributes`, `types`, `device types` and `directions`.
     """
-    nodes = module.records()
+    file = as_file(module)
+    nodes = file.records()
     if kind == "locations":
         return any(node.annotations.locations.stop and any(node.stacks) for node in nodes)
     if kind == "device types":
@@ -107,10 +113,15 @@ def has_data(module: FileModule, kind: str) -> bool:
     if kind == "directions":
         return has_data(module, "scopes") or any(node.is_backward for node in nodes)
     if kind == "types":
-        if any(node.id for node in module.records()):
+        if any(node.id for node in file.records()):
             return any(node.type for node in nodes if node.id)
         return any(any(node.input_types or ()) for node in nodes)  # The graph only returns a value.
     # A graph may well have no attributes. It is the lowest dump level that leaves them out, and
     # the `subgraph attr:` heading with them.
-    has_heading = module.syntax == "dat" or module.document.contains(syntax.GRAPH_ATTRIBUTES)
+    has_heading = module.syntax == "dat" or file.document.contains(syntax.GRAPH_ATTRIBUTES)
     return has_heading or any(node.attr_groups for node in nodes)
+
+
+def possible_repeats(module: Module) -> set[Node]:
+    """Return the nodes that may be captured nodes printed again, in a file that does not mark these."""
+    return as_file(module).possible_repeats

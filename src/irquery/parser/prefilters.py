@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import stringzilla
 
-from irquery.model.graph import CALL, RECOMPUTED_MARK
+from irquery.model.graph import RECOMPUTED_MARK
+from irquery.model.operators import CALL
 from irquery.parser import syntax
 from irquery.parser.encoding import Buffer, decode
 from irquery.parser.scanner import RecordSpan

@@ -14,9 +14,10 @@ from irquery.diagnostics import plural
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import find_dtype, may_be_type_id
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, cast_dtype, is_monad, show_input
-from irquery.model.traversal import find_nth
+from irquery.model.operators import TRANSPARENT_OPS, UNKNOWN_OP
+from irquery.model.traversal import find_nth, look_through
 from irquery.model.values import Object, Raw, Tensor, show
-from irquery.parser.lazy.node import UNKNOWN_OP
+from irquery.parser import shortcuts
 from irquery.patterns.ast import Pattern, Statement, Term, TypePattern
 from irquery.patterns.value_match import (
     attr_matches,
@@ -28,7 +29,6 @@ from irquery.patterns.value_match import (
     value_matches,
 )
 
-_TRANSPARENT = frozenset({"Load", "Depend"})
 _CONSTANT_KINDS: tuple[tuple[Any, str], ...] = (
     (Tensor, "Tensor"),
     (int | float, "Scalar"),
@@ -64,7 +64,7 @@ def _name_matcher(names: tuple[str, ...]) -> Callable[[str], bool]:
 def _skipped_ops(names: tuple[str, ...]) -> frozenset[str]:
     """Return the transparent operators that a term skips: those that it does not name. A lone `*` names none."""
     accepts = glob_matcher(name for name in names if name != "*")
-    return frozenset(op for op in _TRANSPARENT if not accepts(op))
+    return frozenset(op for op in TRANSPARENT_OPS if not accepts(op))
 
 
 def _describe(value: Input) -> str:
@@ -129,13 +129,7 @@ class Matcher:
         if term.kind == "variable":
             term = self.definitions.get(term.names[0], term)
         skipped = _skipped_ops(term.names)
-        targets = self._skip_cache.setdefault(skipped, {})
-        path: dict[Node, None] = {}
-        while isinstance(value, Node) and value.op in skipped and value.inputs and value not in path:
-            path[value] = None
-            value = targets.get(value, value.inputs[0])
-        targets.update(dict.fromkeys(path, value))
-        return value
+        return look_through(value, skipped, self._skip_cache.setdefault(skipped, {}))
 
     def _match(self, statement: Statement, node: Node, bindings: Bindings) -> Miss | None:
         if statement.variable:
@@ -196,7 +190,7 @@ class Matcher:
         if isinstance(value, Parameter):
             # An operand can show an old name of the parameter. A pattern pasted from the dump then has that name.
             is_pasted = term.kind == "parameter" and term.value.startswith(f"%para{value.number}_")
-            is_stale = is_pasted and user.prints_operand(term.value)
+            is_stale = is_pasted and shortcuts.prints_operand(user, term.value)
             return term.kind == "parameter" and (_name_matcher(term.names)(value.name) or is_stale)
         if isinstance(value, Graph):
             return term.kind == "graph" and _name_matcher(term.names)(value.name)
@@ -302,6 +296,6 @@ def _users_at(value: Any, depth: int) -> Iterable[Node]:
             for user in source.users:
                 if user not in level:
                     level[user] = None
-                    if user.op in _TRANSPARENT:
+                    if user.op in TRANSPARENT_OPS:
                         sources.append(user)
     return [node for node in level if isinstance(node, Node)]

@@ -10,10 +10,12 @@ from typing import Any
 
 from irquery.errors import IrqueryError, PatternError
 from irquery.model.dtypes import find_dtype
-from irquery.model.graph import CALL, ID_ATTRS, Primitive, operator_name
-from irquery.model.values import DType, Object, Raw, Tensor, Value
+from irquery.model.graph import ID_ATTRS, Primitive
+from irquery.model.operators import CALL, operator_name
+from irquery.model.values import DType, Object, Tensor, Value
 from irquery.parser.lark_backend import Grammar, Unreadable
-from irquery.parser.lazy.module import FileModule
+from irquery.parser.lazy.module import parse_module
+from irquery.parser.shortcuts import printed_call
 from irquery.parser.transformers.values import Ref, parse_constant
 from irquery.patterns.ast import ANY, REST, Pattern, ShapePattern, Statement, Term, TypePattern, Word
 from irquery.patterns.value_match import parse_shape
@@ -287,13 +289,14 @@ def _error(text: str, position: int, hint: str) -> PatternError:
 def _parse_pasted_node(text: str) -> Pattern | None:
     """Make a pattern from a pasted node that the pattern grammar rejects, such as a line of a .dat file."""
     try:
-        module = FileModule(text.encode("utf-8", "replace"), "pattern")
-        (node,) = module.records()
-        call, ids = node.call
-        if isinstance(call, Raw) or module.unparsed:
-            return None
+        module = parse_module(text.encode("utf-8", "replace"), "pattern")
+        (node,) = module.nodes
     except (IrqueryError, ValueError):
         return None
+    printed = printed_call(node)
+    if printed is None or module.unparsed:
+        return None
+    call, ids = printed
     callee = call.head.callee
     operand_ids = iter(ids)
     if isinstance(callee, Ref) and callee.kind == "node":

@@ -217,7 +217,7 @@ def attr_label(node: Node, key: str) -> str | int | None:
     values = attr_values(node, key)
     if not values:
         return None
-    value = values[-1]
+    value = node.attrs.get(key, values[-1])
     if isinstance(value, str):
         return str(value)
     return int(value) if isinstance(value, int) and not isinstance(value, bool) else show(value)

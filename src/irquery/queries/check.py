@@ -7,9 +7,9 @@ from typing import NamedTuple
 from irquery.engine.executor import Executor, FileQuery
 from irquery.engine.results import FileResult
 from irquery.files.stage_selection import ALL, StageSelection
+from irquery.model.graph import Module
 from irquery.model.values import Raw
 from irquery.parser.integrity import find_disagreements
-from irquery.parser.lazy.module import FileModule
 
 
 class Check(NamedTuple):
@@ -32,8 +32,9 @@ class Check(NamedTuple):
 
 class _ParseAll(FileQuery):
     requires_complete_file = False
+    uses_lines = False
 
-    def run(self, module: FileModule, result: FileResult) -> Check:
+    def run(self, module: Module, result: FileResult) -> Check:
         nodes = sum(len(graph.nodes) for graph in module.graphs)
         disagreements = [] if result.problems else find_disagreements(module)
         return Check("", module.syntax, len(module.graphs), nodes, module.unparsed, disagreements)

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from irquery.diagnostics import listing, plural
-from irquery.engine.executor import FileQuery, reader_of, run_on_file
+from irquery.engine.executor import FileQuery, run_on_file
 from irquery.engine.results import ResultCollector
 from irquery.errors import IrqueryError
+from irquery.files.compile_files import compiles_of
+from irquery.files.modules import ModuleReader
 from irquery.files.stage_names import FAILURE
-from irquery.files.stage_selection import ALL, StageSelection, group_by
+from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.graph import Module, Node, show_input
 from irquery.model.stage import Stage
 from irquery.model.types import Type
@@ -47,6 +49,7 @@ class Compile:
 
 def list_compiles(selection: StageSelection) -> list[Compile]:
     """Return the chosen compiles. Each is compared with an earlier one, even if that one is not chosen."""
+    selection.warn_of_reruns()
     chosen = {stage.unit for stage in selection.quiet().choose(ALL)}
     stages = selection.quiet().changed(stage=(), compile=None, graph_id=None).choose(ALL)
     history = _History(selection, stages)
@@ -64,8 +67,8 @@ class _History:
     def __init__(self, selection: StageSelection, stages: Sequence[Stage]) -> None:
         self.collector = ResultCollector(selection)
         self.earlier: list[Signature] = []
-        self._reader = reader_of(selection)
-        self._units = group_by(stages, lambda stage: stage.unit)
+        self._reader = ModuleReader(selection.user_code)
+        self._units = {files.stages[0].unit: files for files in compiles_of(stages)}
 
     def describe(self, new: Signature) -> Compile:
         stage = new.stage

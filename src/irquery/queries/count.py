@@ -2,19 +2,64 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from irquery.diagnostics import Note
-from irquery.engine.results import ResultCollector
+from irquery.engine.pool import Task, run_tasks
+from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError
-from irquery.files.stage_selection import ALL, StageSelection, lanes
-from irquery.model.stage import Stage
-from irquery.queries.grep.count import Text, count_text, likely_text_typos
+from irquery.files.line_count import Text, count_lines, line_counter
+from irquery.files.stage_selection import ALL, StageSelection
+from irquery.model.stage import Stage, lanes
 from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
 
 Key = KeyValue | tuple[KeyValue, ...]
+
+# How many bytes there must be to search before one more process saves time.
+_PLAIN_BYTES_PER_PROCESS = 200 << 20
+_REGEX_BYTES_PER_PROCESS = 8 << 20
+
+
+def _count_lines(wanted: Text, task: Task) -> list[FileResult]:
+    results = [FileResult() for _ in task.stages]
+    for stage, result in zip(task.stages, results, strict=True):
+        try:
+            result.value, cut = count_lines(wanted, stage.file)
+            result.problems = [cut] if cut else []
+        except IrqueryError as error:
+            result.error = error
+    return results
+
+
+def count_text(collector: ResultCollector, stages: Sequence[Stage], wanted: Text) -> dict[Stage, int]:
+    """Return the count of each stage that could be read."""
+    if wanted.regex not in (None, "basic", "extended"):
+        raise IrqueryError(f"regex is 'basic' or 'extended', not {wanted.regex!r}")
+    line_counter(wanted)  # Report a bad expression once, not once for each file.
+    tasks = [Task([stage], stage.size) for stage in stages]
+    bytes_per_process = _PLAIN_BYTES_PER_PROCESS if wanted.is_plain else _REGEX_BYTES_PER_PROCESS
+    counts = {}
+    for stage, result in run_tasks(collector.selection, partial(_count_lines, wanted), tasks, bytes_per_process):
+        if collector.add(stage, result):
+            counts[stage] = result.value
+    return counts
+
+
+def likely_text_typos(wanted: Text) -> Iterator[str]:
+    if not wanted.regex and (found := re.search(r"\.[*+]|\\[|(.[]|\[0-9\]|^\^", wanted.text)):
+        yield f"the text is literal, {found[0]} too; -G or -E (regex= in Python) makes it a regular expression"
+
+
+def text_hints(text: str) -> Iterator[str]:
+    """Say why a text may have found nothing."""
+    if found := re.search(r"([^\s/\\]+\.py)(?:\\?\(|:)(\d+)", text.replace("\\.", ".")):
+        yield f"releases spell locations differently; --at {found[1]}:{found[2]} counts that line's nodes on any"
+    elif found := re.fullmatch(r"= (?:PrimFunc_)?(\w+)\(?", text):
+        yield f"releases put prefixes on operators; --op {found[1]} counts its nodes on any"
 
 
 def count_by_stage(

@@ -7,18 +7,17 @@ from typing import Any
 
 from irquery.diagnostics import Note, Notify
 from irquery.engine.executor import Executor, FileQuery
-from irquery.files.stage_selection import EXECUTE, StageSelection
-from irquery.model.graph import Module
+from irquery.files.stage_names import EXECUTE
+from irquery.files.stage_selection import StageSelection
+from irquery.model.graph import Module, Node
 from irquery.model.stage import Stage
-from irquery.parser.lazy.node import FileNode
-from irquery.selectors.lines import has_short_stacks
 from irquery.selectors.selector import Selector
 
 
 def note_library_lines(values: Iterable[object], notify: Notify, selections: Sequence[StageSelection]) -> None:
     """If some of these nodes have only library frames, say so, and name a better stage if the dumps have one."""
     for node in values:
-        if isinstance(node, FileNode) and has_short_stacks(node.graph.module) and node.frames and not node.user_frame:
+        if isinstance(node, Node) and not node.graph.module.has_whole_stacks and node.frames and not node.user_frame:
             text = "some nodes have only a library's line at this stage"
             if selections and all(each.has_stage_beside(each.quiet().choose(), EXECUTE) for each in selections):
                 text += f"; --stage {EXECUTE} has yours"

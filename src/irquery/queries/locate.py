@@ -22,10 +22,10 @@ from irquery.model.full_names import (
     name_pattern,
     strip_op_number,
 )
-from irquery.model.graph import CALL, Node
-from irquery.parser import prefilters
+from irquery.model.graph import Module, Node
+from irquery.model.operators import CALL
+from irquery.parser import prefilters, shortcuts
 from irquery.parser.encoding import as_typed
-from irquery.parser.lazy.module import FileModule
 from irquery.queries.find import find
 from irquery.queries.tensors.names import TensorName, find_tensor_name, find_vendor_name
 from irquery.selectors.lines import find_line_range
@@ -37,8 +37,8 @@ class _ById(FileQuery):
         self.graph = graph
         self.node_id = node_id
 
-    def run(self, module: FileModule, result: FileResult) -> list[Node]:
-        nodes = module.candidates(prefilters.for_text(self.node_id), with_repeats=True)
+    def run(self, module: Module, result: FileResult) -> list[Node]:
+        nodes = shortcuts.candidates(module, prefilters.for_text(self.node_id), with_repeats=True)
         return [node for node in nodes if node.id == self.node_id and self.graph in (None, node.graph.name)]
 
 
@@ -50,7 +50,7 @@ class _ByNodeLine(_ById):
         self.name = name
         self.call = call
 
-    def run(self, module: FileModule, result: FileResult) -> list[Node]:
+    def run(self, module: Module, result: FileResult) -> list[Node]:
         nodes = [node for node in super().run(module, result) if node.name == self.name]
         return [node for node in nodes if node.op == CALL or re.search(rf"{re.escape(node.op)}\b", self.call)]
 
@@ -62,8 +62,8 @@ class _ByFullName(FileQuery):
         self.prefilter = prefilters.for_text(literal_end(name))
         self.pattern = name_pattern(name)
 
-    def run(self, module: FileModule, result: FileResult) -> list[Node]:
-        nodes = module.candidates(self.prefilter, with_repeats=True)
+    def run(self, module: Module, result: FileResult) -> list[Node]:
+        nodes = shortcuts.candidates(module, self.prefilter, with_repeats=True)
         return [node for node in nodes if self.pattern.search(node.full_name or "")]
 
 
@@ -73,7 +73,7 @@ class _ByTensorFile(FileQuery):
     def __init__(self, name: TensorName) -> None:
         self.name = name
 
-    def run(self, module: FileModule, result: FileResult) -> list[Node]:
+    def run(self, module: Module, result: FileResult) -> list[Node]:
         from irquery.queries.tensors.node_lookup import Kernels
 
         return Kernels(module).nodes(self.name)

@@ -9,9 +9,8 @@ from irquery.engine.executor import Executor, FileQuery
 from irquery.engine.results import FileResult
 from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import StageSelection
-from irquery.model.graph import Node
+from irquery.model.graph import Module, Node
 from irquery.model.stage import Stage
-from irquery.parser.lazy.module import FileModule
 from irquery.queries.tensors.discovery import find_execution_order
 from irquery.queries.tensors.node_lookup import execution_order
 from irquery.selectors.selector import Selector
@@ -22,7 +21,7 @@ class Order(FileQuery):
         self.selectors = [Selector(step) for step in steps]
         self.needs = [kind for selector in self.selectors for kind in selector.needs]
 
-    def run(self, module: FileModule, result: FileResult) -> tuple[FileModule, list[list[Node]]]:
+    def run(self, module: Module, result: FileResult) -> tuple[Module, list[list[Node]]]:
         return module, [selector.run(module, result) for selector in self.selectors]
 
     def of(self, selection: StageSelection) -> Iterator[tuple[str, list[list[Node]], dict[Node, int]]]:

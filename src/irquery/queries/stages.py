@@ -8,29 +8,24 @@ from dataclasses import dataclass
 
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError
-from irquery.files.io import read_head
-from irquery.files.modules import read_module
-from irquery.files.runs import LONG_HEAD_SIZE
-from irquery.files.stage_names import FAILURE
-from irquery.files.stage_selection import ALL, VALIDATE, StageSelection, group_by
-from irquery.model.graph import CALL, Graph, Input, Parameter, is_monad
-from irquery.model.stage import FRONT_END, Stage
+from irquery.files.compile_files import CompileFiles, compiles_of
+from irquery.files.modules import ModuleReader, is_graph_file, read_entry
+from irquery.files.stage_selection import ALL, StageSelection
+from irquery.model.graph import Graph, Input, Parameter, is_monad
+from irquery.model.operators import CALL
+from irquery.model.stage import Stage
 from irquery.model.types import Type
-from irquery.parser.detect import starts_as_graph
-from irquery.parser.encoding import as_written
-from irquery.parser.lazy.module import FileModule
 
 
 def list_stages(selection: StageSelection) -> list[Stage]:
     """Return the stages whose files hold a graph. Only a file that does not start as one is read whole."""
     collector = ResultCollector(selection)
+    selection.warn_of_reruns()
     for stage in selection.quiet().choose(ALL):
         result = FileResult()
         try:
-            if not starts_as_graph(read_head(stage.file)):
-                from irquery.files.modules import read_module
-
-                read_module(stage.file)
+            if not is_graph_file(stage.file):
+                ModuleReader().read(stage.file)
         except IrqueryError as error:
             result.error = error
         collector.add(stage, result)
@@ -78,32 +73,12 @@ class Signature:
     place: tuple[object, ...] | None
 
 
-def read_entry(stage: Stage) -> Graph | None:
-    """Return the start of a file's entry graph. A file that cannot be read is reported by the query that lists it."""
-    try:
-        head = read_head(stage.file, LONG_HEAD_SIZE)
-        entry = FileModule(as_written(head), stage.file).entry
-        if entry is None and len(head) == LONG_HEAD_SIZE:
-            return read_module(stage.file).entry
-    except IrqueryError:
-        return None
-    return entry
-
-
-def _last_graph(unit: Sequence[Stage]) -> Stage | None:
-    validates = [stage for stage in unit if stage.name == VALIDATE]
-    failures = [stage for stage in unit if stage.name == FAILURE]
-    front = [stage for stage in unit if stage.lane == FRONT_END]
-    candidates = validates or failures or front
-    return candidates[-1] if candidates else None
-
-
-def _signature(unit: Sequence[Stage]) -> Signature:
-    stage = _last_graph(unit)
-    entry = read_entry(stage) if stage else None
+def _signature(files: CompileFiles) -> Signature:
+    stage = files.last_whole_graph
+    entry = read_entry(stage.file) if stage else None
     if stage is None or entry is None:
-        return Signature(stage or unit[-1], None, {}, None)
-    first = read_entry(unit[0]) if unit[0].name == "bootstrap" else None
+        return Signature(stage or files.stages[-1], None, {}, None)
+    first = read_entry(bootstrap.file) if (bootstrap := files.find("bootstrap")) else None
     inputs = [each for each in entry.parameters if not each.is_weight and not is_monad(each)]
     arguments = {argument_name(each.name): each.type for each in inputs}
     place = entry.frame[:2] if entry.frame else None
@@ -112,18 +87,18 @@ def _signature(unit: Sequence[Stage]) -> Signature:
 
 def read_signatures(stages: Sequence[Stage]) -> list[Signature]:
     """Return one signature for each compile that these stages belong to."""
-    return [_signature(unit) for unit in group_by(stages, lambda stage: stage.unit).values()]
+    return [_signature(files) for files in compiles_of(stages)]
 
 
-def constant_arguments(unit: Sequence[Stage]) -> dict[str, Input]:
+def constant_arguments(files: CompileFiles) -> dict[str, Input]:
     """Return the arguments that were compiled in as constants, such as Python scalars and tuples.
 
     `bootstrap` names all the arguments. After `type_inference`, the entry graph passes them on in one call.
     """
-    stages = {stage.name: stage for stage in unit}
-    if "bootstrap" not in stages or "type_inference" not in stages:
+    bootstrap, early = files.find("bootstrap"), files.early_stage
+    if bootstrap is None or early is None:
         return {}
-    named, inferred = read_entry(stages["bootstrap"]), read_entry(stages["type_inference"])
+    named, inferred = read_entry(bootstrap.file), read_entry(early.file)
     if named is None or inferred is None or inferred.result is None:
         return {}
     calls = [node for node in inferred.nodes if node.op == CALL]

@@ -11,20 +11,20 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
 from irquery.model.full_names import OP_SUFFIX
-from irquery.model.graph import Node, Parameter, operator_name
-from irquery.parser import prefilters
-from irquery.parser.lazy.module import FileModule
-from irquery.parser.lazy.node import UNKNOWN_OP, FileNode
+from irquery.model.graph import Module, Node, Parameter
+from irquery.model.operators import PLUMBING_OPS, UNKNOWN_OP, operator_name
+from irquery.parser import prefilters, shortcuts
+from irquery.parser.lazy.module import unparsed_so_far
 from irquery.parser.prefilters import Prefilter
-from irquery.patterns.value_match import UNKNOWN_RANK, fits_shape, glob_matcher, parse_shape
-from irquery.selectors.lines import has_short_stacks, note_short_stacks, note_unsure_lines, parse_line_range
+from irquery.patterns.value_match import INSTANCE_NAME_KEYS, UNKNOWN_RANK, fits_shape, glob_matcher, parse_shape
+from irquery.selectors.lines import note_unsure_lines, parse_line_range
 
 
 class Filter:
     needs: tuple[str, ...] = ()
     """The kinds of data that a file must have."""
 
-    def prefilter_for(self, module: FileModule) -> Prefilter | None:
+    def prefilter_for(self, module: Module) -> Prefilter | None:
         """Return a quick test that every matching node passes, if there is one."""
         return None
 
@@ -34,14 +34,14 @@ class Filter:
     def why_not(self, node: Any) -> str:
         raise NotImplementedError
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         """Return the nodes that pass, and note in `result` what makes that uncertain."""
         return [node for node in nodes if self.test(node)]
 
 
-def report_raw(module: FileModule, result: FileResult, part: str, words: Sequence[str] = ("",)) -> None:
+def report_raw(module: Module, result: FileResult, part: str, words: Sequence[str] = ("",)) -> None:
     """Make it a problem if an unreadable part, met so far, holds one of the words."""
-    for raw in module.unparsed_so_far():
+    for raw in unparsed_so_far(module):
         if raw.part == part and any(word in raw.text for word in words):
             message = f"cannot read the {part} here, so some matches may be missing: {raw.text[:60]!r}"
             result.problems.append(IrqueryError(message, module.file, raw.line))
@@ -54,7 +54,7 @@ class OpFilter(Filter):
         self.accepts = glob_matcher(names)
         self.prefilter = prefilters.for_operators(names)
 
-    def prefilter_for(self, module: FileModule) -> Prefilter | None:
+    def prefilter_for(self, module: Module) -> Prefilter | None:
         return self.prefilter
 
     def test(self, node: Node) -> bool:
@@ -63,7 +63,7 @@ class OpFilter(Filter):
     def why_not(self, node: Node) -> str:
         return f"its operator is {node.op}"
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         ops = {node.op for node in nodes}
         if UNKNOWN_OP in ops:
             report_raw(module, result, "operands")
@@ -85,7 +85,7 @@ class NotOpFilter(Filter):
     def why_not(self, node: Node) -> str:
         return f"its operator is {node.op}"
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         kept = super().filter(module, nodes, result)
         ops = {node.op for node in kept}
         if UNKNOWN_OP in ops:
@@ -107,13 +107,15 @@ class AtFilter(Filter):
         self.lines = list(zip(self.file_names, lines, strict=True))
         self._verdicts: dict[int, tuple[object, bool]] = {}
 
-    def prefilter_for(self, module: FileModule) -> Prefilter | None:
-        if has_short_stacks(module):  # The nodes that do not match are needed too, to say if the count is exact.
+    def prefilter_for(self, module: Module) -> Prefilter | None:
+        if not module.has_whole_stacks:  # The nodes that do not match are needed too, to say if the count is exact.
             return None
-        return module.location_prefilter(self.lines)
+        if module.is_back_end:  # There the true line of a node need not be in its record.
+            return None
+        return shortcuts.location_prefilter(module, self.lines)
 
-    def test(self, node: FileNode) -> bool:
-        if node.frames and not node.graph.context.is_back_end:  # The usual case, in which they are the same.
+    def test(self, node: Node) -> bool:
+        if node.frames and not node.graph.module.is_back_end:  # The usual case, in which they are the same.
             return any(map(self._is_in, node.stacks))
         return any(map(self._is_in, node.true_stacks))
 
@@ -126,17 +128,16 @@ class AtFilter(Filter):
         frame = node.user_frame or next((stack[-1] for stack in node.stacks if stack), None)
         return f"it comes from {frame}" if frame else "it has no location"
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
-        for node in nodes:
-            node.parse_locations()
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
+        shortcuts.parse_locations(nodes)
         kept = super().filter(module, nodes, result)
         if module.is_back_end:
             note_unsure_lines(nodes, result.notes.append, "doubt")
         self._verdicts.clear()
         report_raw(module, result, "annotation", self.file_names)
         matched = set(kept)
-        if has_short_stacks(module) and any(any(node.stacks) for node in nodes if node not in matched):
-            note_short_stacks(module, result)  # The frames that are not printed may be at this line.
+        if not module.has_whole_stacks and any(any(node.stacks) for node in nodes if node not in matched):
+            result.lacks_frames = True  # The frames that are not printed may be at this line.
         return kept
 
 
@@ -163,7 +164,7 @@ class ScopeFilter(Filter):
     def why_not(self, node: Node) -> str:
         return f"its scope is {node.full_name or node.scope or 'not given'}"
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         kept = super().filter(module, nodes, result)
         report_raw(module, result, "annotation", self.words)
         unnamed = {(node.scope, node.op) for node in nodes if self.has_glob and node.scope and not node.full_name}
@@ -197,19 +198,13 @@ class DirectionFilter(Filter):
         return f"it is a {'backward' if node.is_backward else 'forward'} node"
 
 
-# These operators only route values, so they need no device type.
-_WITHOUT_KERNEL = frozenset(
-    {"Depend", "Load", "UpdateState", "MakeTuple", "make_tuple", "MakeList", "TupleGetItem", "tuple_getitem"}
-)
-
-
 class _TypeFilter(Filter):
     needs = ("types",)
 
     def why_not(self, node: Node) -> str:
         return f"its type is {node.type}" if node.type else "it has no result type"
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         if untyped := sum(1 for node in nodes if node.type is None and node.id):
             result.notes.append(Note("floor", f"{plural(untyped, 'candidate')} without a type cannot match"))
         report_raw(module, result, "types")
@@ -240,7 +235,7 @@ class DTypeFilter(_TypeFilter):
     def test(self, node: Node | Parameter) -> bool:
         return node.dtype in self.dtypes
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         note_spellings(self.spellings, result)
         return super().filter(module, nodes, result)
 
@@ -259,11 +254,11 @@ class DeviceDTypeFilter(Filter):
         names = ", ".join(filter(None, node.device_dtypes))
         return f"its device dtype is {names}" if names else "it has no device type"
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         note_spellings(self.spellings, result)
         kept = super().filter(module, nodes, result)
         unknown = [node for node in nodes if node.id and not any(node.device_dtypes)]
-        if count := sum(getattr(node, "op", None) not in _WITHOUT_KERNEL for node in unknown):
+        if count := sum(getattr(node, "op", None) not in PLUMBING_OPS for node in unknown):
             result.notes.append(Note("floor", f"{plural(count, 'candidate')} without a device type cannot match"))
         report_raw(module, result, "device types")
         return kept
@@ -276,7 +271,17 @@ class ShapeFilter(_TypeFilter):
     def test(self, node: Node | Parameter) -> bool:
         return any(fits_shape(shape, node.shape) for shape in self.shapes)
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         if unranked := sum(node.shape == UNKNOWN_RANK and not self.test(node) for node in nodes):
             result.notes.append(Note("floor", f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
         return super().filter(module, nodes, result)
+
+
+def printed_key(key: str) -> str:
+    """Return a text that every line with this attribute contains."""
+    return "instance" if key in INSTANCE_NAME_KEYS else key
+
+
+def report_raw_attrs(module: Module, result: FileResult, keys: Sequence[str]) -> None:
+    for part in ("attributes", "operands"):  # A .dat file has its attributes inside the call.
+        report_raw(module, result, part, [printed_key(key) for key in keys])

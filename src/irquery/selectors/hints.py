@@ -10,10 +10,12 @@ from typing import Any
 
 from irquery.diagnostics import listing
 from irquery.engine.executor import Executor, FileQuery, run_on_stages
-from irquery.files.stage_selection import StageSelection, stage_names
+from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import OP_SUFFIX
-from irquery.model.graph import Module, Node, operator_name
+from irquery.model.graph import Module, Node
 from irquery.model.locations import Frame
+from irquery.model.operators import operator_name
+from irquery.model.stage import stage_names
 from irquery.patterns.matcher import Matcher, SearchLimitError
 from irquery.patterns.value_match import attr_values, glob_matcher
 from irquery.selectors.lines import LineRange, parse_line_range

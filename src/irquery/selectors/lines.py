@@ -7,11 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from irquery.diagnostics import Note, Notify, listing, plural
-from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IrqueryError
-from irquery.model.graph import Module, Node
+from irquery.model.graph import Node
 from irquery.model.locations import Frame
-from irquery.parser.lazy.module import FileModule
 
 _LAST_LINE = 999_999_999
 
@@ -55,26 +53,17 @@ def parse_line_range(text: str) -> LineRange:
     return place
 
 
-UNSURE_LINES = "may be wrong: MindSpore's back end gives"
-
-
 def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "warning") -> None:
     """Send a note if some of these nodes may have the line of another call."""
-    unsure = [node for node in values if isinstance(node, Node) and node.is_line_unsure]
+    nodes = [node for node in values if isinstance(node, Node)]
+    unsure = [node for node in nodes if node.is_line_unsure]
+    for module in dict.fromkeys(node.graph.module for node in nodes):
+        for warning in module.tracer.warnings():
+            notify(Note("warning", warning))
     if unsure:
         operators = listing(list(dict.fromkeys(node.op for node in unsure)), 4)
         text = (
-            f"the line of {plural(len(unsure), 'node')} ({operators}) {UNSURE_LINES} "
+            f"the line of {plural(len(unsure), 'node')} ({operators}) may be wrong: MindSpore's back end gives "
             "several calls one stack, and this could not be checked against the front end's last graph"
         )
         notify(Note(kind, text))
-
-
-def has_short_stacks(module: Module) -> bool:
-    """Whether no node has more than its innermost frame. The file's content tells this, and its name does not."""
-    return isinstance(module, FileModule) and not module.has_whole_stacks
-
-
-def note_short_stacks(module: Module, result: FileResult) -> None:
-    if has_short_stacks(module):
-        result.notes.append(SHORT_STACKS)

@@ -9,21 +9,22 @@ from typing import Any
 from irquery.engine.executor import FileQuery, run_on_stages
 from irquery.engine.results import FileResult
 from irquery.files.stage_selection import StageSelection
+from irquery.model.graph import Module
 from irquery.model.stage import Stage
-from irquery.parser.lazy.module import FileModule
+from irquery.parser import shortcuts
 from irquery.patterns.value_match import INSTANCE_NAME_KEYS
+from irquery.selectors.filters import report_raw_attrs
 from irquery.selectors.group_keys import ATTR_PREFIX, KeyValue, node_key
-from irquery.selectors.lines import note_short_stacks, note_unsure_lines
-from irquery.selectors.pattern_filters import report_raw_attrs
+from irquery.selectors.lines import note_unsure_lines
 from irquery.selectors.selector import Selector
 
 KINDS = {"op": "op", "match": "op", "at": "at", "scope": "scope", "attr": "attr", "graph": "graph"}
 """For each selector, the kind of words that its hints need."""
 
 
-def words_of(module: FileModule, kind: str) -> set[Any]:
+def words_of(module: Module, kind: str) -> set[Any]:
     if kind == "op":
-        return module.operators()
+        return shortcuts.operators(module)
     nodes = module.nodes
     if kind == "at":
         stacks = {id(stack): stack for node in nodes for stack in node.true_stacks}
@@ -39,8 +40,9 @@ def words_of(module: FileModule, kind: str) -> set[Any]:
 class _Words(FileQuery):
     def __init__(self, kind: str) -> None:
         self.kind = kind
+        self.uses_lines = kind == "at"
 
-    def run(self, module: FileModule, result: FileResult) -> set[Any]:
+    def run(self, module: Module, result: FileResult) -> set[Any]:
         return words_of(module, self.kind)
 
 
@@ -61,14 +63,14 @@ class KeyedSelector(Selector):
         self.keys = keys
         self.needs = [*self.needs, *(kind for key in keys for kind in node_key(key).needs)]
 
-    def run(self, module: FileModule, result: FileResult) -> Any:
+    def run(self, module: Module, result: FileResult) -> Any:
         nodes = super().run(module, result)
         if "line" in self.keys and "at" not in self.given:
-            note_short_stacks(module, result)
+            result.lacks_frames = not module.has_whole_stacks
             note_unsure_lines(nodes, result.notes.append)
         return nodes
 
-    def report_raw_keys(self, module: FileModule, result: FileResult) -> None:
+    def report_raw_keys(self, module: Module, result: FileResult) -> None:
         """Call this after the keys were read."""
         attrs = [key.removeprefix(ATTR_PREFIX) for key in self.keys if key.startswith(ATTR_PREFIX)]
         report_raw_attrs(module, result, attrs)
@@ -80,7 +82,11 @@ class NodeCount(KeyedSelector):
     gathers_words = False
     """Whether to gather, where nothing matches, what the hints after a zero need. This saves a second reading."""
 
-    def run(self, module: FileModule, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
+    def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str] = ()) -> None:
+        super().__init__(selectors, keys)
+        self.uses_lines = "locations" in self.needs
+
+    def run(self, module: Module, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
         nodes = super().run(module, result)
         readers = [node_key(key).read for key in self.keys]
         if readers:

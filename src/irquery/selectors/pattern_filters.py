@@ -11,14 +11,12 @@ from irquery.errors import IrqueryError
 from irquery.model import dtypes
 from irquery.model.graph import Module, Node
 from irquery.model.values import DType, Object, Value, show
-from irquery.parser import prefilters
-from irquery.parser.lazy.module import FileModule
-from irquery.parser.lazy.node import FileNode
+from irquery.parser import prefilters, shortcuts
 from irquery.patterns.ast import ANY, REST
 from irquery.patterns.matcher import Matcher, Miss
-from irquery.patterns.parser import parse_pattern
-from irquery.patterns.value_match import INSTANCE_NAME_KEYS, attr_matches, attr_values, describe_attr, is_glob
-from irquery.selectors.filters import Filter, note_spellings, report_raw
+from irquery.patterns.parser import WordError, parse_pattern, parse_value, read_key, read_python_value
+from irquery.patterns.value_match import attr_matches, attr_values, describe_attr, is_glob
+from irquery.selectors.filters import Filter, note_spellings, printed_key, report_raw_attrs
 
 
 class AttrFilter(Filter):
@@ -29,39 +27,29 @@ class AttrFilter(Filter):
         self.keys = [key for choice in self.choices for key in choice]
         self.prefilters = {key: prefilters.for_attribute(printed_key(key)) for key in self.keys}
 
-    def test(self, node: FileNode) -> bool:
+    def test(self, node: Node) -> bool:
         return any(all(self._has_attr(node, *item) for item in choice.items()) for choice in self.choices)
 
-    def _has_attr(self, node: FileNode, key: str, wanted: Value) -> bool:
-        return node.passes(self.prefilters[key]) and bool(attr_matches(node, key, wanted))
+    def _has_attr(self, node: Node, key: str, wanted: Value) -> bool:
+        return shortcuts.passes(node, self.prefilters[key]) and bool(attr_matches(node, key, wanted))
 
     def why_not(self, node: Node) -> str:
         return " and ".join(describe_attr(node, key) for key in dict.fromkeys(self.keys))
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         kept = super().filter(module, nodes, result)
         for choice in self.choices:
             for key, wanted in choice.items():
                 if wanted in (ANY, REST):
                     note_false_values(kept, key, result)
                     continue
-                candidates = module.narrow(nodes, self.prefilters[key])
+                candidates = [node for node in nodes if shortcuts.passes(node, self.prefilters[key])]
                 note_other_kind(candidates, key, wanted, result)
                 if unsure := sum(attr_matches(node, key, wanted) is None for node in candidates):
                     text = f"{plural(unsure, 'more node')} may match: the dump does not show what {key} holds"
                     result.notes.append(Note("floor", text))
         report_raw_attrs(module, result, self.keys)
         return kept
-
-
-def printed_key(key: str) -> str:
-    """Return a text that every line with this attribute contains."""
-    return "instance" if key in INSTANCE_NAME_KEYS else key
-
-
-def report_raw_attrs(module: FileModule, result: FileResult, keys: Sequence[str]) -> None:
-    for part in ("attributes", "operands"):  # A .dat file has its attributes inside the call.
-        report_raw(module, result, part, [printed_key(key) for key in keys])
 
 
 def note_false_values(nodes: list[Node], key: str, result: FileResult) -> None:
@@ -86,9 +74,6 @@ def note_other_kind(nodes: list[Node], key: str, wanted: Value, result: FileResu
 
 
 def _parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
-    # Imported late, so that other selectors do not load the pattern grammar.
-    from irquery.patterns.parser import WordError, parse_value, read_key, read_python_value
-
     if not isinstance(choice, str | Mapping):
         raise TypeError(f"attr takes a string, a dict or a list of these, not {choice!r}")
     try:
@@ -127,7 +112,7 @@ class MatchFilter(Filter):
         miss = self.best_miss(node)
         return miss.reason() if miss else ""
 
-    def filter(self, module: FileModule, nodes: list[Any], result: FileResult) -> list[Any]:
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         matchers = self.matchers(module)
         kept, unsure = [], []
         for node in nodes:
@@ -143,7 +128,7 @@ class MatchFilter(Filter):
                 if wanted == ANY:
                     note_false_values(kept, key, result)
         for key, wanted in self.attrs:
-            candidates = module.candidates(prefilters.for_attribute(printed_key(key)))
+            candidates = shortcuts.candidates(module, prefilters.for_attribute(printed_key(key)))
             note_other_kind(candidates, key, wanted, result)
         for constant in self.constants:
             if not kept and constant.kind in ("Tensor", "Ref"):

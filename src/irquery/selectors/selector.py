@@ -11,9 +11,11 @@ from irquery.diagnostics import Note, plural
 from irquery.engine.executor import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.model.graph import Input, Node, Parameter
+from irquery.model.graph import Input, Module, Node, Parameter
+from irquery.model.traversal import look_through
+from irquery.parser import shortcuts
 from irquery.parser.encoding import as_typed
-from irquery.parser.lazy.module import FileModule
+from irquery.parser.integrity import possible_repeats
 from irquery.selectors.filters import (
     AtFilter,
     DeviceDTypeFilter,
@@ -27,7 +29,6 @@ from irquery.selectors.filters import (
     ShapeFilter,
     report_raw,
 )
-from irquery.selectors.pattern_filters import AttrFilter
 
 _Texts = str | Collection[str]
 _Attr = str | Mapping[str, object]
@@ -61,6 +62,12 @@ class CountArguments(Selectors, total=False):
     ignore_case: bool
 
 
+def _attr_filter(choices: Sequence[Any]) -> Filter:
+    from irquery.selectors.pattern_filters import AttrFilter
+
+    return AttrFilter(choices)
+
+
 def _match_filter(patterns: Sequence[str]) -> Filter:
     from irquery.selectors.pattern_filters import MatchFilter
 
@@ -74,7 +81,7 @@ _FILTERS = {
     "graph": GraphFilter,
     "at": AtFilter,
     "scope": ScopeFilter,
-    "attr": AttrFilter,
+    "attr": _attr_filter,
     "match": _match_filter,
     "dtype": DTypeFilter,
     "device_dtype": DeviceDTypeFilter,
@@ -153,23 +160,23 @@ class Selector(FileQuery):
             built[name] = DirectionFilter(name == "backward")
         return built
 
-    def run(self, module: FileModule, result: FileResult) -> Any:
+    def run(self, module: Module, result: FileResult) -> Any:
         return self.select(module, self.candidates(module), result)
 
-    def candidates(self, module: FileModule) -> list[Any]:
+    def candidates(self, module: Module) -> list[Any]:
         """Return the nodes that pass the pre-filters of all selectors."""
         prefilters = [found for each in self.filters.values() if (found := each.prefilter_for(module))]
         if not prefilters:
             return module.nodes
-        nodes = module.candidates(prefilters[0])
+        nodes = shortcuts.candidates(module, prefilters[0])
         for prefilter in prefilters[1:]:
-            nodes = module.narrow(nodes, prefilter)
+            nodes = [node for node in nodes if shortcuts.passes(node, prefilter)]
         return nodes
 
-    def select(self, module: FileModule, nodes: list[Node], result: FileResult) -> list[Node]:
+    def select(self, module: Module, nodes: list[Node], result: FileResult) -> list[Node]:
         for each in self.filters.values():
             nodes = each.filter(module, nodes, result)
-        if nodes and (repeats := module.possible_repeats.intersection(nodes)):
+        if nodes and (repeats := possible_repeats(module).intersection(nodes)):
             text = f"{plural(len(repeats), 'node')} may be counted twice: this file repeats captured nodes unmarked"
             result.notes.append(Note("doubt", text))
         return nodes
@@ -182,7 +189,7 @@ class ParameterSelector(Selector):
         super().__init__(selectors)
         self.needs = [kind for kind in self.needs if kind != "types" or "match" in self.given]
 
-    def run(self, module: FileModule, result: FileResult) -> list[Parameter]:
+    def run(self, module: Module, result: FileResult) -> list[Parameter]:
         parameters = list(module.all_parameters())
         nodes = None
         if self.filters.keys() & {"dtype", "shape"} and parameters and not any(each.type for each in parameters):
@@ -195,11 +202,6 @@ class ParameterSelector(Selector):
         report_raw(module, result, "header", ["%para"])
         if nodes is None:
             return parameters
-        used = {id(_skip_load(value)) for node in nodes for value in node.inputs}
+        known: dict[Node, Input] = {}
+        used = {id(look_through(value, known=known)) for node in nodes for value in node.inputs}
         return [parameter for parameter in parameters if id(parameter) in used]
-
-
-def _skip_load(value: Input) -> Input:
-    if isinstance(value, Node) and value.op == "Load" and value.inputs:
-        return value.inputs[0]
-    return value

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from irquery.diagnostics import Note, listing, warn
 from irquery.dump import Dump, Path, load
-from irquery.errors import IrqueryError
+from irquery.errors import IrqueryError, NoGraphFilesError
 from irquery.files.stage_selection import ALL
 from irquery.model.graph import Node
 from irquery.output.text.nodes import node_lines
@@ -58,7 +58,7 @@ class FailureReport:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, IrqueryError):
             details = str(error).split("\n")
-            if error.message == "no MindSpore graph files here":
+            if isinstance(error, NoGraphFilesError):
                 details.append(_NOTHING_COMPILED)
             raise self.failure("could not tell", details) from None
         if error is None:

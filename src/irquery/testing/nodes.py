@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from irquery.diagnostics import listing
-from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, operator_name, show_input
-from irquery.model.traversal import nodes_of_operator
+from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, show_input
+from irquery.model.operators import LOAD_OPS, operator_name
+from irquery.model.traversal import look_through, nodes_of_operator
 from irquery.model.values import Raw
 from irquery.output.text.nodes import call_text
 from irquery.patterns.ast import ANY
@@ -153,13 +154,7 @@ def assert_param(
 
 def _data_inputs(node: Node) -> list[Input]:
     """Return a node's inputs without monads, and with what each Load reads in place of the Load."""
-    values = []
-    for value in node.inputs:
-        while isinstance(value, Node) and value.op == "Load" and value.inputs:
-            value = value.inputs[0]
-        if not is_monad(value):
-            values.append(value)
-    return values
+    return [look_through(value, LOAD_OPS) for value in node.inputs if not is_monad(value)]
 
 
 def _name_of(value: Input) -> str:

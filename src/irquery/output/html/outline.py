@@ -8,11 +8,12 @@ from functools import cache
 from typing import Any
 
 from irquery.errors import IrqueryError
-from irquery.files.stage_selection import ALL, VALIDATE, StageSelection, group_by, lanes
+from irquery.files.stage_names import VALIDATE
+from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.dtypes import LOWER_CASE
 from irquery.model.full_names import NUMBER_PATTERN, ROOT_PATTERN
 from irquery.model.graph import Module, Node
-from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by, lanes
 from irquery.output.text.reports import signature_text, unit_titles
 from irquery.queries.cost.profile import KernelTimes
 from irquery.queries.stages import Signature, read_signatures

@@ -16,8 +16,8 @@ from irquery import __version__
 from irquery.diagnostics import Note, listing
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.files.stage_selection import ALL, StageSelection, lanes
-from irquery.model.stage import Stage
+from irquery.files.stage_selection import ALL, StageSelection
+from irquery.model.stage import Stage, lanes
 from irquery.output.html.outline import outline, search_tables, time_tables
 from irquery.output.html.snapshots import Renaming, take_renaming, take_snapshot
 from irquery.output.html.source_files import SourceRoot, source_files

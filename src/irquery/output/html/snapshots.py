@@ -7,12 +7,13 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from irquery.diagnostics import Note, plural
-from irquery.engine.results import FileResult
+from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import NAMES, short_name
 from irquery.model.full_names import is_gradient_scope, last_segment
-from irquery.model.graph import CALL, ID_ATTRS, Graph, Module, Node, Parameter, show_input
+from irquery.model.graph import ID_ATTRS, Graph, Module, Node, Parameter, show_input
 from irquery.model.locations import Frame, Stack
+from irquery.model.operators import CALL
 from irquery.model.traversal import producers
 from irquery.model.types import Type, show_shape
 from irquery.model.values import show
@@ -20,11 +21,10 @@ from irquery.output.text.diffs import aspect_texts
 from irquery.output.text.nodes import call_text, marks_text
 from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
-from irquery.parser.lazy.module import FileModule
+from irquery.parser.lazy.module import unparsed_so_far
 from irquery.queries.cost.rows import cost_frame, node_cost
 from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.explain.names import best_name
-from irquery.selectors.lines import note_short_stacks
 from irquery.selectors.selector import Selector
 
 _MAX_TEXT_LENGTH = 400
@@ -111,7 +111,7 @@ def _kernel(node: Node) -> str | None:
     return node.full_name and last_segment(node.full_name)
 
 
-def _missing_data(module: FileModule, kinds: Sequence[str]) -> dict[str, bool]:
+def _missing_data(module: Module, kinds: Sequence[str]) -> dict[str, bool]:
     return {kind: not has_data(module, kind) for kind in kinds}
 
 
@@ -210,12 +210,12 @@ def _sources(value: Node | Parameter, rows: Mapping[Any, int]) -> tuple[int, ...
     return tuple(rows[value] - rows[each] for each in found if isinstance(each, Node | Parameter) and each in rows)
 
 
-def _notes(module: FileModule, has_locations: bool) -> list[Note]:
+def _notes(module: Module, has_locations: bool) -> list[Note]:
     result = FileResult()
     Selector({"nodes": True}).run(module, result)
-    if has_locations:
-        note_short_stacks(module, result)
-    if unparsed := module.unparsed_so_far():
+    if has_locations and not module.has_whole_stacks:
+        result.notes.append(SHORT_STACKS)
+    if unparsed := unparsed_so_far(module):
         text = f"{plural(len(unparsed), 'piece')} of this file could not be read; `irquery check` lists them"
         result.notes.append(Note("doubt", text))
     try:
@@ -226,9 +226,7 @@ def _notes(module: FileModule, has_locations: bool) -> list[Note]:
     return result.notes
 
 
-def take_snapshot(
-    module: FileModule, before: FileModule | None, changes: Sequence[Change], result: FileResult
-) -> Snapshot:
+def take_snapshot(module: Module, before: Module | None, changes: Sequence[Change], result: FileResult) -> Snapshot:
     rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
     columns = list(zip(*map(_RowBuilder(module).of, rows), strict=True)) or [()] * len(Row._fields)
     lacks = _missing_data(module, ("locations", "scopes", "full names", "types"))
@@ -245,7 +243,7 @@ def take_snapshot(
     )
 
 
-def take_renaming(module: FileModule, twin: FileModule, of_twin: Snapshot | None) -> Renaming:
+def take_renaming(module: Module, twin: Module, of_twin: Snapshot | None) -> Renaming:
     nodes = module.nodes
     # `twin` differs only in its scope lines. Those affect only the gradient mark, so reuse the other marks.
     twin_marks = of_twin.columns["marks"] if of_twin else map(marks_text, twin.nodes)

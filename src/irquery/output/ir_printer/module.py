@@ -11,7 +11,7 @@ from irquery.model.graph import ID_ATTRS, Graph, Input, Module, Node, Parameter,
 from irquery.model.values import Object, Value
 from irquery.output.ir_printer.values import annotation, constant, device, escaped, location
 from irquery.parser.document import CANONICAL_VERSION
-from irquery.parser.lazy.module import FileModule
+from irquery.parser.lazy.module import parse_module
 from irquery.queries.diff.changes import list_changes, require_known_wiring
 
 _GRAPH_COUNTERS = re.compile(r"^(?:\d+_)+|(?:[._]\d+)+$")
@@ -204,5 +204,5 @@ def canonical_lines(module: Module, with_full_names: bool = True) -> Iterator[st
         raise IrqueryError(f"cannot export as IR: the {raw.part} here cannot be read", module.file, raw.line)
     require_known_wiring(module)
     lines = [line + "\n" for line in _Writer(module, with_full_names).lines()]
-    _require_same(module, FileModule("".join(lines).encode("utf-8", "replace"), "the export"))
+    _require_same(module, parse_module("".join(lines).encode("utf-8", "replace"), "the export"))
     return iter(lines)

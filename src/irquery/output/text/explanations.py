@@ -6,14 +6,16 @@ from collections.abc import Iterator
 
 from irquery.diagnostics import plural
 from irquery.model.locations import Frame
-from irquery.output.text.failed_call import call_stack_lines, failed_call_lines
-from irquery.output.text.nodes import place_text
+from irquery.output.text.nodes import dump_place, place_text, stack_lines
 from irquery.output.text.terminal import Line, shorten, table, width
+from irquery.queries.explain.call_report import Branch, CallReport
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.names import layer_of
 
 _MOST_MESSAGE_LINES = 16
 _MOST_CANDIDATES = 8
+_MOST_INPUTS = 10
+_MOST_ODD_INPUTS = 2
 _DEEP = 100  # Calls. Ordinary models stay far below it.
 
 
@@ -43,24 +45,78 @@ def _message_lines(explanation: Explanation) -> Iterator[Line]:
     yield from shown or [[("The error message is not in this file; the run's log has it.", "faint")]]
     yield from ([line] for line in explanation.excerpt if line not in lines)
     if explanation.depth >= _DEEP:
-        failure = explanation.calls[-1].node.graph.module.failure if explanation.calls else None
-        marked = len(failure.nodes) if failure else 0
-        yield [(f"The calls were {explanation.depth} deep, and the file shows {marked}.", "warning")]
+        yield [(f"The calls were {explanation.depth} deep, and the file shows {explanation.marked_depth}.", "warning")]
         yield ["If the error is about max_call_depth, its cause is a long loop or a recursion, not the last call."]
 
 
 def _place_lines(explanation: Explanation) -> Iterator[Line]:
-    if frame := explanation.user_frame or (explanation.frames[-1] if explanation.frames else None):
-        users = explanation.calls[-1].node.users if explanation.calls and not frame.line else ()
-        if used := next((user.user_frame for user in users if user.user_frame and user.user_frame.line), None):
-            frame = used
+    if explanation.frames:
+        if explanation.used_at:
             yield ["The failing node has no line number. Its result is used here:"]
         elif explanation.is_line_from_traceback:
             yield ["Only Python's traceback has a line of yours. The fault may be in code that this line runs:"]
         elif explanation.user_frame is None:
             yield ["No frame is in your own code; the innermost is in a library:"]
-        yield from _excerpt(frame)
+        yield from _excerpt(explanation.used_at or explanation.user_frame or explanation.frames[-1])
         yield []
+
+
+def _source(frame: Frame) -> str:
+    return shorten((frame.text or "").strip(), 60)
+
+
+def _report_lines(title: str, report: CallReport) -> Iterator[Line]:
+    yield [f"{title}: ", (shorten(report.name, 80), "op"), "  ", dump_place(report.node)]
+    shown = inputs = report.inputs
+    if len(inputs) > _MOST_INPUTS:  # Of a long tuple, keep one element of each type.
+        firsts = {each.type: each for each in reversed(inputs) if each.is_element}
+        shown = tuple(each for each in inputs if not each.is_element or firsts[each.type] is each)[:_MOST_INPUTS]
+    rows: list[Line] = []
+    for each in shown:
+        label = ("    " if each.is_element else "  ") + each.label
+        place: Line = [(str(each.frame), "place"), _source(each.frame)] if each.frame else []
+        rows.append([label, (shorten(str(each.type or ""), 44), "type"), shorten(each.description, 60), *place])
+    yield from table(rows)
+    if len(shown) < len(inputs):
+        yield [(f"  ... and {len(inputs) - len(shown)} more", "faint")]
+    for odd in report.odd_inputs[:_MOST_ODD_INPUTS]:
+        yield [f"  {odd.label} has been {odd.value} since ", (str(odd.frame), "place"), "  ", _source(odd.frame)]
+    if report.target_shape:
+        yield [f"  The message gives the target shape {report.target_shape}."]
+
+
+def _branch_row(branch: Branch) -> Line:
+    row: Line = [f"  the {branch.label} branch", (shorten(branch.type or "not inferred", 44), "type")]
+    if branch.frame is None:
+        return row
+    place = str(branch.frame) if branch.last_line == branch.frame.line else f"{branch.frame}-{branch.last_line}"
+    return [*row, (place, "place"), _source(branch.frame)]
+
+
+def _failed_call_lines(explanation: Explanation) -> Iterator[Line]:
+    if explanation.is_node_unparsed:
+        yield [("The failing node could not be parsed, so its name and inputs may be missing or wrong.", "warning")]
+    if explanation.unread_function:
+        yield ["Failed while reading: ", (explanation.unread_function, "op")]
+        return
+    if explanation.scope:
+        yield ["Layer: ", (explanation.scope, "strong")]
+    *yours, failed = explanation.call_reports
+    for report in yours:
+        yield from _report_lines("Your call", report)
+    yield from _report_lines("Failed inside it, in" if yours else "Failed in", failed)
+    yield from table([_branch_row(branch) for branch in explanation.branches])
+
+
+def _call_stack_lines(explanation: Explanation, all_frames: bool) -> Iterator[Line]:
+    yield ["Call stack, outermost first:"]
+    frames = explanation.frames
+    if not all_frames:
+        frames = tuple(
+            frame if times == 1 else frame._replace(text=f"{frame.text or ''}  (at least {times} times)")
+            for frame, times in explanation.call_stack.items()
+        )
+    yield from stack_lines(frames, all_frames, user_code=explanation.user_code)
 
 
 def _candidate_lines(explanation: Explanation) -> Iterator[Line]:
@@ -91,7 +147,7 @@ def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Li
     yield []
     yield from _place_lines(explanation)
     if explanation.calls:
-        yield from failed_call_lines(explanation.calls)
+        yield from _failed_call_lines(explanation)
         yield from _join_lines(explanation)
     elif explanation.candidates:
         yield from _candidate_lines(explanation)
@@ -100,7 +156,7 @@ def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Li
     if explanation.frames:
         if explanation.op:
             yield []
-        yield from call_stack_lines(explanation.frames, explanation.calls, all_frames, explanation.user_code)
+        yield from _call_stack_lines(explanation, all_frames)
     for hint in explanation.hints:
         yield from ([], [hint])
     if explanation.named_file:

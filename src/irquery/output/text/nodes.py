@@ -7,8 +7,9 @@ from itertools import groupby, pairwise
 
 from irquery.diagnostics import plural
 from irquery.model.attributes import Layout
-from irquery.model.graph import CALL, Input, Node, Parameter, cast_dtype, show_input
+from irquery.model.graph import Input, Node, Parameter, cast_dtype, show_input
 from irquery.model.locations import Frame, Stack, user_frames
+from irquery.model.operators import CALL
 from irquery.model.traversal import Branch
 from irquery.model.values import Value, show
 from irquery.output.text.terminal import Line, Span, shorten, table

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
 
-from irquery.model.graph import Failure, Input, Module, Node, Parameter
+from irquery.model.graph import AS_PRINTED, Failure, Input, Module, Node, Parameter
 from irquery.model.values import Raw
 from irquery.parser import prefilters, syntax
 from irquery.parser.captured_nodes import find_originals, find_possible_repeats
@@ -18,21 +17,17 @@ from irquery.parser.header import Header
 from irquery.parser.lazy.attributes import LazyOnce, loads
 from irquery.parser.lazy.graph import FileGraph
 from irquery.parser.lazy.node import FileNode
-from irquery.parser.prefilters import Prefilter
 from irquery.parser.resolver import Resolver
 from irquery.parser.transformers.values import Ref
 
 
 class FileModule(Module, LazyOnce):
     __slots__ = (
-        "_read_front_end",
         "blocks",
         "document",
         "function_parameter_names",
         "graphs_by_label",
-        "has_whole_stacks",
         "header",
-        "is_back_end",
         "originals",
         "possible_repeats",
         "resolve",
@@ -40,27 +35,15 @@ class FileModule(Module, LazyOnce):
 
     entry: FileGraph | None
     header: Header
-    is_back_end: bool
-    """Whether the file holds a kernel graph."""
     graphs_by_label: dict[str, list[FileGraph]]
     originals: dict[Node, Node]
     possible_repeats: set[Node]
-    """The nodes that may be captured nodes printed again, in a file that does not mark these."""
     function_parameter_names: set[str]
-    has_whole_stacks: bool
-    """False where each node has only its innermost frame, as in most files up to 2.2."""
     resolve: Callable[[FileNode, Ref, Callable[[], str], int | None], Input]
 
-    def __init__(
-        self,
-        data: Buffer,
-        file: str,
-        user_code: Sequence[str] = (),
-        read_front_end: Callable[[], Module | None] = lambda: None,
-    ) -> None:
-        """`read_front_end` gives the last front-end graph of the same compile. It is asked only of the back end."""
+    def __init__(self, data: Buffer, file: str, user_code: Sequence[str] = ()) -> None:
         self.user_code = user_code
-        self._read_front_end = read_front_end
+        self.tracer = AS_PRINTED
         self.file = file
         self.document = Document(data, file)
         self.syntax = self.document.dialect
@@ -75,56 +58,6 @@ class FileModule(Module, LazyOnce):
         """Yield the nodes as printed, with the captured nodes that are printed again."""
         for graph in self.blocks:
             yield from map(graph.node_at, graph.block.records)
-
-    def candidates(self, prefilter: Prefilter, with_repeats: bool = False) -> list[Any]:
-        """Return the nodes that pass a pre-filter. Nothing is parsed, and the other nodes are not made."""
-        records = [graph.block.records for graph in self.blocks]
-        passing = prefilter.passing(self.document.data, records)
-        nodes = [self.blocks[index].node_at(span) for index, span in passing]
-        repeats = () if with_repeats else self.originals
-        return [node for node in nodes if node not in repeats]
-
-    def narrow(self, nodes: list[Any], prefilter: Prefilter) -> list[Any]:
-        """Return those of the nodes that pass a pre-filter."""
-        return [node for node in nodes if node.passes(prefilter)]
-
-    def location_prefilter(self, places: Iterable[tuple[str, int | None]]) -> Prefilter | None:
-        """Return a pre-filter for some file names and lines, or None if any node may come from there."""
-        if self.is_back_end:  # There the true line of a node need not be in its record.
-            return None
-        return prefilters.for_locations(places, self.document.data)
-
-    def operators(self) -> set[str]:
-        """Return the operators that the file prints. Only one node is made for each plain callee."""
-        examples = {
-            callee: (graph, span)
-            for graph in self.blocks
-            for callee, span in prefilters.distinct_callees(self.document.data, graph.block.records).items()
-        }
-        return {graph.node_at(span).op for graph, span in examples.values()}
-
-    def unparsed_so_far(self) -> list[Raw]:
-        """Return the raw text that parsing has met. Unlike `unparsed`, this parses nothing more."""
-        return [raw for _, raw in sorted(self.document.unparsed.items())]
-
-    def key_without_scopes(self) -> object:
-        """Return a value that is equal for two files that differ at most in their scope lines."""
-        return prefilters.without_scope_lines(self.document.data)
-
-    def _content_key(self) -> Hashable:
-        for node in self.records():
-            node.parse_first_line()
-        entry = re.search(syntax.ENTRY_NAME, self.document.header_text)
-        return entry and entry[1], b"\n".join(node.text_without_attributes() for node in self.records())
-
-    def release(self) -> None:
-        """Free the file's memory now. Nodes and graphs refer to each other, so it would be freed late."""
-        for graph in self.blocks:
-            graph.release()
-        self.nodes, self.user_table = [], {}
-        self.document.release()
-        with suppress(AttributeError):  # It holds the front-end module, if it was ever made.
-            del self.tracer
 
     @loads("header", "attrs")
     def _load_header(self) -> None:
@@ -173,12 +106,6 @@ class FileModule(Module, LazyOnce):
     def _load_side(self) -> None:
         self.is_back_end = re.match(syntax.BACK_END_HEADER, self.document.header_text) is not None
 
-    @loads("tracer")
-    def _load_tracer(self) -> None:
-        from irquery.origins.tracer import LineTracer
-
-        self.tracer = LineTracer(self, self.is_back_end, self._read_front_end, self._content_key)
-
     @loads("has_whole_stacks")
     def _load_stack_depth(self) -> None:
         self.has_whole_stacks = any(node.annotations.shows_whole_stacks for node in self.records())
@@ -203,4 +130,19 @@ class FileModule(Module, LazyOnce):
             for node in graph.records:
                 node.parse_all()
         Header(self.document, self.document.scan.epilogue)
-        self.unparsed = self.unparsed_so_far()
+        self.unparsed = unparsed_so_far(self)
+
+
+def parse_module(data: Buffer, file: str, user_code: Sequence[str] = ()) -> Module:
+    """Return the module of one file's content. It knows no other file, so its lines are the printed ones."""
+    return FileModule(data, file, user_code)
+
+
+def as_file(module: Module) -> FileModule:
+    """The rest of irquery names only the model's classes. Every module that it hands back was made here."""
+    return cast(FileModule, module)
+
+
+def unparsed_so_far(module: Module) -> list[Raw]:
+    """Return the raw text that parsing has met. Unlike `Module.unparsed`, this parses nothing more."""
+    return [raw for _, raw in sorted(as_file(module).document.unparsed.items())]

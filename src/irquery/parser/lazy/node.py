@@ -9,7 +9,8 @@ from typing import Any, Protocol
 
 from irquery.errors import IrqueryError
 from irquery.model import traversal
-from irquery.model.graph import CALL, Graph, Input, Node, Parameter, Primitive
+from irquery.model.graph import Graph, Input, Node, Parameter, Primitive
+from irquery.model.operators import CALL, UNKNOWN_OP
 from irquery.model.types import DeviceType, Type
 from irquery.model.values import Raw, Tensor, show
 from irquery.parser import cache, prefilters
@@ -18,14 +19,11 @@ from irquery.parser.document import Document
 from irquery.parser.encoding import decode
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.attributes import Lazy, loads
-from irquery.parser.prefilters import Prefilter
 from irquery.parser.record import Annotations, find_annotations, find_node_line
 from irquery.parser.recovery import agrees, repair, without_dict_closers, without_odd_names
 from irquery.parser.stacks import Stacks, read_stacks
 from irquery.parser.transformers.record import NodeLine
 from irquery.parser.transformers.values import Call, Head, Ref
-
-UNKNOWN_OP = "?"
 
 
 class NodeContext(Protocol):
@@ -33,7 +31,6 @@ class NodeContext(Protocol):
 
     document: Document
     has_whole_stacks: bool
-    is_back_end: bool
     originals: dict[Node, Node]
 
     resolve: Callable[[FileNode, Ref, Callable[[], str], int | None], Input]
@@ -74,33 +71,12 @@ class FileNode(Node, Lazy):
     def _place(self) -> tuple[str, int | None]:
         return self.file, self.line
 
-    def passes(self, prefilter: Prefilter) -> bool:
-        """Whether the record may be what the pre-filter looks for. Nothing is parsed."""
-        return prefilter.passes(self.graph.context.document.data, (self.start, self.head_end, self.end))
-
-    def prints_same_attrs(self, other: FileNode) -> bool:
-        """Whether two nodes print the same attributes, so that these need not be parsed to compare them."""
-        if any(prefilters.may_have_attributes_in_call(node.call_text) for node in (self, other)):
-            return False
-        return self._groups_text() == other._groups_text()
-
-    def prints_operand(self, text: str) -> bool:
-        """Whether an operand is spelled exactly so. The name of a parameter can differ from its header's."""
-        call = self.call[0]
-        return not isinstance(call, Raw) and any(type(each) is Ref and each.text == text for each in call.operands)
-
-    def text_without_attributes(self) -> bytes:
-        """Return the call, the inferred types, the scope and the locations, as printed."""
-        found = self.annotations
-        parts = [self.annotation_part(span) for span in (*found.type_lines[:1], found.locations)]
-        return b"\n".join([self.call_text, (self.scope or "").encode(), *parts])
-
     def is_first_line_cut(self) -> bool:
         """Whether the line ends inside its call or its attributes, as when a tool shortened long lines."""
         line = self.graph.context.document.data[self.start : self.head_end]
         if prefilters.is_surely_whole(self.graph.dialect, line):
             return False
-        if groups := self._groups_text():
+        if groups := self.groups_text():
             return bool(cache.groups[groups][1])
         return isinstance(self.call[0], Raw) or (self.graph.dialect == "dat" and not self.layout.scope)
 
@@ -129,7 +105,7 @@ class FileNode(Node, Lazy):
     def annotation_part(self, span: slice) -> bytes:
         return self.graph.context.document.data[self.head_end + span.start : self.head_end + span.stop]
 
-    def _groups_text(self) -> bytes:
+    def groups_text(self) -> bytes:
         text = self.first_line_part(self.groups_span)
         if (strategy := self.annotations.strategy).stop:
             return text + b" " + self.annotation_part(strategy)
@@ -142,7 +118,7 @@ class FileNode(Node, Lazy):
         return traversal.reached(self, traversal.users, depth)
 
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Any]]:
-        if prefilters.may_have_attribute(self.call_text, self._groups_text(), word):
+        if prefilters.may_have_attribute(self.call_text, self.groups_text(), word):
             return self.attr_groups
         return cache.NO_GROUPS
 
@@ -257,7 +233,7 @@ class FileNode(Node, Lazy):
     @loads("attr_groups", "instance_name")
     def _load_attrs(self) -> None:
         groups, instance_name = cache.NO_GROUPS, None
-        if text := self._groups_text():
+        if text := self.groups_text():
             groups, unreadable = cache.groups[text]
             for piece in unreadable:
                 self._record_unparsed(piece.strip(), "attributes")

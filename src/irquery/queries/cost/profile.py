@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from irquery.diagnostics import Note, listing, plural
 from irquery.engine.executor import Executor, FileQuery
-from irquery.engine.results import FileResult
+from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IncompleteError, IrqueryError
+from irquery.files.compile_files import compiles_of
 from irquery.files.stage_names import FINAL_STAGES
-from irquery.files.stage_selection import ALL, StageSelection, group_by
+from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.full_names import find_full_names, is_complete, last_segment, name_pattern
 from irquery.model.graph import Node
 from irquery.model.stage import Stage
-from irquery.parser.lazy.module import FileModule
 from irquery.queries.cost.profile_tables import ProfileRow, read_profile
 from irquery.selectors.selector import Selector
 
@@ -64,15 +64,9 @@ def kernel_times(selection: StageSelection, profile: str) -> KernelTimes:
 
 
 def _final_stages(selection: StageSelection) -> list[Stage]:
-    """Return one file for each back-end graph: the one whose names the kernels had when they ran."""
-    stages = [stage for stage in selection.choose(ALL) if stage.name in FINAL_STAGES]
-    if not stages:
+    finals = [stage for files in compiles_of(selection.choose(ALL)) for stage in files.final_graphs()]
+    if not finals:
         raise IrqueryError(f"a profile needs the final back-end graphs, and the dump has no {listing(FINAL_STAGES)}")
-    finals = []
-    for unit in group_by(stages, lambda stage: stage.unit).values():
-        best = min((stage.name for stage in unit), key=FINAL_STAGES.index)
-        graphs = group_by((stage for stage in unit if stage.name == best), lambda stage: stage.lane)
-        finals += [repeats[-1] for repeats in graphs.values()]
     return finals
 
 
@@ -143,6 +137,8 @@ def selected_kernels(
             origin = (kernel.origin if has_origins else None) or kernel
             if _select(of_origin, [origin], result):
                 yield stage, kernel, origin, found[kernel]
+    if result.lacks_frames:
+        result.notes.append(SHORT_STACKS)
     for note in dict.fromkeys(result.notes):
         selection.notify(note)
     if result.problems:
@@ -162,4 +158,4 @@ def time_not_found(selection: StageSelection, times: KernelTimes, selectors: Map
 
 def _select(selector: Selector, nodes: list[Node], result: FileResult) -> list[Node]:
     """The nodes are all of one module."""
-    return selector.select(cast(FileModule, nodes[0].graph.module), nodes, result)
+    return selector.select(nodes[0].graph.module, nodes, result)

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import csv
-import io
 import math
 import os
 import re
@@ -14,8 +11,8 @@ from typing import NamedTuple
 
 from irquery.diagnostics import Note, Notify, listing, plural
 from irquery.errors import IrqueryError
-from irquery.files.io import open_source
-from irquery.files.paths import walk
+from irquery.files.io import read_rows
+from irquery.files.paths import rank_folder, rank_in_name, rank_mentioned, walk
 from irquery.files.stage_names import without_copy_marks
 
 _HOST_TABLE = "cpu_op_detail_info_*.csv"
@@ -92,21 +89,8 @@ def _rank_of(file: str) -> int | None:
         for name in os.listdir(recording):
             if found := re.fullmatch(r"profiler_info_(\d+)\.json", name):
                 return int(found[1])
-    ranks = re.findall(r"[\\/]rank_(\d+)(?=[\\/_])", os.path.abspath(file))
-    return int(ranks[-1]) if ranks else None
-
-
-def _read_cells(file: str) -> list[list[str]]:
-    """Return the rows of a CSV file, also of one that a spreadsheet has saved again."""
-    with open_source(file) as source:
-        data = source.read()
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = re.sub(r"\Asep=.\s+", "", data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").lstrip())
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    try:
-        return [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text, None), delimiter=delimiter)]
-    except csv.Error as error:
-        raise IrqueryError(f"is not a CSV table: {error}", file) from None
+    rank = rank_mentioned(os.path.basename(recording))
+    return rank_in_name(rank_folder(file) or "") if rank is None else rank
 
 
 def _find_columns(header: Sequence[str], file: str, notify: Notify) -> tuple[int, int, float]:
@@ -125,7 +109,7 @@ def _find_columns(header: Sequence[str], file: str, notify: Notify) -> tuple[int
 
 
 def _read_table(file: str, notify: Notify) -> list[ProfileRow]:
-    header, *body = _read_cells(file) or [[]]
+    header, *body = read_rows(file) or [[]]
     name_column, time_column, scale = _find_columns(header, file, notify)
     lines = {number: cells for number, cells in enumerate(body, 2) if any(cells) and cells != header}
     for number, cells in lines.items():

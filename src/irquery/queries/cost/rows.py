@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from irquery.model.full_names import gradient_scope_in
 from irquery.model.graph import RECOMPUTED_MARK, Module, Node, Parameter
 from irquery.model.locations import Frame
+from irquery.model.traversal import look_through
 from irquery.queries.cost.flops import flops
 from irquery.queries.cost.memory import new_bytes
 from irquery.queries.count import Key
@@ -97,9 +98,7 @@ def has_shared_scopes(nodes: Iterable[Node]) -> bool:
     weights: dict[str, Parameter] = {}
     for node in nodes:
         if node.op in ("Conv2D", "MatMul") and node.scope and node.scope.endswith(("-Conv2d", "-Dense")):
-            weight = node.inputs[1] if len(node.inputs) > 1 and not node.is_backward else None
-            if isinstance(weight, Node) and weight.op == "Load" and weight.inputs:
-                weight = weight.inputs[0]
+            weight = look_through(node.inputs[1]) if len(node.inputs) > 1 and not node.is_backward else None
             if isinstance(weight, Parameter) and weights.setdefault(node.scope, weight) is not weight:
                 return True
     return False

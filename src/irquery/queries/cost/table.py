@@ -12,12 +12,12 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import layer_of
-from irquery.model.graph import Node
+from irquery.model.graph import Module, Node
+from irquery.model.operators import CONTROL_OPS
 from irquery.model.stage import BACK_END
 from irquery.parser.integrity import has_data
-from irquery.parser.lazy.module import FileModule
 from irquery.queries.cost.flops import lacks_formula
-from irquery.queries.cost.memory import CONTROL_OPS, saved_bytes
+from irquery.queries.cost.memory import saved_bytes
 from irquery.queries.cost.profile import NOT_FOUND, kernel_times, selected_kernels, time_not_found
 from irquery.queries.cost.rows import Cost, cost_frame, has_shared_scopes, node_cost, total, true_scope
 from irquery.queries.count import Key
@@ -34,7 +34,7 @@ class _FileCost(KeyedSelector):
         self.needs = [*self.needs, "types"]
         self.depth = depth
 
-    def run(self, module: FileModule, result: FileResult) -> dict[tuple[KeyValue, ...], Cost]:
+    def run(self, module: Module, result: FileResult) -> dict[tuple[KeyValue, ...], Cost]:
         nodes = super().run(module, result)
         saved = saved_bytes(module)
         costs = {node: node_cost(node, saved) for node in nodes}
@@ -66,7 +66,7 @@ class _FileCost(KeyedSelector):
         return tuple(values), frame.text.strip() if frame and frame.text else None
 
 
-def _notes(module: FileModule, costs: Mapping[Node, Cost]) -> Iterator[Note]:
+def _notes(module: Module, costs: Mapping[Node, Cost]) -> Iterator[Note]:
     """Say what the sums leave out."""
     if heavy := [node for node in costs if lacks_formula(node.op)]:
         yield Note("floor", f"the FLOPs leave out {_nodes_text(heavy)}: there is no formula")

@@ -10,16 +10,17 @@ from irquery.errors import IrqueryError
 from irquery.model.attributes import LINK_ATTRS, link_id
 from irquery.model.graph import Input, Module, Node, Parameter, Primitive, Unresolved, show_input
 from irquery.model.values import Raw
+from irquery.parser.shortcuts import prints_same_attrs
 from irquery.queries.diff.equivalence import (
     LINKS,
     Aspect,
-    has_same_attr_text,
+    attribute_differences,
     own_differences,
     parameter_differences,
     same_constant,
 )
 from irquery.queries.diff.isomorphism import Pairs, are_isomorphic, pair_in_step
-from irquery.queries.diff.node_matching import guess_pairs
+from irquery.queries.diff.node_matching import View, guess_pairs
 
 
 class Change(NamedTuple):
@@ -67,8 +68,8 @@ def _same_input(before: Any, after: Any, pairs: Pairs) -> bool:
     return same_constant(before, after)
 
 
-def _differences(x: Node, y: Node, pairs: Pairs, is_structural: bool) -> tuple[Aspect, ...]:
-    aspects = list(own_differences(x, y, is_structural))
+def _wiring_differences(x: Node, y: Node, pairs: Pairs) -> list[Aspect]:
+    aspects: list[Aspect] = []
     if len(x.inputs) != len(y.inputs):
         aspects.append(("inputs", _inputs_text(x), _inputs_text(y)))
     else:
@@ -80,24 +81,36 @@ def _differences(x: Node, y: Node, pairs: Pairs, is_structural: bool) -> tuple[A
                 aspects.append((f"input {index}", _input_text(before, x), _input_text(after, y)))
     if pairs.get(x.graph) is not y.graph:
         aspects.append(("graph", x.graph.name, y.graph.name))
-    return tuple(aspects)
+    return aspects
 
 
 def _node_changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: Collection[str]) -> list[Change]:
-    links = Links(a, b, pairs)
-    ignored_aspects = {f"{kind} {key}" for kind in ("attribute", "strategy") for key in ignored}
+    links = _Links(a, b, pairs)
     befores = {after: before for before, after in pairs.items()}
     changes = [Change("removed", node, None) for node in a.nodes if node not in pairs]
     for node in b.nodes:
         if node not in befores:
             changes.append(Change("added", None, node))
             continue
-        aspects = _differences(befores[node], node, pairs, is_structural)
-        if not is_structural:
-            aspects += tuple(links.differences(befores[node], node))
-        if aspects := tuple(aspect for aspect in aspects if aspect[0] not in ignored_aspects):
-            changes.append(Change("changed", befores[node], node, aspects))
+        before = befores[node]
+        aspects = [*own_differences(before, node, is_structural)]
+        has_other_attrs = not is_structural and not prints_same_attrs(before, node)
+        if has_other_attrs:
+            aspects += attribute_differences(before, node, ignored)
+        aspects += _wiring_differences(before, node, pairs)
+        if has_other_attrs:
+            aspects += links.differences(before, node, ignored)
+        if aspects:
+            changes.append(Change("changed", before, node, tuple(aspects)))
     return changes
+
+
+def _changes_only_attributes(change: Change, pairs: Pairs) -> bool:
+    """Whether only attributes changed. Such a change does not suggest that the nodes were paired wrongly."""
+    x, y = change.before, change.after
+    if not isinstance(x, Node) or not isinstance(y, Node):
+        return False
+    return not any(own_differences(x, y, is_structural=False)) and not _wiring_differences(x, y, pairs)
 
 
 def is_argument(value: Node | Parameter | None) -> bool:
@@ -142,11 +155,6 @@ def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: C
     return changes or list(_moved_parameters(a, pairs))
 
 
-def _changes_only_attributes(change: Change) -> bool:
-    """Whether only attributes changed. Such a change does not suggest that the nodes were paired wrongly."""
-    return bool(change.aspects) and all(what.startswith("attribute ") for what, _, _ in change.aspects)
-
-
 def list_changes(a: Module, b: Module, is_structural: bool = False, ignored: Collection[str] = ()) -> list[Change]:
     """Return the changes from `a` to `b`, apart from those of the `ignored` attributes.
 
@@ -158,9 +166,9 @@ def list_changes(a: Module, b: Module, is_structural: bool = False, ignored: Col
         return []
     pairs = pair_in_step(a, b)
     exact = None if pairs is None else _changes(a, b, pairs, is_structural, ignored)
-    if exact is not None and (len(exact) <= 1 or all(map(_changes_only_attributes, exact))):
+    if pairs and exact is not None and (len(exact) <= 1 or all(_changes_only_attributes(c, pairs) for c in exact)):
         return exact
-    guessed = _changes(a, b, guess_pairs(a, b, is_structural), is_structural, ignored)
+    guessed = _changes(a, b, guess_pairs(a, b, View(is_structural)), is_structural, ignored)
     return exact if exact is not None and len(exact) <= len(guessed) else guessed
 
 
@@ -187,7 +195,7 @@ def _link_text(node: Node, holders: list[tuple[Node, str]]) -> str:
     return f"shared with {listing(others, 4)}" if others else "not shared"
 
 
-class Links:
+class _Links:
     """The links of two modules. Nodes without a counterpart are left out: they are reported as added or removed."""
 
     def __init__(self, a: Module, b: Module, pairs: Pairs) -> None:
@@ -195,17 +203,15 @@ class Links:
         self._sides: tuple[_Holders, _Holders] | None = None
         self._is_same: dict[tuple[Hashable, Hashable], bool] = {}
 
-    def differences(self, x: Node, y: Node) -> Iterator[Aspect]:
+    def differences(self, x: Node, y: Node, ignored: Collection[str]) -> Iterator[Aspect]:
         """Yield the attributes in which two paired nodes are linked to different nodes.
 
         If a link changes, the id of at least one of its nodes changes. So ids that are equal need no test.
         """
-        if has_same_attr_text(x, y):
-            return
         new_ids = _ids(y)
         for key, old_id in _ids(x).items():
             new_id = new_ids.get(key, old_id)
-            if new_id == old_id:
+            if new_id == old_id or key in ignored:
                 continue
             if self._sides is None:
                 self._sides = _holders(self.a, set(self.pairs)), _holders(self.b, set(self.pairs.values()))

@@ -8,13 +8,13 @@ from itertools import zip_longest
 from typing import Any
 
 from irquery.diagnostics import Note, Notify, plural
-from irquery.engine.executor import Executor, FileQuery, reader_of, run_on_file
+from irquery.engine.executor import Executor, FileQuery, run_on_file, tracing_reader
 from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.files.runs import rank_of
+from irquery.files.paths import rank_of
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
-from irquery.parser.lazy.module import FileModule
+from irquery.parser.lazy.module import unparsed_so_far
 from irquery.queries.diff.changes import Change, list_changes, require_known_wiring
 from irquery.queries.diff.equivalence import unprinted
 from irquery.queries.find import note_library_lines
@@ -23,9 +23,7 @@ from irquery.selectors.lines import note_unsure_lines
 
 def _require_readable(module: Module, parts: Sequence[str]) -> None:
     """Raise if the comparison met text that it could not read."""
-    if not isinstance(module, FileModule):
-        return
-    for raw in module.unparsed_so_far():
+    for raw in unparsed_so_far(module):
         if raw.part in parts:
             raise IrqueryError(f"cannot compare: the {raw.part} here cannot be read", module.file, raw.line)
 
@@ -107,7 +105,9 @@ _BYTES_BETWEEN_COLLECTIONS = 1 << 20
 
 
 class _CheckOnly(FileQuery):
-    def run(self, module: FileModule, result: FileResult) -> None:
+    uses_lines = False
+
+    def run(self, module: Module, result: FileResult) -> None:
         return None
 
 
@@ -119,8 +119,8 @@ class _Side:
         if isinstance(source, Module):
             self._only, self.sizes = source, {source.file: 0}
             return
-        self._reader = reader_of(source, source.catalog.module_cache)
         executor, stages = Executor(source), source.choose()
+        self._reader = tracing_reader(source, stages, is_shared=True)
         if len(stages) == 1:
             for _, module in executor.stream(stages, FileQuery()):
                 self._only = module

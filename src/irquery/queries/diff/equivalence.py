@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 
 from irquery.model.attributes import without_link_id
 from irquery.model.graph import ID_ATTRS, Graph, Input, Node, Parameter, Primitive, Unresolved
 from irquery.model.values import Object, Tensor, Value, show
-from irquery.parser.lazy.node import FileNode
 
 LINKS = (Node, Parameter, Graph)
 """The inputs that are compared by what they are paired with."""
@@ -98,12 +97,8 @@ def _attrs(node: Node) -> Mapping[tuple[str, str], Value]:
 
 
 def _same_attribute(key: str, a: Value, b: Value) -> bool:
-    """Compare two values without the id that links nodes. `Links` compares the links."""
+    """Compare two values without the id that links nodes. The links are compared by themselves."""
     return same_constant(without_link_id(key, a), without_link_id(key, b))
-
-
-def has_same_attr_text(a: Node, b: Node) -> bool:
-    return isinstance(a, FileNode) and isinstance(b, FileNode) and a.prints_same_attrs(b)
 
 
 def _listed(device_types: Iterable[object]) -> str:
@@ -129,7 +124,7 @@ def parameter_differences(a: Parameter, b: Parameter) -> Iterator[Aspect]:
 
 
 def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
-    """Yield how two nodes differ, apart from their inputs. `is_structural` leaves out attributes and types."""
+    """Yield how two nodes differ, apart from their inputs and attributes. `is_structural` leaves out types."""
     if a.op != b.op and _operator(a.op) != _operator(b.op):
         yield "operator", a.op, b.op
     if is_structural:
@@ -145,10 +140,13 @@ def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
         and _producer_types(a) == _producer_types(b)
     ):
         yield "device inputs", _listed(a.device_inputs), _listed(b.device_inputs)
-    if has_same_attr_text(a, b):
-        return
+
+
+def attribute_differences(a: Node, b: Node, ignored: Collection[str]) -> Iterator[Aspect]:
     before, after = _attrs(a), _attrs(b)
     for key in sorted(before.keys() | after.keys()):
+        if key[1] in ignored:
+            continue
         if key not in before or key not in after or not _same_attribute(key[1], before[key], after[key]):
             old, new = (show(attrs[key]) if key in attrs else None for attrs in (before, after))
             yield f"{'strategy' if key[0] == 'strategy' else 'attribute'} {key[1]}", old, new
@@ -177,6 +175,6 @@ class Labeller:
             self._groups[id(group)] = sum(hash((key, _hash_key(without_link_id(key, group[key])))) for key in keys)
         return self._groups[id(group)]
 
-    def label(self, node: Node) -> int:
-        own = _operator(node.op), _hash_key(node.inputs)
+    def label(self, node: Node, inputs: tuple[Input, ...]) -> int:
+        own = _operator(node.op), _hash_key(inputs)
         return hash(own if self.is_structural else (own, node.type, sum(map(self._group, node.attr_groups.values()))))

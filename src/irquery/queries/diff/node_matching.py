@@ -6,7 +6,7 @@ diff longer but never incorrect, because each pair is compared exactly afterward
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from irquery.model.graph import Graph, Module, Node, Parameter
@@ -16,16 +16,39 @@ from irquery.queries.diff.isomorphism import Pairs
 _Key = Callable[[Any], Hashable]
 
 
-def _edges(node: Node) -> tuple[Any, ...]:
-    return node.callee, *node.inputs
+class View:
+    """How the pairing sees the two modules: as they are printed. A subclass can hide what does not matter."""
 
+    def __init__(self, is_structural: bool) -> None:
+        self.is_structural = is_structural
+        self._stack_hashes: dict[int, int] = {}
 
-def _neighbours(value: Graph | Node | Parameter) -> Iterable[Any]:
-    if isinstance(value, Graph):
-        return value.nodes
-    if isinstance(value, Node):
-        return *value.users, *_edges(value)
-    return value.users
+    def graphs(self, module: Module) -> Sequence[Graph]:
+        return module.graphs
+
+    def nodes(self, owner: Module | Graph) -> Sequence[Node]:
+        return owner.nodes
+
+    def parameters(self, graph: Graph) -> Sequence[Parameter]:
+        return graph.parameters
+
+    def graph_of(self, node: Node) -> Graph | None:
+        return node.graph
+
+    def edges(self, node: Node) -> tuple[Any, ...]:
+        """Return the callee, and then the inputs."""
+        return node.callee, *node.inputs
+
+    def users(self, value: Node | Parameter) -> Sequence[Node]:
+        return value.users
+
+    def place(self, node: Node) -> Hashable:
+        """Return a key for the node's scope and source locations."""
+        hashes = self._stack_hashes
+        for stack in node.stacks:
+            if id(stack) not in hashes:  # Equal stacks are usually the same object.
+                hashes[id(stack)] = hash(tuple(frame[:2] for frame in stack))
+        return node.scope, *(hashes[id(stack)] for stack in node.stacks)
 
 
 def _pairs_with_equal_keys(
@@ -44,24 +67,17 @@ def _pairs_with_equal_keys(
 
 
 class _Pairing:
-    def __init__(self, a: Module, b: Module, is_structural: bool) -> None:
-        self.a, self.b = a, b
+    def __init__(self, a: Module, b: Module, view: View) -> None:
+        self.view = view
+        self.graphs = view.graphs(a), view.graphs(b)
+        self.ours, self.theirs = view.nodes(a), view.nodes(b)
         self.pairs: Pairs = {}
         self.pair_ids: dict[Any, int] = {}
         """For each paired value of either module, the number of its pair."""
         self.queue: list[tuple[Any, Any]] = []
-        label = Labeller(is_structural).label
-        self.labels = {node: label(node) for module in (a, b) for node in module.nodes}
-        self._stack_hashes: dict[int, int] = {}
+        label = Labeller(view.is_structural).label
+        self.labels = {node: label(node, view.edges(node)[1:]) for node in (*self.ours, *self.theirs)}
         self._finished: set[Any] = set()
-
-    def source_key(self, node: Node) -> Hashable:
-        """Return a key for the node's scope and source locations."""
-        hashes = self._stack_hashes
-        for stack in node.stacks:
-            if id(stack) not in hashes:  # Equal stacks are usually the same object.
-                hashes[id(stack)] = hash(tuple(frame[:2] for frame in stack))
-        return node.scope, *(hashes[id(stack)] for stack in node.stacks)
 
     def pair(self, x: Any, y: Any) -> None:
         if not is_link(x) or x.__class__ is not y.__class__ or x in self.pair_ids or y in self.pair_ids:
@@ -71,9 +87,9 @@ class _Pairing:
         self.queue.append((x, y))
         if isinstance(x, Graph):
             self.pair(x.result, y.result)
-            self._pair_parameters(x.parameters, y.parameters)
+            self._pair_parameters(self.view.parameters(x), self.view.parameters(y))
 
-    def _pair_parameters(self, ours: tuple[Parameter, ...], theirs: tuple[Parameter, ...]) -> None:
+    def _pair_parameters(self, ours: Sequence[Parameter], theirs: Sequence[Parameter]) -> None:
         for x, y in _pairs_with_equal_keys(ours, theirs, lambda each: each.name, only_unique=True):
             self.pair(x, y)
         left, right = self.unpaired(ours), self.unpaired(theirs)
@@ -93,45 +109,55 @@ class _Pairing:
 
     def pair_by_key(self, key: _Key, only_unique: bool = True) -> None:
         """Pair the unpaired nodes that have equal keys, anywhere in the modules."""
-        ours, theirs = self.unpaired_nodes(self.a.nodes), self.unpaired_nodes(self.b.nodes)
+        ours, theirs = self.unpaired_nodes(self.ours), self.unpaired_nodes(self.theirs)
         for x, y in _pairs_with_equal_keys(ours, theirs, key, only_unique):
             self.pair(x, y)
 
     def upstream_hashes(self) -> dict[Any, int]:
         """Hash each node with all that flows into it."""
         hashes = dict(self.pair_ids)
-        for node in (*self.a.nodes, *self.b.nodes):
+        for node in (*self.ours, *self.theirs):
             if node not in hashes:
-                inputs = tuple(hashes.get(edge) for edge in _edges(node) if isinstance(edge, LINKS))
-                hashes[node] = hash((self.labels[node], self.pair_ids.get(node.graph), inputs))
+                inputs = tuple(hashes.get(edge) for edge in self.view.edges(node) if isinstance(edge, LINKS))
+                hashes[node] = hash((self.labels[node], self.pair_ids.get(self.view.graph_of(node)), inputs))
         return hashes
 
     def _input_pair_ids(self, node: Node) -> tuple[int | None, ...]:
-        return tuple(self.pair_ids.get(edge) for edge in _edges(node) if isinstance(edge, LINKS))
+        return tuple(self.pair_ids.get(edge) for edge in self.view.edges(node) if isinstance(edge, LINKS))
+
+    def _neighbours(self, value: Graph | Node | Parameter) -> Iterable[Any]:
+        if isinstance(value, Graph):
+            return self.view.nodes(value)
+        if isinstance(value, Node):
+            return *self.view.users(value), *self.view.edges(value)
+        return self.view.users(value)
 
     def _open_pairs(self) -> Iterator[tuple[Any, Any]]:
         """Yield the pairs that may still have an unpaired neighbour."""
         for x, y in self.queue:  # Pairs that are added during the loop are visited too.
             if x not in self._finished:
                 yield x, y
-                if not self.unpaired(_neighbours(x)):
+                if not self.unpaired(self._neighbours(x)):
                     self._finished.add(x)
 
     def pair_neighbours(self, key: _Key) -> None:
         """Pair the inputs and the users of pairs, where their keys are equal."""
         for x, y in self._open_pairs():
             if isinstance(x, Graph):
-                self._pair_among(x.nodes, y.nodes, lambda node: (key(node), self.source_key(node)))
+                self._pair_among(
+                    self.view.nodes(x), self.view.nodes(y), lambda node: (key(node), self.view.place(node))
+                )
                 continue
             if isinstance(x, Node):
-                ours, theirs = _edges(x), _edges(y)
+                ours, theirs = self.view.edges(x), self.view.edges(y)
                 for p, q in zip(ours, theirs, strict=False):  # A pass may append an input, such as a monad.
                     if isinstance(p, Graph) or (
                         isinstance(p, Node) and isinstance(q, Node) and len(ours) == len(theirs) and key(p) == key(q)
                     ):
                         self.pair(p, q)
                 self._pair_among(ours, theirs, key)
-            self._pair_among(x.users, y.users, lambda node: (key(node), self._input_pair_ids(node)))
+            users = self.view.users(x), self.view.users(y)
+            self._pair_among(*users, lambda node: (key(node), self._input_pair_ids(node)))
 
     def _pair_among(self, ours: Iterable[Any], theirs: Iterable[Any], key: _Key) -> None:
         if left := self.unpaired_nodes(ours):
@@ -141,8 +167,8 @@ class _Pairing:
     def pair_replaced(self) -> None:
         """Pair nodes of different operators that have the same inputs and are the same input of paired users."""
         for x, y in self._open_pairs():
-            if isinstance(x, Node) and len(x.inputs) == len(y.inputs):
-                for p, q in zip(x.inputs, y.inputs, strict=True):
+            if isinstance(x, Node) and len(self.view.edges(x)) == len(self.view.edges(y)):
+                for p, q in zip(self.view.edges(x)[1:], self.view.edges(y)[1:], strict=True):
                     if isinstance(p, Node) and isinstance(q, Node) and len(self.unpaired_nodes((p, q))) == 2:
                         ours, theirs = set(self._input_pair_ids(p)), set(self._input_pair_ids(q))
                         if ours == theirs and ours != {None}:
@@ -150,25 +176,25 @@ class _Pairing:
 
     def pair_leftover_graphs(self) -> None:
         """Pair the graphs that no paired node refers to, by the operators that they hold."""
-        ours, theirs = self.unpaired(self.a.graphs), self.unpaired(self.b.graphs)
+        ours, theirs = map(self.unpaired, self.graphs)
         for x, y in _pairs_with_equal_keys(
             ours, theirs, lambda graph: tuple(n.op for n in graph.nodes), only_unique=False
         ):
             self.pair(x, y)
 
 
-def guess_pairs(a: Module, b: Module, is_structural: bool) -> Pairs:
-    pairing = _Pairing(a, b, is_structural)
+def guess_pairs(a: Module, b: Module, view: View) -> Pairs:
+    pairing = _Pairing(a, b, view)
     labels = pairing.labels
     pairing.pair(a.entry, b.entry)
     pairing.pair_by_key(pairing.upstream_hashes().get)
-    pairing.pair_by_key(lambda node: (labels[node], pairing.source_key(node)))
+    pairing.pair_by_key(lambda node: (labels[node], view.place(node)))
     pairing.pair_neighbours(labels.get)
     for _ in range(2):
         pairing.pair_neighbours(lambda node: node.op)
         pairing.pair_replaced()
         pairing.pair_leftover_graphs()
         pairing.pair_by_key(pairing.upstream_hashes().get, only_unique=False)
-        pairing.pair_by_key(lambda node: (node.op, pairing.source_key(node)))
+        pairing.pair_by_key(lambda node: (node.op, view.place(node)))
     pairing.pair_neighbours(lambda node: node.op)
     return pairing.pairs

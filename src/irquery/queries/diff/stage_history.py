@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from irquery.engine.executor import FileQuery, reader_of, run_on_file
+from irquery.engine.executor import FileQuery, run_on_file, tracing_reader
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.files.modules import ModuleReader, is_copy_of
-from irquery.files.stage_selection import lanes
-from irquery.model.stage import Stage
-from irquery.parser.lazy.module import FileModule
+from irquery.model.graph import Module
+from irquery.model.stage import Stage, lanes
+from irquery.parser import shortcuts
 from irquery.queries.diff.changes import Change, list_changes
 
 UNCHANGED = "unchanged"
@@ -25,9 +25,9 @@ _BYTES_PER_TASK = 48 << 20
 class Describe(NamedTuple):
     """Two functions that turn a stage into plain data. They must pickle."""
 
-    changed: Callable[[FileModule, FileModule | None, Sequence[Change], FileResult], Any]
+    changed: Callable[[Module, Module | None, Sequence[Change], FileResult], Any]
     """Takes a module, the one before it, and the changes between them."""
-    renamed: Callable[[FileModule, FileModule, Any], Any]
+    renamed: Callable[[Module, Module, Any], Any]
     """For a stage in which only scope lines changed, which is common. Takes a module, the earlier module, and
     the result of `changed` for the earlier one. That result is None if another process computed it."""
 
@@ -37,23 +37,26 @@ class _DescribeStage(FileQuery):
 
     def __init__(self, describe: Describe) -> None:
         self.describe = describe
-        self.before: FileModule | None = None
+        self.before: Module | None = None
         self._unscoped: object = None
         self._answer: Any = None
+        self.may_reuse = True
+        """False if the lines of the next stage come from other files than those of `before`."""
 
-    def remember(self, module: FileModule | None, unscoped: object = None, answer: Any = None) -> None:
+    def remember(self, module: Module | None, unscoped: object = None, answer: Any = None) -> None:
         """Make `module` the one that the next stage is compared with."""
         if self.before:
-            self.before.release()
+            shortcuts.release(self.before)
         self.before, self._unscoped, self._answer = module, unscoped, answer
+        self.may_reuse = True
 
-    def run(self, module: FileModule, result: FileResult) -> Any:
+    def run(self, module: Module, result: FileResult) -> Any:
         before = self.before if module.nodes and not result.problems else None
         unscoped = None
-        if before and len(module.nodes) == len(before.nodes) and not module.failure:
-            unscoped = module.key_without_scopes()
+        if before and self.may_reuse and len(module.nodes) == len(before.nodes) and not module.failure:
+            unscoped = shortcuts.key_without_scopes(module)
             if self._unscoped is None:
-                self._unscoped = before.key_without_scopes()
+                self._unscoped = shortcuts.key_without_scopes(before)
             if unscoped == self._unscoped:
                 return self.describe.renamed(module, before, self._answer)
         changes = list_changes(before, module) if before else []
@@ -62,7 +65,7 @@ class _DescribeStage(FileQuery):
         return answer
 
 
-def _is_whole(result: FileResult, module: FileModule | None) -> bool:
+def _is_whole(result: FileResult, module: Module | None) -> bool:
     """Whether a stage can be compared. The missing part of a cut or empty file would look added or removed."""
     return not result.error and not result.problems and module is not None and bool(module.nodes)
 
@@ -76,12 +79,14 @@ def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> li
             query.remember(last)
     results = []
     for stage in task.stages:
-        if query.before and last and is_copy_of(stage.file, last):
+        if query.before and reader.other_files_used(stage.file) != reader.other_files_used(query.before.file):
+            query.may_reuse = False
+        if query.may_reuse and query.before and last and is_copy_of(stage.file, last):
             result = FileResult()
             result.value = UNCHANGED
         else:
             if last and last is not query.before:
-                last.release()
+                shortcuts.release(last)
             result, last = run_on_file(query, stage.file, reader.read)
             if not _is_whole(result, last):
                 query.remember(None)
@@ -111,7 +116,7 @@ def history(
     collector: ResultCollector, stages: Sequence[Stage], describe: Describe
 ) -> Iterator[tuple[Stage, FileResult]]:
     """Yield each stage, lane by lane. Unless its result has an error, the value is from `describe`, or `UNCHANGED`."""
-    work = partial(_describe_stages, describe, reader_of(collector.selection))
+    work = partial(_describe_stages, describe, tracing_reader(collector.selection, stages))
     for stage, result in run_tasks(collector.selection, work, _tasks(stages)):
         known_problems = len(collector.problems)
         # A file that only a wildcard named, and that holds no graph, is neither a stage nor a problem.

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from irquery.model.graph import Graph, Node, Unresolved, show_input
 from irquery.model.locations import Frame, Stack, find_user_frame
+from irquery.model.operators import SWITCH_OPS
 from irquery.queries.explain.log_parser import read_log
 from irquery.queries.explain.messages import message_of, stated
 from irquery.queries.explain.names import BRANCH_MARK, is_unpacking
@@ -17,7 +18,7 @@ def is_jump(node: Node) -> bool:
     """Whether a node only enters a branch, a loop or the code after one. The compiler makes a graph of each."""
     callee = node.callee
     if isinstance(callee, Node):
-        return callee.op.lower() == "switch"
+        return callee.op in SWITCH_OPS
     if isinstance(callee, Graph | Unresolved) and BRANCH_MARK.search(show_input(callee)):
         return True
     if not isinstance(callee, Graph) or callee.frame is None or callee.frame != node.graph.frame:
@@ -69,7 +70,7 @@ def _is_in_own_function(frame: Frame, node: Node) -> bool:
     return function is None or (frame.path == function.path and frame.line >= function.line)
 
 
-def true_calls(frames: Stack, nodes: Sequence[Node]) -> Stack:
+def _true_calls(frames: Stack, nodes: Sequence[Node]) -> Stack:
     """Leave out the frames of branches and loops. The innermost frame, and the user's innermost, always stay."""
     jumps: set[Frame] = set()
     calls: set[Frame] = set()
@@ -94,12 +95,13 @@ def true_calls(frames: Stack, nodes: Sequence[Node]) -> Stack:
     return tuple(kept)
 
 
-def fold_repeats(frames: Stack, nodes: Sequence[Node]) -> tuple[Stack, dict[Frame, int]]:
-    """Give each frame once, and the number of times for those that a recursion repeats.
+def folded_stack(frames: Stack, nodes: Sequence[Node]) -> dict[Frame, int]:
+    """Return each frame of a true call once, with how often a recursion at least repeats it; else with 1.
 
     The file marks a repeated node only once, so the number comes from the stack in its message.
     """
+    frames = _true_calls(frames, nodes)
     logged = read_log(message_of(nodes[-1])).frames if nodes else ()
     counts = Counter(frames) | Counter(logged)
-    folded = tuple(reversed(dict.fromkeys(reversed(frames))))
-    return folded, {frame: counts[frame] for frame in folded if counts[frame] > 2}
+    folded = reversed(dict.fromkeys(reversed(frames)))
+    return {frame: counts[frame] if counts[frame] > 2 else 1 for frame in folded}

@@ -8,15 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from irquery.errors import IrqueryError, NotAGraphError
-from irquery.files.catalog import rank_of
-from irquery.files.io import is_stream, read_buffer, read_once
-from irquery.files.paths import expand, walk
+from irquery.files.io import is_stream, read_once, read_text
+from irquery.files.modules import ModuleReader, is_graph_file, read_graph_or_text
+from irquery.files.paths import expand, rank_mentioned, rank_of, walk
 from irquery.files.stage_names import FAILURE
-from irquery.parser import syntax
-from irquery.parser.detect import refuse_foreign, starts_as_graph
-from irquery.parser.encoding import HEAD_SIZE, Buffer, decode
+from irquery.model.graph import Module
 from irquery.parser.integrity import find_truncation
-from irquery.parser.lazy.module import FileModule
 from irquery.queries.explain.log_parser import Log, read_log
 
 # Such as train.log, train.log.1, nohup.out, output.txt, job.e1234 and stderr.
@@ -34,11 +31,6 @@ class LogFile:
     is_found: bool = False
 
 
-def _log_rank(file: str) -> int | None:
-    ranks = re.findall(r"(?:^|[\\/._])(?:worker|rank|device)_?(\d{1,9})(?=[\\/.])", file)
-    return int(ranks[-1]) if ranks else None
-
-
 def _is_not_of_a_run(folder: str) -> bool:
     name = os.path.basename(folder)
     return name.startswith(".") or name in ("site-packages", "__pycache__")
@@ -52,7 +44,7 @@ class Evidence:
     ) -> None:
         self.rank = rank
         self.user_code = user_code
-        self.failures: list[FileModule] = []
+        self.failures: list[Module] = []
         self.logs = list(logs)
         self.dumps: list[str] = []
         self.problems: list[IrqueryError] = []
@@ -73,23 +65,19 @@ class Evidence:
         return is_new
 
     def _add_named_file(self, file: str) -> None:
-        data = read_buffer(file)
-        head = data[:HEAD_SIZE]
-        if starts_as_graph(head) or not head.strip() or re.search(syntax.HAS_FAILURE_ARROW, data):
-            module = FileModule(data, file, self.user_code)
-            if module.failure is not None:
-                self.failures.append(module)
+        content = read_graph_or_text(file, self.user_code)
+        if isinstance(content, str):
+            log = read_log(content)
+            if log.frames or log.message:
+                self.logs.append(LogFile(file, log, rank_mentioned(file)))
             else:
-                self.dumps.append(file)
-                self.graph_error = _no_failure(module)
-            return
-        refuse_foreign(head, file)
-        log = read_log(decode(data[:]))
-        if log.frames or log.message:
-            self.logs.append(LogFile(file, log, _log_rank(file)))
+                text = "holds no MindSpore error: no exception, call stack or failed node"
+                self.problems.append(NotAGraphError(text, file))
+        elif content.failure is not None:
+            self.failures.append(content)
         else:
-            text = "holds no MindSpore error: no exception, call stack or failed node"
-            self.problems.append(NotAGraphError(text, file))
+            self.dumps.append(file)
+            self.graph_error = _no_failure(content)
 
     def _add_folder(self, folder: str, wants_logs: bool) -> None:
         self.dumps.append(folder)
@@ -100,30 +88,30 @@ class Evidence:
                     if re.fullmatch(FAILURE + r"\w*\.(?:ir|dat)", name):
                         self._add_found_failure(file)
                     elif re.fullmatch(_LOG_NAME, name) and wants_logs and not is_stream(file):
-                        self._add_found_log(file, read_buffer(file))
+                        self._add_found_log(file)
                 except IrqueryError as error:
                     self.problems.append(error)
 
     def _add_found_failure(self, file: str) -> None:
         if self.rank in (None, rank_of(file)) and self._is_new(file):
-            module = FileModule(read_buffer(file), file, self.user_code)
+            module = ModuleReader(self.user_code).read(file)
             if module.failure is None:
                 raise _no_failure(module)
             self.failures.append(module)
 
-    def _add_found_log(self, file: str, data: Buffer) -> None:
-        rank = _log_rank(file)
-        if (rank is not None and self.rank not in (None, rank)) or starts_as_graph(data[:HEAD_SIZE]):
+    def _add_found_log(self, file: str) -> None:
+        rank = rank_mentioned(file)
+        if (rank is not None and self.rank not in (None, rank)) or is_graph_file(file):
             return
-        tail = data[-_LOG_TAIL:]
-        if not re.search(rb"Error:|Exception:|In file ", tail) or not self._is_new(file):
+        tail = read_text(file, _LOG_TAIL)
+        if not re.search(r"Error:|Exception:|In file ", tail) or not self._is_new(file):
             return
-        log = read_log(decode(tail))
+        log = read_log(tail)
         # Not every text in a folder is the log of a failure.
         if (log.message and (log.frames or log.traceback or log.has_sections)) or (log.frames and ".log" in file):
             self.logs.append(LogFile(file, log, rank, is_found=True))
 
 
-def _no_failure(module: FileModule) -> IrqueryError:
+def _no_failure(module: Module) -> IrqueryError:
     text = "is a graph that marks no failure; give the analyze_fail file, or the run's log too"
     return find_truncation(module) or IrqueryError(text, module.file)

@@ -9,10 +9,10 @@ from traceback import extract_tb
 from typing import Any, TypeVar
 
 from irquery.errors import IncompleteError, IrqueryError
-from irquery.files.catalog import rank_of
+from irquery.files.paths import rank_of
+from irquery.model.graph import Module
 from irquery.model.locations import Frame, find_user_frame, package_names
 from irquery.parser.integrity import find_truncation
-from irquery.parser.lazy.module import FileModule
 from irquery.queries.explain.call_stack import failure_frames
 from irquery.queries.explain.evidence import Evidence, LogFile
 from irquery.queries.explain.explanation import Explanation
@@ -36,7 +36,7 @@ def _from_log(file: str | None, log: Log, user_code: Sequence[str]) -> Explanati
     return explanation._replace(user_code=user_code)
 
 
-def _from_module(module: FileModule, user_code: Sequence[str]) -> Explanation:
+def _from_module(module: Module, user_code: Sequence[str]) -> Explanation:
     assert module.failure is not None
     log = read_log(module.failure.log)
     calls = marked_calls(module.failure.nodes)

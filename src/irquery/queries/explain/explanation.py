@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from irquery.model.graph import Node
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import Type
-from irquery.queries.explain.failed_call import FailedCall
+from irquery.queries.explain.call_report import Branch, CallReport, branches_of, call_reports
+from irquery.queries.explain.call_stack import folded_stack
+from irquery.queries.explain.failed_call import FailedCall, is_unparsed, is_unread_function
 from irquery.queries.explain.names import layer_of
 
 
@@ -65,6 +67,45 @@ class Explanation(_Fields):
         """The layer that failed, as a path of cells: `body-SequentialCell/0-Conv2d`."""
         nodes = [call.node for call in self.calls]
         return layer_of(nodes[-1], nodes[:-1]) if nodes else None
+
+    @property
+    def unread_function(self) -> str | None:
+        """The entry function, if the failure came while MindSpore read it, before any operator ran."""
+        return self.calls[-1].op if self.calls and is_unread_function(self.calls[-1].node) else None
+
+    @property
+    def is_node_unparsed(self) -> bool:
+        """Whether irquery could not parse the failing node, so that its name and inputs may be missing or wrong."""
+        return bool(self.calls) and is_unparsed(self.calls[-1].node)
+
+    @property
+    def call_reports(self) -> tuple[CallReport, ...]:
+        """The failed call with its inputs. If it lies in a library, the user's own call comes first."""
+        return call_reports(self.calls) if self.calls and not self.unread_function else ()
+
+    @property
+    def branches(self) -> tuple[Branch, ...]:
+        """Both sides of an `if` whose results could not be joined."""
+        return tuple(branches_of(self.calls[-1].node)) if self.calls else ()
+
+    @property
+    def call_stack(self) -> dict[Frame, int]:
+        """`frames` without branches and loops, each once, with how often a recursion at least repeats it."""
+        return folded_stack(self.frames, [call.node for call in self.calls])
+
+    @property
+    def marked_depth(self) -> int:
+        """How many of the `depth` calls the file shows."""
+        failure = self.calls[-1].node.graph.module.failure if self.calls else None
+        return len(failure.nodes) if failure else 0
+
+    @property
+    def used_at(self) -> Frame | None:
+        """Where the failing node's result is used, if that node has no line number."""
+        if not self.calls or not self.frames or (self.user_frame or self.frames[-1]).line:
+            return None
+        frames = (user.user_frame for user in self.calls[-1].node.users)
+        return next((frame for frame in frames if frame and frame.line), None)
 
     @property
     def candidates(self) -> tuple[Node, ...]:

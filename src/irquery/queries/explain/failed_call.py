@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from irquery.model.graph import Input, Node, Primitive, operator_name
+from irquery.model.graph import Input, Node, Primitive
+from irquery.model.operators import operator_name
 from irquery.model.types import Type
 from irquery.model.values import Raw
 from irquery.queries.explain.call_stack import is_jump, recursive_call

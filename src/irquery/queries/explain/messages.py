@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from irquery.model.full_names import find_full_names, last_segment, strip_op_number
-from irquery.model.graph import Node, operator_name
+from irquery.model.graph import Node
+from irquery.model.operators import operator_name
 from irquery.model.types import Shape
 
 _WORDING = {

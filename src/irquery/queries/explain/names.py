@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved, operator_name, show_input
+from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved, show_input
+from irquery.model.operators import DEPEND_OPS, PARTIAL_OPS, operator_name
+from irquery.model.traversal import look_through
 from irquery.model.values import Object, Raw
 
 BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
@@ -13,7 +15,7 @@ BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
 
 _MADE_UP_NAME = re.compile(r"(?:\[?(?:CNode|ValueNode|Parameter)\]?_?)?\d*|@.*")
 _LOOKUPS = ("resolve", "getattr")
-_WRAPPERS = ("partial", "depend", "j", "_get_cache_prim")
+_WRAPPERS = PARTIAL_OPS | DEPEND_OPS | {"J", "_get_cache_prim"}
 
 
 def function_name(graph_name: str) -> str:
@@ -49,9 +51,18 @@ def looked_up_name(value: Input | Primitive) -> str | None:
     return (name if isinstance(name, str) else name.text).removeprefix("__main__.")
 
 
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "")
+
+
 def plain_name(node: Node) -> str:
     """The operator or the looked-up function that a node calls, in lower case and without underscores."""
-    return (looked_up_name(node.callee) or node.op).lower().replace("_", "")
+    return _plain(looked_up_name(node.callee) or node.op)
+
+
+def calls_one_of(node: Node, ops: Iterable[str]) -> bool:
+    """Whether a node calls one of these operators, also where it has only looked the name up."""
+    return plain_name(node) in map(_plain, ops)
 
 
 def is_unpacking(node: Node) -> bool:
@@ -78,10 +89,9 @@ def _callee_name(callee: Input | Primitive) -> str | None:
         seen.add(callee)
         if name := looked_up_name(callee):
             return name
-        called = (looked_up_name(callee.callee) or callee.op).lower()
-        if called in _WRAPPERS and callee.inputs:
+        if calls_one_of(callee, _WRAPPERS) and callee.inputs:
             callee = callee.inputs[0]
-        elif "getitem" in called.replace("_", ""):
+        elif "getitem" in plain_name(callee):
             return variable_name(callee) or _quoted_source(callee)
         else:
             callee = callee.callee  # `ops.Reshape()(x, s)` calls the result of calling Reshape.
@@ -132,6 +142,6 @@ def layer_of(node: Node, callers: Sequence[Node] = ()) -> str | None:
             layer = inner
     if layer:
         return layer
-    inputs = [value.inputs[0] if isinstance(value, Node) and value.op == "Load" else value for value in node.inputs]
+    inputs = map(look_through, node.inputs)
     owners = {value.name.rpartition(".")[0] for value in inputs if isinstance(value, Parameter) and value.is_weight}
     return (owners.pop() or None) if len(owners) == 1 else None

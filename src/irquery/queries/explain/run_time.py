@@ -8,8 +8,8 @@ from functools import partial
 from irquery.diagnostics import Note
 from irquery.errors import IrqueryError, MissingDataError
 from irquery.files.catalog import Catalog
-from irquery.files.stage_names import FAILURE
-from irquery.files.stage_selection import VALIDATE, StageSelection
+from irquery.files.stage_names import FAILURE, VALIDATE
+from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import find_full_names
 from irquery.model.graph import Node
 from irquery.model.locations import Frame, Stack

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from irquery.model.graph import Graph, Input, Node, Parameter
+from irquery.model.operators import ITEM_OPS, TRANSPARENT_OPS, TUPLE_OPS
 from irquery.model.types import Type
-from irquery.queries.explain.names import looked_up_name, plain_name
+from irquery.queries.explain.names import calls_one_of, looked_up_name, plain_name
 
 _MOST_STEPS = 100
 _MOST_NESTING = 6
-_GET_ITEM = ("getitem", "tuplegetitem", "listgetitem", "dictgetitem")
+_GET_ITEM = ITEM_OPS | {"getitem", "dict_getitem"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,10 +95,9 @@ def _step_back(operand: Operand, nesting: int) -> Operand | None:
         return _passed_for(value, operand.path)
     if not isinstance(value, Node) or not value.inputs:
         return None
-    name = plain_name(value)
-    if name in ("depend", "load"):
+    if calls_one_of(value, TRANSPARENT_OPS):
         return inputs_of(value, operand.path)[0]
-    if name in _GET_ITEM and len(value.inputs) == 2 and nesting < _MOST_NESTING:
+    if calls_one_of(value, _GET_ITEM) and len(value.inputs) == 2 and nesting < _MOST_NESTING:
         return _item(value, operand.path, nesting)
     return None
 
@@ -123,7 +123,7 @@ def elements_of(operand: Operand, nesting: int = 0) -> list[Operand]:
     source = source_of(operand, nesting)
     if isinstance(source.value, tuple | list):
         return [Operand(each, None, source.path) for each in source.value]
-    if isinstance(source.value, Node) and plain_name(source.value) in ("maketuple", "makelist"):
+    if isinstance(source.value, Node) and calls_one_of(source.value, TUPLE_OPS):
         return inputs_of(source.value, source.path)
     return []
 

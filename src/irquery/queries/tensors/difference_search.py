@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 
 from irquery.errors import IrqueryError
 from irquery.model.graph import Node, Parameter
-from irquery.origins.dataflow import ITEM_OPS, Link
+from irquery.model.operators import ITEM_OPS, is_collective
+from irquery.model.traversal import kernel_inputs
+from irquery.origins.dataflow import Link
 from irquery.queries.tensors.closeness import DEFAULT_RTOL, TensorPair, compare
 from irquery.queries.tensors.discovery import TensorFile
-from irquery.queries.tensors.graph_pairing import operands, written_weights
+from irquery.queries.tensors.graph_pairing import written_weights
 from irquery.queries.tensors.run_pairing import Launch, LaunchPair
 
 _SLOW_GROWTH = 0.5
@@ -38,7 +40,7 @@ def describe(launch: Launch) -> str:
 
 
 def reads_other_ranks(node: Node | None) -> bool:
-    return node is not None and isinstance(node.attrs.get("group"), str)
+    return node is not None and is_collective(node.op)
 
 
 class Search:
@@ -131,7 +133,7 @@ class Search:
             return
         is_new = self._is_new("node", node) and not pair.ours.is_inserted
         edits = list(pair.graphs.edits(node, other)) if is_new else []
-        for slot, (ours, theirs) in enumerate(zip(operands(node), operands(other), strict=False)):
+        for slot, (ours, theirs) in enumerate(zip(kernel_inputs(node), kernel_inputs(other), strict=False)):
             if slot not in inputs:
                 continue
             source, other_source = pair.graphs.flows[0].source(ours), pair.graphs.flows[1].source(theirs)
@@ -153,7 +155,7 @@ class Search:
             finding.has_unknown_input = not inputs
             return finding
         flow = pair.graphs.flows[0]
-        for slot, value in enumerate([node] if pair.cast or pair.is_result else operands(node)):
+        for slot, value in enumerate([node] if pair.cast or pair.is_result else kernel_inputs(node)):
             source = flow.source(value)
             if isinstance(source, Node) and source.op in ITEM_OPS:
                 source = flow.source(source.inputs[0])

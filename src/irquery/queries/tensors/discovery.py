@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.io import open_source
-from irquery.files.paths import expand, walk
+from irquery.files.io import read_rows, read_text
+from irquery.files.paths import expand, rank_folder, walk
 from irquery.model.dtypes import byte_size
 from irquery.model.full_names import has_op_number, last_segment, strip_op_number
-from irquery.model.graph import CALL, Node, Parameter
+from irquery.model.graph import Node, Parameter
+from irquery.model.operators import CALL
 from irquery.queries.tensors.names import TensorName, find_tensor_name, why_unreadable
 from irquery.queries.tensors.npy import Stats
-from irquery.queries.tensors.statistics import STATISTICS, is_table, read_rows, read_table
+from irquery.queries.tensors.statistics import STATISTICS, is_table, read_table
 
 
 class TensorFile(NamedTuple):
@@ -111,7 +112,7 @@ def _read_folder(folder: str, names: Sequence[str], problems: list[IrqueryError]
     originals: dict[str, str] = {}
     try:
         if os.path.isfile(mapping := os.path.join(folder, "mapping.csv")):
-            originals = {row[0]: ",".join(row[1:]).strip() for row in read_rows(mapping)}
+            originals = {row[0]: ",".join(row[1:]) for row in read_rows(mapping) if row}
     except IrqueryError as error:
         problems.append(error)
     rows = _read_tables(folder, names, problems)
@@ -141,17 +142,10 @@ def find_entries(paths: Sequence[str], problems: list[IrqueryError]) -> list[Ent
     return list(dict.fromkeys(entries))
 
 
-def rank_folder(path: str) -> str | None:
-    """Return the `rank_R` folder that a path lies in."""
-    found = re.match(r".*[\\/]rank_\d+(?=[\\/]|\Z)", os.path.abspath(path))
-    return found[0] if found else None
-
-
 def find_execution_order(near: str, graph_id: int | None) -> dict[str, int] | None:
     """Return each full name's place in the execution order, if the rank's folder has that file."""
     path = os.path.join(rank_folder(near) or near, "execution_order", f"ms_execution_order_graph_{graph_id}.csv")
     if not os.path.isfile(path):
         return None
-    with open_source(path) as file:  # A full name may hold commas, and is not quoted.
-        names = file.read().decode("utf-8-sig", "replace").splitlines()[1:]
+    names = read_text(path).splitlines()[1:]  # A full name may hold commas, and is not quoted.
     return {name.strip(): place for place, name in enumerate(names)}

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from irquery.diagnostics import Note, Notify, listing, plural, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.io import read_once
+from irquery.files.paths import rank_folder
 from irquery.model.graph import Node
 from irquery.queries.tensors.closeness import TensorPair, has_array
 from irquery.queries.tensors.difference_search import Finding, Search, describe, has_grown, reads_other_ranks
-from irquery.queries.tensors.discovery import TensorFile, rank_folder
+from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.listing import Path, tensors
 from irquery.queries.tensors.node_lookup import is_sampled
 from irquery.queries.tensors.run_pairing import RunPairing

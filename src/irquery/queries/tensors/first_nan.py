@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,22 +12,16 @@ from typing import TYPE_CHECKING
 from irquery.diagnostics import Note, Notify, listing, plural, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Node, Parameter
+from irquery.model.operators import is_collective, is_in_place
+from irquery.model.traversal import written_inputs
 from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.listing import Path, read_tensors
 from irquery.queries.tensors.measuring import Measurer, Progress
-from irquery.selectors.lines import UNSURE_LINES, note_unsure_lines
+from irquery.selectors.lines import note_unsure_lines
 from irquery.selectors.selector import Selectors
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-_COLLECTIVES = re.compile(
-    r"(Dist|Inner)?(Comm)?(All(Reduce|Gather|[Tt]oAll)|ReduceScatter|Broadcast$|Receive|I[Rr]ecv|NeighborExchange"
-    r"|Collective|Reduce$|Mat[Mm]ul(AllReduce|ReduceScatter)|BatchISendIRecv)"
-)
-_IN_PLACE = ("Assign", "Inplace", "Apply", "Adam")
-"""How the names of in-place operators start. This serves only where a kernel has no node."""
 
 
 def _describe(tensor: TensorFile) -> str:
@@ -54,18 +47,11 @@ def _runs(step: Sequence[TensorFile]) -> list[list[TensorFile]]:
 
 def _is_overwritten(tensor: TensorFile) -> bool:
     """Whether the operator writes into this input. MindSpore dumps inputs after the operator ran."""
-    node = tensor.node
     if tensor.io != "input":
         return False
-    if node is None:
-        return tensor.slot == 0 and (tensor.op or "").startswith(_IN_PLACE)
-    if not node.attrs.get("side_effect_mem") and not node.op.startswith(_IN_PLACE):
-        return False
-    if tensor.slot == 0:
-        return True
-    # An optimiser also writes its state, such as Adam's moments. A weight that is only read comes through a Load.
-    source = node.inputs[tensor.slot] if tensor.slot < len(node.inputs) else None
-    return isinstance(source, Parameter) and source.is_weight and not node.op.startswith(("Assign", "Inplace"))
+    if tensor.node is None:
+        return tensor.slot == 0 and is_in_place(tensor.op or "")
+    return tensor.slot in written_inputs(tensor.node)
 
 
 @dataclass
@@ -85,8 +71,8 @@ def _search_step(step: Sequence[TensorFile], was_bad: bool) -> _Finding:
     finding = _Finding()
     for files in _runs(step):
         finding.unknown += sum(tensor.stats is None or not tensor.stats.is_known for tensor in files)
-        is_collective = _COLLECTIVES.match(files[0].op or "") is not None
-        finding.collectives += is_collective
+        is_from_others = is_collective(files[0].op or "")
+        finding.collectives += is_from_others
         bad = [tensor for tensor in files if tensor.stats and tensor.stats.is_bad]
         if not bad:
             continue
@@ -96,7 +82,7 @@ def _search_step(step: Sequence[TensorFile], was_bad: bool) -> _Finding:
         written = outputs + [tensor for tensor in bad if is_first and _is_overwritten(tensor)]
         if files[0].op is not None and len(written) == len(bad):
             result = written[0]._replace(inputs=tuple(tensor for tensor in files if tensor.io == "input"))
-            if not is_collective:
+            if not is_from_others:
                 finding.made = result
                 break
             finding.received = finding.received or result
@@ -192,14 +178,9 @@ def first_nan(
     It takes the arguments of `tensors`, and checks only the tensors that they choose.
     """
     notify = on_note or warn
-
-    def pass_on(note: Note) -> None:
-        if UNSURE_LINES not in note.text:  # Only the line of the answer matters here.
-            notify(note)
-
     measurer = Measurer("nan", on_progress)
     try:
-        found = read_tensors(paths, measurer, graphs, iteration, rank, user_code, pass_on, selectors)
+        found = read_tensors(paths, measurer, graphs, iteration, rank, user_code, notify, selectors)
     except IncompleteError as error:
         error.partial = _search(error.partial, notify, is_complete=False)
         raise

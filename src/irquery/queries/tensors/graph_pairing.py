@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, is_monad, show_input
+from irquery.model.operators import INSERTED_OPS
+from irquery.model.traversal import kernel_inputs, written_inputs
 from irquery.model.values import Tensor
-from irquery.origins.dataflow import INSERTED_OPS, TUPLE_OPS, Dataflow, Link
+from irquery.origins.dataflow import Dataflow, Link
 from irquery.queries.diff.equivalence import same_constant
-from irquery.queries.diff.node_matching import guess_pairs
+from irquery.queries.diff.node_matching import View, guess_pairs
 
 _CONSTANT_RTOL = 2**-7
 """A constant that was only rounded to another dtype changes by less than this."""
@@ -36,58 +39,57 @@ class Flow(Dataflow):
         return tuple(reversed(dtypes))
 
 
-def operands(node: Node) -> list[Input]:
-    """Return a kernel's inputs as a data dump numbers them: with tuples flattened, and without monads."""
-    found: list[Input] = []
-    for value in node.inputs:
-        if isinstance(value, Node) and value.op in TUPLE_OPS:
-            found += value.inputs
-        elif not is_monad(value):
-            found.append(value)
-    return found
-
-
 def written_weights(node: Node | None) -> dict[int, Parameter]:
     """Return the weights that a node may change, by slot. Their files are written after it ran."""
-    if node is None or node.op == "Load" or not any(map(is_monad, node.inputs)):
-        return {}
-    weights = {slot: each for slot, each in enumerate(operands(node)) if isinstance(each, Parameter) and each.is_weight}
-    # An optimizer changes a weight and its moments, which have one shape. It only reads the learning rate.
-    shapes = [each.shape for each in weights.values()]
-    return {slot: each for slot, each in weights.items() if each.shape == shapes[0]}
+    written = written_inputs(node) if node else {}
+    return {slot: each for slot, each in written.items() if isinstance(each, Parameter) and each.is_weight}
 
 
-def _skeleton(flow: Flow) -> tuple[Module, dict[Link, Link]]:
-    """Copy a module without Casts, Loads, monads, types and lines. Also return the original of each copy."""
-    module, graph = Module(), Graph()
-    graph.module = module
-    nodes = [node for node in flow.in_order() if flow.source(node) is node and not is_monad(node)]
-    copies: dict[Link, Link] = {node: Node() for node in nodes}
-    parameters = {each: Parameter(each.number, each.name, each.line) for each in flow.module.all_parameters()}
-    for original, parameter in parameters.items():
-        parameter.graph = graph
-        copies[original] = parameter
+class _FlowView(View):
+    """Shows each of two modules as one graph, without Casts, Loads, monads, types and lines."""
 
-    def copy_of(value: Input) -> Input:
-        if isinstance(value, Link):
-            return copies.get(flow.source(value) or value)
-        return None if isinstance(value, Tensor | float | Graph) else value
+    def __init__(self, flows: Sequence[Flow]) -> None:
+        super().__init__(is_structural=True)
+        self._nodes: dict[Module, list[Node]] = {}
+        self._inputs: dict[Node, tuple[Input, ...]] = {}
+        self._users: dict[Link, list[Node]] = {}
+        for flow in flows:
+            nodes = [node for node in flow.in_order() if flow.source(node) is node and not is_monad(node)]
+            self._nodes[flow.module] = nodes
+            for node in nodes:
+                inputs = tuple(_seen_input(flow, value) for value in node.inputs if not is_monad(value))
+                self._inputs[node] = inputs
+                for value in dict.fromkeys(each for each in inputs if isinstance(each, Link)):
+                    self._users.setdefault(value, []).append(node)
 
-    users: dict[object, list[Node]] = {}
-    graph.nodes = []
-    for node in nodes:
-        copy = copies[node]
-        assert isinstance(copy, Node)
-        copy.graph, copy.id, copy.op, copy.scope = graph, node.id, node.op, node.scope
-        copy.callee, copy.frames, copy.fused_stacks, copy.forward_stacks = None, (), (), ()
-        copy.inputs = tuple(copy_of(value) for value in node.inputs if not is_monad(value))
-        graph.nodes.append(copy)
-        for value in dict.fromkeys(each for each in copy.inputs if isinstance(each, Link)):
-            users.setdefault(value, []).append(copy)
-    graph.parameters = tuple(copy for each, copy in parameters.items() if not is_monad(each))
-    module.graphs, module.entry, module.nodes = [graph], graph, graph.nodes
-    module.user_table = {value: tuple(found) for value, found in users.items()}
-    return module, {copy: original for original, copy in copies.items()}
+    def graphs(self, module: Module) -> Sequence[Graph]:
+        return ()
+
+    def nodes(self, owner: Module | Graph) -> Sequence[Node]:
+        return self._nodes[owner.module if isinstance(owner, Graph) else owner]
+
+    def parameters(self, graph: Graph) -> Sequence[Parameter]:
+        return [each for each in graph.module.all_parameters() if not is_monad(each)]
+
+    def graph_of(self, node: Node) -> Graph | None:
+        return node.graph.module.entry
+
+    def edges(self, node: Node) -> tuple[Any, ...]:
+        return None, *self._inputs.get(node, ())
+
+    def users(self, value: Link) -> Sequence[Node]:
+        return self._users.get(value, ())
+
+    def place(self, node: Node) -> Hashable:
+        return node.scope
+
+
+def _seen_input(flow: Flow, value: Input) -> Input:
+    """Return the source of a value. A constant that may be rounded in one run counts as None."""
+    if isinstance(value, Link):
+        source = flow.source(value)
+        return None if is_monad(source) else source
+    return None if isinstance(value, Tensor | float | Graph) else value
 
 
 def _is_same_constant(ours: Input, theirs: Input) -> bool:
@@ -107,13 +109,8 @@ class GraphPair:
 
     def __init__(self, ours: Module, theirs: Module) -> None:
         self.flows = Flow(ours), Flow(theirs)
-        (left, our_originals), (right, their_originals) = map(_skeleton, self.flows)
-        pairs = guess_pairs(left, right, is_structural=True)
-        self.partners: dict[Link, Link] = {
-            our_originals[x]: their_originals[y]
-            for x, y in pairs.items()
-            if isinstance(x, Link) and isinstance(y, Link)
-        }
+        pairs = guess_pairs(ours, theirs, _FlowView(self.flows))
+        self.partners: dict[Link, Link] = {x: y for x, y in pairs.items() if isinstance(x, Link)}
         self._taken = set(self.partners.values())
 
     def results(self) -> Iterator[tuple[Link, Link]]:
@@ -129,7 +126,7 @@ class GraphPair:
         if ours.op != theirs.op:
             yield f"is {theirs.op} in the other run"
             return
-        for x, y in zip(operands(ours), operands(theirs), strict=False):
+        for x, y in zip(kernel_inputs(ours), kernel_inputs(theirs), strict=False):
             if isinstance(x, Link) and isinstance(y, Link):
                 source, other = self.flows[0].source(x), self.flows[1].source(y)
                 if source in self.partners and other in self._taken and self.partners[source] is not other:

@@ -12,18 +12,20 @@ from irquery.engine.executor import Executor
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
-from irquery.files.paths import shared_start
+from irquery.files.paths import rank_folder, shared_start
 from irquery.files.runs import is_data_dump_graph
 from irquery.files.stage_names import FINAL_STAGES
-from irquery.files.stage_selection import StageSelection, group_by
+from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import last_segment, strip_op_number
 from irquery.model.graph import Module, Node
-from irquery.model.stage import Stage
-from irquery.parser.lazy.module import FileModule
-from irquery.queries.tensors.discovery import find_execution_order, rank_folder
+from irquery.model.stage import Stage, group_by
+from irquery.queries.tensors.discovery import find_execution_order
 from irquery.queries.tensors.names import TensorName, find_tensor_name, folder_numbers, tensor_rank
 from irquery.queries.tensors.node_lookup import Kernels, execution_order, is_renumbered, new_names
 from irquery.selectors.selector import Selector
+
+_BEST_FIRST = ("trace_code_graph", *FINAL_STAGES)
+"""The first has the names of graph_build, and it has whole stacks in old releases too."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class JoinedGraph:
 class _Graph(Selector):
     """Answers with a module and its selected nodes."""
 
-    def run(self, module: FileModule, result: FileResult) -> tuple[Module, set[Node]]:
+    def run(self, module: Module, result: FileResult) -> tuple[Module, set[Node]]:
         return module, set(super().run(module, result))
 
 
@@ -60,7 +62,8 @@ class Joiner:
         self.query = _Graph(selectors)
         self.is_named = is_named
         self.executor = Executor(selection)
-        self.stages = [stage for stage in selection.catalog.found if stage.name in FINAL_STAGES]
+        self.stages = [stage for files in selection.catalog.compiles for stage in files.final_graphs(_BEST_FIRST)]
+        self.stages += [stage for stage in selection.catalog.found if stage.copy_of and is_data_dump_graph(stage.file)]
         self.stages += selection.catalog.named if is_named else []
         self._modules: dict[Stage, tuple[Module, set[Node]] | None] = {}
         self._own_stages: dict[str, dict[int | None, Stage]] = {}
@@ -201,13 +204,9 @@ def find_nodes_of_file(selection: StageSelection, file: str, name: TensorName) -
     joiner.executor.close(None)
 
 
-def _preference(folder: str, stage: Stage) -> tuple[int, int, int]:
+def _preference(folder: str, stage: Stage) -> tuple[int, int]:
     """Of several runs, the one that was written nearest is this folder's own. The best stage sorts first."""
-    depth = shared_start(*(os.path.abspath(path).split(os.sep) for path in (folder, stage.file)))
-    # This has the names of graph_build, and it has whole stacks in old releases too.
-    if stage.name == "trace_code_graph" or stage.name not in FINAL_STAGES:
-        return -depth, -1, -stage.compile
-    return -depth, FINAL_STAGES.index(stage.name), -stage.compile
+    return -shared_start(*(os.path.abspath(path).split(os.sep) for path in (folder, stage.file))), -stage.compile
 
 
 def _outline(module: Module) -> list[object]:

@@ -12,11 +12,12 @@ from irquery.diagnostics import Note, Notify, listing, plural, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import read_once
+from irquery.files.paths import rank_folder
 from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import has_op_number
 from irquery.model.graph import Node
 from irquery.model.locations import package_names
-from irquery.queries.tensors.discovery import Entry, TensorFile, find_entries, rank_folder
+from irquery.queries.tensors.discovery import Entry, TensorFile, find_entries
 from irquery.queries.tensors.joining import JoinedGraph, Joiner
 from irquery.queries.tensors.measuring import Measurer, Progress
 from irquery.queries.tensors.names import folder_numbers, tensor_rank
@@ -212,7 +213,8 @@ def read_tensors(
     found = [tensor for each in sorted(filter(None, folders), key=_place_of_folder) for tensor in each]
     reader.report(notify)
     note_mixed_runs(found, notify)
-    note_unsure_lines(dict.fromkeys(tensor.node for tensor in found), notify)
+    if measurer.detail != "nan":  # The search for a NaN shows only the line of its answer.
+        note_unsure_lines(dict.fromkeys(tensor.node for tensor in found), notify)
     if joiner:
         try:
             joiner.executor.close(found)

@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from irquery.files.runs import rank_of
+from irquery.files.paths import rank_folder, rank_of
 from irquery.model.dtypes import find_dtype
 
 _NPY = r"([^.]+)\.(.+)\.\d+\.\d+\.(\d+)\.(input|output)\.(\d+)\.([^.]+)(?:\.([^.]+))?\.npy"
@@ -86,7 +86,7 @@ def _o2_folder(folder: str) -> re.Match[str] | None:
 def tensor_rank(file: str) -> int:
     """Return the rank of a tensor file. The O2 layouts have no `rank_R` folder, so the device stands for the rank."""
     found = _o2_folder(os.path.dirname(file))
-    if found and not re.search(r"/rank_\d+/", found.string):
+    if found and rank_folder(file) is None:
         return int(found["device"])
     return rank_of(file)
 

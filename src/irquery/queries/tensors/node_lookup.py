@@ -12,11 +12,9 @@ from typing import Any
 
 from irquery.model.full_names import OP_SUFFIX, strip_op_number
 from irquery.model.graph import Module, Node, Parameter
+from irquery.model.operators import PLUMBING_OPS
 from irquery.model.types import Type, show_shape
 from irquery.queries.tensors.names import TensorName, spellings
-
-# These only arrange values and order; nothing runs for them.
-_NOT_KERNELS = {"load", "depend", "maketuple", "make_tuple", "tuplegetitem", "tuple_getitem", "updatestate", "return"}
 
 # Other formats, such as Ascend's FRACTAL_NZ, pad a tensor.
 _PLAIN_FORMATS = {None, "DefaultFormat", "ND", "NCHW", "NHWC", "NCDHW"}
@@ -85,7 +83,7 @@ def execution_order(module: Module, listed: Mapping[str, int] | None) -> dict[No
     """Return each kernel's place: as an execution-order file lists it, or else as the graph is printed."""
     if listed is not None:
         return {node: listed[name] for node in module.nodes if (name := node.full_name or "") in listed}
-    return {node: place for place, node in enumerate(n for n in module.nodes if n.op.lower() not in _NOT_KERNELS)}
+    return {node: place for place, node in enumerate(n for n in module.nodes if n.op not in PLUMBING_OPS)}
 
 
 def read_metadata(home: str, file_name: str) -> dict[str, Any]:

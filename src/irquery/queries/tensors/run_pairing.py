@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from irquery.model.graph import Module, Node
-from irquery.origins.dataflow import INSERTED_OPS, Link
+from irquery.model.operators import INSERTED_OPS
+from irquery.origins.dataflow import Link
 from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.graph_pairing import Flow, GraphPair, pair_graphs, written_weights
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import math
 import os
 import re
 from collections.abc import Iterator
 
 from irquery.errors import IrqueryError
-from irquery.files.io import open_source
+from irquery.files.io import read_rows
 from irquery.model.dtypes import find_dtype
 from irquery.queries.tensors.names import TensorName, find_table_name
 from irquery.queries.tensors.npy import Stats, can_hold_nan
@@ -45,15 +43,6 @@ class TableStats(Stats):
     @property
     def is_known(self) -> bool:
         return super().is_known or self._is_clean_if_finite
-
-
-def read_rows(path: str) -> list[list[str]]:
-    with open_source(path) as file:
-        text = file.read().decode("utf-8-sig", "replace")
-    try:
-        return [row for row in csv.reader(io.StringIO(text, newline="")) if row]
-    except csv.Error as error:
-        raise IrqueryError(f"is not CSV: {error}", path) from None
 
 
 def is_table(file_name: str) -> bool:
@@ -104,7 +93,7 @@ def _join_shape(cells: list[str]) -> list[str]:
 
 def read_table(path: str, problems: list[IrqueryError]) -> Iterator[tuple[TensorName, Stats]]:
     """Yield each row's tensor and figures. Columns are found by the header. Bad rows go to `problems`."""
-    rows = read_rows(path)
+    rows = [row for row in read_rows(path) if row]
     if not rows:
         raise IrqueryError("is empty", path)
     header = [title.strip().lower() for title in rows[0] if title.strip()]
@@ -118,7 +107,7 @@ def read_table(path: str, problems: list[IrqueryError]) -> Iterator[tuple[Tensor
     for number, cells in enumerate(rows[1:], 2):
         if cells == rows[0]:  # A later run appended its own header.
             continue
-        cells = _join_shape([cell.strip() for cell in cells])
+        cells = _join_shape(cells)
         try:
             if len(cells) < len(header):
                 raise ValueError(f"it has {len(cells)} cells, but the header has {len(header)}")

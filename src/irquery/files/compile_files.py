@@ -1,0 +1,100 @@
+"""The files of one compile, and what each of them is good for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from irquery.diagnostics import Note, Notify, listing
+from irquery.files.reruns import Rerun, find_address_conflict
+from irquery.files.runs import describe
+from irquery.files.stage_names import BACKWARD_STAGES, EARLY_STAGES, FAILURE, FINAL_STAGES, TASK_EMIT, VALIDATE
+from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by, lanes, stage_names
+
+
+class CompileFiles:
+    """The stages that one rank wrote for one compile, in that order. Only `why_not_one_run` opens a file.
+
+    `stages` leaves out the `copies`, such as .dat twins. `reruns` are the signs of another process among them.
+    """
+
+    def __init__(self, stages: Sequence[Stage], reruns: Sequence[Rerun] = ()) -> None:
+        self.run, self.rank, self.number = stages[0].unit
+        self.stages = [stage for stage in stages if not stage.copy_of]
+        self.copies = [stage for stage in stages if stage.copy_of]
+        self.front_end = [stage for stage in self.stages if stage.lane == FRONT_END]
+        self.reruns = [rerun for rerun in reruns if any(stage.file in rerun.suspects for stage in stages)]
+
+    def __str__(self) -> str:
+        return f"compile {self.number} in {self.run or '.'}"
+
+    def find(self, *names: str) -> Stage | None:
+        """Return the last stage that has one of these names."""
+        return next((stage for stage in reversed(self.stages) if stage.name in names), None)
+
+    @property
+    def early_stage(self) -> Stage | None:
+        return self.find(*EARLY_STAGES)
+
+    @property
+    def validate(self) -> Stage | None:
+        return self.find(VALIDATE)
+
+    @property
+    def last_whole_graph(self) -> Stage | None:
+        """The last form of the whole program: `validate`, or else as far as the compile came."""
+        return self.validate or self.find(FAILURE) or next(reversed(self.front_end), None)
+
+    def final_graphs(self, best_first: Sequence[str] = FINAL_STAGES) -> list[Stage]:
+        """Return one file for each back-end graph: the one whose names the kernels had when they ran."""
+        finals = lanes([stage for stage in self.stages if stage.name in best_first])
+        return [min(reversed(lane), key=lambda stage: best_first.index(stage.name)) for lane in finals]
+
+    @cached_property
+    def _validate_by_file(self) -> dict[str, Stage]:
+        table = {}
+        validate = None
+        for stage in self.stages:
+            if stage.lane == FRONT_END and stage.name in (VALIDATE, TASK_EMIT):
+                # Later graphs, such as PyNative's backward graph, are not made from `validate`.
+                validate = stage if stage.name == VALIDATE else None
+            elif validate and stage.lane.startswith(BACK_END):
+                table[stage.file] = validate
+        return table
+
+    def validate_of(self, file: str) -> Stage | None:
+        """Return the `validate` that the graph in a back-end file was made from."""
+        return self._validate_by_file.get(file)
+
+    def why_not_one_run(self, earlier: str, later: str) -> str | None:
+        """Say what proves that two of its files may be of different processes, if anything does."""
+        for rerun in self.reruns:
+            if rerun.is_proven and rerun.suspects & {earlier, later}:
+                return rerun.cause
+        return find_address_conflict([describe(earlier, with_head=True), describe(later, with_head=True)])
+
+    def default_stages(self, notify: Notify) -> list[Stage]:
+        """Return `validate`, or the stages to read if there is none. Say what these leave out."""
+        back_end = group_by((s for s in self.stages if s.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
+        if self.validate:
+            firsts = [stages[0] for graph_id, stages in back_end.items() if graph_id is not None]
+            if outside := [stage.lane for stage in firsts if not self.validate_of(stage.file)]:
+                text = f"no validate stage covers {listing(outside)} of {self}; --stage graph_build reads the back end"
+                notify(Note("floor", text))
+            elif backward := [stage for stage in self.stages if stage.name in BACKWARD_STAGES]:
+                text = f"no validate stage covers the backward graph of {self}; --stage {backward[0].name} reads it"
+                notify(Note("floor", text))
+            return [self.validate]
+        failed = "; it failed, and `irquery explain` says why" if self.find(FAILURE) else ""
+        if chosen := self.front_end[-1:] or [stages[-1] for stages in back_end.values()]:
+            text = f"{self} has no validate stage, so its last stage, {stage_names(chosen)}, is read{failed}"
+            notify(Note("substitute", text))
+            return chosen
+        text = f"{self.run or '.'} has no validate stage, so all its graph files are read{failed}"
+        notify(Note("substitute" if failed else "warning", text))
+        return self.stages
+
+
+def compiles_of(stages: Iterable[Stage], reruns: Sequence[Rerun] = ()) -> list[CompileFiles]:
+    """Group stages into their compiles."""
+    return [CompileFiles(unit, reruns) for unit in group_by(stages, lambda stage: stage.unit).values()]

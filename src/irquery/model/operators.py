@@ -1,0 +1,86 @@
+"""The one table of operators' roles, in every release's spelling. An operator that is not here is an ordinary one."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+CALL = "call"
+"""The operator of a node that calls a graph or a computed function."""
+UNKNOWN_OP = "?"
+"""The operator of a node whose callee could not be read."""
+
+TUPLE_OPS = frozenset({"MakeTuple", "MakeList", "RealMakeTuple", "make_tuple", "make_list"})
+"""They pack their inputs."""
+ITEM_OPS = frozenset({"TupleGetItem", "ListGetItem", "RealTupleGetItem", "tuple_getitem", "list_getitem"})
+"""They take one item out of their first input. The second input is its index."""
+
+LOAD_OPS = frozenset({"Load"})
+DEPEND_OPS = frozenset({"Depend", "depend"})
+TRANSPARENT_OPS = LOAD_OPS | DEPEND_OPS
+"""They stand for their first input. The other inputs only say what must run before."""
+ORDER_OPS = frozenset({"UpdateState", "ControlDepend"})
+"""They only order side effects, and have no value."""
+
+PLUMBING_OPS = (TUPLE_OPS | ITEM_OPS | TRANSPARENT_OPS | ORDER_OPS | {"Return"}) - {"RealMakeTuple", "RealTupleGetItem"}
+"""They only arrange values and order, and no kernel runs for them. The back end makes kernels of the `Real` ones."""
+
+PARTIAL_OPS = frozenset({"Partial", "partial"})
+SWITCH_OPS = frozenset({"Switch", "switch"})
+CONTROL_OPS = PARTIAL_OPS | SWITCH_OPS | {CALL, "SwitchLayer", "switch_layer"}
+"""They choose, bind or call a graph."""
+
+INSERTED_OPS = frozenset({
+    "Cast", "TransData", "TensorMove", "Identity", "Contiguous",
+    "TupleToTensor", "TensorToTuple", "ScalarToTensor", "TensorToScalar",
+})  # fmt: skip
+"""The back end puts these between other nodes, to convert a value."""
+
+NO_DATA_OPS = CONTROL_OPS | ORDER_OPS | {"Shape", "Rank", "Size", "DType", "Print", "J"}
+"""Their results do not hold or come from the elements of their inputs."""
+
+_PREFIXES = ("PrimFunc_", "S_Prim_", "S-Prim-")
+_VIEWS = (
+    r"StopGradient|stop_gradient|identity|TupleToList|ListToTuple|InsertGradientOf|HookBackward|Return"
+    r"|Reshape|Flatten(Ext|Grad)?|Squeeze|ExpandDims|\w*View|ViewAs|ViewDtype|_?(Mirror\w*Operator|Virtual\w+)"
+)
+_ASSIGNMENTS = (
+    r"Assign(Add|Sub)?|(Inner)?Inplace(?!(Add|Sub|Update|UpdateV2)$)\w+|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Max|Min)"
+)
+_OPTIMIZERS = r"(Fused)?(Sparse)?Apply(?!Rotary)\w+|SGD|(Fused\w*)?Adam(W|WeightDecay)?"
+_COLLECTIVES = (
+    r"(Dist|Inner)?(Comm)?(All(Reduce|Gather|[Tt]oAll)|ReduceScatter|Broadcast$|Receive|I[Rr]ecv|NeighborExchange"
+    r"|Collective|Reduce$|Mat[Mm]ul(AllReduce|ReduceScatter)|BatchISendIRecv)"
+)
+
+
+def operator_name(printed: str) -> str:
+    """Return an operator's name without the prefixes that vary by release and stage."""
+    while printed.startswith(_PREFIXES):
+        for prefix in _PREFIXES:
+            printed = printed.removeprefix(prefix)
+    return "Return" if printed == "return" else printed
+
+
+@cache
+def is_view(op: str) -> bool:
+    """Whether an operator's result uses the memory of its first input."""
+    return op in TRANSPARENT_OPS or re.fullmatch(_VIEWS, op) is not None
+
+
+@cache
+def is_assignment(op: str) -> bool:
+    """Whether an operator writes into its first input, and into no other."""
+    return re.fullmatch(_ASSIGNMENTS, op) is not None
+
+
+@cache
+def is_in_place(op: str) -> bool:
+    """Whether an operator writes into its first input. An optimiser also writes into its state."""
+    return is_assignment(op) or re.fullmatch(_OPTIMIZERS, op) is not None
+
+
+@cache
+def is_collective(op: str) -> bool:
+    """Whether an operator's result holds data from other ranks."""
+    return re.match(_COLLECTIVES, op) is not None

@@ -1,0 +1,103 @@
+"""Answer from the printed text of a module, without parsing it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from typing import cast
+
+from irquery.model.graph import AS_PRINTED, Module, Node
+from irquery.model.values import Raw
+from irquery.parser import prefilters, syntax
+from irquery.parser.encoding import Buffer
+from irquery.parser.lazy.module import as_file
+from irquery.parser.lazy.node import FileNode
+from irquery.parser.prefilters import Prefilter
+from irquery.parser.transformers.values import Call, Ref
+
+
+def candidates(module: Module, prefilter: Prefilter, with_repeats: bool = False) -> list[Node]:
+    """Return the nodes that pass a pre-filter. The other nodes are not even made."""
+    file = as_file(module)
+    passing = prefilter.passing(file.document.data, [graph.block.records for graph in file.blocks])
+    nodes = [file.blocks[index].node_at(span) for index, span in passing]
+    repeats = () if with_repeats else file.originals
+    return [node for node in nodes if node not in repeats]
+
+
+def passes(node: Node, prefilter: Prefilter) -> bool:
+    """Whether a node may be what the pre-filter looks for."""
+    record = cast(FileNode, node)
+    return prefilter.passes(record.graph.context.document.data, (record.start, record.head_end, record.end))
+
+
+def location_prefilter(module: Module, places: Iterable[tuple[str, int | None]]) -> Prefilter:
+    """Return a pre-filter for the nodes that print one of some file names and lines."""
+    return prefilters.for_locations(places, as_file(module).document.data)
+
+
+def parse_locations(nodes: Iterable[Node]) -> None:
+    """Parse the stacks of many nodes, which is quicker than reading each node's empty fields."""
+    for node in cast("Iterable[FileNode]", nodes):
+        node.parse_locations()
+
+
+def operators(module: Module) -> set[str]:
+    """Return the operators that a file prints. Only one node is made for each plain callee."""
+    file = as_file(module)
+    examples = {
+        callee: (graph, span)
+        for graph in file.blocks
+        for callee, span in prefilters.distinct_callees(file.document.data, graph.block.records).items()
+    }
+    return {graph.node_at(span).op for graph, span in examples.values()}
+
+
+def prints_same_attrs(a: Node, b: Node) -> bool:
+    """Whether two nodes print the same attributes, so that these need not be parsed to compare them."""
+    ours, theirs = cast(FileNode, a), cast(FileNode, b)
+    if any(prefilters.may_have_attributes_in_call(node.call_text) for node in (ours, theirs)):
+        return False
+    return ours.groups_text() == theirs.groups_text()
+
+
+def prints_operand(node: Node, text: str) -> bool:
+    """Whether an operand is spelled exactly so. The name of a parameter can differ from its header's."""
+    call = cast(FileNode, node).call[0]
+    return not isinstance(call, Raw) and any(type(each) is Ref and each.text == text for each in call.operands)
+
+
+def content_of(module: Module) -> Buffer:
+    """Return what a module was parsed from, to compare it with another file."""
+    return as_file(module).document.data
+
+
+def key_without_scopes(module: Module) -> Hashable:
+    """Return a value that is equal for two files that differ at most in their scope lines."""
+    return prefilters.without_scope_lines(content_of(module))
+
+
+def key_without_attributes(module: Module) -> Hashable:
+    """Return a value that is equal for two files that print the same calls, types, scopes and stacks of one graph."""
+    file, parts = as_file(module), []
+    for node in file.records():
+        node.parse_first_line()
+        spans = (*node.annotations.type_lines[:1], node.annotations.locations)
+        parts += [node.call_text, (node.scope or "").encode(), *map(node.annotation_part, spans)]
+    entry = re.search(syntax.ENTRY_NAME, file.document.header_text)
+    return entry and entry[1], b"\n".join(parts)
+
+
+def release(module: Module) -> None:
+    """Free a file's memory now. Nodes and graphs refer to each other, so it would be freed late."""
+    file = as_file(module)
+    for graph in file.blocks:
+        graph.release()
+    file.nodes, file.user_table, file.tracer = [], {}, AS_PRINTED
+    file.document.release()
+
+
+def printed_call(node: Node) -> tuple[Call, Sequence[str]] | None:
+    """Return a node's call before its references are resolved, and the ids of the nodes in it. None if unreadable."""
+    call, ids = cast(FileNode, node).call
+    return None if isinstance(call, Raw) else (call, ids)

@@ -1,1 +1,0 @@
-"""Count lines of text, as grep does."""
