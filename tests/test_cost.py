@@ -155,7 +155,7 @@ def test_depth_puts_a_gradient_in_the_row_of_its_layer(tmp_path):
 
 def test_bad_options_and_no_nodes():
     assert "needs the key scope" in error_of(f"cost --by op --depth 2 {LENET}")
-    assert "the keys are" in error_of(f"cost --by layer {LENET}")
+    assert "the keys are" in error_of(f"cost --by lair {LENET}")
     assert run(f"cost --op Conv2d {LENET}").status == 1
 
 

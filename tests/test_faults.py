@@ -99,7 +99,7 @@ def test_loops_of_links(tmp_path):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-@pytest.mark.parametrize("command", ["count --nodes", "find", "export", "count --help"])
+@pytest.mark.parametrize("command", ["count --nodes", "find -q", "export -q", "count --help"])
 def test_a_full_disk_on_stdout(command):
     with open("/dev/full", "w") as full:
         done = subprocess.run([*IRQUERY, *command.split(), VALIDATE], stdout=full, stderr=subprocess.PIPE, text=True)
@@ -118,7 +118,7 @@ def test_a_file_that_does_not_fit_does_not_appear(tmp_path, command):
     assert "cannot be written: File too large" in result.err
 
 
-@pytest.mark.parametrize("command", ["count --nodes", "find", "export"])
+@pytest.mark.parametrize("command", ["count --nodes", "find -q", "export -q"])
 def test_a_closed_pipe_ends_quietly(command):
     reader, writer = os.pipe()
     os.close(reader)

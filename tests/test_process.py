@@ -260,7 +260,7 @@ def test_progress_on_a_terminal_that_cannot_be_written():
     assert (done.returncode, done.stdout) == (0, b"2\n")
 
 
-@pytest.mark.parametrize("command", [f"count --nodes {VALIDATE}", f"export {VALIDATE}", "--help", "--version"])
+@pytest.mark.parametrize("command", [f"count --nodes {VALIDATE}", f"export -q {VALIDATE}", "--help", "--version"])
 @pytest.mark.parametrize("redirection", [">&-", "1</dev/null"])
 def test_a_closed_stdout_is_an_error(command, redirection):
     done = redirected(command, redirection)

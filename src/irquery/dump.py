@@ -141,7 +141,7 @@ class Dump:
         ignore_case: bool = False,
         **selectors: Unpack[Selectors],
     ) -> dict[Key, int]:
-        """Count by `op`, `line`, `scope`, `dtype`, `graph`, `attr:KEY`, `stage`, `file` or `rank`, largest first.
+        """Count by `op`, `line`, `layer`, `scope`, `dtype`, `graph`, `attr:KEY`, `stage`, `file` or `rank`.
 
         A list of keys gives one entry for each combination, with a tuple as its key.
         """
@@ -161,7 +161,8 @@ class Dump:
     ) -> list[Cost]:
         """Sum FLOPs and bytes by the keys of `count_by`, the most costly first.
 
-        The key is `line` by default, or `scope` with a `depth`, which keeps that many segments of each scope.
+        The key is `line` by default. A `depth` keeps that many segments of each scope or layer. By itself it
+        sums by scope, or by layer where the scopes name no cells.
         `profile` is the profiler's folder or table, and adds `time_ms`.
         """
         from irquery.queries.cost.table import cost

@@ -14,7 +14,7 @@ from irquery.selectors.group_keys import KEY_NAMES
 @shared.paths
 @shared.selectors
 @click.option("--by", metavar="KEY", multiple=True, help=f"Sum by {', '.join(KEY_NAMES)}. May be repeated.")
-@click.option("--depth", type=click.IntRange(1), metavar="N", help="Sum by the first N segments of the scope.")
+@click.option("--depth", type=click.IntRange(1), metavar="N", help="Sum by the first N segments of the scope or layer.")
 @click.option("--profile", metavar="PATH", help="Add the times from this folder or table of the profiler.")
 @shared.choice
 @shared.output
@@ -27,7 +27,7 @@ def command(paths: tuple[str, ...], by: tuple[str, ...], depth: int | None, **op
     \b
     Examples:
       irquery cost dump/
-      irquery cost --depth 3 dump/
+      irquery cost --by layer --depth 2 dump/
       irquery cost --backward --by op dump/
     """
     from irquery.output.json import cost_record

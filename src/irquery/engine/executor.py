@@ -65,7 +65,7 @@ def run_on_file(query: FileQuery, path: str, read: Callable[[str], Module]) -> t
 
 def tracing_reader(selection: StageSelection, stages: Sequence[Stage], is_shared: bool = False) -> ModuleReader:
     """Return a reader whose modules give true lines. With `is_shared`, they are those of the dump's cache."""
-    from irquery.origins.tracer import TracingReader  # A count that needs no line starts sooner without it.
+    from irquery.origins.reader import TracingReader  # A count that needs no line starts sooner without it.
 
     cache = selection.catalog.module_cache if is_shared else None
     return TracingReader(selection.catalog, stages, selection.user_code, cache)

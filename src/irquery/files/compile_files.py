@@ -8,7 +8,18 @@ from functools import cached_property
 from irquery.diagnostics import Note, Notify, listing
 from irquery.files.reruns import Rerun, find_address_conflict
 from irquery.files.runs import describe
-from irquery.files.stage_names import BACKWARD_STAGES, EARLY_STAGES, FAILURE, FINAL_STAGES, TASK_EMIT, VALIDATE
+from irquery.files.stage_names import (
+    BACKWARD_STAGES,
+    BEFORE_INLINING,
+    EARLY_STAGES,
+    FAILURE,
+    FINAL_STAGES,
+    FUSED_BODIES,
+    JIT_FORWARD,
+    TASK_EMIT,
+    TYPE_INFERENCE,
+    VALIDATE,
+)
 from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by, lanes, stage_names
 
 
@@ -65,6 +76,47 @@ class CompileFiles:
     def validate_of(self, file: str) -> Stage | None:
         """Return the `validate` that the graph in a back-end file was made from."""
         return self._validate_by_file.get(file)
+
+    def is_before_inlining(self, stage: Stage) -> bool:
+        return self._position(stage) <= self._last_before_inlining
+
+    def _position(self, stage: Stage) -> int:
+        return self._positions.get(stage.copy_of or stage.file, 0)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {stage.file: position for position, stage in enumerate(self.stages)}
+
+    @cached_property
+    def _last_before_inlining(self) -> int:
+        return max((self._position(stage) for stage in self.front_end if stage.name in BEFORE_INLINING), default=-1)
+
+    def _last_before(self, stage: Stage, *names: str) -> Stage | None:
+        earlier = (each for each in self._sources if self._position(each) < self._position(stage))
+        return next((each for each in earlier if each.name in names), None)
+
+    @cached_property
+    def _sources(self) -> list[Stage]:
+        names = (TYPE_INFERENCE, VALIDATE, FUSED_BODIES, JIT_FORWARD, *BACKWARD_STAGES)
+        return [stage for stage in reversed(self.stages) if stage.name in names]
+
+    def source_of(self, stage: Stage) -> Stage | None:
+        """Return the earlier stage that gives a stage its true lines. The chain of them starts at the call tree."""
+        if self.is_before_inlining(stage) or stage.name == FAILURE:
+            return None
+        source = None
+        if stage.lane.startswith(BACK_END):
+            source = self.validate_of(stage.copy_of or stage.file) or self._last_before(
+                stage, JIT_FORWARD, *BACKWARD_STAGES
+            )
+        elif stage.name in BACKWARD_STAGES:
+            source = self._last_before(stage, JIT_FORWARD, VALIDATE)
+        return source or self._last_before(stage, TYPE_INFERENCE)
+
+    def fused_bodies_of(self, stage: Stage) -> Stage | None:
+        """Return the file that has the graphs of a back-end stage's fused kernels."""
+        found = (each for each in self._sources if each.name == FUSED_BODIES and each.lane == stage.lane)
+        return next(found, None) if stage.lane.startswith(BACK_END) else None
 
     def why_not_one_run(self, earlier: str, later: str) -> str | None:
         """Say what proves that two of its files may be of different processes, if anything does."""

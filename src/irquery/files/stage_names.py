@@ -6,8 +6,17 @@ import re
 from typing import NamedTuple
 
 FAILURE = "analyze_fail"
-EARLY_STAGES = ("type_inference", "abstract_specialize")
+TYPE_INFERENCE = "type_inference"
+EARLY_STAGES = (TYPE_INFERENCE, "abstract_specialize")
 """The stage that has types, and comes before any function is inlined. The second is its name in old releases."""
+BEFORE_INLINING = frozenset({
+    *EARLY_STAGES, "bootstrap", "parse", "symbol_resolve", "event_method", "auto_monad", "graph_reusing", "inline",
+    "add_attr", "parallel-infer-symbol", "parallel-infer-symbol-second", "pre_auto_parallel", "insert-virtual-dataset",
+    "dataset_repeat_opt", "pipeline_split", "py_interpret_to_execute", "rewriter_before_opt_a", "expand_dump_flag",
+})  # fmt: skip
+"""The front-end stages in which each function still has a graph. Despite its name, `inline` is one of them."""
+FUSED_BODIES = "add_attr"
+"""The last back-end pass that prints the graphs of Ascend's fused kernels."""
 VALIDATE = "validate"
 TASK_EMIT = "task_emit"
 """The back end works between `validate` and this step."""
@@ -20,6 +29,8 @@ Ascend's O2 writes only the last two: `anf_graph` in 2.2, and the other from 2.3
 
 CAPTURED = "graph_before_compile"
 """Bytecode capture writes this stage once for each piece between graph breaks."""
+JIT_FORWARD = "opt_forward"
+"""PyNative mode compiles a jit function again when it needs its gradient. This is the last form of that graph."""
 BACKWARD_STAGES = ("opt_backward", "func_grad")
 """The backward graphs that PyNative mode compiles for a jit function. No validate stage holds them."""
 

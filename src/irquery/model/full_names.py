@@ -73,7 +73,12 @@ def is_gradient_scope(scope: str | None) -> bool:
     return "/Gradients/" in f"/{scope}/"
 
 
-def layer_of(scope: str | None, depth: int) -> str | None:
+def names_a_cell(scope: str | None) -> bool:
+    """Whether a scope has a segment such as `conv1-Conv2d`. Under `@jit` on a plain function, none has."""
+    return "-" in (scope or "")
+
+
+def scope_at_depth(scope: str | None, depth: int) -> str | None:
     """Return the first segments of a scope. A gradient or a recomputed copy gets the scope of its forward layer."""
     path = re.sub(r"^(?:recompute_|Gradients/)+", "", scope or "")
     layers = [segment for segment in path.split("/") if segment and not _is_gradient_segment(segment)]
@@ -88,3 +93,15 @@ def gradient_scope_in(layer: str, printed: str | None) -> str:
 
 def _is_gradient_segment(segment: str) -> bool:
     return re.fullmatch(r"Grad_\w+|grad_?[A-Z]\w*", segment) is not None
+
+
+def gradient_of(scope: str | None) -> str | None:
+    """Return the forward operator that a gradient's scope names: the `Mul` of `Gradients/Default/Grad_Mul`."""
+    found = re.findall(r"/Grad_(\w+)", scope or "")
+    return found[-1] if found else None
+
+
+def expanded_op(scope: str | None) -> str | None:
+    """Return the operator that the back end expanded into a node: `Expand/_SumExt` or `Default/expand_SumExt`."""
+    found = re.search(r"(?:^|/)(?:Expand/_|expand_)([^/]+)", scope or "")
+    return found[1] if found else None

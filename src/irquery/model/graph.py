@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from typing import NamedTuple, TypeAlias, cast
 
 from irquery.model.attributes import PEER_ATTRS, Layout, read_layouts, read_peer, read_ranks
@@ -13,13 +15,19 @@ from irquery.model.operators import operator_name
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
 
-ID_ATTRS = frozenset({"unique_id", "forward_unique_id", "forward_node_name"})
+UNIQUE_ID = "unique_id"
+FORWARD_ID = "forward_unique_id"
+"""The attribute of a gradient that holds the `UNIQUE_ID` of its forward node."""
+ID_ATTRS = frozenset({UNIQUE_ID, FORWARD_ID, "forward_node_name"})
 """The attributes that hold ids, which change from run to run."""
 
 RECOMPUTED_MARK = "duplicated"
 """The attribute of a recomputed copy. It shares `recompute_id` with its original."""
 
-_FORWARD_MARKS = ("forward_node_name", "forward_unique_id")
+BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
+"""In a graph's name, the mark of a branch, a loop, or the code that follows one."""
+
+_FORWARD_MARKS = ("forward_node_name", FORWARD_ID)
 
 
 class Primitive:
@@ -217,7 +225,7 @@ class Node(_Typed):
 
     @property
     def true_stacks(self) -> Stacks:
-        """The stacks of its origin, if it has one. MindSpore's back end gives some nodes the stack of another."""
+        """The stacks that the program gives it. After inlining, MindSpore prints the stack of another call for some."""
         return self.graph.module.tracer.true_stacks(self)
 
     @property
@@ -246,20 +254,28 @@ class Node(_Typed):
     @property
     def near_frame(self) -> Frame | None:
         """For a node without a line, such as an inserted Cast, the line of the node that it serves."""
-        return self.graph.module.tracer.near_frame(self)
+        near = self.graph.module.tracer.near_node(self)
+        return (near.user_frame or near.member_frames[0]) if near else None
+
+    @property
+    def layer(self) -> str | None:
+        """The cell that made the node, as the names of its weights spell it: `layers.3.up`."""
+        return self.graph.module.tracer.layer(self)
 
     @property
     def is_line_unsure(self) -> bool:
-        """Whether `user_frame` may be that of another call, and could not be checked against the front end."""
-        return self.graph.module.tracer.is_unsure(self)
+        """Whether `user_frame` or one of its callers may be that of another call, because the dump cannot tell."""
+        return self.graph.module.tracer.doubt(self) is not None
 
     @property
     def member_frames(self) -> tuple[Frame, ...]:
         """For a fused kernel, the user's line of each member. Each line is given once."""
-        user_code = self.graph.module.user_code
-        frames = [member.user_frame for member in self.members]
-        if not frames:
-            frames = [find_user_frame(stack, user_code) for stack in self.true_stacks.fused]
+        stacks, members = self.true_stacks, self.members
+        if members and members[0].graph.module is self.graph.module:
+            frames = [member.user_frame for member in members]
+        else:
+            listed = stacks if members else stacks.fused
+            frames = [find_user_frame(stack, self.graph.module.user_code) for stack in listed]
         return tuple({frame[:2]: frame for frame in frames if frame}.values())
 
     @property
@@ -322,11 +338,32 @@ class Failure(NamedTuple):
     depth: int
 
 
+class Doubt(Enum):
+    """Why the line of a node is unsure."""
+
+    NO_CALL_TREE = auto()
+    """It shares its stack with another node, and the dump lacks the stage before inlining."""
+    NO_FRONT_END = auto()
+    """It shares its stack with another node, and the front end is missing or of no use."""
+    NOT_PAIRED = auto()
+    """The earlier stages are there, but they do not settle which call it is."""
+
+
 class Tracer:
     """Says where the nodes of one module come from. `Node` has a property for most methods.
 
     This one knows only what the file prints. A module that is read from a dump gets one that knows its compile.
     """
+
+    @property
+    def may_move_lines(self) -> bool:
+        """Whether a node that prints a line can have another true one."""
+        return False
+
+    @property
+    def has_call_tree(self) -> bool:
+        """Whether lines and layers come from the stage before inlining."""
+        return False
 
     def origin(self, node: Node) -> Node | None:
         return None
@@ -337,11 +374,18 @@ class Tracer:
     def true_stacks(self, node: Node) -> Stacks:
         return node.printed_stacks
 
-    def near_frame(self, node: Node) -> Frame | None:
+    def near_node(self, node: Node) -> Node | None:
         return None
 
-    def is_unsure(self, node: Node) -> bool:
-        return False
+    def layer(self, node: Node) -> str | None:
+        return None
+
+    def doubt(self, node: Node) -> Doubt | None:
+        return None
+
+    def alternatives(self, node: Node) -> tuple[Stack, ...]:
+        """Return the stacks of the calls that an unsure node may be, as far as they are known."""
+        return ()
 
     def warnings(self) -> list[str]:
         """Return why the other files of the compile could not be used."""
@@ -430,6 +474,12 @@ def post_order(roots: Sequence[Node], edges_of: Callable[[Node], Sequence[Node]]
             pending.append((node, True))
             pending.extend((edge, False) for edge in reversed(edges_of(node)))
     return order
+
+
+def primal_id(node: Node, key: str) -> str | None:
+    """Return a node's `UNIQUE_ID` or `FORWARD_ID`."""
+    value = node._groups_if_printed(key).get("primal", {}).get(key)
+    return None if value is None else str(value)
 
 
 def is_monad(value: Input) -> bool:

@@ -12,7 +12,7 @@ _MINDSPORE_SOURCE_TREE = r"mindspore/(?:ops|nn|common|_extends|train|mint|numpy|
 
 
 @lru_cache(maxsize=4096)
-def _package_of(path: str) -> str | None:
+def package_of(path: str) -> str | None:
     """Return the installed package that a path lies in: "" for Python's own library, None for other code."""
     path = path.replace("\\", "/")
     if installed := re.findall(r"(?:^|/)(?:site|dist)-packages/(?:[^/]*\.egg/)?([^/]*)", path):
@@ -39,7 +39,11 @@ class Frame(NamedTuple):
     @property
     def is_library(self) -> bool:
         """Whether the path lies in an installed package or in MindSpore itself."""
-        return _package_of(self.path) is not None
+        return package_of(self.path) is not None
+
+    def encloses(self, other: Frame) -> bool:
+        """Whether another frame starts in the lines of this one. With no end line, it reaches to the file's end."""
+        return self.path == other.path and self.line <= other.line <= (self.end_line or other.line)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}"
@@ -55,8 +59,8 @@ def user_frames(stack: Sequence[Frame], user_code: Sequence[str] = ()) -> list[F
     That is the code outside installed packages, and the packages in `user_code`. Where a stack has none of
     that, it is the code outside MindSpore and Python's own library, such as a model from an installed package.
     """
-    frames = [frame for frame in stack if _package_of(frame.path) in (None, *user_code)]
-    return frames or [frame for frame in stack if _package_of(frame.path) not in ("mindspore", "")]
+    frames = [frame for frame in stack if package_of(frame.path) in (None, *user_code)]
+    return frames or [frame for frame in stack if package_of(frame.path) not in ("mindspore", "")]
 
 
 def find_user_frame(stack: Sequence[Frame], user_code: Sequence[str] = ()) -> Frame | None:

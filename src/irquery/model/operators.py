@@ -15,6 +15,9 @@ TUPLE_OPS = frozenset({"MakeTuple", "MakeList", "RealMakeTuple", "make_tuple", "
 ITEM_OPS = frozenset({"TupleGetItem", "ListGetItem", "RealTupleGetItem", "tuple_getitem", "list_getitem"})
 """They take one item out of their first input. The second input is its index."""
 
+DICT_OPS = frozenset({"make_dict", "MakeDict", "dict_getitem", "make_keyword_arg", "extract_keyword_arg"})
+"""They pack and unpack named values, such as the keywords of a call."""
+
 LOAD_OPS = frozenset({"Load"})
 DEPEND_OPS = frozenset({"Depend", "depend"})
 TRANSPARENT_OPS = LOAD_OPS | DEPEND_OPS
@@ -29,6 +32,9 @@ PARTIAL_OPS = frozenset({"Partial", "partial"})
 SWITCH_OPS = frozenset({"Switch", "switch"})
 CONTROL_OPS = PARTIAL_OPS | SWITCH_OPS | {CALL, "SwitchLayer", "switch_layer"}
 """They choose, bind or call a graph."""
+
+FUSED_PREFIX = "GraphKernel_"
+"""How the name of a fused kernel starts."""
 
 INSERTED_OPS = frozenset({
     "Cast", "TransData", "TensorMove", "Identity", "Contiguous",
@@ -48,6 +54,7 @@ _ASSIGNMENTS = (
     r"Assign(Add|Sub)?|(Inner)?Inplace(?!(Add|Sub|Update|UpdateV2)$)\w+|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Max|Min)"
 )
 _OPTIMIZERS = r"(Fused)?(Sparse)?Apply(?!Rotary)\w+|SGD|(Fused\w*)?Adam(W|WeightDecay)?"
+_SUMS = r"(Inplace)?(Bias)?(Add|Sub)(Ext|Scalar|s|sExt|N)?"
 _COLLECTIVES = (
     r"(Dist|Inner)?(Comm)?(All(Reduce|Gather|[Tt]oAll)|ReduceScatter|Broadcast$|Receive|I[Rr]ecv|NeighborExchange"
     r"|Collective|Reduce$|Mat[Mm]ul(AllReduce|ReduceScatter)|BatchISendIRecv)"
@@ -84,3 +91,9 @@ def is_in_place(op: str) -> bool:
 def is_collective(op: str) -> bool:
     """Whether an operator's result holds data from other ranks."""
     return re.match(_COLLECTIVES, op) is not None
+
+
+@cache
+def is_sum(op: str) -> bool:
+    """Whether an operator adds. It hands its gradient on to an input as it is, with no node for that."""
+    return re.fullmatch(_SUMS, op) is not None

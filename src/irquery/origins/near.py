@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from irquery.model.graph import Input, Node, is_monad
-from irquery.model.locations import Frame
-from irquery.model.operators import DEPEND_OPS, ITEM_OPS
+from irquery.model.operators import DEPEND_OPS, FUSED_PREFIX, ITEM_OPS
 
 _MOST_VISITS = 64
 _MOST_INPUTS = 256
@@ -15,10 +14,10 @@ _MOST_INPUTS = 256
 _COMPLETING_OPS = ITEM_OPS | {"AllReduce", "ReduceScatter", "Send"}
 
 
-def find_near_frame(node: Node, known: dict[Node, Frame | None]) -> Frame | None:
-    """Return the line of the nearest node that has one, in the direction in which this node serves.
+def find_near_node(node: Node, known: dict[Node, bool]) -> Node | None:
+    """Return the nearest node that has a line, in the direction in which this node serves.
 
-    `known` keeps the line of each node that a search has visited, for the next search in the same module.
+    `known` keeps whether each node that a search has visited has one, for the next search in the same module.
     """
     if is_monad(node) or node.id is None:
         return None
@@ -27,7 +26,7 @@ def find_near_frame(node: Node, known: dict[Node, Frame | None]) -> Frame | None
 
 
 def _serves_its_producer(node: Node) -> bool:
-    if node.op in _COMPLETING_OPS or node.is_backward:
+    if node.op in _COMPLETING_OPS or node.is_backward or node.op == "AddN" or node.op.startswith(FUSED_PREFIX):
         return True
     producer = node.inputs[0] if node.inputs else None
     if not isinstance(producer, Node):
@@ -48,7 +47,7 @@ def _users(node: Node) -> Iterable[Input]:
     return [user for user in node.users[:_MOST_VISITS] if user.op not in DEPEND_OPS or user.inputs[0] is node]
 
 
-def _search(start: Node, step: Callable[[Node], Iterable[Input]], known: dict[Node, Frame | None]) -> Frame | None:
+def _search(start: Node, step: Callable[[Node], Iterable[Input]], known: dict[Node, bool]) -> Node | None:
     """Search breadth first, through nodes that have no line themselves."""
     queue, seen = [start], {start}
     for node in queue:
@@ -57,9 +56,11 @@ def _search(start: Node, step: Callable[[Node], Iterable[Input]], known: dict[No
                 return None
             if isinstance(other, Node) and other not in seen and not is_monad(other):
                 if other not in known:
-                    known[other] = other.user_frame or next(iter(other.member_frames), None)
-                if frame := known[other]:
-                    return frame
+                    known[other] = bool(other.user_frame or other.member_frames)
+                if known[other]:
+                    return other
+                if other.op.startswith(FUSED_PREFIX):  # It hides lines that lie nearer than those behind it.
+                    return None
                 queue.append(other)
                 seen.add(other)
     return None

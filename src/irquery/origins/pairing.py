@@ -1,290 +1,259 @@
-"""Pair the nodes of a back-end graph with those of the last front-end graph, by structure.
+"""Pair the operations of a stage with those of an earlier stage, by operator and wiring.
 
-Each back-end value gets the set of front-end values that it can be. A pass from the inputs to the outputs
-keeps those whose inputs fit, and a pass in the other direction keeps those whose users fit. A value
-with exactly one candidate left is certain. Debug names, node numbers and `-opN` are never used, because
-MindSpore assigns them again.
+Each operation gets the set of earlier ones that it can be. A pass from the inputs to the outputs keeps those whose
+inputs fit, and a pass in the other direction keeps those whose users fit. Debug names, node numbers and `-opN`
+are never used, because MindSpore assigns them again.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
-from irquery.model.graph import Module, Node, Parameter, is_monad
-from irquery.model.operators import INSERTED_OPS, ITEM_OPS, PLUMBING_OPS
-from irquery.origins.dataflow import Dataflow, Link, expanded_op
-from irquery.origins.front_end import TIE_BREAKS, FrontEnd, innermost_frames, label_of
+from irquery.model.full_names import expanded_op
+from irquery.model.graph import RECOMPUTED_MARK, Node
+from irquery.model.operators import FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, UNKNOWN_OP
+from irquery.model.values import Tensor
+from irquery.origins.flow import INPUT, Flow, Operation
+from irquery.origins.source import MOST_CANDIDATES, Candidates, Source, innermost_places, meet
 
-_MOST_CANDIDATES = 32
-"""A value with more candidates counts as unknown, until its neighbours narrow them. This keeps the work linear."""
-_MOST_USERS = 4096
 _MOST_ROUNDS = 4
-_PLUMBING = PLUMBING_OPS - ITEM_OPS
+_MOST_READERS = 4096
+_MOST_INSERTED = 8
+
+_Values = Sequence[Candidates | None]
+"""For each input of an operation, the earlier values that it can be, if that is known."""
+
+
+class _Demand(NamedTuple):
+    """The earlier values that a user reads: as the earlier stage has it, and if some operations vanished."""
+
+    direct: set[Operation]
+    every: set[Operation]
 
 
 class Pairing:
-    """`candidates` has an entry for each back-end value about which something is known."""
+    """`candidates` has an entry for each operation about which something is known.
 
-    def __init__(self, module: Module, front: FrontEnd) -> None:
-        self.back = Dataflow(module)
-        self.front = front
-        self.candidates: dict[Link, set[Link]] = {}
-        self.members: dict[Node, list[Node]] = {}
-        """For a kernel that took the place of front-end nodes with other operators, those nodes."""
-        self._expanded: dict[Link, str] = {node: op for node in module.nodes if (op := expanded_op(node))}
-        self._labels: dict[Link, Hashable] = {node: label_of(node) for node in module.nodes}
-        self._replacements: dict[Node, set[Link]] = {}
-        """The nodes that seem to replace others, each with the front-end values that it reads."""
-        self._pair_parameters()
-        self._pair_outputs()
-        order = self.back.in_order()
+    A `merged` operation does the work of all its candidates.
+    """
+
+    def __init__(self, flow: Flow, source: Source, skipped: Container[Operation]) -> None:
+        """The `skipped` operations are known to be missing from the source."""
+        self.flow = flow
+        self.source = source
+        self.candidates: dict[Operation, Candidates] = {}
+        self.merged: set[Operation] = set()
+        self._labels = set(map(_label, flow.operations))
+        self._nodes: dict[Operation, Node] = {}
+        self._may_be_cut = False
+        """Whether this graph may be one of several that the back end cut the earlier one into."""
+        for each in flow.operations:
+            if each.op == INPUT and (values := source.values_named(each.node.name)):
+                self.candidates[each] = values
+            elif each.op == INPUT and each.users:
+                self._may_be_cut = True
+            elif each.computing_node and each not in skipped:
+                self._nodes[each] = each.computing_node
         for _ in range(_MOST_ROUNDS):
-            before = self._progress()
-            for node in order:
-                self._narrow_by_inputs(node)
-            if all(len(self.candidates.get(node, ())) == 1 or node.op in _PLUMBING for node in order):
-                break
-            for node in reversed(order):
-                self._narrow_inputs_of(node)
+            before = dict(self.candidates)
+            for operation in self._nodes:
+                self._narrow_by_inputs(operation)
+            self._narrow_by_users()
             self._remove_taken()
-            if self._progress() == before:
+            if self.candidates == before:
                 break
-        self._confirm_replacements()
-        self._pair_rebuilt_casts()
 
-    def _progress(self) -> tuple[int, int]:
-        return len(self.candidates), sum(map(len, self.candidates.values()))
+    def values(self, operation: Operation) -> Candidates | None:
+        """Return the earlier values that an operation can stand for, if they are few."""
+        known = self.candidates.get(self._behind_inserted(operation))
+        return known if known and len(known) <= MOST_CANDIDATES else None
 
-    def _narrow(self, value: Link, possible: Iterable[Link]) -> None:
-        """Keep the candidates that are possible. If none is, the evidence conflicts and none is left."""
-        known = self.candidates.get(value)
-        narrowed = set(possible) if known is None else known.intersection(possible)
-        if known is not None or 0 < len(narrowed) <= _MOST_CANDIDATES:
-            self.candidates[value] = narrowed
+    def is_part(self, operation: Operation) -> bool:
+        """Whether an operation may do only some of its candidate's work, or do it with another operator."""
+        known = islice(self.candidates.get(operation, ()), MOST_CANDIDATES)
+        return operation.op != INPUT and any(each.op != operation.op for each in known)
 
-    def _pair_parameters(self) -> None:
-        # Under control flow, a parameter can be named after any value that once flowed into it.
-        if len(self.front.module.graphs) == 1:
-            for each in self.back.module.parameters:
-                if each.name:
-                    self._narrow(each, self.front.parameters.get((each.name, each.dtype, each.shape), ()))
+    def taken(self) -> set[Operation]:
+        """Return the earlier operations that are certainly in this stage as they are."""
+        certain = (known for each, known in self.candidates.items() if len(known) == 1 and self._is_only_copy(each))
+        return {other for known in certain for other in known}
 
-    def _pair_outputs(self) -> None:
-        """Pair what the two graphs return, if the back-end graph is the whole front-end graph."""
-        ours, theirs = self.back.outputs(), self.front.outputs()
-        parameters = [each for each in self.back.module.parameters if each in self.back.users]
-        is_whole = len(self.front.module.graphs) == 1 and all(each in self.candidates for each in parameters)
-        if (
-            not is_whole
-            or len(ours) != len(theirs)
-            or self._count_operations(self.back) < self._count_operations(self.front)
-        ):
-            return
-        for value, other in zip(ours, theirs, strict=True):
-            if value is not None and other is not None:
-                self._narrow(value, self._readings(value, other))
+    def _is_only_copy(self, operation: Operation) -> bool:
+        node = self._nodes.get(operation)
+        if node is None or self.is_part(operation) or operation.call.is_fused:
+            return False
+        return not node.has_attr(RECOMPUTED_MARK)
 
-    @staticmethod
-    def _count_operations(flow: Dataflow) -> int:
-        return sum(flow.source(node) is node and node.op not in _PLUMBING for node in flow.inputs)
+    def _remove_taken(self) -> None:
+        unsure = [each for each, known in self.candidates.items() if 1 < len(known) <= MOST_CANDIDATES]
+        taken = self.taken() if unsure else set()
+        for each in unsure:
+            if self._is_only_copy(each) and each not in self.merged:
+                self.candidates[each] = self.candidates[each] - taken or self.candidates[each]
+
+    def _behind_inserted(self, operation: Operation) -> Operation:
+        for _ in range(_MOST_INSERTED):
+            if not self._passes_value_on(operation):
+                break
+            operation = operation.inputs[0]
+        return operation
+
+    def _passes_value_on(self, operation: Operation) -> bool:
+        """An operation that is new and has one input stands for that input, as an inserted Cast does."""
+        if operation in self.candidates or operation not in self._nodes:
+            return False
+        return len(set(operation.inputs)) == 1 and not operation.op.startswith(FUSED_PREFIX)
+
+    # ---- What an operation can be, whatever its wiring
+
+    def _is_same_op(self, operation: Operation, other: Operation) -> bool:
+        node, theirs = self._nodes[operation], other.computing_node
+        if operation.op != other.op or theirs is None:
+            return False
+        if expanded_op(node.scope) not in (None, expanded_op(theirs.scope)):
+            return False
+        if operation.op in ITEM_OPS:
+            return not self.is_part(operation.inputs[0]) and _has_same_constants(node, theirs)
+        return operation.op not in INSERTED_OPS or node.dtype == theirs.dtype
+
+    def _may_be_part(self, operation: Operation, other: Operation) -> bool:
+        node = self._nodes[operation]
+        if other.computing_node is None or other.op in ITEM_OPS:
+            return False
+        if op := expanded_op(node.scope):
+            return other.op == op
+        if _label(other) in self._labels:  # The operator is still here, so it was not rewritten.
+            return False
+        return operation.call.is_fused or not innermost_places(node).isdisjoint(self.source.own_places(other))
+
+    def _looks_inserted(self, operation: Operation) -> bool:
+        """Whether a node is like those that the back end adds. Only its exact inputs can show that it is not one."""
+        return operation.op in INSERTED_OPS and not operation.call.is_fused and not any(self._nodes[operation].stacks)
 
     # ---- From the inputs to the outputs
 
-    def _narrow_by_inputs(self, node: Node) -> None:
-        known = self.candidates.get(node)
-        if known is not None and (len(known) <= 1 or node in self._replacements):
+    def _narrow_by_inputs(self, operation: Operation) -> None:
+        known = self.candidates.get(operation)
+        if (known is not None and len(known) == 1) or operation in self.merged:
             return
-        if node in self._expanded:
-            self._narrow_expanded(node)
-            return
-        label = self._labels[node]
-        pool = self._pool(node, label) if known is None else [each for each in known if isinstance(each, Node)]
-        pool = [each for each in pool if self.front.labels[each] == label]
-        fitting = [each for each in pool if self._inputs_fit(node, each)]
-        if not fitting and known is None:
-            if self._try_as_replacement(node):
-                return
-            # A pass changed its inputs. The stack must then show that it is the same call.
-            pool = self._with_label(node, label)
-            fitting = [each for each in pool if innermost_frames(each) & innermost_frames(node)]
-        for is_same in (self._starts_where_graph_is_split, *TIE_BREAKS):
-            if len(fitting) > 1:
-                fitting = [each for each in fitting if is_same(node, each)] or fitting
-        if fitting:
-            self._narrow(node, fitting)
+        values = [self.values(each) for each in operation.inputs]
+        pool = [each for each in self._pool(values) if known is None or each in known]
+        whole = [each for each in pool if self._is_same_op(operation, each) and self._fits(operation, each, values)]
+        found = self._best(operation, whole, values)
+        if not found or operation.call.is_fused:  # There a part can look like the operator that comes next.
+            parts = [each for each in pool if self._may_be_part(operation, each)]
+            parts = [each for each in parts if self._fits(operation, each, values)]
+            found += [each for each in parts if _is_direct(each, values)] or parts
+        if found:
+            self.candidates[operation] = frozenset(found)
+        elif known is None and operation.op not in ITEM_OPS and (alike := self.source.alike(self._nodes[operation])):
+            self.candidates[operation] = alike
 
-    def _pool(self, node: Node, label: Hashable) -> list[Node]:
-        users = self._users_of_an_input(node)
-        return self._with_label(node, label) if users is None else users
+    def _pool(self, values: _Values) -> Iterable[Operation]:
+        """Return the earlier values of the known input that has the fewest readers, and those readers."""
+        readers = self.source.readers
+        sizes = {each: sum(len(readers(value)) for value in each) for each in values if each}
+        fewest = min(sizes, key=sizes.__getitem__, default=None)
+        if fewest is None or sizes[fewest] > _MOST_READERS:
+            return ()
+        return dict.fromkeys([*fewest, *(reader for value in fewest for reader in readers(value))])
 
-    def _with_label(self, node: Node, label: Hashable) -> list[Node]:
-        nodes = self.front.index.get(label, [])
-        if len(nodes) > _MOST_CANDIDATES:
-            nodes = self.front.index.get((label, node.scope), [])
-        return nodes if len(nodes) <= _MOST_CANDIDATES else []
-
-    def _values(self, value: Link) -> set[Link] | None:
-        """Return the front-end values that a back-end value can stand for, or None if that is unknown."""
-        known = self.candidates.get(value)
-        if not known:
-            return None
-        if value not in self._expanded:
-            return known
-        # An expanded operator with several results no longer needs TupleGetItem.
-        return known | {user for each in known for user in self.front.users.get(each, ()) if user.op in ITEM_OPS}
-
-    def _users_of_an_input(self, node: Node) -> list[Node] | None:
-        """Return the front-end users of the known input that has the fewest, or None if no input is known."""
-        fewest: list[list[Node]] | None = None
-        count = _MOST_USERS
-        for value in self.back.inputs[node]:
-            if values := self._values(value):
-                users = [self.front.users.get(each, []) for each in values]
-                if (total := sum(map(len, users))) < count:
-                    fewest, count = users, total
-        return None if fewest is None else list({user: None for users in fewest for user in users})
-
-    def _aligned_inputs(self, node: Node, other: Node) -> list[tuple[Link, Link]] | None:
-        ours, theirs = self.back.inputs[node], self.front.inputs[other]
-        if len(ours) != len(theirs):  # Some back ends drop the monads.
-            ours, theirs = (tuple(each for each in side if not is_monad(each)) for side in (ours, theirs))
-        return list(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else None
-
-    def _inputs_fit(self, node: Node, other: Node) -> bool:
-        pairs = self._aligned_inputs(node, other)
-        if pairs is None:
-            return False
-        for ours, theirs in pairs:
-            values = self._values(ours)
-            if values is not None:
-                if theirs not in values:
+    def _fits(self, operation: Operation, other: Operation, values: _Values) -> bool:
+        """Whether each known input is one that `other` reads, or is another part of it."""
+        read = self.source.read_by(other)
+        for each, candidates in zip(operation.inputs, values, strict=True):
+            if candidates and candidates.isdisjoint(read):
+                are_parts = operation.op != other.op and self.is_part(self._behind_inserted(each))
+                if not (are_parts and other in candidates):
                     return False
-            elif isinstance(ours, Parameter) and ours.shape != theirs.shape:
-                return False
         return True
 
-    def _starts_where_graph_is_split(self, node: Node, other: Node) -> bool:
-        """Whether each parameter that a node reads stands for a value that comes from before a split."""
-        for ours, theirs in self._aligned_inputs(node, other) or ():
-            is_computed = isinstance(ours, Parameter) and isinstance(theirs, Node)
-            if is_computed and self.front.segments.get(theirs) == self.front.segments[other]:
-                return False
-        return True
-
-    def _narrow_expanded(self, node: Node) -> None:
-        """Each input of an expanded node is an input of the node that it replaced, or a part of the same expansion."""
-        op = self._expanded[node]
-        inputs = [(value, values) for value in self.back.inputs[node] if (values := self._values(value))]
-        if node in self.candidates:
-            pool = list(self.candidates[node])
-        elif inputs:
-            pool = [*(self._users_of_an_input(node) or ()), *(each for _, values in inputs for each in values)]
-        else:
-            pool = list(self.front.index.get(op, [])[: _MOST_CANDIDATES + 1])
-
-        def fits(other: Node) -> bool:
-            for value, values in inputs:
-                is_same_expansion = self._expanded.get(value) == op and other in values
-                if not is_same_expansion and values.isdisjoint(self.front.inputs[other]):
-                    return False
-            return True
-
-        if fitting := [each for each in pool if isinstance(each, Node) and each.op == op and fits(each)]:
-            self._narrow(node, fitting)
-
-    def _try_as_replacement(self, node: Node) -> bool:
-        """Look for a few front-end nodes that compute the same result from the same inputs with other operators."""
-        inputs = self._certain_inputs(node)
-        if not inputs or not any(node.stacks) or node.op in INSERTED_OPS or node.op in _PLUMBING:
-            return False
-        below = list(self._users_of_an_input(node) or ())[:_MOST_CANDIDATES]
-        for each in below:
-            if len(below) < _MOST_CANDIDATES:
-                below += self.front.users.get(each, [])[:_MOST_CANDIDATES]
-        results = []
-        for result in dict.fromkeys(below):
-            members = self.front.members(result, inputs) if result.shape == node.shape else []
-            if any(innermost_frames(member) & innermost_frames(node) for member in members):
-                results.append(result)
-        if results:
-            self._replacements[node] = inputs
-            self._narrow(node, results)
-        return bool(results)
-
-    def _certain_inputs(self, node: Node) -> set[Link]:
-        inputs = [self.candidates.get(value, set()) for value in self.back.inputs[node] if not is_monad(value)]
-        return set().union(*inputs) if all(len(each) == 1 for each in inputs) else set()
+    def _best(self, operation: Operation, pool: list[Operation], values: _Values) -> list[Operation]:
+        """Choose among the candidates whose wiring fits. A test that none of them passes is ignored."""
+        node = self._nodes[operation]
+        if pool and self._looks_inserted(operation):
+            pool = [each for each in pool if _is_direct(each, values)]
+        tests: tuple[Callable[[Operation], bool], ...] = (
+            lambda other: self.source.ids(other.node) == self.source.ids(node),
+            lambda other: isinstance(other.node, Node) and _has_same_constants(node, other.node),
+            lambda other: self.source.may_be_at(other, innermost_places(node)),
+            lambda other: len(other.inputs) == len(values),
+            lambda other: _is_direct(other, values),
+        )
+        for test in tests:
+            if len(pool) > 1:
+                pool = list(filter(test, pool)) or pool
+        return pool
 
     # ---- From the outputs to the inputs
 
-    def _narrow_inputs_of(self, node: Node) -> None:
-        others = [each for each in self.candidates.get(node, ()) if isinstance(each, Node)]
-        if not others or node in self._replacements:
-            return
-        possible: dict[Link, set[Link]] = {value: set() for value in self.back.inputs[node]}
-        for other in others:
-            if node in self._expanded:
-                pairs = [(ours, theirs) for ours in possible for theirs in self.front.inputs[other]]
-                for ours in possible:
-                    if self._expanded.get(ours) == self._expanded[node]:
-                        possible[ours].add(other)
+    def _narrow_by_users(self) -> None:
+        demands: dict[Operation, list[_Demand]] = {}
+        ours, theirs = self.flow.outputs, self.source.flow.outputs
+        if len(ours) == len(theirs) and not self._may_be_cut:
+            demands = {each: [_Demand({other}, {other})] for each, other in zip(ours, theirs, strict=True)}
+        for operation in reversed(self.flow.operations):
+            own = demands.pop(operation, [])
+            self._meet(operation, own)
+            if self._passes_value_on(operation):
+                demands.setdefault(operation.inputs[0], []).extend(own[:MOST_CANDIDATES])
+            elif known := self.values(operation):
+                for index, each in enumerate(operation.inputs):
+                    if len(self.candidates.get(each, ())) != 1 and (demand := self._demand(operation, index, known)):
+                        demands.setdefault(each, []).append(demand)
+
+    def _demand(self, operation: Operation, index: int, known: Candidates) -> _Demand | None:
+        """Return the earlier values that one input of an operation can be."""
+        direct: set[Operation] = set()
+        for other in known:
+            if other.op != operation.op:
+                direct.update([other, *other.inputs])
+            elif len(other.inputs) == len(operation.inputs):
+                direct.add(other.inputs[index])
             else:
-                pairs = self._aligned_inputs(node, other) or []
-            for ours, theirs in pairs:
-                possible[ours].update(self._readings(ours, theirs))
-        for value, readings in possible.items():
-            if readings and len(self.candidates.get(value, ())) != 1:
-                self._narrow(value, readings)
+                direct.update(other.inputs)
+        every = {each for value in direct for each in self.source.stands_for(value)}
+        return None if any(each.op == UNKNOWN_OP for each in every) else _Demand(direct, every)
 
-    def _readings(self, ours: Link, theirs: Link) -> list[Link]:
-        """Return what `ours` can be, given that it stands where `theirs` does."""
-        if isinstance(ours, Parameter):
-            return [theirs] if ours.shape == theirs.shape else []
-        if not isinstance(theirs, Node):
-            return []
-        if ours in self._expanded:
-            options = [theirs, *self.front.inputs[theirs]] if theirs.op in ITEM_OPS else [theirs]
-            return [each for each in options if isinstance(each, Node) and each.op == self._expanded[ours]]
-        return [theirs] if ours in self._replacements or self._labels[ours] == self.front.labels[theirs] else []
+    def _meet(self, operation: Operation, demands: list[_Demand]) -> None:
+        """Keep the candidates that the users can read."""
+        known = self.candidates.get(operation)
+        readings = partial(self._readings, operation) if known is None else known.intersection
+        if options := list(filter(None, (readings(each.direct) or readings(each.every) for each in demands))):
+            self.candidates[operation], is_merged = meet(options)
+            if is_merged:
+                self.merged.add(operation)
 
-    def _certain_nodes(self) -> set[Link]:
-        """Return the front-end nodes that are known to be in the back-end graph as they are."""
-        return {
-            next(iter(known))
-            for node, known in self.candidates.items()
-            if len(known) == 1 and isinstance(node, Node) and node not in self._replacements
-        }
+    def _readings(self, operation: Operation, demand: set[Operation]) -> Candidates:
+        """Return what an operation that has no candidates yet can be, among the values that a user reads."""
+        if operation.op == INPUT:
+            return frozenset(each for each in demand if each.node.shape == operation.node.shape)
+        if operation not in self._nodes or self._looks_inserted(operation):
+            return frozenset()
+        found = [each for each in demand if self._is_same_op(operation, each)]
+        if not found or operation.call.is_fused:
+            found += [each for each in demand if self._may_be_part(operation, each)]
+        return frozenset(found)
 
-    def _remove_taken(self) -> None:
-        """A front-end node is in a back-end graph once. Control flow splits a graph, but never joins two."""
-        taken = self._certain_nodes()
-        graphs = {each.graph for each in taken}
-        for node, known in self.candidates.items():
-            if len(known) > 1 and isinstance(node, Node):
-                if len(graphs) == 1:
-                    known = {each for each in known if each.graph in graphs} or known
-                if node not in self._expanded:
-                    known = known - taken or known
-                self.candidates[node] = known
 
-    def _confirm_replacements(self) -> None:
-        taken = self._certain_nodes()
-        for node in self._replacements:
-            results = self.candidates.pop(node, set())
-            if len(results) == 1 and isinstance(result := next(iter(results)), Node) and result not in taken:
-                self.members[node] = self.front.members(result, self._replacements[node])
+def _is_direct(other: Operation, values: _Values) -> bool:
+    """Whether each of these values is an input of an earlier operation, or a part of it, with nothing in between."""
+    return all(not each or other in each or not each.isdisjoint(other.inputs) for each in values)
 
-    def _pair_rebuilt_casts(self) -> None:
-        """The back end can merge a Cast of the user's with its own, into one that has no stack."""
-        taken = self._certain_nodes()
-        for node in self.back.inputs:
-            known = self.candidates.get(node, set())
-            other = next(iter(known)) if len(known) == 1 and node not in self._expanded else None
-            if not isinstance(other, Node):
-                continue
-            for ours, theirs in zip(node.inputs, other.inputs, strict=False):
-                if not (isinstance(ours, Node) and isinstance(theirs, Node) and ours.op == theirs.op == "Cast"):
-                    continue
-                if ours.dtype == theirs.dtype and not self.candidates.get(ours) and theirs not in taken:
-                    self.candidates[ours] = {theirs}
-                    taken.add(theirs)
+
+def _label(operation: Operation) -> Hashable:
+    return operation.op, operation.node.dtype, operation.node.shape
+
+
+def _has_same_constants(node: Node, other: Node) -> bool:
+    """The back end converts some constants to another kind, so only those of one kind are compared."""
+    for ours, theirs in zip(node.inputs, other.inputs, strict=False):
+        if isinstance(ours, Tensor) and isinstance(theirs, Tensor):
+            if ours.data != theirs.data and ours.dtype == theirs.dtype:
+                return False
+        elif type(ours) is type(theirs) and isinstance(ours, int | float | tuple | str) and ours != theirs:
+            return False
+    return True

@@ -1,106 +1,120 @@
-"""The origins and true lines of the nodes of one module."""
+"""The origins, true lines and layers of the nodes of one module."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Hashable, MutableMapping, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Protocol
 
-from irquery.errors import IrqueryError
-from irquery.files.catalog import Catalog
-from irquery.files.compile_files import CompileFiles
-from irquery.files.modules import ModuleReader
-from irquery.model.graph import AS_PRINTED, RECOMPUTED_MARK, Graph, Module, Node, Tracer
-from irquery.model.locations import Frame, Stacks
-from irquery.model.operators import CALL
-from irquery.model.stage import Stage
-from irquery.origins.dataflow import Link, expanded_op, is_fused_call
-from irquery.origins.front_end import FrontEnd
-from irquery.origins.near import find_near_frame
-from irquery.origins.pairing import Pairing
-from irquery.parser import shortcuts
-from irquery.parser.integrity import find_truncation, has_data
+from irquery.model.full_names import expanded_op
+from irquery.model.graph import RECOMPUTED_MARK, Doubt, Graph, Module, Node, Tracer
+from irquery.model.locations import Stack, Stacks, find_user_frame
+from irquery.model.operators import CONTROL_OPS, FUSED_PREFIX, ITEM_OPS, LOAD_OPS, PLUMBING_OPS, is_sum
+from irquery.origins.flow import Flow, Operation, TooManyCalls, is_fused_call
+from irquery.origins.near import find_near_node
+from irquery.origins.traces import EarlyTraces, PairedTraces, Trace, Traces, all_of, one_of, users_lines
 
-_MOST_KEPT_PAIRINGS = 8
+_MOST_NEIGHBOURS = 16
+_STATEMENT_OPS = (PLUMBING_OPS - ITEM_OPS) | CONTROL_OPS | {"PyExecute"}
 
 
-class Pairs(NamedTuple):
-    """For each back-end node, the front-end values that it can be, and the nodes that it replaced."""
+class OtherFiles(Protocol):
+    """What a tracer needs to know about the compile of its module."""
 
-    candidates: dict[Node, Collection[Link]]
-    members: dict[Node, Sequence[Node]]
+    def is_early_stage(self, path: str) -> bool: ...
+
+    def is_before_inlining(self, path: str) -> bool: ...
+
+    def has_source(self, path: str) -> bool: ...
+
+    def read_source(self, module: Module, warnings: list[str]) -> LineTracer | None: ...
+
+    def find_body(self, module: Module, name: str) -> Graph | None: ...
 
 
 class LineTracer(Tracer):
     """Nothing is computed, and no other file is read, until a line or an origin is asked for."""
 
-    def __init__(self, module: Module, reader: TracingReader | None = None) -> None:
-        """Without a reader, only the module itself is used."""
+    def __init__(self, module: Module, files: OtherFiles | None = None) -> None:
+        """Without other files, only the module itself is used."""
         self.module = module
-        self.is_back_end = module.is_back_end
-        self._reader = reader
+        self._files = files
         self._warnings: list[str] = []
-        self._paired: dict[Hashable, list[tuple[Collection[Link], Sequence[Node]]]] = {}
-        self._visited_frames: dict[Node, Frame | None] = {}
+        self._node_traces: dict[Node, Trace] = {}
+        self._has_line: dict[Node, bool] = {}
 
     def warnings(self) -> list[str]:
         return self._warnings
 
+    @property
+    def may_move_lines(self) -> bool:
+        return self.module.is_back_end or (self._files is not None and self._files.has_source(self.module.file))
+
+    @property
+    def has_call_tree(self) -> bool:
+        return self._paired is not None and self._paired.call_tree is not None
+
+    # ---- The whole stage
+
     @cached_property
-    def _pairing(self) -> Pairs | None:
-        if self._reader is None or not self.is_back_end:
+    def traces(self) -> Traces | None:
+        """None if the calls are too many to follow."""
+        files, module = self._files, self.module
+        try:
+            flow = Flow(module, lambda name: files.find_body(module, name) if files else None)
+        except TooManyCalls:
+            self._warnings.append(f"{module.file} has too many calls to follow, so lines are as printed")
             return None
-        front_end = self._reader.read_validate(self.module, self._warnings)
-        if front_end is None or not isinstance(front_end.tracer, LineTracer):
-            return None
-        return front_end.tracer.pair_with(self.module, shortcuts.key_without_attributes(self.module))
-
-    def pair_with(self, back_end: Module, key: Hashable) -> Pairs:
-        """Pair a back-end graph with this module. Many passes change only attributes, so the results are kept."""
-        if key not in self._paired:
-            pairing = Pairing(back_end, self.as_front_end)
-            if len(self._paired) >= _MOST_KEPT_PAIRINGS:
-                self._paired.clear()
-            self._paired[key] = [
-                (pairing.candidates.get(node, ()), pairing.members.get(node, ())) for node in back_end.nodes
-            ]
-        found = dict(zip(back_end.nodes, self._paired[key], strict=True))
-        return Pairs({node: each[0] for node, each in found.items()}, {node: each[1] for node, each in found.items()})
+        if files and files.is_early_stage(module.file):
+            return EarlyTraces(flow)
+        if self._earlier and self._earlier.traces:
+            return PairedTraces(flow, self._earlier.traces, self._as_printed)
+        return Traces(flow, self._as_printed)
 
     @cached_property
-    def as_front_end(self) -> FrontEnd:
-        """This module, prepared once for all the back-end graphs that are made from it."""
-        return FrontEnd(self.module)
+    def _earlier(self) -> LineTracer | None:
+        earlier = self._files.read_source(self.module, self._warnings) if self._files else None
+        if earlier:
+            self._warnings += earlier.warnings()
+        return earlier
 
     @cached_property
-    def may_print_wrong_lines(self) -> bool:
+    def _paired(self) -> PairedTraces | None:
+        traces = self.traces if self._earlier else None
+        return traces if isinstance(traces, PairedTraces) else None
+
+    @cached_property
+    def _operations(self) -> dict[Node, list[Operation]]:
+        """One for each call of a node's graph. A fused kernel with no subgraph here has those of its body."""
+        table: dict[Node, list[Operation]] = {}
+        for each in self._paired.flow.operations if self._paired else ():
+            node = each.computing_node
+            if node and node.graph.module is not self.module:
+                node = each.call.node
+            if node:
+                table.setdefault(node, []).append(each)
+        return table
+
+    @cached_property
+    def _may_print_wrong_lines(self) -> bool:
         """The fault is not in releases up to 2.0, where the front end has less of each stack than the back end.
 
         Frames have had an end line since 2.3, which is the nearest sign of the release that a file gives.
         """
-        if not self.is_back_end:
+        if self._files and self._files.is_before_inlining(self.module.file):
             return False
         return any(frame.end_line for node in self.module.nodes for stack in node.stacks for frame in stack)
 
-    def _candidates(self, node: Node) -> list[Node]:
-        if self._pairing is None:
-            return []
-        if len(members := self._pairing.members.get(node, [])) == 1:
-            return list(members)
-        return [each for each in self._pairing.candidates.get(node, ()) if isinstance(each, Node)]
+    @cached_property
+    def _cause_of_doubt(self) -> Doubt:
+        if self._earlier is None and not self._warnings:
+            return Doubt.NO_FRONT_END if self.module.is_back_end else Doubt.NO_CALL_TREE
+        return Doubt.NOT_PAIRED if self._paired else Doubt.NO_FRONT_END
 
-    def origin(self, node: Node) -> Node | None:
-        candidates = self._candidates(node)
-        if len(candidates) == 1:
-            return candidates[0].origin or candidates[0]
-        return self._recomputed_original(node)
-
-    def _recomputed_original(self, node: Node) -> Node | None:
-        if node.frames or not node.has_attr(RECOMPUTED_MARK):
-            return None
-        originals = self._recomputed_originals.get(_recompute_key(node), [])
-        return originals[0] if len(originals) == 1 else None
+    @cached_property
+    def _nodes_by_stack(self) -> Counter[Hashable]:
+        return Counter(map(_stack_key, self.module.nodes))
 
     @cached_property
     def _recomputed_originals(self) -> dict[Hashable, list[Node]]:
@@ -110,61 +124,136 @@ class LineTracer(Tracer):
                 table.setdefault(_recompute_key(node), []).append(node)
         return table
 
-    def members(self, node: Node) -> tuple[Node, ...]:
-        if node.op == CALL and isinstance(node.callee, Graph) and is_fused_call(node):
-            return tuple(each for each in node.callee.nodes if each.id)
-        members = self._pairing.members.get(node, []) if self._pairing else []
-        return tuple(members) if len(members) > 1 else ()
+    # ---- One node
 
-    def _traced_stacks(self, node: Node) -> Stacks | None:
-        """Return the stacks that the front end gives a back-end node, if they are certain."""
-        is_printed_right = not self.may_print_wrong_lines and any(node.stacks)
-        if is_printed_right or self._pairing is None:
-            return None
-        if len(members := self._pairing.members.get(node, [])) > 1:
-            stacks = [member.true_stacks for member in members]
-            forward = tuple(stack for each in stacks for stack in each.forward)
-            return Stacks((), tuple(each.own for each in stacks if each.own), forward)
-        candidates = self._candidates(node)
-        if len(candidates) == 1:
-            return candidates[0].true_stacks
-        # Control flow can copy one call into several graphs. The line is then certain, though the node is not.
-        if len({_place(each.user_frame) for each in candidates}) == 1:
-            return min(candidates, key=lambda each: each.line).true_stacks
-        return None
-
-    def true_stacks(self, node: Node) -> Stacks:
-        if not self.is_back_end and (node.frames or node.forward_stacks):
-            return node.printed_stacks
-        if traced := self._traced_stacks(node):
-            return traced
-        if (original := self._recomputed_original(node)) and not any(node.stacks):
-            return original.true_stacks
-        if self.is_back_end and len(node.fused_stacks) == 1 and expanded_op(node):
+    def _printed_stacks(self, node: Node) -> Stacks:
+        if self.module.is_back_end and len(node.fused_stacks) == 1 and expanded_op(node.scope):
             return Stacks(node.fused_stacks[0], (), node.forward_stacks)  # It is printed like a fused node.
         return node.printed_stacks
 
-    def near_frame(self, node: Node) -> Frame | None:
-        if any(self.true_stacks(node)) or self.members(node):
+    def _as_printed(self, node: Node) -> Trace:
+        """A printed line is unsure if the node shares its stack with another, which may be of another call."""
+        is_shared = node.printed_frame and self._may_print_wrong_lines and self._nodes_by_stack[_stack_key(node)] > 1
+        if not is_shared or self._is_of_one_call(node):
+            return Trace(self._printed_stacks(node))
+        return Trace(self._printed_stacks(node), doubt=self._cause_of_doubt)
+
+    def _is_of_one_call(self, node: Node) -> bool:
+        """The compiler makes several nodes, such as Depends, for one statement. They share its stack rightly."""
+        call_tree = self._paired.call_tree if self._paired else None
+        return call_tree is not None and node.op in _STATEMENT_OPS and call_tree.has_one_caller(node.frames)
+
+    def _trace(self, node: Node) -> Trace:
+        if node not in self._node_traces:
+            self._node_traces[node] = self._find_trace(node)
+        return self._node_traces[node]
+
+    def _find_trace(self, node: Node) -> Trace:
+        is_printed_right = self.module.is_back_end and not self._may_print_wrong_lines and any(node.stacks)
+        if not is_printed_right and self._paired:
+            trace = (
+                self._from_operations(node, self._paired) if node in self._operations else self._from_neighbours(node)
+            )
+            if trace:
+                return self._keep_printed(node, trace)
+        if not any(node.stacks) and (original := self._recomputed_original(node)):
+            return self._trace(original)
+        return self._as_printed(node)
+
+    def _from_operations(self, node: Node, paired: PairedTraces) -> Trace | None:
+        traces = list(filter(None, map(paired.of, self._operations[node])))
+        if node.op.startswith(FUSED_PREFIX):  # A part that may belong to one of the sure members adds no doubt.
+            sure = {users_lines([stack]) for each in traces if not each.doubt for stack in each.stacks if stack}
+            traces = [each for each in traces if sure.isdisjoint(users_lines([stack]) for stack in each.alternatives)]
+        return all_of(traces) if traces else None
+
+    def _from_neighbours(self, node: Node) -> Trace | None:
+        """Tuples, Loads and the like are no operations. One that prints the lines of a neighbour has its true ones."""
+        lines = set(users_lines(node.stacks))
+        if not lines:
             return None
-        return find_near_frame(node, self._visited_frames)
+        neighbours = [*node.inputs[:_MOST_NEIGHBOURS], *node.users[:_MOST_NEIGHBOURS]]
+        if node.op in ITEM_OPS and isinstance(node.inputs[0], Node):
+            neighbours += node.inputs[0].inputs[:_MOST_NEIGHBOURS]
+        operations = [each for each in neighbours if isinstance(each, Node) and each in self._operations]
+        traces = [self._trace(each) for each in operations if set(users_lines(each.stacks)) == lines]
+        if not traces and node.op in LOAD_OPS and self._as_printed(node).doubt:  # It belongs to what reads the weight.
+            traces = [self._trace(each) for each in operations]
+        return one_of(traces) if traces else None
 
-    def is_unsure(self, node: Node) -> bool:
-        if not self.may_print_wrong_lines or self._traced_stacks(node):
-            return False
-        if original := self._recomputed_original(node):
-            return self.is_unsure(original)
-        if node.printed_frame is None or any(node.forward_stacks):  # The stack of a forward node is kept right.
-            return False
-        return len(self._candidates(node)) > 1 or self._calls_by_stack[_stack_key(node)] > 1
+    def _keep_printed(self, node: Node, trace: Trace) -> Trace:
+        """The printed stacks stay where they are right, and where the candidates are on different lines."""
+        printed, user_code = self._printed_stacks(node), self.module.user_code
+        frames = (find_user_frame(stack, user_code) for stack in trace.alternatives if stack)
+        if len({frame and frame[:2] for frame in frames}) > 1 and not node.op.startswith(FUSED_PREFIX):
+            return trace._replace(stacks=printed) if node.printed_frame else Trace(printed, trace.layer)
+        return trace._replace(stacks=printed) if _agree(printed, trace.stacks, user_code) else trace
 
-    @cached_property
-    def _calls_by_stack(self) -> Counter[Hashable]:
-        return Counter(map(_stack_key, self.module.nodes))
+    def true_stacks(self, node: Node) -> Stacks:
+        if not self.may_move_lines and (node.frames or node.forward_stacks):  # This needs no look at other nodes.
+            return node.printed_stacks
+        return self._trace(node).stacks
+
+    def doubt(self, node: Node) -> Doubt | None:
+        return self._trace(node).doubt
+
+    def alternatives(self, node: Node) -> tuple[Stack, ...]:
+        return self._trace(node).alternatives
+
+    def layer(self, node: Node) -> str | None:
+        return self._trace(node).layer
+
+    def origin(self, node: Node) -> Node | None:
+        earlier = self._front_end_nodes(node)
+        if len(earlier) == 1 and not node.op.startswith(FUSED_PREFIX):
+            return earlier[0].origin or earlier[0]
+        return self._recomputed_original(node)
+
+    def _front_end_nodes(self, node: Node) -> list[Node]:
+        """Return the nodes of the front end's last graph whose work a back-end node certainly does."""
+        paired = self._paired if self.module.is_back_end else None
+        if paired is None or paired.pairing.source.call_tree:
+            return []
+        operations = self._operations.get(node, ())
+        return list(dict.fromkeys(each for operation in operations for each in paired.certain_sources(operation)))
+
+    def _recomputed_original(self, node: Node) -> Node | None:
+        if node.frames or not node.has_attr(RECOMPUTED_MARK):
+            return None
+        originals = self._recomputed_originals.get(_recompute_key(node), [])
+        return originals[0] if len(originals) == 1 else None
+
+    def members(self, node: Node) -> tuple[Node, ...]:
+        if isinstance(node.callee, Graph) and is_fused_call(node):
+            return tuple(each for each in node.callee.nodes if each.id)
+        earlier = self._front_end_nodes(node)
+        return tuple(earlier) if len(earlier) > 1 or node.op.startswith(FUSED_PREFIX) else ()
+
+    def near_node(self, node: Node) -> Node | None:
+        trace = self._trace(node)
+        # A stack that has only library frames is true if the call tree says so. Otherwise it lacks the user's line.
+        may_lack_line = self.has_call_tree and not trace.is_from_call_tree
+        if any(trace.stacks) and not (may_lack_line and not node.user_frame):
+            return None
+        # A fused kernel serves no neighbour, unless it only adds gradients up.
+        members = self.members(node)
+        is_fused = members or node.op.startswith(FUSED_PREFIX)
+        if is_fused and not (members and all(is_sum(each.op) and not each.user_frame for each in members)):
+            return None
+        return find_near_node(node, self._has_line)
 
 
-def _place(frame: Frame | None) -> Hashable:
-    return frame and frame[:2]
+def _agree(printed: Stacks, traced: Stacks, user_code: Sequence[str]) -> bool:
+    """Whether the printed stacks are the traced ones, but for the frames of an `if` or a loop around a line."""
+    ours, theirs = printed.user_frame(user_code), traced.user_frame(user_code)
+    if ours is None or theirs is None or ours[:2] != theirs[:2]:
+        return False
+    traced_frames = {frame[:2]: frame for stack in traced for frame in stack}
+    printed_frames = {frame[:2]: frame for stack in printed for frame in stack}
+    if not all(place in printed_frames for place in traced_frames):
+        return False
+    extra = [frame for place, frame in printed_frames.items() if place not in traced_frames]
+    return all(frame.end_line and any(map(frame.encloses, traced_frames.values())) for frame in extra)
 
 
 def _recompute_key(node: Node) -> Hashable:
@@ -172,70 +261,4 @@ def _recompute_key(node: Node) -> Hashable:
 
 
 def _stack_key(node: Node) -> Hashable:
-    return node.op, expanded_op(node), node.frames, node.fused_stacks
-
-
-class TracingReader(ModuleReader):
-    """Gives each module that it reads a `LineTracer`, and reads the other files that those ask for."""
-
-    def __init__(
-        self,
-        catalog: Catalog,
-        stages: Sequence[Stage],
-        user_code: Sequence[str],
-        cache: MutableMapping[object, Module] | None,
-    ) -> None:
-        """It can trace the files of `stages`. Their compiles are looked up now, so reading a line searches nothing."""
-        super().__init__(user_code, cache)
-        self._originals = {stage.file: stage.copy_of or stage.file for stage in stages}
-        self._compiles = {file: catalog.compile_of(file) for file in self._originals.values()}
-        self._last_validate: Module | None = None
-
-    def read(self, path: str) -> Module:
-        module = super().read(path)
-        if module.tracer is AS_PRINTED:
-            module.tracer = LineTracer(module, self)
-        return module
-
-    def _validate_of(self, path: str) -> tuple[CompileFiles, str] | None:
-        original = self._originals.get(path, path)
-        files = self._compiles.get(original)
-        validate = files.validate_of(original) if files else None
-        return (files, validate.file) if files and validate else None
-
-    def other_files_used(self, path: str) -> Hashable:
-        return self._validate_of(path)
-
-    def read_validate(self, back_end: Module, warnings: list[str]) -> Module | None:
-        """Return the `validate` of a back-end module, if it is there, whole and of the same run."""
-        found = self._validate_of(back_end.file)
-        if found is None:
-            return None
-        files, path = found
-        try:
-            module = self._last_validate
-            if module is None or module.file != path or self.cache is not None:
-                module = self._last_validate = self.read(path)
-        except IrqueryError:
-            return None
-        if find_truncation(module) or not has_data(module, "types"):
-            return None
-        if cause := files.why_not_one_run(path, back_end.file) or _find_edited_line(module, back_end):
-            warnings.append(f"{path} is of another run, so lines are as printed, and some may be wrong: {cause}")
-            return None
-        return module
-
-
-def _find_edited_line(earlier: Module, later: Module) -> str | None:
-    """Say so if two files quote different text for one line of the program."""
-    texts = {frame[:2]: frame.text for frame in _frames_in(earlier)}
-    for frame in _frames_in(later):
-        text = texts.get(frame[:2])
-        if text and frame.text and text.strip() != frame.text.strip():
-            return f"the two files quote different source text for {frame}"
-    return None
-
-
-def _frames_in(module: Module) -> list[Frame]:
-    stacks = {id(stack): stack for node in module.nodes for stack in node.stacks}
-    return [frame for stack in stacks.values() for frame in stack]
+    return node.graph, node.op, expanded_op(node.scope), node.frames, node.fused_stacks, node.forward_stacks

@@ -6,6 +6,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from irquery.diagnostics import listing
@@ -14,8 +15,10 @@ from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Graph, Node, Parameter, show_input
 from irquery.output.ir_printer.module import canonical_lines
 from irquery.output.json import node_record
+from irquery.output.text.nodes import UNSURE
 from irquery.output.text.terminal import escape, shorten
 from irquery.queries.find import find, modules
+from irquery.selectors.lines import note_unsure_lines
 from irquery.selectors.selector import Selector
 
 FORMATS = ("jsonl", "csv", "dot", "ir")
@@ -25,7 +28,7 @@ def export_lines(selection: StageSelection, format: str, selectors: Mapping[str,
     selector = Selector(selectors)
     is_all = selector.given.keys() <= {"nodes"}
     if format in ("jsonl", "json", "csv"):
-        nodes = find(selection, selector)
+        nodes = _with_notes_on_lines(find(selection, selector), selection)
         return csv_lines(nodes) if format == "csv" else json_lines(nodes)
     if format not in FORMATS:
         raise IrqueryError(f"there is no format {format!r}; the formats are {', '.join(FORMATS)}")
@@ -33,7 +36,9 @@ def export_lines(selection: StageSelection, format: str, selectors: Mapping[str,
         raise IrqueryError("the ir format exports a whole graph, so it takes no selectors")
     try:
         if format == "dot":
-            return dot_lines(list(find(selection, selector)), with_neighbours=not is_all)
+            return dot_lines(
+                list(_with_notes_on_lines(find(selection, selector), selection)), with_neighbours=not is_all
+            )
         first, *others = modules(selection)
     except IncompleteError as error:  # Export nothing, because a partial graph would look complete.
         raise IrqueryError(error.message, error.file, error.line) from None
@@ -43,9 +48,17 @@ def export_lines(selection: StageSelection, format: str, selectors: Mapping[str,
     return canonical_lines(first)
 
 
+def _with_notes_on_lines(nodes: Iterable[Node], selection: StageSelection) -> Iterator[Node]:
+    for _, group in groupby(nodes, lambda node: node.file):
+        of_file = list(group)
+        note_unsure_lines(of_file, selection.notify)
+        yield from of_file
+
+
 COLUMNS = (
     "file", "line", "graph", "id", "name", "op", "callee", "inputs", "attrs", "type", "dtype", "shape", "bytes",
     "strategy", "scope", "full_name", "backward", "source_path", "source_line", "source_text",
+    "is_line_unsure", "layer",
 )  # fmt: skip
 
 
@@ -102,7 +115,8 @@ def _node_attributes(value: Node | Parameter, is_marked: bool) -> str:
     if frame:
         file_name = frame.path.replace("\\", "/").rpartition("/")[2]
         place = f"{file_name}:{frame.line}"
-    label = _quoted(f"{value.id} = {value.op}" if value.id else value.op, constants, place)
+    doubt = UNSURE if value.is_line_unsure else ""
+    label = _quoted(f"{value.id} = {value.op}" if value.id else value.op, constants, place, doubt)
     if is_marked:
         return f'label={label}, style="rounded,filled", fillcolor="#ffe9a8"'
     return f"label={label}"

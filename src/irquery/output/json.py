@@ -82,6 +82,8 @@ def node_record(node: Node) -> Record:
         "origin": _reference(origin) if (origin := node.origin) else None,
         "near_frame": frame_record(node.near_frame),
         "member_frames": _stack(node.member_frames),
+        "is_line_unsure": node.is_line_unsure,
+        "layer": node.layer,
     }
 
 

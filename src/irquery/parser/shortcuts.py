@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import cast
 
 from irquery.model.graph import AS_PRINTED, Module, Node
+from irquery.model.locations import Frame
 from irquery.model.values import Raw
-from irquery.parser import prefilters, syntax
+from irquery.parser import prefilters
 from irquery.parser.encoding import Buffer
 from irquery.parser.lazy.module import as_file
 from irquery.parser.lazy.node import FileNode
@@ -40,6 +40,10 @@ def parse_locations(nodes: Iterable[Node]) -> None:
     """Parse the stacks of many nodes, which is quicker than reading each node's empty fields."""
     for node in cast("Iterable[FileNode]", nodes):
         node.parse_locations()
+
+
+def last_frame(node: Node) -> Frame | None:
+    return node.frames[-1] if node.frames else None
 
 
 def operators(module: Module) -> set[str]:
@@ -75,17 +79,6 @@ def content_of(module: Module) -> Buffer:
 def key_without_scopes(module: Module) -> Hashable:
     """Return a value that is equal for two files that differ at most in their scope lines."""
     return prefilters.without_scope_lines(content_of(module))
-
-
-def key_without_attributes(module: Module) -> Hashable:
-    """Return a value that is equal for two files that print the same calls, types, scopes and stacks of one graph."""
-    file, parts = as_file(module), []
-    for node in file.records():
-        node.parse_first_line()
-        spans = (*node.annotations.type_lines[:1], node.annotations.locations)
-        parts += [node.call_text, (node.scope or "").encode(), *map(node.annotation_part, spans)]
-    entry = re.search(syntax.ENTRY_NAME, file.document.header_text)
-    return entry and entry[1], b"\n".join(parts)
 
 
 def release(module: Module) -> None:

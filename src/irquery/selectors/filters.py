@@ -11,7 +11,7 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.model import dtypes
 from irquery.model.full_names import OP_SUFFIX
-from irquery.model.graph import Module, Node, Parameter
+from irquery.model.graph import Doubt, Module, Node, Parameter
 from irquery.model.operators import PLUMBING_OPS, UNKNOWN_OP, operator_name
 from irquery.parser import prefilters, shortcuts
 from irquery.parser.lazy.module import unparsed_so_far
@@ -110,19 +110,24 @@ class AtFilter(Filter):
     def prefilter_for(self, module: Module) -> Prefilter | None:
         if not module.has_whole_stacks:  # The nodes that do not match are needed too, to say if the count is exact.
             return None
-        if module.is_back_end:  # There the true line of a node need not be in its record.
+        if module.tracer.may_move_lines:  # The true line of a node need not be in its record.
             return None
         return shortcuts.location_prefilter(module, self.lines)
 
     def test(self, node: Node) -> bool:
-        if node.frames and not node.graph.module.is_back_end:  # The usual case, in which they are the same.
-            return any(map(self._is_in, node.stacks))
         return any(map(self._is_in, node.true_stacks))
 
     def _is_in(self, stack: Any) -> bool:
         if id(stack) not in self._verdicts:  # Equal stacks are mostly one object.
             self._verdicts[id(stack)] = (stack, any(place.starts(frame) for place in self.places for frame in stack))
         return self._verdicts[id(stack)][1]
+
+    def _may_be_here(self, node: Node) -> bool:
+        """Whether a node that does not match may have one of the places as its true line."""
+        tracer = node.graph.module.tracer
+        if not tracer.may_move_lines:
+            return False
+        return tracer.doubt(node) is Doubt.NO_FRONT_END or any(map(self._is_in, tracer.alternatives(node)))
 
     def why_not(self, node: Node) -> str:
         frame = node.user_frame or next((stack[-1] for stack in node.stacks if stack), None)
@@ -131,11 +136,12 @@ class AtFilter(Filter):
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         shortcuts.parse_locations(nodes)
         kept = super().filter(module, nodes, result)
-        if module.is_back_end:
-            note_unsure_lines(nodes, result.notes.append, "doubt")
+        matched = set(kept)
+        concerned = [node for node in nodes if node in matched or self._may_be_here(node)]
+        note_unsure_lines(concerned, result.notes.append, "doubt" if module.is_back_end else "warning")
+        result.notes += [Note("warning", text) for text in module.tracer.warnings()]
         self._verdicts.clear()
         report_raw(module, result, "annotation", self.file_names)
-        matched = set(kept)
         if not module.has_whole_stacks and any(any(node.stacks) for node in nodes if node not in matched):
             result.lacks_frames = True  # The frames that are not printed may be at this line.
         return kept

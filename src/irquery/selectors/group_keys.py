@@ -25,6 +25,7 @@ class NodeKey(NamedTuple):
 NODE_KEYS = {
     "op": NodeKey(lambda node: node.op),
     "line": NodeKey(lambda node: str(frame) if (frame := node.user_frame) else None, ("locations",)),
+    "layer": NodeKey(lambda node: node.layer, ("locations",)),
     "scope": NodeKey(lambda node: node.scope, ("scopes",)),
     "dtype": NodeKey(lambda node: node.dtype, ("types",)),
     "graph": NodeKey(lambda node: node.graph.name),

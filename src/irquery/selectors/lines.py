@@ -8,10 +8,16 @@ from typing import NamedTuple
 
 from irquery.diagnostics import Note, Notify, listing, plural
 from irquery.errors import IrqueryError
-from irquery.model.graph import Node
+from irquery.files.stage_names import TYPE_INFERENCE
+from irquery.model.graph import Doubt, Node
 from irquery.model.locations import Frame
 
 _LAST_LINE = 999_999_999
+_NO_CALL_TREE = Note(
+    "note",
+    "nodes that share a stack may have the line of another call, and are marked unsure; "
+    f"the file *_{TYPE_INFERENCE}_*.ir of the same compile, in the same folder, would settle it",
+)
 
 
 class LineRange(NamedTuple):
@@ -56,14 +62,16 @@ def parse_line_range(text: str) -> LineRange:
 def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "warning") -> None:
     """Send a note if some of these nodes may have the line of another call."""
     nodes = [node for node in values if isinstance(node, Node)]
-    unsure = [node for node in nodes if node.is_line_unsure]
+    doubts = {node: node.graph.module.tracer.doubt(node) for node in nodes}
     for module in dict.fromkeys(node.graph.module for node in nodes):
         for warning in module.tracer.warnings():
             notify(Note("warning", warning))
-    if unsure:
+    if Doubt.NO_CALL_TREE in doubts.values():
+        notify(_NO_CALL_TREE)
+    if unsure := [node for node, doubt in doubts.items() if doubt not in (None, Doubt.NO_CALL_TREE)]:
         operators = listing(list(dict.fromkeys(node.op for node in unsure)), 4)
         text = (
-            f"the line of {plural(len(unsure), 'node')} ({operators}) may be wrong: MindSpore's back end gives "
-            "several calls one stack, and this could not be checked against the front end's last graph"
+            f"the line of {plural(len(unsure), 'node')} ({operators}) may be wrong: MindSpore gives several calls "
+            "one stack, and the earlier stages of this compile are missing or do not tell them apart"
         )
         notify(Note(kind, text))

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from irquery.diagnostics import Note
 from irquery.engine.executor import FileQuery, run_on_stages
 from irquery.engine.results import FileResult
+from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage
@@ -20,6 +22,9 @@ from irquery.selectors.selector import Selector
 
 KINDS = {"op": "op", "match": "op", "at": "at", "scope": "scope", "attr": "attr", "graph": "graph"}
 """For each selector, the kind of words that its hints need."""
+_NO_LAYERS = Note(
+    "warning", f"no node has a layer: that needs a stage after inlining, and the {TYPE_INFERENCE} file of its compile"
+)
 
 
 def words_of(module: Module, kind: str) -> set[Any]:
@@ -68,6 +73,8 @@ class KeyedSelector(Selector):
         if "line" in self.keys and "at" not in self.given:
             result.lacks_frames = not module.has_whole_stacks
             note_unsure_lines(nodes, result.notes.append)
+        if "layer" in self.keys and not module.tracer.has_call_tree:
+            result.notes += [*(Note("warning", text) for text in module.tracer.warnings()), _NO_LAYERS]
         return nodes
 
     def report_raw_keys(self, module: Module, result: FileResult) -> None:

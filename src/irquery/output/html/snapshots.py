@@ -133,7 +133,7 @@ class _RowBuilder:
 
     def _origin(self, node: Node) -> Origin:
         stacks, members, is_unsure = node.true_stacks, node.members, node.is_line_unsure
-        near = None if stacks.own or not self._has_lines else node.near_frame
+        near = node.near_frame if self._has_lines else None
         key = near, members, is_unsure, id(stacks.own), *map(id, stacks.fused), 0, *map(id, stacks.forward)
         if key not in self._origins:
             self._origins[key] = Origin(

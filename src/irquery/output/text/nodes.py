@@ -54,8 +54,15 @@ def is_fused(node: Node) -> bool:
     return bool(node.members) or sum(map(bool, node.true_stacks.fused)) > 1
 
 
+UNSURE = "(unsure)"
+
+
 def place_text(node: Node) -> str:
     """Return the user's line of a node, the lines of a fused kernel's members, or `near` and a line."""
+    return f"{_places(node)} {UNSURE}" if node.is_line_unsure else _places(node)
+
+
+def _places(node: Node) -> str:
     frames = node.member_frames
     if len(frames) > 1:
         places = [str(frames[0])]
@@ -136,14 +143,18 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
     if node.full_name or node.scope:
         yield ["  ", node.full_name or node.scope or ""]
     yield ["  ", dump_place(node), (f"  in @{node.graph.name}" if node.graph.name else "", "faint")]
+    if node.layer:
+        yield [f"  layer: {node.layer}"]
     if origin:
         yield [f"  origin: {origin.id} = {origin.op} at ", dump_place(origin)]
     if printed and not node.members and (frame is None or frame[:2] != printed[:2]):
         yield [
             "  ",
             ("corrected", "warning"),
-            f": this file prints {printed}; the back end can give a node the stack of another call",
+            f": this file prints {printed}; MindSpore can give a node the stack of another call",
         ]
+    if node.is_line_unsure:
+        yield ["  ", ("unsure", "warning"), ": this line, or a caller of it, may be that of another call"]
     stacks = node.true_stacks
     titled = [("call stack", stacks.own)]
     titled += [("fused from" if is_fused(node) else "made from", stack) for stack in stacks.fused]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from irquery.model.full_names import gradient_scope_in
-from irquery.model.graph import RECOMPUTED_MARK, Module, Node, Parameter
+from irquery.model.graph import FORWARD_ID, RECOMPUTED_MARK, UNIQUE_ID, Module, Node, Parameter, primal_id
 from irquery.model.locations import Frame
 from irquery.model.traversal import look_through
 from irquery.queries.cost.flops import flops
@@ -52,6 +52,13 @@ def cost_frame(node: Node) -> Frame | None:
     return node.user_frame or next(iter(node.member_frames), None) or node.near_frame
 
 
+def cost_layer(node: Node, depth: int | None) -> str | None:
+    """Return the layer for which the cost of a node counts, with at most `depth` segments."""
+    near = None if node.layer else node.graph.module.tracer.near_node(node)
+    layer = (near or node).layer
+    return ".".join(layer.split(".")[:depth]) if layer else None
+
+
 def total(costs: list[Cost], key: Key = None) -> Cost:
     times = [each.time_ms for each in costs if each.time_ms is not None]
     return Cost(
@@ -76,20 +83,22 @@ def true_scope(node: Node) -> str | None:
     MindSpore can give the gradients of equal operators one scope, though they belong to different layers.
     A gradient's `forward_unique_id` still names its own forward node.
     """
-    if not node.has_attr("forward_unique_id"):
+    forward_id = primal_id(node, FORWARD_ID)
+    if forward_id is None:
         return node.scope
     module = node.graph.module
     if module not in _forward_scopes:
         _forward_scopes[module] = _scopes_by_id(module)
-    scopes = _forward_scopes[module].get(str(node.attrs["forward_unique_id"]), set())
+    scopes = _forward_scopes[module].get(forward_id, set())
     return gradient_scope_in(next(iter(scopes)), node.scope) if len(scopes) == 1 else node.scope
 
 
 def _scopes_by_id(module: Module) -> dict[str, set[str]]:
     scopes: dict[str, set[str]] = {}
     for node in module.nodes:
-        if node.scope and node.has_attr("unique_id") and not node.is_backward and not node.has_attr(RECOMPUTED_MARK):
-            scopes.setdefault(str(node.attrs["unique_id"]), set()).add(node.scope)
+        unique_id = primal_id(node, UNIQUE_ID)
+        if node.scope and unique_id and not node.is_backward and not node.has_attr(RECOMPUTED_MARK):
+            scopes.setdefault(unique_id, set()).add(node.scope)
     return scopes
 
 

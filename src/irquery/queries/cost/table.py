@@ -2,37 +2,47 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from irquery.diagnostics import Note, listing, plural
 from irquery.engine.executor import Executor
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection
-from irquery.model.full_names import layer_of
+from irquery.model.full_names import names_a_cell, scope_at_depth
 from irquery.model.graph import Module, Node
+from irquery.model.locations import package_of
 from irquery.model.operators import CONTROL_OPS
 from irquery.model.stage import BACK_END
 from irquery.parser.integrity import has_data
 from irquery.queries.cost.flops import lacks_formula
 from irquery.queries.cost.memory import saved_bytes
 from irquery.queries.cost.profile import NOT_FOUND, kernel_times, selected_kernels, time_not_found
-from irquery.queries.cost.rows import Cost, cost_frame, has_shared_scopes, node_cost, total, true_scope
+from irquery.queries.cost.rows import Cost, cost_frame, cost_layer, has_shared_scopes, node_cost, total, true_scope
 from irquery.queries.count import Key
 from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
 from irquery.selectors.hints import likely_selector_typos
 from irquery.selectors.node_count import KeyedSelector
 
+_NEARLY_ALL = 0.9
+
 
 class _FileCost(KeyedSelector):
     """Sums the nodes of one file for each combination of the node keys' values."""
 
-    def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str], depth: int | None) -> None:
+    def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str], depth: int | None, is_default: bool) -> None:
+        """With `is_default`, the user named no key, so layers may take the place of scopes."""
         super().__init__(selectors, keys)
         self.needs = [*self.needs, "types"]
         self.depth = depth
+        self.is_default = is_default
+
+    def _uses_layers_for_scopes(self, module: Module) -> bool:
+        return self.is_default and "scope" in self.keys and _has_only_layers(module)
 
     def run(self, module: Module, result: FileResult) -> dict[tuple[KeyValue, ...], Cost]:
         nodes = super().run(module, result)
@@ -41,6 +51,11 @@ class _FileCost(KeyedSelector):
         result.notes += _notes(module, costs)
         if "scope" in self.keys and has_shared_scopes(module.nodes):
             result.notes.append(Note("doubt", "this dump gives several layers one scope, so they share a row"))
+        if self._uses_layers_for_scopes(module):
+            result.notes.append(Note("note", "the scopes name no cells, so the rows are layers, as weights name them"))
+        if "line" in self.keys and (package := _package_behind_one_line(costs)):
+            advice = f"one line holds nearly all the FLOPs; --user-code {package} shows the lines inside that package"
+            result.notes.append(Note("note", advice))
         groups: dict[tuple[KeyValue, ...], list[Cost]] = {}
         texts = {}
         for node, each in costs.items():
@@ -58,12 +73,40 @@ class _FileCost(KeyedSelector):
         for name in self.keys:
             if name == "line":
                 values.append(str(frame) if frame else None)
+            elif name == "layer" or (name == "scope" and self._uses_layers_for_scopes(scoped.graph.module)):
+                values.append(cost_layer(node, self.depth))
             elif name == "scope":
                 scope = true_scope(scoped)
-                values.append(layer_of(scope, self.depth) if self.depth else scope)
+                values.append(scope_at_depth(scope, self.depth) if self.depth else scope)
             else:
                 values.append(node_key(name).read(node))
         return tuple(values), frame.text.strip() if frame and frame.text else None
+
+
+_only_layers: WeakKeyDictionary[Module, bool] = WeakKeyDictionary()
+
+
+def _has_only_layers(module: Module) -> bool:
+    """Whether some node has a layer, and no scope names a cell."""
+    if module not in _only_layers:
+        has_cells = any(names_a_cell(node.scope) for node in module.nodes)
+        _only_layers[module] = not has_cells and any(node.layer for node in module.nodes)
+    return _only_layers[module]
+
+
+def _package_behind_one_line(costs: Mapping[Node, Cost]) -> str | None:
+    """Return the installed package that does nearly all the FLOPs, if one line of the user's calls it."""
+    work: Counter[tuple[str, str]] = Counter()
+    for node, each in costs.items():
+        if each.flops and (frame := node.user_frame):
+            stack = next(stack for stack in node.true_stacks if frame in stack)
+            packages = [package_of(inner.path) for inner in stack[stack.index(frame) + 1 :]]
+            if models := [name for name in packages if name and name != "mindspore"]:
+                work[str(frame), models[-1]] += each.flops
+    for (_, package), flops in work.most_common(1):
+        if flops >= _NEARLY_ALL * sum(each.flops for each in costs.values()):
+            return package
+    return None
 
 
 def _notes(module: Module, costs: Mapping[Node, Cost]) -> Iterator[Note]:
@@ -95,14 +138,15 @@ def cost(
     profile: str | None = None,
 ) -> list[Cost]:
     """Return one row for each key, the most costly first. With a list of keys, the key of each row is a tuple."""
+    is_default = by is None
     if by is None:
         by = "line" if depth is None else "scope"
     names = [by] if isinstance(by, str) else list(by)
     if not names:
         raise IrqueryError("give at least one key to sum by")
-    if depth is not None and (depth < 1 or "scope" not in names):
-        raise IrqueryError("a depth is a number from 1, and needs the key scope")
-    query = _FileCost(selectors, [name for name in names if name not in FILE_KEYS], depth)
+    if depth is not None and (depth < 1 or {"scope", "layer"}.isdisjoint(names)):
+        raise IrqueryError("a depth is a number from 1, and needs the key scope or layer")
+    query = _FileCost(selectors, [name for name in names if name not in FILE_KEYS], depth, is_default)
     executor = Executor(selection)
     files = executor.values(selection.choose(), query)
     groups: dict[Key, list[Cost]] = {}

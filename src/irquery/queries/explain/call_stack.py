@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from irquery.model.graph import Graph, Node, Unresolved, show_input
+from irquery.model.graph import BRANCH_MARK, Graph, Node, Unresolved, show_input
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.operators import SWITCH_OPS
 from irquery.queries.explain.log_parser import read_log
 from irquery.queries.explain.messages import message_of, stated
-from irquery.queries.explain.names import BRANCH_MARK, is_unpacking
+from irquery.queries.explain.names import is_unpacking
 
 
 def is_jump(node: Node) -> bool:

@@ -5,13 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved, show_input
+from irquery.model.graph import BRANCH_MARK, Graph, Input, Node, Parameter, Primitive, Unresolved, show_input
 from irquery.model.operators import DEPEND_OPS, PARTIAL_OPS, operator_name
 from irquery.model.traversal import look_through
 from irquery.model.values import Object, Raw
-
-BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
-"""In a graph's name, the mark of a branch, a loop, or the code that follows one."""
 
 _MADE_UP_NAME = re.compile(r"(?:\[?(?:CNode|ValueNode|Parameter)\]?_?)?\d*|@.*")
 _LOOKUPS = ("resolve", "getattr")

@@ -10,8 +10,8 @@ from irquery.errors import IrqueryError
 from irquery.model.graph import Node, Parameter
 from irquery.model.operators import ITEM_OPS, is_collective
 from irquery.model.traversal import kernel_inputs
-from irquery.origins.dataflow import Link
 from irquery.queries.tensors.closeness import DEFAULT_RTOL, TensorPair, compare
+from irquery.queries.tensors.dataflow import Link
 from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.graph_pairing import written_weights
 from irquery.queries.tensors.run_pairing import Launch, LaunchPair

@@ -11,32 +11,12 @@ from irquery.model.graph import Graph, Input, Module, Node, Parameter, is_monad,
 from irquery.model.operators import INSERTED_OPS
 from irquery.model.traversal import kernel_inputs, written_inputs
 from irquery.model.values import Tensor
-from irquery.origins.dataflow import Dataflow, Link
 from irquery.queries.diff.equivalence import same_constant
 from irquery.queries.diff.node_matching import View, guess_pairs
+from irquery.queries.tensors.dataflow import Dataflow, Link
 
 _CONSTANT_RTOL = 2**-7
 """A constant that was only rounded to another dtype changes by less than this."""
-
-
-class Flow(Dataflow):
-    """A dataflow that also skips the Casts inside an expanded operator."""
-
-    def _step(self, value: Link) -> Input:
-        if isinstance(value, Node) and value.op in INSERTED_OPS and value.inputs:
-            return value.inputs[0]
-        return super()._step(value)
-
-    def casts(self, value: Input) -> tuple[str | None, ...]:
-        """Return the dtypes to which a value was cast, in order, since its source computed it."""
-        dtypes = []
-        seen = set()
-        while isinstance(value, Link) and value not in seen:
-            seen.add(value)
-            if isinstance(value, Node) and value.op == "Cast":
-                dtypes.append(value.dtype)
-            value = self._step(value)
-        return tuple(reversed(dtypes))
 
 
 def written_weights(node: Node | None) -> dict[int, Parameter]:
@@ -48,7 +28,7 @@ def written_weights(node: Node | None) -> dict[int, Parameter]:
 class _FlowView(View):
     """Shows each of two modules as one graph, without Casts, Loads, monads, types and lines."""
 
-    def __init__(self, flows: Sequence[Flow]) -> None:
+    def __init__(self, flows: Sequence[Dataflow]) -> None:
         super().__init__(is_structural=True)
         self._nodes: dict[Module, list[Node]] = {}
         self._inputs: dict[Node, tuple[Input, ...]] = {}
@@ -84,7 +64,7 @@ class _FlowView(View):
         return node.scope
 
 
-def _seen_input(flow: Flow, value: Input) -> Input:
+def _seen_input(flow: Dataflow, value: Input) -> Input:
     """Return the source of a value. A constant that may be rounded in one run counts as None."""
     if isinstance(value, Link):
         source = flow.source(value)
@@ -108,7 +88,7 @@ class GraphPair:
     """Two graphs. `partners` has, for each node and parameter of the first, the same one of the second."""
 
     def __init__(self, ours: Module, theirs: Module) -> None:
-        self.flows = Flow(ours), Flow(theirs)
+        self.flows = Dataflow(ours), Dataflow(theirs)
         pairs = guess_pairs(ours, theirs, _FlowView(self.flows))
         self.partners: dict[Link, Link] = {x: y for x, y in pairs.items() if isinstance(x, Link)}
         self._taken = set(self.partners.values())

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from irquery.model.graph import Module, Node
 from irquery.model.operators import INSERTED_OPS
-from irquery.origins.dataflow import Link
+from irquery.queries.tensors.dataflow import Dataflow, Link
 from irquery.queries.tensors.discovery import TensorFile
-from irquery.queries.tensors.graph_pairing import Flow, GraphPair, pair_graphs, written_weights
+from irquery.queries.tensors.graph_pairing import GraphPair, pair_graphs, written_weights
 
 
 @dataclass(eq=False)
@@ -117,7 +117,7 @@ class RunPairing:
             return when, launch.first.graph_id, launch.first.name, ()
         if graphs is None:
             return when, launch, ()
-        flow: Flow = graphs.flows[side]
+        flow: Dataflow = graphs.flows[side]
         source = flow.source(value) or value
         kind = value.op if isinstance(value, Node) and value.op in INSERTED_OPS - {"Cast"} else None
         return when, graphs.partners.get(source, source) if side == 0 else source, kind, flow.casts(value)

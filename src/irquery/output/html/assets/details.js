@@ -24,7 +24,7 @@ function originRows(graph, row) {
   const memberRow = ([op, place]) => (place === null ? html("div", { class: "frame" }, op) : frameRow(place, false, graph, `${op} `));
   return [
     isNear && [html("h3", {}, "Near"), frameRow(place, true, graph), html("div", { class: "faint" }, "This node has no line. This is the line of the node that it serves.")],
-    isUnsure && html("p", { class: "warning" }, "The line may be wrong: MindSpore's back end gives several calls one stack, and this could not be checked against the compile's validate file."),
+    isUnsure && html("p", { class: "warning" }, "The line may be wrong: MindSpore gives several calls one stack, and the earlier stages of this compile are missing or do not tell them apart."),
     members.length > 0 && [html("h3", {}, "Members"), members.map(memberRow)],
   ];
 }

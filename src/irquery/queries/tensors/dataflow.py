@@ -1,8 +1,6 @@
-"""A view of a module in which a front-end graph and its back-end form look alike."""
+"""A view of a module in which two runs of one program look alike, whatever their Casts and fused kernels."""
 
 from __future__ import annotations
-
-import re
 
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, post_order
 from irquery.model.operators import INSERTED_OPS, ITEM_OPS, TRANSPARENT_OPS, TUPLE_OPS
@@ -12,19 +10,6 @@ Link = Node | Parameter
 
 
 _PASSES_ON = INSERTED_OPS | TRANSPARENT_OPS
-
-
-def expanded_op(node: Node) -> str | None:
-    """Return the operator that the back end expanded into this node: the `SumExt` of `Expand/_SumExt`."""
-    scope = node.scope or ""
-    found = re.search(r"(?:^|/)Expand/_([^/]+)", scope) if "Expand/" in scope else None
-    return found[1] if found else None
-
-
-def is_fused_call(node: Node) -> bool:
-    """Whether a node calls the subgraph of a fused kernel."""
-    callee = node.callee
-    return isinstance(callee, Graph) and ("graph_kernel" in callee.attrs or "/GraphKernel_" in (node.full_name or ""))
 
 
 class Dataflow:
@@ -43,12 +28,9 @@ class Dataflow:
             self._inline_single_calls()
         self.inputs: dict[Node, tuple[Link, ...]] = {}
         """For each node, its inputs that are not constants."""
-        self.users: dict[Link, list[Node]] = {}
         for node in module.nodes:
             sources = (self.source(value) for value in node.inputs)
-            self.inputs[node] = inputs = tuple(each for each in sources if each is not None)
-            for value in set(inputs):
-                self.users.setdefault(value, []).append(node)
+            self.inputs[node] = tuple(each for each in sources if each is not None)
 
     def _inline_single_calls(self) -> None:
         for graph in self.module.graphs:
@@ -75,7 +57,7 @@ class Dataflow:
         """Return the value that this one passes on, or itself."""
         if isinstance(value, Parameter):
             return self._arguments.get(value, value)
-        if value.op in _PASSES_ON and value.inputs and not expanded_op(value):
+        if value.op in _PASSES_ON and value.inputs:
             return value.inputs[0]
         if not self._inlined:
             return value
@@ -94,14 +76,16 @@ class Dataflow:
             return graph.result.inputs[0]
         return call
 
-    def in_order(self) -> list[Node]:
-        """Return the nodes so that each comes after its inputs."""
-        if len(self.module.graphs) == 1:
-            return self.module.nodes
-        return [node for node in post_order(self.module.nodes, self._input_nodes) if node in self.inputs]
-
-    def _input_nodes(self, node: Node) -> list[Node]:
-        return [each for each in reversed(self.inputs.get(node, ())) if isinstance(each, Node)]
+    def casts(self, value: Input) -> tuple[str | None, ...]:
+        """Return the dtypes to which a value was cast, in order, since its source computed it."""
+        dtypes = []
+        seen = set()
+        while isinstance(value, Link) and value not in seen:
+            seen.add(value)
+            if isinstance(value, Node) and value.op == "Cast":
+                dtypes.append(value.dtype)
+            value = self._step(value)
+        return tuple(reversed(dtypes))
 
     def outputs(self) -> list[Link | None]:
         """Return what the entry graph returns, with tuples flattened."""
@@ -116,3 +100,12 @@ class Dataflow:
             else:
                 outputs.append(value)
         return outputs
+
+    def in_order(self) -> list[Node]:
+        """Return the nodes so that each comes after its inputs."""
+        if len(self.module.graphs) == 1:
+            return self.module.nodes
+        return [node for node in post_order(self.module.nodes, self._input_nodes) if node in self.inputs]
+
+    def _input_nodes(self, node: Node) -> list[Node]:
+        return [each for each in reversed(self.inputs.get(node, ())) if isinstance(each, Node)]

@@ -1,0 +1,261 @@
+"""Follow the calls of a module, to get each operator once for every call that leads to it.
+
+In the result, a graph before inlining and its later forms look alike: calls, tuples, Loads and monads are gone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from irquery.model.graph import Graph, Input, Module, Node, Parameter, Unresolved, is_monad
+from irquery.model.operators import (
+    CALL,
+    FUSED_PREFIX,
+    ITEM_OPS,
+    ORDER_OPS,
+    PARTIAL_OPS,
+    SWITCH_OPS,
+    TRANSPARENT_OPS,
+    TUPLE_OPS,
+    UNKNOWN_OP,
+)
+
+INPUT = "Parameter"
+"""The operator of an input or a weight of the whole module."""
+
+_MOST_STEPS = 500_000
+_MOST_ALTERNATIVES = 16
+_MOST_INPUTS = 4096
+
+
+class Call:
+    """One call of a graph. `node` made it, in the call `caller`. `outer` has the graph's free variables."""
+
+    __slots__ = ("caller", "graph", "is_fused", "node", "outer", "values")
+
+    def __init__(self, graph: Graph, node: Node | None, caller: Call | None, outer: Call | None) -> None:
+        self.graph = graph
+        self.node = node
+        self.caller = caller
+        self.outer = outer
+        self.is_fused = node is not None and (node.op.startswith(FUSED_PREFIX) or is_fused_call(node))
+        self.values: dict[Node | Parameter, _Value] = {}
+
+
+class Operation:
+    """A node in one call of its graph. `inputs` have no constants and no monads, and tuples are flattened.
+
+    The operator `call` joins the results of branches. `?` is a value that the file does not show, such as a gradient.
+    """
+
+    __slots__ = ("call", "inputs", "node", "number", "op", "users")
+
+    def __init__(self, op: str, node: Node | Parameter, call: Call, inputs: Sequence[Operation], number: int) -> None:
+        self.number = number
+        self.op = op
+        self.node = node
+        self.call = call
+        self.inputs = inputs
+        self.users: list[Operation] = []
+
+    @property
+    def computing_node(self) -> Node | None:
+        """The node, unless this is an input, an unknown value or the join of branches."""
+        return self.node if isinstance(self.node, Node) and self.op not in (UNKNOWN_OP, CALL) else None
+
+    def __lt__(self, other: Operation) -> bool:
+        return self.number < other.number
+
+    def __repr__(self) -> str:
+        return f"<Operation {self.op} of {self.node!r}>"
+
+
+class _Closure(NamedTuple):
+    graph: Graph
+    outer: Call | None
+    arguments: tuple[_Value, ...] = ()
+    is_differentiated: bool = False
+
+
+class _Tuple(NamedTuple):
+    items: Sequence[_Value]
+
+
+class _Choice(NamedTuple):
+    """One of several tuples or functions, as a condition decides."""
+
+    alternatives: Sequence[_Value]
+
+
+_Value: TypeAlias = Operation | _Closure | _Tuple | _Choice | None
+"""None stands for any constant."""
+
+_Evaluation: TypeAlias = Generator["_Evaluation", _Value, _Value]
+"""A function that yields the evaluations whose results it needs. Calls nest deeper than Python's recursion limit."""
+
+
+class TooManyCalls(Exception):
+    """The call tree grows much faster than the file."""
+
+
+def is_fused_call(node: Node) -> bool:
+    """Whether a node calls the subgraph of a fused kernel."""
+    callee = node.callee
+    return isinstance(callee, Graph) and ("graph_kernel" in callee.attrs or FUSED_PREFIX in (node.full_name or ""))
+
+
+class Flow:
+    """`operations` are in an order in which each comes after its inputs.
+
+    `find_body` gives the graph of a fused kernel that the module prints as a primitive, by its name.
+    """
+
+    def __init__(self, module: Module, find_body: Callable[[str], Graph | None]) -> None:
+        self.module = module
+        self.operations: list[Operation] = []
+        self.calls: list[Call] = []
+        self._find_body = find_body
+        self._running: set[Graph] = set()
+        self._steps = 0
+        self.outputs = self._flatten([self._run_from(module.entry, INPUT)]) if module.entry else []
+        # A graph can be called in a way that is not followed here. Its operators must still be candidates.
+        called = {call.graph for call in self.calls}
+        for graph in module.graphs:
+            if graph not in called:
+                known = len(self.calls)
+                self._run_from(graph, UNKNOWN_OP)
+                called.update(call.graph for call in self.calls[known:])
+
+    def _run_from(self, graph: Graph, parameter_op: str) -> _Value:
+        call = Call(graph, None, None, None)
+        arguments = [None if is_monad(each) else self._add(parameter_op, each, call) for each in graph.parameters]
+        pending, result = [self._evaluate(call, arguments)], None
+        while pending:
+            try:
+                pending.append(pending[-1].send(result))
+                result = None
+            except StopIteration as finished:
+                pending.pop()
+                result = finished.value
+        return result
+
+    def _flatten(self, values: Iterable[_Value]) -> list[Operation]:
+        inputs: list[Operation] = []
+        pending = list(values)[::-1]
+        while pending and len(inputs) < _MOST_INPUTS:
+            self._count_steps(1)
+            value = pending.pop()
+            if isinstance(value, Operation):
+                inputs.append(value)
+            elif isinstance(value, _Tuple):
+                pending += reversed(value.items)
+        return inputs
+
+    def _add(self, op: str, node: Node | Parameter, call: Call, values: Iterable[_Value] = ()) -> Operation:
+        inputs = self._flatten(values)
+        operation = Operation(op, node, call, inputs, len(self.operations))
+        for each in set(inputs):
+            each.users.append(operation)
+        self.operations.append(operation)
+        return operation
+
+    def _count_steps(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MOST_STEPS:
+            raise TooManyCalls
+
+    def _evaluate(self, call: Call, arguments: Sequence[_Value]) -> _Evaluation:
+        graph, result = call.graph, None
+        self._count_steps(len(graph.nodes))
+        self.calls.append(call)
+        self._running.add(graph)
+        call.values.update(zip(graph.parameters, arguments, strict=False))
+        for node in graph.nodes:
+            inputs = [self._value_of(each, node, call) for each in node.inputs]
+            if node.op == CALL:
+                result = yield self._apply(self._value_of(node.callee, node, call), inputs, node, call)
+            elif node.op.startswith(FUSED_PREFIX) and (body := self._find_body(str(node.attrs.get("func_graph")))):
+                result = yield self._apply(_Closure(body, None), inputs, node, call)
+            else:
+                result = self._primitive(node, call, inputs)
+            call.values[node] = result
+        self._running.discard(graph)
+        return result
+
+    def _value_of(self, value: object, user: Node, call: Call) -> _Value:
+        if isinstance(value, Node | Parameter):
+            owner = _call_of(value.graph, call)
+            if owner and value in owner.values:
+                return owner.values[value]
+            return None if is_monad(value) else self._add(UNKNOWN_OP, user, call)
+        if isinstance(value, Graph):
+            return _Closure(value, _call_of(value.parent, call) if value.parent else None)
+        if isinstance(value, Unresolved):
+            return self._choose(self._possible_values(value.candidates, call), user, call)
+        return None
+
+    def _possible_values(self, candidates: Sequence[Input], call: Call) -> list[_Value]:
+        """A captured variable is printed by its name, which several values can have."""
+        owners = {each: _call_of(each.graph, call) for each in candidates if isinstance(each, Node | Parameter)}
+        return [owner.values[each] for each, owner in owners.items() if owner and each in owner.values]
+
+    def _choose(self, values: Sequence[_Value], node: Node, call: Call) -> _Value:
+        """Return a value that is one of these."""
+        flat = [each for value in values for each in (value.alternatives if isinstance(value, _Choice) else [value])]
+        alternatives = list({id(each): each for each in flat if each is not None}.values())
+        if not values or len(alternatives) > _MOST_ALTERNATIVES:
+            return self._add(UNKNOWN_OP, node, call)
+        if len(alternatives) < 2:
+            return next(iter(alternatives), None)
+        if all(isinstance(each, Operation) for each in alternatives):
+            return self._add(CALL, node, call, alternatives)
+        return _Choice(alternatives)
+
+    def _apply(self, function: _Value, arguments: Sequence[_Value], node: Node, caller: Call) -> _Evaluation:
+        if isinstance(function, _Choice):
+            results = []
+            for each in function.alternatives:
+                results.append((yield self._apply(each, arguments, node, caller)))
+            return self._choose(results, node, caller)
+        # A loop or a recursion calls a graph that is running. Its nodes have been seen once, which is enough.
+        if not isinstance(function, _Closure) or function.graph in self._running:
+            return self._add(UNKNOWN_OP, node, caller)
+        call = Call(function.graph, node, caller, function.outer)
+        result = yield self._evaluate(call, (*function.arguments, *arguments))
+        return _Tuple((result, self._add(UNKNOWN_OP, node, caller))) if function.is_differentiated else result
+
+    def _primitive(self, node: Node, call: Call, inputs: Sequence[_Value]) -> _Value:
+        op, first = node.op, inputs[0] if inputs else None
+        if op in ORDER_OPS:
+            return None
+        if node.id is None or op in TRANSPARENT_OPS:
+            return first
+        if op in TUPLE_OPS:
+            return _Tuple(inputs)
+        if op in SWITCH_OPS:
+            return self._choose(inputs[1:], node, call)
+        if op in ITEM_OPS and len(inputs) > 1 and isinstance(node.inputs[1], int):
+            return self._item(first, node.inputs[1], node, call)
+        if isinstance(first, _Closure) and op in PARTIAL_OPS:
+            return first._replace(arguments=(*first.arguments, *inputs[1:]))
+        if isinstance(first, _Closure) and op == "J":
+            return first._replace(is_differentiated=True)
+        return self._add(op, node, call, inputs)
+
+    def _item(self, value: _Value, index: int, node: Node, call: Call) -> _Value:
+        if isinstance(value, _Choice):
+            return self._choose([self._item(each, index, node, call) for each in value.alternatives], node, call)
+        if isinstance(value, _Tuple) and -len(value.items) <= index < len(value.items):
+            return value.items[index]
+        if isinstance(value, Operation) and value.op != UNKNOWN_OP:
+            return self._add(node.op, node, call, [value])
+        return None if value is None else self._add(UNKNOWN_OP, node, call)
+
+
+def _call_of(graph: Graph, inner: Call) -> Call | None:
+    """Return the call of a graph whose variables are visible in another call."""
+    call: Call | None = inner
+    while call and call.graph is not graph:
+        call = call.outer
+    return call

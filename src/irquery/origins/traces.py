@@ -1,0 +1,189 @@
+"""Carry true stacks and layers from the call tree to a later stage, one operation at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from irquery.model.full_names import expanded_op
+from irquery.model.graph import Doubt, Node
+from irquery.model.locations import Stack, Stacks
+from irquery.model.operators import INSERTED_OPS, ITEM_OPS
+from irquery.origins.call_tree import CallPath, CallTree
+from irquery.origins.flow import Flow, Operation
+from irquery.origins.gradients import Gradients, frames_in_bprop
+from irquery.origins.layers import common_layer, layers_of
+from irquery.origins.pairing import Pairing
+from irquery.origins.replacements import find_replacements
+from irquery.origins.source import MOST_CANDIDATES, Candidates, Place, Source, is_gradient
+
+
+class Trace(NamedTuple):
+    """What is known about an operation or a node. An unsure one may have one of the `alternatives` instead."""
+
+    stacks: Stacks
+    layer: str | None = None
+    doubt: Doubt | None = None
+    alternatives: tuple[Stack, ...] = ()
+    is_from_call_tree: bool = False
+
+
+def users_lines(stacks: Iterable[Stack]) -> tuple[Place, ...]:
+    return tuple(frame[:2] for stack in stacks for frame in stack if not frame.is_library)
+
+
+def _distinct(traces: Iterable[Trace]) -> list[Stacks]:
+    """Return the first of the stacks that have the same lines of the user's."""
+    firsts: dict[Hashable, Stacks] = {}
+    for each in traces:
+        firsts.setdefault(users_lines(each.stacks), each.stacks)
+    return list(firsts.values())
+
+
+def all_of(traces: Sequence[Trace]) -> Trace:
+    """Return the trace of something that does the work of all of these. As in a dump, it lists them as fused."""
+    if len(traces) == 1:
+        return traces[0]
+    stacks, *others = distinct = _distinct(traces)
+    if others:
+        fused = tuple(stack for each in distinct for stack in (each.own, *each.fused) if stack)
+        stacks = Stacks((), fused, tuple(stack for each in distinct for stack in each.forward))
+    doubt = next((each.doubt for each in traces if each.doubt), None)
+    alternatives = tuple(stack for each in traces for stack in each.alternatives)
+    is_from_call_tree = all(each.is_from_call_tree for each in traces)
+    return Trace(stacks, common_layer(each.layer for each in traces), doubt, alternatives, is_from_call_tree)
+
+
+def one_of(traces: Sequence[Trace]) -> Trace:
+    """Return the trace of something that is one of these. It is sure if they agree, as the steps of a loop do."""
+    whole = all_of(traces)
+    distinct = _distinct(traces)
+    if len(distinct) == 1:
+        return whole
+    return whole._replace(stacks=distinct[0], doubt=Doubt.NOT_PAIRED, alternatives=(*whole.stacks, *whole.alternatives))
+
+
+class Traces:
+    """The traces of one stage's operations. Without an earlier stage, they are what the file prints."""
+
+    call_tree: CallTree | None = None
+    """That of the stage before inlining, if the chain of earlier stages starts there."""
+
+    def __init__(self, flow: Flow, as_printed: Callable[[Node], Trace]) -> None:
+        self.flow = flow
+        self._as_printed = as_printed
+        self._known: dict[Operation, Trace | None] = {}
+
+    @cached_property
+    def source(self) -> Source:
+        """This stage, prepared once for all the later ones."""
+        return Source(self.flow, None)
+
+    def of(self, operation: Operation) -> Trace | None:
+        """Return None if the operation has no line."""
+        if operation not in self._known:
+            node, trace = operation.computing_node, self._trace(operation)
+            if trace is None and node and any(node.stacks):
+                trace = self._as_printed(node)
+            self._known[operation] = trace
+        return self._known[operation]
+
+    def _trace(self, operation: Operation) -> Trace | None:
+        return None
+
+
+class EarlyTraces(Traces):
+    """The stage before inlining has the call tree."""
+
+    call_tree: CallTree
+
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow, lambda node: Trace(node.printed_stacks))
+        self.call_tree = CallTree(flow)
+        self.layers = layers_of(flow.calls)
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.flow, self.call_tree)
+
+    def of(self, operation: Operation) -> Trace | None:
+        if operation not in self._known:
+            self._known[operation] = self._along(self.call_tree.path_to(operation), self.layers[operation.call])
+        return self._known[operation]
+
+    def in_bprop(self, forward: Operation, frames: Stack) -> Trace | None:
+        """Return the trace of a node of a custom `bprop`, which is called where its cell was."""
+        call = self.call_tree.custom_bprop_calls[forward]
+        path = self.call_tree.paths[call]
+        return self._along(path._replace(frames=path.frames + frames), self.layers[call])
+
+    @staticmethod
+    def _along(path: CallPath, layer: str | None) -> Trace | None:
+        if path.lacks_line:
+            return None
+        doubt = None if path.last_gap is None else Doubt.NOT_PAIRED
+        return Trace(Stacks(path.frames), layer, doubt, is_from_call_tree=True)
+
+
+class PairedTraces(Traces):
+    """A later stage gets its traces from an earlier one."""
+
+    def __init__(self, flow: Flow, earlier: Traces, as_printed: Callable[[Node], Trace]) -> None:
+        super().__init__(flow, as_printed)
+        self._earlier = earlier
+        self.call_tree = earlier.call_tree
+        self._joined: dict[Hashable, Trace | None] = {}
+        self._gradients: dict[Operation, None] = {}
+        """The operations that the earlier stage does not have yet."""
+        if not earlier.source.has_gradients:
+            self._gradients = {each: None for each in flow.operations if is_gradient(each) or self._bprop_frames(each)}
+        self.pairing = Pairing(flow, earlier.source, self._gradients)
+        self.replacements = find_replacements(self.pairing)
+
+    def _bprop_frames(self, operation: Operation) -> Stack:
+        node = operation.computing_node
+        if node and isinstance(self._earlier, EarlyTraces) and self._earlier.call_tree.custom_bprop_calls:
+            return frames_in_bprop(node)
+        return ()
+
+    @cached_property
+    def _linked(self) -> Gradients:
+        return Gradients(self.pairing, self._gradients)
+
+    def _trace(self, operation: Operation) -> Trace | None:
+        if members := self.replacements.get(operation):
+            joined = (self._join(each, is_merged=False) for each in members)
+            traces = [each for each in joined if each and not each.alternatives]
+            return all_of(traces) if traces else None
+        if operation not in self._gradients:
+            if operation.op in ITEM_OPS and operation not in self.pairing.candidates:
+                return self.of(operation.inputs[0])
+            return self._join(self.pairing.candidates.get(operation, frozenset()), operation in self.pairing.merged)
+        forward = self._linked.forward.get(operation, frozenset())
+        if (frames := self._bprop_frames(operation)) and isinstance(self._earlier, EarlyTraces):
+            traces = list(filter(None, (self._earlier.in_bprop(each, frames) for each in sorted(forward))))
+            return one_of(traces) if traces else None
+        trace = self._join(forward, operation in self._linked.merged)
+        return trace and trace._replace(stacks=Stacks(forward=tuple(filter(None, trace.stacks))))
+
+    def _join(self, candidates: Candidates, is_merged: bool) -> Trace | None:
+        key = candidates, is_merged
+        if key not in self._joined:
+            traces = list(filter(None, map(self._earlier.of, sorted(candidates))))
+            trace = None
+            if traces:
+                trace = all_of(traces) if is_merged else one_of(traces)
+                if len(traces) < len(candidates) and not is_merged:
+                    trace = trace._replace(doubt=Doubt.NOT_PAIRED, alternatives=(*trace.stacks, *trace.alternatives))
+            self._joined[key] = trace
+        return self._joined[key]
+
+    def certain_sources(self, operation: Operation) -> list[Node]:
+        """Return the earlier nodes whose work an operation certainly does."""
+        groups = self.replacements.get(operation) or [self.pairing.candidates.get(operation, frozenset())]
+        is_conversion = operation.op in INSERTED_OPS and not operation.call.is_fused and self.pairing.is_part(operation)
+        if is_conversion and operation.computing_node and not expanded_op(operation.computing_node.scope):
+            return []  # The back end inserted it, and gave it the stack of the node that it serves.
+        nodes = ({each.computing_node for each in group} for group in groups if len(group) <= MOST_CANDIDATES)
+        return [node for each in nodes if len(each) == 1 for node in each if node]
