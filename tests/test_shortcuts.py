@@ -16,6 +16,7 @@ from irquery.files.modules import ModuleReader
 from irquery.parser import cache, record, scanner, shortcuts, syntax
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.node import FileNode
+from irquery.parser.transformers.header import HEADER
 from irquery.parser.transformers.types import TYPES
 from irquery.parser.transformers.values import VALUES, Ref
 from irquery.queries.diff import stage_history
@@ -100,12 +101,17 @@ def test_parts_parsed_as_templates_and_pieces_equal_parts_parsed_whole(file):
 
         return repr([spell(each) if isinstance(each, Ref) else each for each in call.operands])
 
+    def head(parsed):
+        callee = parsed.callee
+        return (callee.kind, callee.name) if isinstance(callee, Ref) else repr(callee), parsed.hint
+
     module = module_of(file)
     for node in module.nodes:
         text, groups = node.call_text, node.first_line_part(node.groups_span)
         lines = [node.annotation_part(span) for span in node.annotations.type_lines]
         if (whole := VALUES.find("call", text.decode())) is not UNREADABLE:
             assert operands(*cache.parse_call(text)) == operands(whole, cache.node_ids(whole))
+            assert head(cache.parse_call(text)[0].head) == head(node.head) == head(whole.head)
         if lines and module.syntax == "ir":
             assert cache.signatures[lines[0]] == TYPES.find("signature", lines[0].decode())
         if groups and (whole := VALUES.find("groups", groups.decode())) is not UNREADABLE:
@@ -120,8 +126,27 @@ def test_records_parsed_without_their_digits_equal_records_parsed_as_printed(fil
         return [(n.id, n.name, n.call_text, n.annotations, n.scope, n.stacks) for n in module_of(file).nodes]
 
     quick = fields()
-    monkeypatch.setattr(record, "_without_digits", bytes)
+    monkeypatch.setattr(record, "without_digits", bytes)
     assert fields() == quick
+
+
+@every_file
+def test_headings_parsed_without_their_digits_equal_headings_parsed_as_printed(file, monkeypatch):
+    def fields():
+        graphs = module_of(file).graphs
+        return [(g.name, g.heading.parent, g.attrs, [each.id for each in g.parameters]) for g in graphs]
+
+    quick = fields()
+    monkeypatch.setattr(cache, "parse_header_line", lambda text: HEADER.find("line", text.decode()))
+    assert fields() == quick
+
+
+@every_file
+def test_the_quick_wiring_and_last_frame_equal_the_parsed_ones(file):
+    quick, plain = module_of(file).nodes, module_of(file).nodes
+    shortcuts.parse_wiring(quick)
+    assert [repr((n.op, n.callee, n.inputs)) for n in quick] == [repr((n.op, n.callee, n.inputs)) for n in plain]
+    assert [shortcuts.last_frame(n) for n in quick] == [n.frames[-1] if n.frames else None for n in plain]
 
 
 def test_files_of_one_size_are_not_taken_for_identical(tmp_path):

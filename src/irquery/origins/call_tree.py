@@ -7,7 +7,7 @@ one caller only. But each node's last frame is its own. The true stack is the ch
 from __future__ import annotations
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from irquery.model.graph import BRANCH_MARK, Graph, Node
@@ -16,7 +16,10 @@ from irquery.model.operators import DICT_OPS, TUPLE_OPS
 from irquery.origins.flow import Call, Flow, Operation
 from irquery.parser import shortcuts
 
-_DEFINITION = re.compile(r"\s*(def |@)|.*\blambda\b")
+
+@lru_cache(maxsize=4096)
+def _is_definition(source_line: str) -> bool:
+    return re.match(r"\s*(def |@)|.*\blambda\b", source_line) is not None
 
 
 class CallPath(NamedTuple):
@@ -34,7 +37,7 @@ class CallPath(NamedTuple):
 def definition(graph: Graph) -> Frame | None:
     """Return the frame of a graph's `def`. A graph that the compiler made up prints the frame of some caller."""
     frame = graph.frame
-    return frame if frame and _DEFINITION.match(frame.text or "") else None
+    return frame if frame and _is_definition(frame.text or "") else None
 
 
 def own_frame(node: Node) -> Frame | None:

@@ -80,8 +80,7 @@ class Gradients:
         if bprop and source.call_tree:
             found = source.call_tree.custom_bprop_calls
         elif nodes:
-            ops = {each.op for each in nodes if isinstance(each, Node)}
-            found = [each for name in ops for each in source.by_op.get(name, ()) if each.node in nodes]
+            found = [each for other in nodes for each in source.by_node[other]]
         else:  # The forward node is gone, since only its gradient was needed.
             found = source.calls_at(op or "", places)
         return self._classes.setdefault(key, frozenset(found))

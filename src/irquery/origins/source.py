@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence, Set
 from functools import cache, cached_property
 
@@ -53,8 +54,11 @@ class Source:
         self.call_tree = call_tree
         self.has_gradients = call_tree is None and any(map(is_gradient, flow.operations))
         self.by_op: dict[str, list[Operation]] = {}
+        self.by_node: dict[Node | Parameter, list[Operation]] = defaultdict(list)
         for operation in flow.operations:
             self.by_op.setdefault(operation.op, []).append(operation)
+            if isinstance(operation.node, Node) and operation.op == operation.node.op:
+                self.by_node[operation.node].append(operation)
         self._readers: dict[Operation, list[Operation]] = {}
         self._read: dict[Operation, Candidates] = {}
         self._alike: dict[Hashable, Candidates] = {}

@@ -14,6 +14,7 @@ from irquery.model.operators import CONTROL_OPS, FUSED_PREFIX, ITEM_OPS, LOAD_OP
 from irquery.origins.flow import Flow, Operation, TooManyCalls, is_fused_call
 from irquery.origins.near import find_near_node
 from irquery.origins.traces import EarlyTraces, PairedTraces, Trace, Traces, all_of, one_of, users_lines
+from irquery.parser import shortcuts
 
 _MOST_NEIGHBOURS = 16
 _STATEMENT_OPS = (PLUMBING_OPS - ITEM_OPS) | CONTROL_OPS | {"PyExecute"}
@@ -47,7 +48,7 @@ class LineTracer(Tracer):
     def warnings(self) -> list[str]:
         return self._warnings
 
-    @property
+    @cached_property
     def may_move_lines(self) -> bool:
         return self.module.is_back_end or (self._files is not None and self._files.has_source(self.module.file))
 
@@ -61,12 +62,15 @@ class LineTracer(Tracer):
     def traces(self) -> Traces | None:
         """None if the calls are too many to follow."""
         files, module = self._files, self.module
+        is_early = files is not None and files.is_early_stage(module.file)
+        if is_early:
+            shortcuts.parse_wiring(module.nodes)
         try:
             flow = Flow(module, lambda name: files.find_body(module, name) if files else None)
         except TooManyCalls:
             self._warnings.append(f"{module.file} has too many calls to follow, so lines are as printed")
             return None
-        if files and files.is_early_stage(module.file):
+        if is_early:
             return EarlyTraces(flow)
         if self._earlier and self._earlier.traces:
             return PairedTraces(flow, self._earlier.traces, self._as_printed)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, TypeVar
 
+import stringzilla
+
 from irquery.model.types import Type
 from irquery.model.values import Value
 from irquery.parser import prefilters, syntax
@@ -15,7 +17,7 @@ from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.transformers.header import HEADER
 from irquery.parser.transformers.record import RECORD
 from irquery.parser.transformers.types import TYPES, Signature
-from irquery.parser.transformers.values import VALUES, Call, Groups, Ref, head_of_word
+from irquery.parser.transformers.values import VALUES, Call, Groups, Ref, head_of_word, named_ref, with_graph_name
 
 
 def is_mutable(value: object) -> bool:
@@ -67,7 +69,9 @@ _NEXT_GROUP = re.compile(syntax.NEXT_GROUP)
 # Names that are replaced by a placeholder, so that more texts are equal. The grammar still parses the result.
 _REF_KEY = re.compile(rb"ref_key=[\w.:]+(?=[,>])")
 _PLAIN_PARAMETER = re.compile(rb"%para(\d{1,9})_([\w.]+)(?= ?: <)")
-_PLAIN_OPERAND = re.compile(rb"(%para(\d{1,9})_([\w.]+))(?=[,)])")
+_NAME = rb"[\w.\x80-\xff]+"
+_NAMED_OPERAND = re.compile(rb"(?<=[( ])(?:%%para\d{1,9}_@?%s|@%s|\$\(@%s:@?%s\))(?=, |\)\Z)" % ((_NAME,) * 4))
+_GRAPH_IN_HEAD = re.compile(rb"(call @(?=%s(?:\(|\Z))|%%\d+\[@@(?=%s\](?:\(|\Z)))(%s)" % ((_NAME,) * 3))
 _QUOTED_ID = re.compile(rb'(?<=: ")(\w*\d)(?="[,}])')
 NO_GROUPS: Groups = MappingProxyType({})
 
@@ -96,6 +100,9 @@ def _parse_head(text: bytes) -> Any:
     # A count of one operator meets only plain words, and loading Lark would be a fifth of its time.
     if prefilters.is_plain_word(text):
         return head_of_word(text.decode())
+    if (found := _GRAPH_IN_HEAD.match(text)) and found[2] != b"g":
+        head = heads[found[1] + b"g" + text[found.end() :]]
+        return head if head is UNREADABLE else with_graph_name(head, decode(found[2]))
     return VALUES.find("head", decode(text))
 
 
@@ -106,7 +113,21 @@ extra_lines = _parsed(TYPES, "extra_line")
 dat_types = _parsed(TYPES, "dat_types")
 _parameter = _parsed(TYPES, "parameter")
 annotation_lines = _parsed(RECORD, "annotation")
-header_lines = _parsed(HEADER, "line")
+_header_lines = _parsed(HEADER, "line")
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def without_digits(text: bytes) -> bytes:
+    """Texts that differ only in digits have their parts in the same places."""
+    return stringzilla.translate(text, _DIGITS_TO_ZERO)  # type: ignore[no-any-return]
+
+
+def parse_header_line(text: bytes) -> Any:
+    """Return the `Line` of a text outside the blocks, or `UNREADABLE`."""
+    template = without_digits(text)
+    if b" : 0x" in text:  # An address has letters among its digits.
+        template = template.rstrip(b"0abcdef").ljust(len(text), b"0")
+    return _header_lines[template]
 
 
 def _parse_groups(text: bytes) -> Any:
@@ -124,23 +145,26 @@ def node_ids(call: Call) -> list[str]:
     return [ref.text for ref in (call.head.callee, *call.operands) if type(ref) is Ref and ref.kind == "node"]
 
 
-def _with_parameters(text: bytes) -> Any:
-    """Parse a call. Those that differ only in the plain names of parameters, as an optimiser's do, are parsed once."""
-    found = _PLAIN_OPERAND.findall(text)
-    call = calls[_PLAIN_OPERAND.sub(b"%para1_w", text)]
-    if not found:
-        return call
+def _with_names(text: bytes) -> Any:
+    """Parse a call. Those that differ only in the plain names of parameters and graphs are parsed once."""
+    names = _NAMED_OPERAND.findall(text)
+    template = _NAMED_OPERAND.sub(b"%para1_w", text)
+    if callee := _GRAPH_IN_HEAD.match(template):
+        template = callee[1] + b"g" + template[callee.end() :]
+    elif not names:
+        return calls[text]
+    call = calls[template]
     operands = [] if call is UNREADABLE else list(call.operands)
     slots = [index for index, each in enumerate(operands) if type(each) is Ref and each.text == "%para1_w"]
-    if len(slots) != len(found):
+    if call is UNREADABLE or len(slots) != len(names):
         return calls[text]
-    for index, (whole, number, name) in zip(slots, found, strict=True):
-        operands[index] = Ref("parameter", whole.decode(), int(number), name.decode())
-    return Call(call.head, tuple(operands))
+    for index, name in zip(slots, names, strict=True):
+        operands[index] = named_ref(decode(name))
+    return Call(with_graph_name(call.head, decode(callee[2])) if callee else call.head, tuple(operands))
 
 
 def _template(text: bytes) -> Any:
-    call = _with_parameters(text)
+    call = _with_names(text)
     return call if call is not UNREADABLE and len(node_ids(call)) == text.count(b"%0") else None
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+import stringzilla
+
 from irquery.errors import IrqueryError, NotAGraphError
 from irquery.model.values import Raw
 from irquery.parser import syntax, truncation
@@ -49,8 +51,8 @@ class Document:
         table, index = self._line_table, offset // _LINE_TABLE_STEP
         for step in range(len(table), index + 1):
             end = step * _LINE_TABLE_STEP
-            table[step] = table[step - 1] + self.data[end - _LINE_TABLE_STEP : end].count(b"\n")
-        return table[index] + self.data[index * _LINE_TABLE_STEP : offset].count(b"\n")
+            table[step] = table[step - 1] + _count_lines(self.data[end - _LINE_TABLE_STEP : end])
+        return table[index] + _count_lines(self.data[index * _LINE_TABLE_STEP : offset])
 
     def contains(self, marker: bytes) -> bool:
         """Whether one of the patterns of `syntax` is anywhere in the file."""
@@ -65,6 +67,10 @@ class Document:
 
     def release(self) -> None:
         self.data = self.scan.data = b""
+
+
+def _count_lines(text: bytes) -> int:
+    return int(stringzilla.count(text, b"\n"))
 
 
 def _is_pasted(scan: Scan) -> bool:

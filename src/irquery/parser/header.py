@@ -10,10 +10,14 @@ from irquery.model.graph import Parameter
 from irquery.model.locations import Frame
 from irquery.parser import cache, syntax
 from irquery.parser.document import Document
+from irquery.parser.encoding import decode
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.scanner import Span
 from irquery.parser.transformers.record import FrameLine
 from irquery.parser.transformers.values import parameter_ref
+
+_LINE = re.compile(syntax.HEADER_LINE, re.MULTILINE)
+_HEADER_PARAMETER = re.compile(syntax.HEADER_PARAMETER)
 
 
 class Header:
@@ -39,7 +43,7 @@ class Header:
 
     def _lines(self, spans: Iterable[Span]) -> Iterator[tuple[int, bytes]]:
         for start, end in spans:
-            for found in re.compile(syntax.HEADER_LINE, re.MULTILINE).finditer(self._document.data, start, end):
+            for found in _LINE.finditer(self._document.data, start, end):
                 yield found.start(), found[0].rstrip()
 
     def _read(self, offset: int, text: bytes) -> bool:
@@ -47,13 +51,13 @@ class Header:
             signature = cache.signatures[text.partition(b", ")[2] or b"()"]
             self._types = () if signature is UNREADABLE else signature.inputs
             return signature is not UNREADABLE
-        if re.match(syntax.HEADER_PARAMETER, text):
+        if _HEADER_PARAMETER.match(text):
             return self._header_parameter(offset, cache.parse_parameter(text))
         if text.startswith(b"#") and type(location := cache.annotation_lines[text]) is FrameLine:
             self.frame = location.frame
             return True
-        line = cache.header_lines[text]
-        return line is not UNREADABLE and self._take(offset, text, line.kind, line.fields)
+        line = cache.parse_header_line(text)
+        return line is not UNREADABLE and self._take(offset, text, line.kind, line.fields_of(decode(text)))
 
     def _take(self, offset: int, text: bytes, kind: str, fields: tuple[Any, ...]) -> bool:
         if kind == "entry":
@@ -75,8 +79,9 @@ class Header:
             self.name, self.parent, formals = fields
             self.label = self.name
             types = self._types if len(self._types) == len(formals) else [None] * len(formals)
+            line = self._document.line_at(offset) if formals else 0
             for ref, type_ in zip(map(parameter_ref, formals), types, strict=True):
-                self.parameters.append(Parameter(ref.number, ref.name, self._document.line_at(offset), type_))
+                self.parameters.append(Parameter(ref.number, ref.name, line, type_))
         elif kind == "dat_title":
             self.name = fields[0]
         elif kind == "dat_heading":

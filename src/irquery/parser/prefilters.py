@@ -105,6 +105,16 @@ def may_have_attributes_in_call(call: bytes) -> bool:
     return b"[" in call
 
 
+def may_have_other_stacks(annotations: bytes) -> bool:
+    """Whether the text under a node may list the stacks of fused or forward nodes."""
+    return bool(stringzilla.contains(annotations, b" candidate:"))
+
+
+def may_have_strings(annotations: bytes) -> bool:
+    """Whether the types under a node may say that an operand is a string."""
+    return bool(stringzilla.contains(annotations, b"<String"))
+
+
 def is_surely_whole(dialect: str, first_line: bytes) -> bool:
     """Whether the first line of a node ends where such a line should."""
     if dialect == "dat":

@@ -10,10 +10,8 @@ import re
 from functools import partial
 from typing import Any, NamedTuple
 
-import stringzilla
-
 from irquery.parser import syntax
-from irquery.parser.cache import Memo
+from irquery.parser.cache import Memo, without_digits
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.scanner import annotation_spans
 from irquery.parser.transformers.record import (
@@ -27,7 +25,6 @@ from irquery.parser.transformers.record import (
     TypeLine,
 )
 
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _MOST_FALSE_GROUPS = 20
 
 
@@ -46,15 +43,11 @@ class Annotations(NamedTuple):
 
 def find_node_line(dialect: str, text: bytes) -> tuple[NodeLine, slice]:
     """Return where the parts of a node's first line lie, and where its attribute groups do."""
-    return _NODE_LINES[dialect][_without_digits(text)]
+    return _NODE_LINES[dialect][without_digits(text)]
 
 
 def find_annotations(dialect: str, text: bytes) -> Annotations:
-    return _ANNOTATIONS[dialect][_without_digits(text)]
-
-
-def _without_digits(text: bytes) -> bytes:
-    return stringzilla.translate(text, _DIGITS_TO_ZERO)  # type: ignore[no-any-return]
+    return _ANNOTATIONS[dialect][without_digits(text)]
 
 
 def _parse(start: str, text: bytes) -> Any:

@@ -40,10 +40,10 @@ class _Candidates:
             table.setdefault(value.type, []).append(position)
         return table
 
-    def only(self, text: str, type_: Type | None) -> Input:
+    def only(self, text: str, user: FileNode, index: int | None) -> Input:
         """Return the one candidate, or the one of the right type, or else an `Unresolved`."""
         fitting = []
-        if len(self.values) > 1 and type_ is not None:
+        if len(self.values) > 1 and (type_ := _used_type(user, index)) is not None:
             typed, untyped = (self._positions_by_type.get(key, [])[:_MOST_CANDIDATES] for key in (type_, None))
             fitting = [self.values[position] for position in sorted(typed + untyped)]
         return _only(text, fitting or self.values)
@@ -82,7 +82,7 @@ class Resolver:
         if ref.kind == "parameter":
             return self._parameter(user, ref, index)
         if ref.kind == "captured":
-            return self._captured(user, ref, index is None).only(ref.text, _used_type(user, index))
+            return self._captured(user, ref, index is None).only(ref.text, user, index)
         if ref.kind == "graph":
             return _only(self._graph_text(user, ref), self.context.graphs_by_label.get(ref.name, ()))
         return Unresolved("?")
@@ -98,11 +98,9 @@ class Resolver:
             self._candidates[key] = _Candidates(found)
         return self._candidates[key]
 
-    def _choose(self, key: tuple[object, ...], found: Sequence[Parameter], ref: Ref, type_: Type | None) -> Input:
-        """Choose among the parameters that were found under `key`."""
-        if len(found) == 1:
-            return found[0]
-        return self._candidates.setdefault(key, _Candidates(found)).only(ref.text, type_)
+    def _among(self, key: tuple[object, ...], found: Sequence[Parameter]) -> _Candidates:
+        """Return the parameters that were found under `key`."""
+        return self._candidates.setdefault(key, _Candidates(found))
 
     def _graph_text(self, user: FileNode, ref: Ref) -> str:
         """Name a graph that a .dat file refers to by number, from the comment on the line."""
@@ -134,11 +132,11 @@ class Resolver:
         for graph in graphs:
             for key in keys:
                 if found := graph.parameter_keys.get(key):
-                    return self._choose((graph, key), found, ref, _used_type(user, index))
+                    return found[0] if len(found) == 1 else self._among((graph, key), found).only(ref.text, user, index)
         entry = self.module.entry
         if isinstance(entry, FileGraph) and (found := entry.parameter_keys.get(ref.number or None)):
             return _only(ref.text, found)
-        return self._choose((None, keys[0]), self._all_parameters.get(keys[0], ()), ref, _used_type(user, index))
+        return self._among((None, keys[0]), self._all_parameters.get(keys[0], ())).only(ref.text, user, index)
 
     @cached_property
     def _all_parameters(self) -> dict[Any, list[Parameter]]:

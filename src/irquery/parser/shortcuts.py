@@ -43,7 +43,14 @@ def parse_locations(nodes: Iterable[Node]) -> None:
 
 
 def last_frame(node: Node) -> Frame | None:
-    return node.frames[-1] if node.frames else None
+    """Return the innermost frame of a node's own stack, without parsing the others."""
+    return cast(FileNode, node).last_frame()
+
+
+def parse_wiring(nodes: Iterable[Node]) -> None:
+    """Parse the calls of many nodes, and as few of their types as possible."""
+    for node in cast("Iterable[FileNode]", nodes):
+        node.parse_wiring()
 
 
 def operators(module: Module) -> set[str]:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from irquery.errors import IrqueryError
 from irquery.model import traversal
 from irquery.model.graph import Graph, Input, Node, Parameter, Primitive
+from irquery.model.locations import Frame
 from irquery.model.operators import CALL, UNKNOWN_OP
 from irquery.model.types import DeviceType, Type
 from irquery.model.values import Raw, Tensor, show
@@ -22,7 +23,7 @@ from irquery.parser.lazy.attributes import Lazy, loads
 from irquery.parser.record import Annotations, find_annotations, find_node_line
 from irquery.parser.recovery import agrees, repair, without_dict_closers, without_odd_names
 from irquery.parser.stacks import Stacks, read_stacks
-from irquery.parser.transformers.record import NodeLine
+from irquery.parser.transformers.record import FrameLine, NodeLine
 from irquery.parser.transformers.values import Call, Head, Ref
 
 
@@ -98,6 +99,23 @@ class FileNode(Node, Lazy):
             self._load_stacks()
         except IrqueryError as error:
             raise self._placed(error) from None
+
+    def parse_wiring(self) -> None:
+        """Parse the call. The types are long, so they are left out unless free text can hide its operands."""
+        self.parse_first_line()
+        self._load_op()
+        call, ids = cache.parse_call(self.call_text)
+        record = self.graph.context.document.data[self.head_end : self.end]
+        if call is not UNREADABLE and str not in map(type, call.operands) and not prefilters.may_have_strings(record):
+            self.call = call, ids
+
+    def last_frame(self) -> Frame | None:
+        """Return `frames[-1]`. Since 2.3, which prints end lines, that is the record's last line."""
+        text = self.graph.context.document.data[self.head_end : self.end].rstrip()
+        line = cache.annotation_lines[text[text.rfind(b"\n") + 1 :].lstrip()]
+        if type(line) is FrameLine and line.frame.end_line and not prefilters.may_have_other_stacks(text):
+            return line.frame
+        return self.frames[-1] if self.frames else None
 
     def first_line_part(self, span: slice) -> bytes:
         return self.graph.context.document.data[self.start + span.start : self.start + span.stop]

@@ -2,48 +2,57 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from irquery.parser.lark_backend import Grammar
 
 
 class Line(NamedTuple):
-    """A parsed line: the name of its rule, and that rule's fields."""
+    """A parsed line: the name of its rule, and where the rule's parts lie. A part that is missing is empty."""
 
     kind: str
-    fields: tuple[Any, ...] = ()
+    spans: tuple[slice, ...]
+
+    def fields_of(self, text: str) -> tuple[Any, ...]:
+        """Return the rule's fields in a text that has its parts in these places."""
+        return _FIELDS[self.kind]([text[span] for span in self.spans])
+
+
+def _dat_parameter(parts: list[str]) -> tuple[Any, ...]:
+    start, type_text, name = parts
+    return int(start.rpartition("para")[2]), type_text[3:] if type_text.startswith(" : ") else None, name[6:]
+
+
+_FIELDS: dict[str, Callable[[list[str]], tuple[Any, ...]]] = {
+    "remark": lambda parts: (),
+    "entry": tuple,
+    "section": lambda parts: ("attr" in parts[0].lower() or "flag" in parts[0],),
+    "setting": lambda parts: (parts[0].rstrip(" :"), parts[1]),
+    "heading": lambda parts: (parts[0], parts[1][:-1] or None, parts[2:]),
+    "dat_title": tuple,
+    "dat_heading": lambda parts: (parts[0], parts[1][1:-1] or None),
+    "dat_parameter": _dat_parameter,
+}
+
+
+def _places(kind: str) -> Callable[[object, list[Any]], Line]:
+    def build(self: object, tokens: list[Any]) -> Line:
+        spans = (slice(token.start_pos, token.start_pos + len(token)) if token else slice(0) for token in tokens)
+        return Line(kind, tuple(spans))
+
+    return build
 
 
 class _Rules:
-    def remark(self, parts: list[str]) -> Line:
-        return Line("remark")
-
-    def entry(self, parts: list[str]) -> Line:
-        return Line("entry", (str(parts[0]),))
-
-    def section(self, parts: list[str]) -> Line:
-        return Line("section", ("attr" in parts[0].lower() or "flag" in parts[0],))
-
-    def setting(self, parts: list[str]) -> Line:
-        return Line("setting", (parts[0].rstrip(" :"), str(parts[1] or "")))
-
-    def heading(self, parts: list[Any]) -> Line:
-        name, parent, formals = parts
-        return Line("heading", (str(name), parent and parent[:-1], formals))
-
-    def formals(self, parts: list[str]) -> tuple[str, ...]:
-        return tuple(map(str, parts))
-
-    def dat_title(self, parts: list[str]) -> Line:
-        return Line("dat_title", (str(parts[0]),))
-
-    def dat_heading(self, parts: list[str]) -> Line:
-        return Line("dat_heading", (str(parts[0]), parts[1] and parts[1][1:-1]))
-
-    def dat_parameter(self, parts: list[str]) -> Line:
-        start, type_text, name = parts
-        text = type_text[3:] if type_text and type_text.startswith(" : ") else None
-        return Line("dat_parameter", (int(start.rpartition("para")[2]), text, (name or "")[6:]))
+    remark = _places("remark")
+    entry = _places("entry")
+    section = _places("section")
+    setting = _places("setting")
+    heading = _places("heading")
+    dat_title = _places("dat_title")
+    dat_heading = _places("dat_heading")
+    dat_parameter = _places("dat_parameter")
 
 
 HEADER = Grammar("header", ["line"], _Rules)

@@ -168,15 +168,10 @@ class _Rules:
         return parameter_ref("".join(parts))
 
     def captured(self, parts: list[str]) -> Ref:
-        text = str(parts[0])
-        owner, _, name = text[2:-1].removeprefix("@").partition(":")
-        if numbered := re.match(r"para(\d+)_", name):
-            return Ref("parameter", text, int(numbered[1]), name[numbered.end() :], owner)
-        return Ref("captured", text, name=name, owner=owner)
+        return _captured_ref(str(parts[0]))
 
     def graph(self, parts: list[str]) -> Ref:
-        name = "".join(parts).removeprefix("call ").removeprefix("@").removeprefix("FuncGraph::")
-        return Ref("graph", f"@{name}", name=str(name))
+        return _graph_ref("".join(parts).removeprefix("call ").removeprefix("@").removeprefix("FuncGraph::"))
 
     def groups(self, parts: list[tuple[str, Mapping[str, Value]]]) -> Groups:
         return MappingProxyType(dict(parts))
@@ -264,6 +259,31 @@ def parameter_ref(text: str) -> Ref:
     """Split `%para3_x`, `%para3`, `%para_x` or `%arg` into number and name."""
     number, _, name = text.removeprefix("%para").partition("_")
     return Ref("parameter", text, int(number) if number.isdecimal() else None, name)
+
+
+def _captured_ref(text: str) -> Ref:
+    owner, _, name = text[2:-1].removeprefix("@").partition(":")
+    if numbered := re.match(r"para(\d+)_", name):
+        return Ref("parameter", text, int(numbered[1]), name[numbered.end() :], owner)
+    return Ref("captured", text, name=name, owner=owner)
+
+
+def _graph_ref(name: str) -> Ref:
+    return Ref("graph", f"@{name}", name=name)
+
+
+def named_ref(text: str) -> Ref:
+    """Return what the rule `operand` makes of `%para3_x`, `$(@graph:x)` or `@graph`."""
+    if text.startswith("%"):
+        return parameter_ref(text)
+    return _captured_ref(text) if text.startswith("$") else _graph_ref(text[1:])
+
+
+def with_graph_name(head: Head, name: str) -> Head:
+    """Return a head such as `call @graph` or `%1[@@graph]`, with another name for the graph."""
+    if not head.hint:
+        return head._replace(callee=_graph_ref(name))
+    return head._replace(hint=f"[@@{name}]")
 
 
 def head_of_word(word: str) -> Head:
