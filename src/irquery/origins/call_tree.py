@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from irquery.model.graph import BRANCH_MARK, Graph, Node
 from irquery.model.locations import Frame, Stack
-from irquery.model.operators import DICT_OPS, TUPLE_OPS
 from irquery.origins.flow import Call, Flow, Operation
+from irquery.origins.keyword_calls import frames_of_keyword_calls
 from irquery.parser import shortcuts
 
 
@@ -47,14 +47,6 @@ def own_frame(node: Node) -> Frame | None:
     return frame if function and frame and frame != function and function.encloses(frame) else None
 
 
-def _frame_of_call(node: Node) -> Frame | None:
-    """A call with keywords has no frame. The nodes that pack its arguments have it."""
-    if frame := own_frame(node):
-        return frame
-    packers = [each for each in node.inputs if isinstance(each, Node) and each.op in TUPLE_OPS | DICT_OPS]
-    return next(filter(None, map(own_frame, packers)), None)
-
-
 def jump_start(call: Call) -> Call | None:
     """If a call stays in its function, return the call that it comes from.
 
@@ -86,6 +78,7 @@ def _names_a_parameter(frame: Frame, graph: Graph) -> bool:
 class CallTree:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
+        self._keyword_calls: dict[Graph, dict[Node, Frame]] = {}
         self.paths: dict[Call, CallPath] = {}
         """The frames that lead to each call."""
         for call in flow.calls:
@@ -94,7 +87,15 @@ class CallTree:
             elif start := jump_start(call):
                 self.paths[call] = self.paths[start]
             else:
-                self.paths[call] = _extended(self.paths[call.caller], call.caller.graph, _frame_of_call(call.node))
+                self.paths[call] = _extended(self.paths[call.caller], call.caller.graph, self._frame_of(call.node))
+
+    def _frame_of(self, node: Node) -> Frame | None:
+        frame, graph = own_frame(node), node.graph
+        if frame or definition(graph) is None:
+            return frame
+        if graph not in self._keyword_calls:
+            self._keyword_calls[graph] = frames_of_keyword_calls({each: own_frame(each) for each in graph.nodes})
+        return self._keyword_calls[graph].get(node)
 
     def path_to(self, operation: Operation) -> CallPath:
         """Mixed precision casts the parameters of a cell. Such a Cast belongs to the one line that reads it."""
@@ -109,7 +110,7 @@ class CallTree:
         return path
 
     def _own_path(self, operation: Operation) -> CallPath:
-        frame = own_frame(operation.node) if isinstance(operation.node, Node) else None
+        frame = self._frame_of(operation.node) if isinstance(operation.node, Node) else None
         return _extended(self.paths[operation.call], operation.call.graph, frame)
 
     def has_one_caller(self, stack: Stack) -> bool:

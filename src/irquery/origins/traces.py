@@ -120,8 +120,8 @@ class EarlyTraces(Traces):
 
     @staticmethod
     def _along(path: CallPath, layer: str | None) -> Trace | None:
-        if path.lacks_line:
-            return None
+        if path.lacks_line:  # What a later stage prints for it is then the line of another call.
+            return Trace(Stacks(), layer, is_from_call_tree=True)
         doubt = None if path.last_gap is None else Doubt.NOT_PAIRED
         return Trace(Stacks(path.frames), layer, doubt, is_from_call_tree=True)
 
