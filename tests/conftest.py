@@ -12,6 +12,15 @@ def _in_fixtures(monkeypatch):
     monkeypatch.chdir(FIXTURES)
 
 
+@pytest.fixture(scope="session")
+def packed(tmp_path_factory):
+    """A folder with the real dumps that are stored as archives, because they are big."""
+    folder = tmp_path_factory.mktemp("packed")
+    for archive in FIXTURES.glob("*.tar.xz"):
+        shutil.unpack_archive(archive, folder)
+    return folder
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     """CI has every program that a test needs, so there a skip is a failure."""

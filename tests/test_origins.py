@@ -154,3 +154,20 @@ def test_a_model_from_an_installed_package(own_code, option, expected):
 def test_a_question_without_lines_reads_no_front_end(monkeypatch):
     monkeypatch.setattr(TracingReader, "read_source", lambda *arguments: pytest.fail("validate was read"))
     assert len(irquery.load(LENET, stage="graph_build").find(op="MaxPool")) == 2
+
+
+def test_one_line_that_holds_a_whole_model_suggests_its_package():
+    stack = frames(("/a/train.py", 4), ("/venv/site-packages/mindcv/resnet.py", 30), (LIBRARY, 7))
+    matrix = "<Tensor[Float32], (3, 3)>"
+    text = ir(f"%0(v) = MatMul(%para1_x, %para2_y)\n: ({T}, {matrix}) -> ({T}){stack}", "Return(%0)")
+    assert "--user-code mindcv" in run("cost -", stdin=text).err
+    assert "--user-code" not in run("cost --user-code mindcv -", stdin=text).err
+
+
+def test_the_back_ends_return_has_the_line_of_the_front_ends(tmp_path):
+    files = {
+        "21_validate_0001.ir": ir(node(0, "Neg(%para1_x)", 1), "Return(%0)" + frames(("/a/net.py", 2))),
+        "graph_build_0_0002.ir": ir(node(0, "Neg(%para1_x)", 1), "Return(%0)", name="kernel_graph0"),
+    }
+    (result,) = irquery.load(write(tmp_path, files), stage="graph_build").find(op="Return")
+    assert (result.user_frame.line, result.origin.op) == (2, "Return")

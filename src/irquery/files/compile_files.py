@@ -66,8 +66,9 @@ class CompileFiles:
         table = {}
         validate = None
         for stage in self.stages:
-            if stage.lane == FRONT_END and stage.name in (VALIDATE, TASK_EMIT):
-                # Later graphs, such as PyNative's backward graph, are not made from `validate`.
+            if stage.name in (JIT_FORWARD, *BACKWARD_STAGES):
+                validate = None  # PyNative's graphs for the gradient are not made from `validate`.
+            elif stage.lane == FRONT_END and stage.name in (VALIDATE, TASK_EMIT):
                 validate = stage if stage.name == VALIDATE else None
             elif validate and stage.lane.startswith(BACK_END):
                 table[stage.file] = validate

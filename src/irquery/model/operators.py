@@ -30,7 +30,8 @@ PLUMBING_OPS = (TUPLE_OPS | ITEM_OPS | TRANSPARENT_OPS | ORDER_OPS | {"Return"})
 
 PARTIAL_OPS = frozenset({"Partial", "partial"})
 SWITCH_OPS = frozenset({"Switch", "switch"})
-CONTROL_OPS = PARTIAL_OPS | SWITCH_OPS | {CALL, "SwitchLayer", "switch_layer"}
+SWITCH_LAYER_OPS = frozenset({"SwitchLayer", "switch_layer"})
+CONTROL_OPS = PARTIAL_OPS | SWITCH_OPS | SWITCH_LAYER_OPS | {CALL}
 """They choose, bind or call a graph."""
 
 FUSED_PREFIX = "GraphKernel_"
@@ -41,6 +42,9 @@ INSERTED_OPS = frozenset({
     "TupleToTensor", "TensorToTuple", "ScalarToTensor", "TensorToScalar",
 })  # fmt: skip
 """The back end puts these between other nodes, to convert a value."""
+
+WRITE_BACK = "Assign"
+"""The back end expands an in-place operator into an ordinary one and this, which it gives no location."""
 
 NO_DATA_OPS = CONTROL_OPS | ORDER_OPS | {"Shape", "Rank", "Size", "DType", "Print", "J"}
 """Their results do not hold or come from the elements of their inputs."""

@@ -27,6 +27,8 @@ class CallPath(NamedTuple):
 
     frames: Stack = ()
     last_gap: int | None = None
+    is_reached: bool = True
+    """False in a graph whose calls could not be followed."""
 
     @property
     def lacks_line(self) -> bool:
@@ -64,9 +66,9 @@ def _extended(path: CallPath, graph: Graph, frame: Frame | None) -> CallPath:
     """Add a place in a graph's function. As in printed stacks, the frame of its `def` comes first."""
     function = definition(graph)
     if function and frame:
-        return CallPath((*path.frames, function, frame), path.last_gap)
+        return path._replace(frames=(*path.frames, function, frame))
     if function and not function.is_library:
-        return CallPath(path.frames, len(path.frames))
+        return path._replace(last_gap=len(path.frames))
     return path
 
 
@@ -83,7 +85,7 @@ class CallTree:
         """The frames that lead to each call."""
         for call in flow.calls:
             if call.caller is None or call.node is None:
-                self.paths[call] = CallPath(last_gap=None if call.graph is flow.module.entry else 0)
+                self.paths[call] = CallPath() if call.graph is flow.module.entry else CallPath((), 0, is_reached=False)
             elif start := jump_start(call):
                 self.paths[call] = self.paths[start]
             else:

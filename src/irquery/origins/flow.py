@@ -15,6 +15,7 @@ from irquery.model.operators import (
     ITEM_OPS,
     ORDER_OPS,
     PARTIAL_OPS,
+    SWITCH_LAYER_OPS,
     SWITCH_OPS,
     TRANSPARENT_OPS,
     TUPLE_OPS,
@@ -127,6 +128,10 @@ class Flow:
                 self._run_from(graph, UNKNOWN_OP)
                 called.update(call.graph for call in self.calls[known:])
 
+    def results_of(self, call: Call) -> list[Operation]:
+        """Return what one call returns."""
+        return self._flatten([call.values.get(call.graph.result)]) if call.graph.result else []
+
     def _run_from(self, graph: Graph, parameter_op: str) -> _Value:
         call = Call(graph, None, None, None)
         arguments = [None if is_monad(each) else self._add(parameter_op, each, call) for each in graph.parameters]
@@ -235,6 +240,8 @@ class Flow:
             return _Tuple(inputs)
         if op in SWITCH_OPS:
             return self._choose(inputs[1:], node, call)
+        if op in SWITCH_LAYER_OPS and inputs and isinstance(inputs[-1], _Tuple):
+            return self._choose(inputs[-1].items, node, call)
         if op in ITEM_OPS and len(inputs) > 1 and isinstance(node.inputs[1], int):
             return self._item(first, node.inputs[1], node, call)
         if isinstance(first, _Closure) and op in PARTIAL_OPS:

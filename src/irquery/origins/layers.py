@@ -51,15 +51,15 @@ def layers_of(calls: Sequence[Call]) -> dict[Call, str | None]:
 
 
 def _owners_of_weights(graph: Graph) -> set[_Path]:
-    """Return `("fc1",)` for `fc1.weight`, and so on for each weight that a graph reads."""
+    """Return `("fc1",)` for `fc1.weight`, and so on. A weight with no path, such as the global `seed`, has no owner."""
     values = (value for node in graph.nodes for value in node.inputs)
     weights = (each for each in values if isinstance(each, Parameter) and each.graph is graph.module.entry)
-    return {tuple(each.name.split(".")[:-1]) for each in weights if each.is_weight}
+    return {tuple(each.name.split(".")[:-1]) for each in weights if each.is_weight and "." in each.name}
 
 
 def _path_of_cell(graph: Graph, owners: set[_Path], children: set[_Path]) -> _Path:
     path = _common_start([*owners, *children])
-    if not children or path in owners:
+    if not children:
         return path
     function = definition(graph)
     is_library = function is not None and function.is_library

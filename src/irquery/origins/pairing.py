@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from irquery.model.full_names import expanded_op
 from irquery.model.graph import RECOMPUTED_MARK, Node
-from irquery.model.operators import FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, UNKNOWN_OP
+from irquery.model.operators import FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, UNKNOWN_OP, WRITE_BACK, is_assignment
 from irquery.model.values import Tensor
 from irquery.origins.flow import INPUT, Flow, Operation
 from irquery.origins.source import MOST_CANDIDATES, Candidates, Source, innermost_places, meet
@@ -115,8 +115,9 @@ class Pairing:
             return False
         if expanded_op(node.scope) not in (None, expanded_op(theirs.scope)):
             return False
-        if operation.op in ITEM_OPS:
-            return not self.is_part(operation.inputs[0]) and _has_same_constants(node, theirs)
+        if operation.op in ITEM_OPS and operation.inputs and other.inputs:
+            is_same_producer = operation.inputs[0].op in (INPUT, other.inputs[0].op)
+            return is_same_producer and _has_same_constants(node, theirs)
         return operation.op not in INSERTED_OPS or node.dtype == theirs.dtype
 
     def _may_be_part(self, operation: Operation, other: Operation) -> bool:
@@ -127,6 +128,8 @@ class Pairing:
             return other.op == op
         if _label(other) in self._labels:  # The operator is still here, so it was not rewritten.
             return False
+        if operation.op == WRITE_BACK and is_assignment(other.op):
+            return True
         return operation.call.is_fused or not innermost_places(node).isdisjoint(self.source.own_places(other))
 
     def _looks_inserted(self, operation: Operation) -> bool:
@@ -194,7 +197,8 @@ class Pairing:
         demands: dict[Operation, list[_Demand]] = {}
         ours, theirs = self.flow.outputs, self.source.flow.outputs
         if len(ours) == len(theirs) and not self._may_be_cut:
-            demands = {each: [_Demand({other}, {other})] for each, other in zip(ours, theirs, strict=True)}
+            for each, other in zip(ours, theirs, strict=True):
+                demands.setdefault(each, []).append(_Demand({other}, {other}))
         for operation in reversed(self.flow.operations):
             own = demands.pop(operation, [])
             self._meet(operation, own)

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from irquery.model.full_names import expanded_op
 from irquery.model.graph import FORWARD_ID, UNIQUE_ID, Node, Parameter, primal_id
-from irquery.model.operators import CALL, DICT_OPS
+from irquery.model.operators import DICT_OPS
 from irquery.origins.call_tree import CallTree, own_frame
 from irquery.origins.flow import Flow, Operation
 
@@ -43,7 +43,7 @@ def meet(options: Sequence[Candidates]) -> tuple[Candidates, bool]:
 
 def _may_vanish(operation: Operation) -> bool:
     """Whether a pass can remove an operation, so that its users read its input."""
-    return operation.op == CALL or operation.op in DICT_OPS or len(set(operation.inputs)) == 1
+    return operation.op in DICT_OPS or len(set(operation.inputs)) == 1
 
 
 class Source:

@@ -162,6 +162,8 @@ class LineTracer(Tracer):
                 return self._keep_printed(node, trace)
         if not any(node.stacks) and (original := self._recomputed_original(node)):
             return self._trace(original)
+        if not any(node.stacks) and self._earlier and (result := self._earlier_return(node)):
+            return self._earlier._trace(result)
         return self._as_printed(node)
 
     def _from_operations(self, node: Node, paired: PairedTraces) -> Trace | None:
@@ -177,7 +179,7 @@ class LineTracer(Tracer):
         if not lines:
             return None
         neighbours = [*node.inputs[:_MOST_NEIGHBOURS], *node.users[:_MOST_NEIGHBOURS]]
-        if node.op in ITEM_OPS and isinstance(node.inputs[0], Node):
+        if node.op in ITEM_OPS and node.inputs and isinstance(node.inputs[0], Node):
             neighbours += node.inputs[0].inputs[:_MOST_NEIGHBOURS]
         operations = [each for each in neighbours if isinstance(each, Node) and each in self._operations]
         traces = [self._trace(each) for each in operations if set(users_lines(each.stacks)) == lines]
@@ -211,7 +213,13 @@ class LineTracer(Tracer):
         earlier = self._front_end_nodes(node)
         if len(earlier) == 1 and not node.op.startswith(FUSED_PREFIX):
             return earlier[0].origin or earlier[0]
-        return self._recomputed_original(node)
+        return self._recomputed_original(node) or self._earlier_return(node)
+
+    def _earlier_return(self, node: Node) -> Node | None:
+        """The back end makes a new return, with no location."""
+        is_return = self.module.is_back_end and self.module.entry is not None and node is self.module.entry.result
+        paired = self._paired if is_return else None
+        return paired.earlier_return() if paired and not paired.pairing.source.call_tree else None
 
     def _front_end_nodes(self, node: Node) -> list[Node]:
         """Return the nodes of the front end's last graph whose work a back-end node certainly does."""

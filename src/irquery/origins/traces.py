@@ -121,7 +121,7 @@ class EarlyTraces(Traces):
     @staticmethod
     def _along(path: CallPath, layer: str | None) -> Trace | None:
         if path.lacks_line:  # What a later stage prints for it is then the line of another call.
-            return Trace(Stacks(), layer, is_from_call_tree=True)
+            return Trace(Stacks(), layer, is_from_call_tree=True) if path.is_reached else None
         doubt = None if path.last_gap is None else Doubt.NOT_PAIRED
         return Trace(Stacks(path.frames), layer, doubt, is_from_call_tree=True)
 
@@ -157,7 +157,7 @@ class PairedTraces(Traces):
             traces = [each for each in joined if each and not each.alternatives]
             return all_of(traces) if traces else None
         if operation not in self._gradients:
-            if operation.op in ITEM_OPS and operation not in self.pairing.candidates:
+            if operation.op in ITEM_OPS and operation.inputs and operation not in self.pairing.candidates:
                 return self.of(operation.inputs[0])
             return self._join(self.pairing.candidates.get(operation, frozenset()), operation in self.pairing.merged)
         forward = self._linked.forward.get(operation, frozenset())
@@ -178,6 +178,14 @@ class PairedTraces(Traces):
                     trace = trace._replace(doubt=Doubt.NOT_PAIRED, alternatives=(*trace.stacks, *trace.alternatives))
             self._joined[key] = trace
         return self._joined[key]
+
+    def earlier_return(self) -> Node | None:
+        """Return the earlier stage's node that returns what this stage's entry graph does."""
+        for output in self.flow.outputs:
+            known = self.pairing.values(output) or frozenset()
+            if len(known) == 1 and min(known) in self._earlier.flow.results_of(min(known).call):
+                return min(known).call.graph.result
+        return None
 
     def certain_sources(self, operation: Operation) -> list[Node]:
         """Return the earlier nodes whose work an operation certainly does."""

@@ -1,0 +1,217 @@
+"""True lines and layers on real dumps. Expected lines are those of the programs, which lie beside their dumps."""
+
+import csv
+import io
+import re
+import shutil
+
+import pytest
+from check_lines import grade
+
+import irquery
+from irquery.files.modules import ModuleReader
+
+from support import count, run
+
+pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
+
+# The compiler adds gradients up, and converts or copies values. These gradients print no forward node.
+MAY_BE_NEAR = r"(GraphKernel_)?Add.*|Cast|Reshape|Squeeze|TensorMove|BNTraining\w+Grad"
+KNOWN = [
+    "ascend_O0", "ascend_O1", "ascend_O1_amp", "ascend_lazy", "cpu_bprop", "cpu_inplace", "cpu_keywords", "cpu_pynative_flow",
+]  # fmt: skip
+
+
+def lines_of(node):
+    return sorted(frame.line for frame in node.member_frames or filter(None, [node.user_frame]))
+
+
+def callers_of(node):
+    """Return the program's lines in a node's stack, without those of `def` and of decorators."""
+    frames = [frame for stack in node.true_stacks for frame in stack if not frame.is_library]
+    return [frame.line for frame in frames if not re.match(r"\s*(def |@)", frame.text)]
+
+
+@pytest.mark.parametrize("program", KNOWN)
+def test_programs_whose_lines_are_known(packed, program):
+    verdicts = grade(packed / "known" / program)
+    assert verdicts["wrong"] == verdicts["missing"] == []
+    assert [kernel for kernel in verdicts["near"] if not re.fullmatch(MAY_BE_NEAR, kernel.op)] == []
+    # At O1, one ReduceSum of `x.var(...)` is split off. It may be a part of a gradient sum, which has no line.
+    assert {kernel.op for kernel in verdicts["unsure"]} <= {"GraphKernel_ReduceSum_split"}
+    assert len(verdicts["unsure"]) <= 2
+
+
+def test_the_grading_sees_the_lines_that_mindspore_prints_wrongly(packed, tmp_path):
+    folder = shutil.copytree(packed / "known/ascend_O0", tmp_path / "copy", ignore=shutil.ignore_patterns("01_*"))
+    verdicts = grade(folder)
+    assert len(verdicts["wrong"]) + len(verdicts["unsure"]) > len(verdicts["right"]) / 4
+
+
+@pytest.mark.parametrize(
+    ("case", "name", "expected"),
+    [
+        ("second_call", "GeLU-op1", [11]),
+        ("miscorrected", "Default/Mul-op1", [9]),
+        ("llama_O0", "recompute_Default/FlashAttentionScore-op0", [32]),
+        ("llama_O0", "Default/Cast-op12", [65]),
+    ],
+)
+def test_a_kernel_by_its_name(packed, case, name, expected):
+    (kernel,) = irquery.load(packed / case / "dump").locate(name)
+    assert (lines_of(kernel), kernel.is_line_unsure) == (expected, False)
+
+
+def test_the_first_nan_is_on_the_second_call(packed):
+    assert "prog.py:11  b = ops.log(q)" in run("tensors --first-nan", packed / "nan_wrong_line").out
+
+
+def test_a_loop_over_cells_has_the_line_of_the_call(packed):
+    rows = irquery.load(packed / "for_line/dump").cost()
+    assert [row.key.rpartition(":")[2] for row in rows if row.flops] == ["10"]
+
+
+def test_a_cell_that_is_not_inlined(packed):
+    nodes = irquery.load(packed / "lazy_inline/dump").find(op="Tanh")
+    assert sorted(map(lines_of, nodes)) == [[10], [12], [18], [21]]
+
+
+def test_equal_calls_that_were_merged_have_both_lines(packed):
+    (merged,) = irquery.load(packed / "calls/dump").find(op="Erf")
+    assert (lines_of(merged), merged.is_line_unsure) == ([13, 14], False)
+
+
+def test_methods_that_are_called_with_a_keyword(packed):
+    dump = irquery.load(packed / "calls/dump")
+    assert lines_of(dump.find(op="ArgMaxWithValue")[0]) == [15]
+    # No frame quotes line 10. MindSpore prints line 9 for its sum, which is that of the other call.
+    assert [(lines_of(node), node.printed_frame.line) for node in dump.find(op="SumExt")] == [([9], 9), ([], 9)]
+    # Line 12 spells one mean, and reads two.
+    assert list(map(lines_of, dump.find(op="ReduceMean"))) == [[], []]
+
+
+def test_a_recursive_function(packed):
+    dump = irquery.load(packed / "calls/dump")
+    assert [callers_of(node)[-1] for node in dump.find(op=["Sin", "Cos"])] == [5, 6]
+
+
+def test_the_jumps_of_a_loop_are_no_calls(packed):
+    nodes = irquery.load(packed / "layers/dump").find(op="BiasAdd", at="prog.py:23")
+    assert list(map(callers_of, nodes)) == [[47, 33, 23], [47, 33, 23]]
+
+
+def test_a_fused_kernel_without_its_body_has_the_lines_that_the_wiring_proves(packed):
+    dump = irquery.load(packed / "llama_O1_level1/dump", stage="graph_build")
+    assert list(map(lines_of, dump.find(op="GraphKernel_SiLU_Mul_fusion"))) == [[35, 36]] * 3
+    assert [kernel.op for kernel in dump.find(op="GraphKernel_*") if kernel.near_frame] == ["GraphKernel_AddN"] * 6
+
+
+def test_a_cast_that_the_back_end_inserted_has_no_origin(packed):
+    casts = irquery.load(packed / "llama_O0/dump", stage="graph_build").find(op="Cast", at="llama.py:65")
+    assert len(casts) >= 12
+    assert {cast.origin for cast in casts} == {None}
+
+
+def test_the_nodes_of_one_statement_share_its_stack_rightly(packed):
+    nodes = irquery.load(packed / "llama_O1_level1/dump", stage="graph_build").find(op="Depend", at="llama.py:65")
+    assert len(nodes) > 10
+    assert not any(node.is_line_unsure for node in nodes)
+
+
+def test_a_printed_stack_that_is_right_stays_as_it_is(packed):
+    (node,) = irquery.load(packed / "calls/dump").find(op="Tanh")
+    assert node.true_stacks == node.printed_stacks
+
+
+# ---- Layers
+
+
+def test_layers_are_named_by_their_weights(packed):
+    nodes = irquery.load(packed / "layers/dump").find(
+        backward=False, op=["MatMul", "Sin", "Tanh", "Cos", "ReLU", "Erf", "Exp"]
+    )
+    assert [(node.op, node.layer) for node in nodes] == [
+        ("MatMul", "gated.fc"), ("Sin", "gated"), ("MatMul", "wrapper.inner"), ("Tanh", "wrapper"),
+        ("MatMul", "tower.floors.0"), ("MatMul", "tower.floors.1"), ("Cos", "tower"),
+        ("MatMul", "stem.0"), ("ReLU", "stem"), ("MatMul", "stem.2"), ("MatMul", "normed.fc"), ("Erf", "normed"),
+        ("Exp", None),
+    ]  # fmt: skip
+
+
+def test_a_gradient_is_in_the_layer_of_its_forward_node(packed):
+    counts = irquery.load(packed / "layers/dump").count_by("layer", op="BiasAddGrad")
+    assert counts == dict.fromkeys(
+        ["gated.fc", "wrapper.inner", "tower.floors.0", "tower.floors.1", "stem.0", "stem.2", "normed.fc"], 1
+    )
+
+
+def test_the_seed_of_a_dropout_does_not_hide_its_layer(packed):
+    counts = irquery.load(packed / "llama_O0/dump").count_by("layer", op="FlashAttentionScore")
+    assert counts == {"layers.0": 1, "layers.1": 2}  # The second layer is recomputed.
+
+
+def test_a_depth_cuts_layers_where_scopes_name_no_cells(packed):
+    result = run("cost --depth 1 --op MatMul --forward --json", packed / "layers/dump")
+    one_dense = 2 * 2 * 4 * 4
+    flops = {row["key"]: row["flops"] / one_dense for row in result.records}
+    assert flops == {"gated": 1, "wrapper": 1, "tower": 2, "stem": 2, "normed": 1}
+    assert "the rows are layers" in result.err
+
+
+def test_layers_need_the_call_tree(packed, tmp_path):
+    file = shutil.copy(next(packed.glob("layers/dump/*validate*")), tmp_path)
+    assert "no node has a layer" in run("count --op MatMul --by layer", file).err
+
+
+# ---- Without the call tree
+
+
+@pytest.fixture
+def saved_validate(packed, tmp_path):
+    return shutil.copy(next(packed.glob("nan_wrong_line/dump/*validate*")), tmp_path)
+
+
+def test_a_saved_validate_marks_shared_stacks_and_names_the_missing_file(saved_validate):
+    result = run("count --op Log --at prog.py:10 --expect 2", saved_validate)
+    assert result.status == 0
+    assert re.findall(r"(?m)^(?:note|warning)", result.err) == ["note"]
+    assert "type_inference" in result.err
+    nodes = irquery.load(saved_validate).find(op=["Log", "BiasAdd"])
+    assert sorted((node.op, node.is_line_unsure) for node in nodes) == [
+        ("BiasAdd", False),
+        ("Log", True),
+        ("Log", True),
+    ]
+
+
+def test_doubt_reaches_every_export(saved_validate):
+    assert [row["is_line_unsure"] for row in run("export --format jsonl --op Log", saved_validate).records] == [
+        True
+    ] * 2
+    rows = csv.DictReader(io.StringIO(run("export --format csv --op Log", saved_validate).out))
+    assert [row["is_line_unsure"].lower() for row in rows] == ["true"] * 2
+    dot = run("export --format dot --op Log", saved_validate)
+    assert re.search(r"= Log.*prog.py:10.*\(unsure\)", dot.out)
+    assert "type_inference" in dot.err
+
+
+def test_doubt_reaches_the_page(saved_validate, view):
+    page = view(saved_validate)
+    page.click(".row:has-text('= Log')")
+    assert "may be wrong" in page.text_content("#details")
+
+
+def test_a_question_without_lines_reads_no_call_tree(packed, monkeypatch):
+    read, paths = ModuleReader.read, []
+    monkeypatch.setattr(ModuleReader, "read", lambda self, path: paths.append(path) or read(self, path))
+    for question in ("--op Log", "--op Log --by dtype", "--match Log(_)", "--op Log --stage graph_build"):
+        assert run(f"count {question}", packed / "nan_wrong_line/dump").status == 0
+    assert paths and not any("type_inference" in path for path in paths)
+    assert count("--op Log --at prog.py:11", packed / "nan_wrong_line/dump") == 1
+    assert any("type_inference" in path for path in paths)
+
+
+def test_graphs_for_the_gradient_are_not_taken_for_those_of_validate(packed):
+    dump = irquery.load(packed / "known/cpu_pynative_flow/dump", stage="graph_build")
+    assert not list(packed.glob("known/cpu_pynative_flow/dump/*task_emit*"))
+    assert not any("validate" in node.origin.file for node in dump.find(backward=True) if node.origin)
