@@ -149,9 +149,9 @@ def folder_rows(bench, folder, op, line):
 
     bench.race("`trace --op`", f"{IRQUERY} trace --json --op {op} {t}", "grep", grep, 3, adds_up)
     if line and bench.only in "`count --at --stage all`":
-        # The back end prints wrong lines, so awk can only check the front end's part of the answer.
+        # Stages after inlining print wrong lines, so awk can only check one before it.
         steps = [json.loads(each) for each in run(f"{IRQUERY} trace --json --at {line} {t}").output.splitlines()]
-        front = [step for step in steps if step["lane"] == "front end"]
+        front = [step for step in steps if step["stage"] == "type_inference"]
         if sum(step["count"] or 0 for step in front) != count_records_at(line, [step["file"] for step in front]):
             sys.exit("`trace --at`: wrong answer")
         total = str(sum(step["count"] or 0 for step in steps))
@@ -183,6 +183,10 @@ def file_rows(bench, corpus, msprobe, scratch):
     kernel = f"{IRQUERY} locate Softmax-op3 {shlex.quote(str(folder))}"
     check_final = f"{IRQUERY} check {shlex.quote(str(next(folder.glob('graph_build_*.ir'))))}"
     bench.race("`locate` of a kernel", kernel, "`check` of its file", check_final, 3, lambda a, _: "origin: " in a)
+    layers = shlex.quote(str(corpus / "big/transformer_train_96"))
+    line = f"{IRQUERY} locate transformer_train.py:40 {layers}"
+    bench.race("`locate` of a line, 96 layers", line, "`check` of the folder", f"{IRQUERY} check {layers}", 1)
+    bench.size("peak memory of `locate` of a line, 96 layers", lambda: run(line).peak_bytes, 1000 * MB)
     for question in ("count --op BatchMatMul", "locate transformer_train.py:40"):
         if bench.only in (work := f"`{question}`, 314 MB file"):
             free, capped = (run(f"{cap}{IRQUERY} {question} {huge}") for cap in ("", "ulimit -d 292968; "))
