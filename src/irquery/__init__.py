@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from irquery.model.types import DeviceType, Type
     from irquery.model.values import DType, Object, Raw, Tensor, TypedFloat, TypedInt, Value
     from irquery.queries.check import Check
+    from irquery.queries.collectives.check import CollectiveFault, RankCall
     from irquery.queries.compiles import Compile
+    from irquery.queries.cost.peak import Held, PeakMemory
     from irquery.queries.cost.rows import Cost
     from irquery.queries.count import Step
     from irquery.queries.diff.changes import Change
@@ -46,6 +48,7 @@ __all__ = [
     "Argument",
     "Change",
     "Check",
+    "CollectiveFault",
     "Compile",
     "Cost",
     "DType",
@@ -57,6 +60,7 @@ __all__ = [
     "Failure",
     "Frame",
     "Graph",
+    "Held",
     "IncompleteError",
     "Input",
     "IrqueryError",
@@ -69,7 +73,9 @@ __all__ = [
     "Object",
     "Parameter",
     "PatternError",
+    "PeakMemory",
     "Primitive",
+    "RankCall",
     "Raw",
     "Selectors",
     "Stacks",
@@ -107,6 +113,8 @@ _NAMES_BY_MODULE = {
     "model.types": "DeviceType Type",
     "model.values": "DType Object Raw Tensor TypedFloat TypedInt Value",
     "queries.check": "Check",
+    "queries.collectives.check": "CollectiveFault RankCall",
+    "queries.cost.peak": "Held PeakMemory",
     "queries.cost.rows": "Cost",
     "queries.compiles": "Compile",
     "queries.diff.changes": "Change",

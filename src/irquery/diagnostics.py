@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from irquery.errors import IrqueryWarning
 
+_MOST_RANGES = 16
+
 
 class Note(NamedTuple):
     """A message about an answer. Its `kind` is one of:
@@ -57,3 +59,19 @@ def listing(items: Sequence[object], most: int = 6) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def rank_ranges(ranks: Sequence[int]) -> str:
+    """Return `0-3,6`, or the start and the end of a long list."""
+    runs: list[list[int]] = []
+    for rank in ranks:
+        if runs and rank == runs[-1][-1] + 1:
+            runs[-1].append(rank)
+        else:
+            runs.append([rank])
+    words = [word for run in runs for word in ([f"{run[0]}-{run[-1]}"] if len(run) > 2 else map(str, run))]
+    return ",".join(words if len(words) <= _MOST_RANGES else [*words[: _MOST_RANGES - 2], "...", words[-1]])
+
+
+def ranks_text(ranks: Sequence[int]) -> str:
+    return f"rank {ranks[0]}" if len(ranks) == 1 else f"ranks {rank_ranges(ranks)}"

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from irquery.model.graph import Module, Node, Parameter
     from irquery.model.stage import Stage
     from irquery.queries.check import Check
+    from irquery.queries.collectives.check import CollectiveFault
     from irquery.queries.compiles import Compile
+    from irquery.queries.cost.peak import PeakMemory
     from irquery.queries.cost.rows import Cost
     from irquery.queries.count import Key, Step
     from irquery.selectors.selector import Selectors
@@ -169,6 +171,15 @@ class Dump:
 
         return cost(self._selection, by, depth, selectors, None if profile is None else os.fspath(profile))
 
+    def peak_memory(self, by: str | Sequence[str] | None = None, *, depth: int | None = None) -> list[PeakMemory]:
+        """Return the most memory that tensors take at one time, for each compile and rank.
+
+        It is worked out from `graph_build`. The results that are alive then are split by the keys of `cost`.
+        """
+        from irquery.queries.cost.peak import peak_memory
+
+        return peak_memory(self._selection, by, depth)
+
     def trace(
         self,
         text: str | None = None,
@@ -214,6 +225,15 @@ class Dump:
         from irquery.queries.check import check
 
         return check(self._selection)
+
+    def check_collectives(self) -> list[CollectiveFault]:
+        """Return the places at which the ranks would hang. An empty list means that they agree.
+
+        If the dump cannot tell, as when a member of a group is missing from it, this raises `IncompleteError`.
+        """
+        from irquery.queries.collectives.check import check_collectives
+
+        return check_collectives(self._selection)
 
     def export(self, file: Path, format: str = "jsonl", **selectors: Unpack[Selectors]) -> None:
         """Write `jsonl`, `csv`, `dot` or `ir` to a file. After an error, no partial file is left."""

@@ -21,7 +21,9 @@ VALIDATE = "validate"
 TASK_EMIT = "task_emit"
 """The back end works between `validate` and this step."""
 EXECUTE = "execute"
-FINAL_STAGES = ("graph_build", "trace_code_graph", "anf_graph_after_build_df_graph", "anf_graph")
+LAUNCHED_STAGES = ("graph_build", "trace_code_graph")
+"""The last form of a graph that is launched kernel by kernel."""
+FINAL_STAGES = (*LAUNCHED_STAGES, "anf_graph_after_build_df_graph", "anf_graph")
 """The stages with the final form of a back-end graph, best first. Kernels are known by their full names in these.
 
 Ascend's O2 writes only the last two: `anf_graph` in 2.2, and the other from 2.3.

@@ -79,6 +79,11 @@ def read_ranks(attrs: Mapping[str, Value]) -> tuple[int, ...] | None:
     return None
 
 
+def is_world_group(name: str) -> bool:
+    """Whether a group has all the ranks of a job."""
+    return name.endswith("_world_group")
+
+
 def read_peer(op: str, attrs: Mapping[str, Value]) -> int | None:
     """Return the global rank at the other end of a Send or Receive, from the attributes of its primitive."""
     global_rank, rank_in_group = (attrs.get(key) for key in PEER_ATTRS[op])
@@ -88,4 +93,9 @@ def read_peer(op: str, attrs: Mapping[str, Value]) -> int | None:
         return None
     if ranks := read_ranks(attrs):
         return ranks[rank_in_group] if 0 <= rank_in_group < len(ranks) else None
-    return int(rank_in_group) if str(attrs.get("group")).endswith("_world_group") else None
+    return int(rank_in_group) if is_world_group(str(attrs.get("group"))) else None
+
+
+def stream_of(attrs: Mapping[str, Value]) -> str:
+    """Return the stream of a collective, which runs its calls in order. Where none is printed, all share one."""
+    return str(attrs.get("stream_id"))

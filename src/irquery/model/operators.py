@@ -34,6 +34,8 @@ SWITCH_LAYER_OPS = frozenset({"SwitchLayer", "switch_layer"})
 CONTROL_OPS = PARTIAL_OPS | SWITCH_OPS | SWITCH_LAYER_OPS | {CALL}
 """They choose, bind or call a graph."""
 
+SEND, RECEIVE = "Send", "Receive"
+
 FUSED_PREFIX = "GraphKernel_"
 """How the name of a fused kernel starts."""
 
@@ -45,6 +47,11 @@ INSERTED_OPS = frozenset({
 
 WRITE_BACK = "Assign"
 """The back end expands an in-place operator into an ordinary one and this, which it gives no location."""
+
+RESHAPE_OPS = frozenset({"Reshape", "ExpandDims", "Squeeze", "Flatten", "FlattenGrad"})
+"""Their kernels reuse the memory of a result. They copy a weight, an input, a constant or a view."""
+INLINED_BRANCH_OPS = frozenset({"ConditionSwitch", "ConditionGather"})
+"""They open and close the branches that the back end keeps in one graph."""
 
 NO_DATA_OPS = CONTROL_OPS | ORDER_OPS | {"Shape", "Rank", "Size", "DType", "Print", "J"}
 """Their results do not hold or come from the elements of their inputs."""
@@ -59,6 +66,7 @@ _ASSIGNMENTS = (
 )
 _OPTIMIZERS = r"(Fused)?(Sparse)?Apply(?!Rotary)\w+|SGD|(Fused\w*)?Adam(W|WeightDecay)?"
 _SUMS = r"(Inplace)?(Bias)?(Add|Sub)(Ext|Scalar|s|sExt|N)?"
+_SENDS = r"Send|(Dist|Inner)Comm(I[Ss]end|Barrier)|Barrier"
 _COLLECTIVES = (
     r"(Dist|Inner)?(Comm)?(All(Reduce|Gather|[Tt]oAll)|ReduceScatter|Broadcast$|Receive|I[Rr]ecv|NeighborExchange"
     r"|Collective|Reduce$|Mat[Mm]ul(AllReduce|ReduceScatter)|BatchISendIRecv)"
@@ -79,6 +87,11 @@ def is_view(op: str) -> bool:
     return op in TRANSPARENT_OPS or re.fullmatch(_VIEWS, op) is not None
 
 
+def is_strided_view(op: str) -> bool:
+    """Whether an operator of the back end only changes the strides of its first input."""
+    return op.endswith("View") or op in ("ViewAs", "ViewDtype")
+
+
 @cache
 def is_assignment(op: str) -> bool:
     """Whether an operator writes into its first input, and into no other."""
@@ -95,6 +108,22 @@ def is_in_place(op: str) -> bool:
 def is_collective(op: str) -> bool:
     """Whether an operator's result holds data from other ranks."""
     return re.match(_COLLECTIVES, op) is not None
+
+
+def has_uneven_sizes(op: str) -> bool:
+    """Whether the members of a collective may give it tensors of different sizes."""
+    return re.search(r"(V|VC|VSingle|Uneven)$|NeighborExchange|BatchISendIRecv", op) is not None
+
+
+@cache
+def is_communication(op: str) -> bool:
+    """Whether an operator talks to other ranks, in either direction."""
+    return is_collective(op) or re.fullmatch(_SENDS, op) is not None
+
+
+def is_kernel(op: str) -> bool:
+    """Whether something is launched for an operator of a back-end graph."""
+    return op not in PLUMBING_OPS and op not in PARTIAL_OPS
 
 
 @cache

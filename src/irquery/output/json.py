@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from irquery.model.stage import Stage
     from irquery.model.traversal import Branch
     from irquery.queries.check import Check
+    from irquery.queries.collectives.check import CollectiveFault
     from irquery.queries.compiles import Compile
+    from irquery.queries.cost.peak import PeakMemory
     from irquery.queries.cost.rows import Cost
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.call_report import CallReport
@@ -151,6 +153,26 @@ def check_record(check: Check) -> dict[str, Any]:
 
 def cost_record(cost: Cost) -> Record:
     return {field: getattr(cost, field) for field in ("key", "nodes", "flops", "bytes", "saved_bytes", "time_ms")}
+
+
+def _node_or_null(node: Node | None) -> Record | None:
+    return node_record(node) if node else None
+
+
+def peak_record(peak: PeakMemory) -> Record:
+    return {field: getattr(peak, field) for field in ("run", "rank", "compile", "peak_bytes")} | {
+        "node": _node_or_null(peak.node),
+        "kinds": dict(peak.kinds),
+        "rows": [row._asdict() for row in peak.rows],
+        "timeline": list(peak.timeline),
+        "order_file": peak.order_file,
+        "reason": peak.reason,
+    }
+
+
+def collective_fault_record(fault: CollectiveFault) -> Record:
+    calls = [{"rank": call.rank, "node": _node_or_null(call.node), "text": call.text} for call in fault.calls]
+    return {"kind": fault.kind, "group": fault.group, "reason": fault.reason, "calls": calls}
 
 
 def change_record(change: Change) -> Record:

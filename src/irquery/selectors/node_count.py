@@ -11,7 +11,7 @@ from irquery.engine.executor import FileQuery, run_on_stages
 from irquery.engine.results import FileResult
 from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.files.stage_selection import StageSelection
-from irquery.model.graph import Module
+from irquery.model.graph import Module, Node
 from irquery.model.stage import Stage
 from irquery.parser import shortcuts
 from irquery.patterns.value_match import INSTANCE_NAME_KEYS
@@ -25,6 +25,16 @@ KINDS = {"op": "op", "match": "op", "at": "at", "scope": "scope", "attr": "attr"
 _NO_LAYERS = Note(
     "warning", f"no node has a layer: that needs a stage after inlining, and the {TYPE_INFERENCE} file of its compile"
 )
+
+
+def notes_on_keys(keys: Sequence[str], module: Module, nodes: Sequence[Node]) -> list[Note]:
+    """Say where the lines or the layers of these nodes are unsure or missing."""
+    notes: list[Note] = []
+    if "line" in keys:
+        note_unsure_lines(nodes, notes.append)
+    if "layer" in keys and not module.tracer.has_call_tree:
+        notes += [*(Note("warning", text) for text in module.tracer.warnings()), _NO_LAYERS]
+    return notes
 
 
 def words_of(module: Module, kind: str) -> set[Any]:
@@ -72,9 +82,8 @@ class KeyedSelector(Selector):
         nodes = super().run(module, result)
         if "line" in self.keys and "at" not in self.given:
             result.lacks_frames = not module.has_whole_stacks
-            note_unsure_lines(nodes, result.notes.append)
-        if "layer" in self.keys and not module.tracer.has_call_tree:
-            result.notes += [*(Note("warning", text) for text in module.tracer.warnings()), _NO_LAYERS]
+        keys = [key for key in self.keys if key != "line" or "at" not in self.given]  # `at` has said it already.
+        result.notes += notes_on_keys(keys, module, nodes)
         return nodes
 
     def report_raw_keys(self, module: Module, result: FileResult) -> None:

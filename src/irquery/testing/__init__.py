@@ -4,6 +4,7 @@ Each takes a path or a `Dump`. Every assertion fails if its input is missing: a 
 of data. It also fails if the input could be read only in part.
 """
 
+from irquery.testing.collectives import assert_collectives_agree
 from irquery.testing.counts import assert_absent, assert_change, assert_count, assert_stage
 from irquery.testing.graphs import assert_matches_saved, assert_same_graph
 from irquery.testing.nodes import assert_every, assert_inputs, assert_order, assert_param
@@ -11,6 +12,7 @@ from irquery.testing.nodes import assert_every, assert_inputs, assert_order, ass
 __all__ = [
     "assert_absent",
     "assert_change",
+    "assert_collectives_agree",
     "assert_count",
     "assert_every",
     "assert_inputs",

@@ -103,7 +103,7 @@ def assert_order(
     """Assert that all the nodes of each selector come before all those of the next, in one graph of each file.
 
     A selector that is given several times stands for one of its nodes each time.
-    The order is topological. On a back-end stage it is the execution order, where the dump has that file.
+    The order is topological. For the kernels of `graph_build` it is the order in which they are launched.
 
     assert_order(path, "MatMul", {"op": "ReLU"}, "MatMul")
     """

@@ -22,7 +22,8 @@ from irquery.output.text.nodes import call_text, marks_text
 from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import unparsed_so_far
-from irquery.queries.cost.rows import cost_frame, node_cost
+from irquery.queries.cost.row_keys import cost_frame
+from irquery.queries.cost.rows import node_cost
 from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.explain.names import best_name
 from irquery.selectors.selector import Selector

@@ -24,11 +24,15 @@ def _at_least(text: str, unknown_nodes: int) -> str:
     return f"{text}+?" if unknown_nodes else text
 
 
+def _size_or_unknown(size: int | None) -> str:
+    return "?" if size is None else size_text(size)
+
+
 _TIME = _Column("time", lambda row: row.time_ms or 0, lambda row: f"{row.time_ms or 0:.2f} ms")
 _COLUMNS = (
     _Column("flops", lambda row: row.flops, lambda row: _at_least(f"{row.flops:,}", row.unknown_flops)),
     _Column("bytes", lambda row: row.bytes, lambda row: _at_least(size_text(row.bytes), row.unknown_bytes)),
-    _Column("saved", lambda row: row.saved_bytes, lambda row: size_text(row.saved_bytes)),
+    _Column("saved", lambda row: row.saved_bytes or 0, lambda row: _size_or_unknown(row.saved_bytes)),
 )
 
 
@@ -53,6 +57,6 @@ def cost_lines(costs: list[Cost], with_bars: bool) -> Iterator[Line]:
 def _figures(row: Cost, whole: Cost | None, columns: Sequence[_Column]) -> list[str]:
     cells = []
     for column in columns:
-        value = column.value(row)
-        cells += [column.text(row), f"{value / column.value(whole):.1%}" if whole and value else ""]
+        value, total_value = column.value(row), column.value(whole) if whole else 0
+        cells += [column.text(row), f"{value / total_value:.1%}" if value and total_value else ""]
     return [*cells, str(row.nodes)]

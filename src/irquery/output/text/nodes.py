@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from irquery.diagnostics import plural
+from irquery.diagnostics import plural, rank_ranges
 from irquery.model.attributes import Layout
 from irquery.model.graph import Input, Node, Parameter, cast_dtype, show_input
 from irquery.model.locations import Frame, Stack, user_frames
@@ -194,12 +194,6 @@ def _layouts_text(layouts: Sequence[Layout]) -> str:
     return "; ".join(f"{axes} on {devices}" for axes, devices in parts)
 
 
-def _ranks_text(ranks: Sequence[int]) -> str:
-    if len(ranks) > 2 and list(ranks) == list(range(ranks[0], ranks[-1] + 1)):
-        return f"{ranks[0]}-{ranks[-1]}"
-    return ",".join(map(str, ranks))
-
-
 def sharding_marks(node: Node) -> Iterator[str]:
     if (strategy := node.strategy) is not None:
         yield f"strategy {show(strategy)}"
@@ -210,7 +204,7 @@ def sharding_marks(node: Node) -> Iterator[str]:
     if (peer := node.peer) is not None:
         yield f"{'to' if node.op == 'Send' else 'from'} rank {peer}"
     elif ranks := node.ranks:
-        yield f"ranks {_ranks_text(ranks)}"
+        yield f"ranks {rank_ranges(ranks)}"
     elif node.has_attr("group") and isinstance(group := node.attrs["group"], str):
         yield f"group {group}"
 

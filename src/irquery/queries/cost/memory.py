@@ -43,9 +43,8 @@ def new_bytes(node: Node) -> list[int | None]:
 
 def saved_bytes(module: Module) -> dict[Node, int]:
     """Return, for each forward node, the size of those of its results that the backward pass reads."""
-    backward = [node for node in module.nodes if node.is_backward or node.has_attr(RECOMPUTED_MARK)]
-    read = [value for node in backward if not _only_passes_on(node.op) for value in node.inputs]
-    late = _with_followers(module, backward)
+    read = [value for node in _backward_nodes(module) if not _only_passes_on(node.op) for value in node.inputs]
+    late = after_forward_pass(module)
     outputs: dict[Node, set[int | None]] = {}
     for node, index in _makers(read):
         if node not in late:
@@ -57,9 +56,13 @@ def _output_bytes(node: Node, indices: set[int | None]) -> int:
     return sum(size or 0 for index, size in enumerate(new_bytes(node)) if index in indices or None in indices)
 
 
-def _with_followers(module: Module, backward: Sequence[Node]) -> set[Node]:
-    """Add the nodes that compute with a gradient and have no mark, such as a Cast that the back end inserted."""
-    late = set(backward)
+def _backward_nodes(module: Module) -> list[Node]:
+    return [node for node in module.nodes if node.is_backward or node.has_attr(RECOMPUTED_MARK)]
+
+
+def after_forward_pass(module: Module) -> set[Node]:
+    """Return the gradients, the recomputed copies, and the nodes that compute with these, such as an optimiser's."""
+    late = set(_backward_nodes(module))
     for node in module.nodes:
         if node not in late and node.op not in ORDER_OPS:
             inputs = node.inputs[:1] if is_view(node.op) else node.inputs

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.io import read_rows, read_text
-from irquery.files.paths import expand, rank_folder, walk
+from irquery.files.io import read_rows
+from irquery.files.paths import expand, walk
 from irquery.model.dtypes import byte_size
 from irquery.model.full_names import has_op_number, last_segment, strip_op_number
 from irquery.model.graph import Node, Parameter
@@ -140,12 +140,3 @@ def find_entries(paths: Sequence[str], problems: list[IrqueryError]) -> list[Ent
             folder, name = os.path.split(path)
             entries += _read_folder(folder, [name], problems, is_whole=is_table(name))
     return list(dict.fromkeys(entries))
-
-
-def find_execution_order(near: str, graph_id: int | None) -> dict[str, int] | None:
-    """Return each full name's place in the execution order, if the rank's folder has that file."""
-    path = os.path.join(rank_folder(near) or near, "execution_order", f"ms_execution_order_graph_{graph_id}.csv")
-    if not os.path.isfile(path):
-        return None
-    names = read_text(path).splitlines()[1:]  # A full name may hold commas, and is not quoted.
-    return {name.strip(): place for place, name in enumerate(names)}

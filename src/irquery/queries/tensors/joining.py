@@ -19,7 +19,7 @@ from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import last_segment, strip_op_number
 from irquery.model.graph import Module, Node
 from irquery.model.stage import Stage, group_by
-from irquery.queries.tensors.discovery import find_execution_order
+from irquery.queries.launch.order import data_dump_order_file
 from irquery.queries.tensors.names import TensorName, find_tensor_name, folder_numbers, tensor_rank
 from irquery.queries.tensors.node_lookup import Kernels, execution_order, is_renumbered, new_names
 from irquery.selectors.selector import Selector
@@ -142,7 +142,7 @@ class Joiner:
                 graph = self._from_own(home, own, read, others, kernels, names)
             elif others and (read := self._read(others[0])):
                 # Without the graph that the order file was written from, its numbers cannot be trusted.
-                is_stale = bool(home and find_execution_order(home, graph_id))
+                is_stale = bool(home and data_dump_order_file(home, graph_id))
                 graph = JoinedGraph(others[0], Kernels(read[0]), read[1], execution_order(read[0], None), is_stale)
             else:
                 self._joined[key] = None
@@ -163,7 +163,7 @@ class Joiner:
     ) -> JoinedGraph:
         """Use the graph dump's file if it has the same graph as the data dump's own. Its names are the final ones."""
         module, chosen = read
-        order = execution_order(module, find_execution_order(home, own.graph_id))
+        order = execution_order(module, data_dump_order_file(home, own.graph_id))
         is_old = is_renumbered(home)
         if others and (is_old is not False or self.is_named):
             for stage in others:

@@ -12,8 +12,8 @@ from typing import Any
 
 from irquery.model.full_names import OP_SUFFIX, strip_op_number
 from irquery.model.graph import Module, Node, Parameter
-from irquery.model.operators import PLUMBING_OPS
 from irquery.model.types import Type, show_shape
+from irquery.queries.launch.order import LaunchOrder, in_listed_order, names_in_data_dump_order, worked_out_order
 from irquery.queries.tensors.names import TensorName, spellings
 
 # Other formats, such as Ascend's FRACTAL_NZ, pad a tensor.
@@ -79,11 +79,10 @@ def _flatten(type_: Type) -> list[Type]:
     return [leaf for element in type_.elements for leaf in _flatten(element)]
 
 
-def execution_order(module: Module, listed: Mapping[str, int] | None) -> dict[Node, int]:
-    """Return each kernel's place: as an execution-order file lists it, or else as the graph is printed."""
-    if listed is not None:
-        return {node: listed[name] for node in module.nodes if (name := node.full_name or "") in listed}
-    return {node: place for place, node in enumerate(n for n in module.nodes if n.op not in PLUMBING_OPS)}
+def execution_order(module: Module, order_file: str | None) -> dict[Node, int]:
+    """Return each kernel's place: as the data dump lists it, or else as it follows from the graph."""
+    kernels = in_listed_order(module, names_in_data_dump_order(order_file)) if order_file else worked_out_order(module)
+    return LaunchOrder(kernels).places
 
 
 def read_metadata(home: str, file_name: str) -> dict[str, Any]:

@@ -1,0 +1,36 @@
+"""The answer of `check --collectives`, as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from irquery.diagnostics import plural, ranks_text
+from irquery.output.text.terminal import Line, shorten, table
+from irquery.queries.collectives.check import CollectiveFault, RankCall
+
+_MOST_FAULTS = 20
+_TEXT_WIDTH = 60
+
+
+def fault_lines(faults: Sequence[CollectiveFault]) -> Iterator[Line]:
+    for index, fault in enumerate(faults[:_MOST_FAULTS]):
+        if index:
+            yield []
+        yield [(fault.kind, "error"), f" in {fault.group}: {fault.reason}"]
+        yield from _call_lines(fault.calls)
+    if rest := faults[_MOST_FAULTS:]:
+        yield [f"... and {plural(len(rest), 'more fault')}; --json lists them all"]
+
+
+def _call_lines(calls: Sequence[RankCall]) -> Iterator[Line]:
+    """Ranks that make the same call on the same line share a row."""
+    alike: dict[object, list[RankCall]] = {}
+    for call in calls:
+        alike.setdefault((call.text, call.frame, call.is_near), []).append(call)
+    rows: list[Line] = []
+    for first, *others in alike.values():
+        ranks, frame = ranks_text([call.rank for call in (first, *others)]), first.frame
+        place = f"near {frame}" if first.is_near else str(frame)
+        source = shorten((frame.text or "").strip(), _TEXT_WIDTH) if frame else ""
+        rows.append([f"  {ranks}", first.text or "no such call", (place if frame else "", "place"), (source, "faint")])
+    return table(rows)

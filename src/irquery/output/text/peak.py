@@ -1,0 +1,90 @@
+"""The answer of `cost --peak`, as text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from irquery.diagnostics import plural, ranks_text
+from irquery.output.text.nodes import place_text
+from irquery.output.text.reports import size_text
+from irquery.output.text.terminal import Line, shorten, table
+from irquery.queries.cost.peak import PeakMemory
+
+_MOST_ROWS = 20
+_TEXT_WIDTH = 60
+_CHART_WIDTH = 64
+_CHART_HEIGHT = 4
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+
+def peak_lines(peaks: Sequence[PeakMemory], with_chart: bool) -> Iterator[Line]:
+    """List each peak, if there are several, and give the details of the highest."""
+    highest = max(peaks, key=lambda peak: peak.peak_bytes or 0)
+    titles = _titles(peaks)
+    if len(peaks) > 1:
+        yield from _overview(peaks)
+    if highest.peak_bytes and (node := highest.node):
+        if len(peaks) > 1:
+            yield []
+        where = f" on {titles[peaks.index(highest)]}" if len(peaks) > 1 else ""
+        yield [(f"peak {size_text(highest.peak_bytes)}", "strong"), f" ({highest.peak_bytes:,} bytes){where}"]
+        kernel = f"kernel {highest.timeline.index(highest.peak_bytes) + 1} of {len(highest.timeline)}"
+        yield [f"at {kernel}: ", (node.full_name or node.op, "op"), "  ", (place_text(node), "place")]
+        if with_chart:
+            yield from _chart(highest.timeline)
+        yield []
+        yield from _shares(highest, highest.peak_bytes)
+
+
+def _compile_title(peak: PeakMemory, has_jobs: bool, has_compiles: bool) -> list[str]:
+    return [*([peak.run] if has_jobs else []), *([f"compile {peak.compile}"] if has_compiles else [])]
+
+
+def _prefixes(peaks: Sequence[PeakMemory]) -> list[tuple[str, ...]]:
+    """Return what tells each peak from the others, besides its rank."""
+    has_jobs = len({peak.run for peak in peaks}) > len({peak.rank for peak in peaks})
+    has_compiles = len({peak.compile for peak in peaks}) > 1
+    return [tuple(_compile_title(peak, has_jobs, has_compiles)) for peak in peaks]
+
+
+def _titles(peaks: Sequence[PeakMemory]) -> list[str]:
+    return [", ".join([*prefix, f"rank {peak.rank}"]) for peak, prefix in zip(peaks, _prefixes(peaks), strict=True)]
+
+
+def _overview(peaks: Sequence[PeakMemory]) -> Iterator[Line]:
+    """Ranks with the same figure share a row."""
+    ranks: dict[tuple[tuple[str, ...], str], list[int]] = {}
+    for peak, prefix in zip(peaks, _prefixes(peaks), strict=True):
+        ranks.setdefault((prefix, size_text(peak.peak_bytes) if peak.peak_bytes else "?"), []).append(peak.rank)
+    return table([[size, ", ".join([*prefix, ranks_text(sorted(own))])] for (prefix, size), own in ranks.items()], [0])
+
+
+def _shares(peak: PeakMemory, total: int) -> Iterator[Line]:
+    def figures(size: int) -> list[str]:
+        return [size_text(size), f"{size / total:.1%}"]
+
+    rows: list[Line] = [[*figures(size), kind] for kind, size in peak.kinds.items()]
+    for row in peak.rows[:_MOST_ROWS]:
+        values = row.key if isinstance(row.key, tuple) else (row.key,)
+        keys = ["(none)" if value is None else str(value) for value in values]
+        rows.append([*figures(row.bytes), *keys, (shorten(row.text or "", _TEXT_WIDTH), "faint")])
+    if rest := peak.rows[_MOST_ROWS:]:
+        rows.append([*figures(sum(row.bytes for row in rest)), (f"{plural(len(rest), 'more row')}", "faint")])
+    lines = list(table(rows, right=[0, 1]))
+    yield from lines[: len(peak.kinds)]
+    yield []
+    yield [("the forward and backward results that are alive then:", "faint")]
+    yield from lines[len(peak.kinds) :]
+
+
+def _chart(timeline: Sequence[int]) -> Iterator[Line]:
+    """Each column has the highest figure of some kernels in a row."""
+    per_column = math.ceil(len(timeline) / _CHART_WIDTH)
+    columns = [max(timeline[start : start + per_column]) for start in range(0, len(timeline), per_column)]
+    top = max(columns)
+    heights = [math.ceil(each * _CHART_HEIGHT * 8 / top) for each in columns]
+    yield []
+    for level in reversed(range(_CHART_HEIGHT)):
+        yield ["  ", ("".join(_EIGHTHS[min(max(height - 8 * level, 0), 8)] for height in heights), "place")]
+    yield ["  ", " " * columns.index(top), ("^ peak", "faint")]

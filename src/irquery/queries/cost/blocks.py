@@ -1,0 +1,191 @@
+"""The blocks of memory that one step takes, and from which kernel to which each is held.
+
+The rules are those of MindSpore's allocator on Ascend. They were measured with its memory tracker, in a dry run.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from irquery.model.attributes import stream_of
+from irquery.model.dtypes import byte_size
+from irquery.model.graph import Graph, Input, Node, Parameter, is_monad
+from irquery.model.operators import (
+    ITEM_OPS,
+    ORDER_OPS,
+    RESHAPE_OPS,
+    SEND,
+    TRANSPARENT_OPS,
+    TUPLE_OPS,
+    is_communication,
+    is_in_place,
+    is_kernel,
+    is_strided_view,
+)
+from irquery.model.types import Type
+from irquery.model.values import Tensor
+
+_ALIGNMENT = 512
+_PADDING = 32
+_UPDATED_INPUTS = {"BNTrainingUpdate": {1: 5, 2: 6}}
+"""The outputs that an operator writes into one of its inputs, though it is not in place as a whole."""
+
+
+class UnknownSize(Exception):
+    def __init__(self, value: Node | Parameter) -> None:
+        self.value = value
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """`owner` is None for a constant. `first` and `last` are places in the launch order."""
+
+    size: int
+    owner: Node | Parameter | None
+    first: int | None = None
+    last: int = -1
+
+
+@dataclass(frozen=True, slots=True)
+class _View:
+    block: Block
+
+
+_Value: TypeAlias = Block | _View | tuple["_Value", ...] | None
+
+
+def _blocks_in(value: _Value) -> Iterator[Block]:
+    pending = [value]
+    seen = set()  # Tuples can share their items.
+    while pending:
+        each = pending.pop()
+        if isinstance(each, tuple):
+            if id(each) not in seen:
+                seen.add(id(each))
+                pending += each
+        elif each is not None:
+            yield each.block if isinstance(each, _View) else each
+
+
+class Allocation:
+    """`blocks` are those of a graph whose kernels are launched in a given order."""
+
+    def __init__(self, graph: Graph, kernels: Sequence[Node]) -> None:
+        self.blocks: list[Block] = []
+        self._end = len(kernels) - 1
+        self._values: dict[Node | Parameter, _Value] = {}
+        self._constants: dict[str, Block] = {}
+        self._outputs = _returned_nodes(graph)
+        for parameter in graph.parameters:
+            self._values[parameter] = None if is_monad(parameter) else self._allocate(parameter.type, parameter)
+            if parameter.is_weight:
+                self._hold_always(self._values[parameter])
+        read: dict[Node, list[Block]] = {}
+        for node in graph.topological_order():
+            inputs = [self._value_of(each) for each in node.inputs]
+            self._values[node] = self._result(node, inputs)
+            if is_kernel(node.op):
+                read[node] = list(_blocks_in(tuple(inputs)))
+        self._hold_while_used(kernels, read)
+        _hold(_blocks_in(self._values[graph.result] if graph.result else None), self._end)
+
+    def _new_block(self, size: int, owner: Node | Parameter | None) -> Block:
+        self.blocks.append(Block(-(-(size + _PADDING) // _ALIGNMENT) * _ALIGNMENT, owner))
+        return self.blocks[-1]
+
+    def _allocate(self, type_: Type | None, owner: Node | Parameter) -> _Value:
+        if type_ is not None and type_.elements is not None:
+            return tuple(self._allocate(each, owner) for each in type_.elements)
+        if type_ is not None and type_.kind not in ("Tensor", "Scalar", "Tuple", "List"):
+            return None
+        if type_ is None or type_.bytes is None:
+            raise UnknownSize(owner)
+        return self._new_block(type_.bytes, owner)
+
+    def _hold_always(self, value: _Value) -> None:
+        _hold(_blocks_in(value), 0)
+        _hold(_blocks_in(value), self._end)
+
+    def _value_of(self, value: Input) -> _Value:
+        if isinstance(value, Node | Parameter):
+            return self._values.get(value)
+        if isinstance(value, tuple | list) and any(isinstance(each, Tensor) for each in value):
+            return tuple(map(self._value_of, value))
+        if value is None or is_monad(value):
+            return None
+        size = byte_size(value.dtype, value.shape) or 0 if isinstance(value, Tensor) else 0
+        # Big constants print alike, so nothing shows whether two are the same one.
+        if repr(value) not in self._constants or (isinstance(value, Tensor) and not value.is_whole):
+            self._constants[repr(value)] = self._new_block(size, None)
+            self._hold_always(self._constants[repr(value)])
+        return self._constants[repr(value)]
+
+    def _result(self, node: Node, inputs: Sequence[_Value]) -> _Value:
+        op, first = node.op, inputs[0] if inputs else None
+        if op in ORDER_OPS:
+            return None
+        if node.id is None or op in TRANSPARENT_OPS:
+            return first
+        if not is_kernel(op):
+            return _item(first, node.inputs[-1]) if op in ITEM_OPS and node.inputs else tuple(inputs)
+        elements = node.type.elements if node.type else None
+        if is_strided_view(op) and (block := next(_blocks_in(first), None)):
+            return tuple(_View(block) for _ in elements) if elements else _View(block)
+        is_result = isinstance(first, Block) and isinstance(first.owner, Node)
+        if is_in_place(op) or (op in RESHAPE_OPS and is_result and node not in self._outputs):
+            return tuple(inputs[: len(elements)]) if elements else first
+        if elements and (updated := _UPDATED_INPUTS.get(op)) and len(inputs) > max(updated.values()):
+            reused = {output: inputs[index] for output, index in updated.items()}
+            return tuple(reused.get(output) or self._allocate(each, node) for output, each in enumerate(elements))
+        return self._allocate(node.type, node)
+
+    def _hold_while_used(self, kernels: Sequence[Node], read: dict[Node, list[Block]]) -> None:
+        """What a collective reads or writes is held until the computation waits for it, or for a later one."""
+        running: dict[str, deque[tuple[int, list[Block]]]] = defaultdict(deque)
+        collectives: dict[Node | Parameter | None, tuple[str, int]] = {}
+        for place, node in enumerate(kernels):
+            if is_communication(node.op):
+                # Before a Send, the computation waits for all that runs on the Send's stream.
+                awaited = [(stream_of(node.attrs), place)] if node.op == SEND else []
+            else:
+                awaited = [collectives[block.owner] for block in read[node] if block.owner in collectives]
+            for stream, last in awaited:
+                while running[stream] and running[stream][0][0] <= last:
+                    _hold(running[stream].popleft()[1], place - 1)
+            used = [*read[node], *_blocks_in(self._values[node])]
+            _hold(used, place)
+            if is_communication(node.op):
+                collectives[node] = stream_of(node.attrs), place
+                running[stream_of(node.attrs)].append((place, used))
+        for unfinished in running.values():
+            for _, blocks in unfinished:
+                _hold(blocks, self._end)
+
+
+def _hold(blocks: Iterable[Block], place: int) -> None:
+    for block in blocks:
+        block.first = place if block.first is None else min(block.first, place)
+        block.last = max(block.last, place)
+
+
+def _item(value: _Value, index: Input) -> _Value:
+    if isinstance(value, tuple) and isinstance(index, int) and -len(value) <= index < len(value):
+        return value[index]
+    return value
+
+
+def _returned_nodes(graph: Graph) -> set[Node]:
+    pending: list[Input] = [graph.result]
+    found: set[Node] = set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Node) and value not in found:
+            found.add(value)
+            if value.op in TUPLE_OPS:
+                pending += value.inputs
+            elif value.id is None or value.op in TRANSPARENT_OPS:
+                pending += value.inputs[:1]
+    return found

@@ -1,0 +1,199 @@
+"""The most memory that the tensors of a step take at one time, and what holds it then."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import NamedTuple
+
+from irquery.diagnostics import Note, plural
+from irquery.engine.executor import Executor, FileQuery
+from irquery.engine.results import FileResult
+from irquery.errors import IrqueryError
+from irquery.files.stage_selection import StageSelection
+from irquery.model.graph import Graph, Module, Node, Parameter
+from irquery.model.operators import CONTROL_OPS, INLINED_BRANCH_OPS
+from irquery.model.stage import Stage
+from irquery.origins.flow import is_fused_call
+from irquery.queries.cost.blocks import Allocation, Block, UnknownSize
+from irquery.queries.cost.memory import after_forward_pass
+from irquery.queries.cost.row_keys import RowKeys
+from irquery.queries.count import Key
+from irquery.queries.launch.graphs import NEEDS_BACK_END, NodeLink, Step, launched_steps, order_files, reader_for_links
+from irquery.queries.launch.order import has_other_executor, launch_order
+from irquery.selectors.group_keys import FILE_KEYS
+
+KINDS = ("weights", "optimizer", "inputs", "constants", "forward", "backward")
+_OPTIMIZER_SCALARS = ("global_step", "learning_rate", "beta1_power", "beta2_power", "momentum")
+
+
+class Held(NamedTuple):
+    """The results that have one `key` and are alive at the peak. `text` is the source text of a line."""
+
+    key: Key
+    bytes: int
+    text: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PeakMemory:
+    """The peak of one compile on one rank. If the dump cannot tell, `peak_bytes` is None and `reason` says why.
+
+    `timeline` has the bytes in use at each kernel, in launch order. `order_file` is None if that order was worked out.
+    """
+
+    run: str = ""
+    rank: int = 0
+    compile: int = 0
+    peak_bytes: int | None = None
+    kinds: Mapping[str, int] = field(default_factory=dict)
+    rows: Sequence[Held] = ()
+    timeline: Sequence[int] = field(default=(), repr=False)
+    order_file: str | None = None
+    reason: str | None = None
+    _link: NodeLink | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def node(self) -> Node | None:
+        """The kernel that runs at the peak. Its file is read when you ask."""
+        return self._link.node() if self._link else None
+
+
+class _FilePeak(FileQuery):
+    """Gives a `PeakMemory`, and the position of its kernel among the file's nodes."""
+
+    needs = ("types",)
+
+    def __init__(self, keys: RowKeys, files: Mapping[str, Sequence[str]]) -> None:
+        self.keys = keys
+        self.order_files = files
+
+    def run(self, module: Module, result: FileResult) -> tuple[PeakMemory, int | None]:
+        graph = module.entry
+        if graph is None or result.problems:
+            return PeakMemory(reason=f"{module.file} could not be read whole"), None
+        if reason := _why_not_one_pass(graph):
+            return PeakMemory(reason=reason), None
+        order = launch_order(module, self.order_files[module.file], result.notes.append)
+        if not order.kernels:
+            return PeakMemory(reason="the graph has no kernel"), None
+        try:
+            blocks = Allocation(graph, order.kernels).blocks
+        except UnknownSize as unknown:
+            value = unknown.value
+            name = value.full_name or value.op if isinstance(value, Node) else value.name
+            return PeakMemory(reason=f"{name} has a dynamic or unknown shape, {value.type}"), None
+        timeline = _timeline(blocks, len(order.kernels))
+        place = timeline.index(max(timeline))
+        alive = [block for block in blocks if block.first is not None and block.first <= place <= block.last]
+        kinds, rows = _kinds(module, alive), self._rows(alive)
+        result.notes += self.keys.notes(module, [block.owner for block in alive if isinstance(block.owner, Node)])
+        peak = PeakMemory(peak_bytes=timeline[place], kinds=kinds, rows=rows, timeline=timeline, order_file=order.file)
+        return peak, module.nodes.index(order.kernels[place])
+
+    def _rows(self, alive: Sequence[Block]) -> list[Held]:
+        sizes: Counter[Key] = Counter()
+        texts: dict[Key, str | None] = {}
+        for block in alive:
+            if isinstance(block.owner, Node):
+                values, text = self.keys.place(block.owner, block.owner)
+                key = values[0] if self.keys.is_single else values
+                sizes[key] += block.size
+                texts[key] = text
+        return [Held(key, size, texts[key]) for key, size in sizes.most_common()]
+
+
+def _why_not_one_pass(graph: Graph) -> str | None:
+    for node in graph.nodes:
+        if node.op in CONTROL_OPS | INLINED_BRANCH_OPS and not is_fused_call(node):
+            return f"the step has a branch, a loop or a call ({node.op}), so its kernels depend on the data"
+    for each in graph.parameters:
+        if not each.is_weight and ("/" in each.name or each.name.lstrip("_").isdecimal()):
+            return f"the step is cut into several graphs, and this one reads the result {each.name} of another"
+    return None
+
+
+def _timeline(blocks: Sequence[Block], kernels: int) -> list[int]:
+    changes = [0] * (kernels + 1)
+    for block in blocks:
+        if block.first is not None:
+            changes[block.first] += block.size
+            changes[block.last + 1] -= block.size
+    return list(accumulate(changes[:-1]))
+
+
+def _kinds(module: Module, alive: Sequence[Block]) -> dict[str, int]:
+    late, state = after_forward_pass(module), _optimizer_state(module.parameters)
+    kinds = dict.fromkeys(KINDS, 0)
+    for block in alive:
+        owner = block.owner
+        if owner is None:
+            kind = "constants"
+        elif isinstance(owner, Node):
+            kind = "backward" if owner in late else "forward"
+        elif owner.is_weight:
+            kind = "optimizer" if owner in state else "weights"
+        else:
+            kind = "inputs"
+        kinds[kind] += block.size
+    return kinds
+
+
+def _optimizer_state(parameters: Sequence[Parameter]) -> set[Parameter]:
+    """An optimiser names its state after the weights, as in `moment1.fc.weight`. Nothing else marks it."""
+    weights = {each.name: each for each in parameters if each.is_weight}
+    by_prefix: dict[str, list[Parameter]] = {}
+    for name, weight in weights.items():
+        by_prefix.setdefault(name.partition(".")[0], []).append(weight)
+    state = {weights[name] for name in _OPTIMIZER_SCALARS if name in weights}
+    for group in by_prefix.values():
+        if all(each.name.partition(".")[2] in weights for each in group):
+            state.update(group)
+    return state
+
+
+def _why_no_figure(step: Step, selection: StageSelection) -> str | None:
+    files = selection.catalog.compile_of(step.stage.file)
+    graphs = max(len(step.graphs), len(files.final_graphs()) if files and step.graphs else 0)
+    if graphs > 1:
+        return (
+            f"the step is cut into {graphs} graphs, as by a branch, a loop, a CPU kernel or a gradient in "
+            "PyNative mode, and the dump does not show what stays in memory between them"
+        )
+    return None if graphs else NEEDS_BACK_END
+
+
+def peak_memory(selection: StageSelection, by: str | Sequence[str] | None, depth: int | None) -> list[PeakMemory]:
+    """Return the peak of each compile and rank."""
+    keys = RowKeys(by, depth)
+    if of_files := [name for name in keys.names if name in FILE_KEYS]:
+        raise IrqueryError(f"a peak is of one file, so it cannot be split by {of_files[0]}")
+    steps = launched_steps(selection, "the peak")
+    reasons = [_why_no_figure(step, selection) for step in steps]
+    stages = [step.graphs[0] for step, reason in zip(steps, reasons, strict=True) if reason is None]
+    executor = Executor(selection)
+    found = executor.values(stages, _FilePeak(keys, {stage.file: order_files(selection, stage) for stage in stages}))
+    read = reader_for_links(selection, stages)
+    peaks = []
+    for step, reason in zip(steps, reasons, strict=True):
+        stage = step.graphs[0] if step.graphs else step.stage
+        peak, position = found.get(stage, (PeakMemory(reason=reason or f"{stage.file} could not be read"), None))
+        link = None if position is None else NodeLink(read, stage.file, position)
+        peaks.append(replace(peak, run=stage.run, rank=stage.rank, compile=stage.compile, _link=link))
+    _note_limits(selection, {stage: found[stage][0] for stage in found if found[stage][0].peak_bytes})
+    return executor.close(peaks)
+
+
+def _note_limits(selection: StageSelection, peaks: Mapping[Stage, PeakMemory]) -> None:
+    worked_out = [stage for stage, peak in peaks.items() if peak.order_file is None]
+    if peaks:
+        order = ", and assumes the default launch order (exec_order bfs)" if worked_out else ""
+        selection.notify(Note("note", f"the peak leaves out fragmentation and the workspaces of kernels{order}"))
+    if others := [stage for stage in worked_out if has_other_executor(stage.file, stage.graph_id)]:
+        text = (
+            f"{plural(len(others), 'step')} ran with MindSpore's executor for few cores, which launches in another "
+            "order; the peak is that of the default order, and the real one may differ much"
+        )
+        selection.notify(Note("doubt", text))

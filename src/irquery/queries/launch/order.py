@@ -1,0 +1,105 @@
+"""The launch order of a back-end graph: from a file that lists it, or else worked out from the graph."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from irquery.diagnostics import Note, Notify
+from irquery.errors import IrqueryError
+from irquery.files.io import read_rows, read_text
+from irquery.files.paths import rank_folder
+from irquery.model.graph import Module, Node
+from irquery.queries.launch.schedule import schedule
+
+_DRY_RUN_FOLDER = "execute_order"
+
+
+class LaunchOrder(NamedTuple):
+    """`file` lists the order. It is None if the order was worked out."""
+
+    kernels: list[Node]
+    file: str | None = None
+
+    @property
+    def places(self) -> dict[Node, int]:
+        return {node: place for place, node in enumerate(self.kernels)}
+
+
+def data_dump_order_file(near: str, graph_id: int | None) -> str | None:
+    """Return the file in which a data dump lists the kernels of a graph, if the rank's folder has one."""
+    path = os.path.join(rank_folder(near) or near, "execution_order", f"ms_execution_order_graph_{graph_id}.csv")
+    return path if os.path.isfile(path) else None
+
+
+def names_in_data_dump_order(file: str) -> list[str]:
+    """A full name may hold commas, and is not quoted."""
+    return [name.strip() for name in read_text(file).splitlines()[1:]]
+
+
+def _dry_run_columns(graph_file: str, table: str, *columns: str) -> tuple[str, list[list[str]]] | None:
+    """Return a table that a dry run wrote beside a graph, and some of its columns."""
+    file = os.path.join(os.path.dirname(graph_file), _DRY_RUN_FOLDER, table)
+    if not os.path.isfile(file):
+        return None
+    header, *rows = read_rows(file) or [[]]
+    if missing := [column for column in columns if column not in header]:
+        raise IrqueryError(f"has no column {missing[0]}", file)
+    indices = [header.index(column) for column in columns]
+    return file, [[row[index] for index in indices] for row in rows if len(row) > max(indices)]
+
+
+def listed_group_members(graph_file: str) -> dict[str, tuple[int, ...]]:
+    """Return the ranks of each group, as far as a dry run lists them."""
+    _, rows = _dry_run_columns(graph_file, "comm_execute_order.csv", "group", "comm_rank") or ("", [])
+    words = {group: ranks.split() for group, ranks in rows}
+    return {group: tuple(map(int, ranks)) for group, ranks in words.items() if ranks and all(map(str.isdecimal, ranks))}
+
+
+def _listings(module: Module, order_files: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    if table := _dry_run_columns(module.file, "execute_order.csv", "node_name"):
+        yield table[0], [name for (name,) in table[1]]
+    for file in order_files:
+        yield file, names_in_data_dump_order(file)
+
+
+def in_listed_order(module: Module, names: Iterable[str]) -> list[Node]:
+    """Return the nodes that are listed. A dry run lists them again for each step."""
+    nodes = {node.full_name: node for node in module.nodes}
+    return [nodes[name] for name in dict.fromkeys(names) if name in nodes]
+
+
+def worked_out_order(module: Module) -> list[Node]:
+    return schedule(module.entry) if module.entry else []
+
+
+def launch_order(module: Module, order_files: Iterable[str], notify: Notify) -> LaunchOrder:
+    """`order_files` are those of a data dump. A list that does not fit the graph is of another run, or is cut."""
+    kernels = worked_out_order(module)
+    try:
+        for file, names in _listings(module, order_files):
+            wanted = set(kernels)
+            listed = [node for node in in_listed_order(module, names) if node in wanted]
+            if len(listed) == len(kernels) and _is_possible(listed):
+                return LaunchOrder(listed, file)
+            notify(Note("warning", f"{file} does not list this graph's kernels, so their order is worked out"))
+    except IrqueryError as error:
+        notify(Note("warning", f"{error}; the order of the kernels is worked out"))
+    return LaunchOrder(kernels)
+
+
+def _is_possible(kernels: list[Node]) -> bool:
+    """Whether no kernel comes before one that it reads."""
+    later = set(kernels)
+    for node in kernels:
+        later.remove(node)
+        if any(isinstance(each, Node) and each in later for each in node.inputs):
+            return False
+    return True
+
+
+def has_other_executor(graph_file: str, graph_id: int | None) -> bool:
+    """Whether the dump shows the executor that MindSpore uses on few cores, which launches in another order."""
+    file = os.path.join(os.path.dirname(graph_file), "actor_set", f"final_actor_set_kernel_graph_{graph_id}.ir")
+    return os.path.isfile(file) and "SuperKernelActor" not in read_text(file)
