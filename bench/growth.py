@@ -123,6 +123,21 @@ def compiled_chain(folder, length):
         )
 
 
+def job(folder, ranks, length):
+    """Write back-end graphs in which every tenth kernel is an AllReduce. No two files are the same."""
+    reduce = 'AllReduce({}) primitive_attrs: {{group: "hccl_world_group", stream_id: U32(2)}}'
+    nodes = [
+        f"%{n}(a) = {('Neg({})' if n % 10 else reduce).format(f'%{n - 1}' if n else '%para1_x')}\n"
+        f"      : ({TYPE}) -> ({TYPE})\n      # In file net.py:{n + 1}, 4~9/x = f(x)/"
+        for n in range(length)
+    ]
+    for rank in range(ranks):
+        (folder / f"rank_{rank}").mkdir()
+        text = dump(block("main", [*nodes, f"Return(%{length - 1})"])).replace("@main", "@kernel_graph0")
+        (folder / f"rank_{rank}/graph_build_0_0001.ir").write_text(text.replace("%0(a)", f"%0(a{rank})"))
+
+
+ON_A_JOB = ("cost --peak .", "check --collectives .")
 ON_A_FILE = ("check a.ir", "count --match '_(_)' a.ir", "diff a.ir b.ir")
 CASES = [
     ("a long line, in characters", 180_000, one_file(long_line), ON_A_FILE),
@@ -150,6 +165,8 @@ CASES = [
     ("a ladder, in nodes", 1_000, one_file(ladder), ("find --op Return --inputs 100000 a.ir",)),
     ("runs in the layout of 1.0", 300, old_runs, ("stages .",)),
     ("like kernels", 2_000, compiled_chain, ("locate Neg-op7 .",)),
+    ("a job of two ranks, in kernels", 5_000, lambda folder, size: job(folder, 2, size), ON_A_JOB),
+    ("a job of 300 kernels, in ranks", 100, lambda folder, size: job(folder, size, 300), ON_A_JOB),
     ("files", 10_000, files, ("count Neg .", "count --op Neg .", "trace --op Neg .", "check .")),
 ]
 

@@ -6,19 +6,19 @@ import pytest
 from support import FIXTURES, run
 
 
-@pytest.fixture(autouse=True)
-def _in_fixtures(monkeypatch):
-    """Tests name the real dumps by short paths, such as 2.10.0/amp."""
-    monkeypatch.chdir(FIXTURES)
-
-
 @pytest.fixture(scope="session")
 def packed(tmp_path_factory):
-    """A folder with the real dumps that are stored as archives, because they are big."""
-    folder = tmp_path_factory.mktemp("packed")
+    """A copy of the fixtures, in which the archives are unpacked."""
+    folder = shutil.copytree(FIXTURES, tmp_path_factory.mktemp("real") / "fixtures")
     for archive in FIXTURES.glob("*.tar.xz"):
         shutil.unpack_archive(archive, folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _in_fixtures(packed, monkeypatch):
+    """Tests name the real dumps by short paths, such as 2.10.0/amp."""
+    monkeypatch.chdir(packed)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -12,7 +12,7 @@ import pytest
 import irquery
 import irquery.testing
 
-from support import FIXTURES, ROOT
+from support import ROOT
 
 PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
@@ -23,9 +23,9 @@ def examples(language):
 
 
 @pytest.fixture
-def among_dumps(tmp_path, monkeypatch):
+def among_dumps(packed, tmp_path, monkeypatch):
     """A folder that looks like tests/fixtures, in which an example may write."""
-    for folder in FIXTURES.iterdir():
+    for folder in packed.iterdir():
         (tmp_path / folder.name).symlink_to(folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -7,7 +7,7 @@ import pytest
 
 import irquery
 
-from support import FIXTURES, ir, run, write
+from support import ir, run, write
 
 CASES = "cases/nan"
 NAN, INF = numpy.nan, numpy.inf
@@ -27,7 +27,7 @@ def place(record):
 @pytest.fixture
 def renumber(tmp_path):
     """Two jit functions. Line 9 is a Log in the first; the second has the bad Log on line 12, and a good one on 13."""
-    return shutil.copytree(FIXTURES / CASES / "renumber", tmp_path / "renumber")
+    return shutil.copytree(f"{CASES}/renumber", tmp_path / "renumber")
 
 
 @pytest.mark.parametrize(

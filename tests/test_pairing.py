@@ -282,3 +282,15 @@ def test_a_call_tree_that_doubles_with_each_level_is_given_up(tmp_path):
     dump = inlined(tmp_path, functions, "Neg(x) 601; Neg(0) 601")
     with pytest.warns(irquery.IrqueryWarning, match="too many calls to follow"):
         assert list(map(place, dump.find(op="Neg", at="net.py:601"))) == ["?", "?"]
+
+
+def test_a_fused_member_may_follow_an_operator_whose_item_is_gone(tmp_path):
+    front = "Dropout(x) 1; TupleGetItem(0, I64(0)) 1; Sigmoid(1) 2; Add(2, z) 3"
+    nodes = traced(tmp_path, front, "DropoutDoMask(x) 99; call @inner(0); Add(1, z) 99", FUSED_NEG)
+    assert place(nodes[-1]) == "2"
+
+
+def test_the_parts_of_a_gradient_are_told_by_its_scope(tmp_path):
+    scope = "scope=Gradients/Default/Grad_BatchNorm"
+    (node,) = traced(tmp_path, f"BatchNormGrad(x, y) 1 {scope}", f"BNTrainingUpdateGrad(x, y) {scope}")
+    assert place(node) == "1"

@@ -16,7 +16,7 @@ from support import count, run
 pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
 
 # The compiler adds gradients up, and converts or copies values. These gradients print no forward node.
-MAY_BE_NEAR = r"(GraphKernel_)?Add.*|Cast|Reshape|Squeeze|TensorMove|BNTraining\w+Grad"
+MAY_BE_NEAR = r"(GraphKernel_)?Add.*|Cast|Reshape|Squeeze|TensorMove"
 KNOWN = [
     "ascend_O0", "ascend_O1", "ascend_O1_amp", "ascend_lazy", "cpu_bprop", "cpu_inplace", "cpu_keywords", "cpu_pynative_flow",
 ]  # fmt: skip
@@ -42,8 +42,8 @@ def test_programs_whose_lines_are_known(packed, program):
     assert len(verdicts["unsure"]) <= 2
 
 
-def test_the_grading_sees_the_lines_that_mindspore_prints_wrongly(packed, tmp_path):
-    folder = shutil.copytree(packed / "known/ascend_O0", tmp_path / "copy", ignore=shutil.ignore_patterns("01_*"))
+def test_the_grading_sees_the_lines_that_mindspore_prints_wrongly(tmp_path):
+    folder = shutil.copytree("known/ascend_O0", tmp_path / "copy", ignore=shutil.ignore_patterns("01_*"))
     verdicts = grade(folder)
     assert len(verdicts["wrong"]) + len(verdicts["unsure"]) > len(verdicts["right"]) / 4
 
@@ -57,32 +57,32 @@ def test_the_grading_sees_the_lines_that_mindspore_prints_wrongly(packed, tmp_pa
         ("llama_O0", "Default/Cast-op12", [65]),
     ],
 )
-def test_a_kernel_by_its_name(packed, case, name, expected):
-    (kernel,) = irquery.load(packed / case / "dump").locate(name)
+def test_a_kernel_by_its_name(case, name, expected):
+    (kernel,) = irquery.load(f"{case}/dump").locate(name)
     assert (lines_of(kernel), kernel.is_line_unsure) == (expected, False)
 
 
-def test_the_first_nan_is_on_the_second_call(packed):
-    assert "prog.py:11  b = ops.log(q)" in run("tensors --first-nan", packed / "nan_wrong_line").out
+def test_the_first_nan_is_on_the_second_call():
+    assert "prog.py:11  b = ops.log(q)" in run("tensors --first-nan", "nan_wrong_line").out
 
 
-def test_a_loop_over_cells_has_the_line_of_the_call(packed):
-    rows = irquery.load(packed / "for_line/dump").cost()
+def test_a_loop_over_cells_has_the_line_of_the_call():
+    rows = irquery.load("for_line/dump").cost()
     assert [row.key.rpartition(":")[2] for row in rows if row.flops] == ["10"]
 
 
-def test_a_cell_that_is_not_inlined(packed):
-    nodes = irquery.load(packed / "lazy_inline/dump").find(op="Tanh")
+def test_a_cell_that_is_not_inlined():
+    nodes = irquery.load("lazy_inline/dump").find(op="Tanh")
     assert sorted(map(lines_of, nodes)) == [[10], [12], [18], [21]]
 
 
-def test_equal_calls_that_were_merged_have_both_lines(packed):
-    (merged,) = irquery.load(packed / "calls/dump").find(op="Erf")
+def test_equal_calls_that_were_merged_have_both_lines():
+    (merged,) = irquery.load("calls/dump").find(op="Erf")
     assert (lines_of(merged), merged.is_line_unsure) == ([13, 14], False)
 
 
-def test_methods_that_are_called_with_a_keyword(packed):
-    dump = irquery.load(packed / "calls/dump")
+def test_methods_that_are_called_with_a_keyword():
+    dump = irquery.load("calls/dump")
     assert lines_of(dump.find(op="ArgMaxWithValue")[0]) == [15]
     # No frame quotes line 10. MindSpore prints line 9 for its sum, which is that of the other call.
     assert [(lines_of(node), node.printed_frame.line) for node in dump.find(op="SumExt")] == [([9], 9), ([], 9)]
@@ -90,46 +90,56 @@ def test_methods_that_are_called_with_a_keyword(packed):
     assert list(map(lines_of, dump.find(op="ReduceMean"))) == [[], []]
 
 
-def test_a_recursive_function(packed):
-    dump = irquery.load(packed / "calls/dump")
+def test_a_call_that_passes_on_its_arguments():
+    dump = irquery.load("wrappers/dump")
+    assert callers_of(dump.find(op="Sin")[0]) == [34, 30, 4]
+    assert [callers_of(node)[-2:] for node in dump.find(op="MatMul", at="prog.py:10")] == [[17, 10]]
+
+
+def test_a_graph_that_prints_no_location_is_not_skipped():
+    result = run("count --op Generator --by line --stage graph_build --json llama_O0/dump")
+    assert sum(row["count"] for row in result.records) == 3
+    assert "no locations" not in result.err
+
+
+def test_a_recursive_function():
+    dump = irquery.load("calls/dump")
     assert [callers_of(node)[-1] for node in dump.find(op=["Sin", "Cos"])] == [5, 6]
 
 
-def test_the_jumps_of_a_loop_are_no_calls(packed):
-    nodes = irquery.load(packed / "layers/dump").find(op="BiasAdd", at="prog.py:23")
+def test_the_jumps_of_a_loop_are_no_calls():
+    nodes = irquery.load("layers/dump").find(op="BiasAdd", at="prog.py:23")
     assert list(map(callers_of, nodes)) == [[47, 33, 23], [47, 33, 23]]
 
 
-def test_a_fused_kernel_without_its_body_has_the_lines_that_the_wiring_proves(packed):
-    dump = irquery.load(packed / "llama_O1_level1/dump", stage="graph_build")
+def test_a_fused_kernel_without_its_body_has_the_lines_that_the_wiring_proves():
+    dump = irquery.load("llama_O1_level1/dump", stage="graph_build")
     assert list(map(lines_of, dump.find(op="GraphKernel_SiLU_Mul_fusion"))) == [[35, 36]] * 3
     assert [kernel.op for kernel in dump.find(op="GraphKernel_*") if kernel.near_frame] == ["GraphKernel_AddN"] * 6
 
 
-def test_a_cast_that_the_back_end_inserted_has_no_origin(packed):
-    casts = irquery.load(packed / "llama_O0/dump", stage="graph_build").find(op="Cast", at="llama.py:65")
+def test_a_cast_that_the_back_end_inserted_has_no_origin():
+    casts = irquery.load("llama_O0/dump", stage="graph_build").find(op="Cast", at="llama.py:65")
     assert len(casts) >= 12
     assert {cast.origin for cast in casts} == {None}
 
 
-def test_the_nodes_of_one_statement_share_its_stack_rightly(packed):
-    nodes = irquery.load(packed / "llama_O1_level1/dump", stage="graph_build").find(op="Depend", at="llama.py:65")
+def test_the_nodes_of_one_statement_share_its_stack_rightly():
+    nodes = irquery.load("llama_O1_level1/dump", stage="graph_build").find(op="Depend", at="llama.py:65")
     assert len(nodes) > 10
     assert not any(node.is_line_unsure for node in nodes)
 
 
-def test_a_printed_stack_that_is_right_stays_as_it_is(packed):
-    (node,) = irquery.load(packed / "calls/dump").find(op="Tanh")
+def test_a_printed_stack_that_is_right_stays_as_it_is():
+    (node,) = irquery.load("calls/dump").find(op="Tanh")
     assert node.true_stacks == node.printed_stacks
 
 
 # ---- Layers
 
 
-def test_layers_are_named_by_their_weights(packed):
-    nodes = irquery.load(packed / "layers/dump").find(
-        backward=False, op=["MatMul", "Sin", "Tanh", "Cos", "ReLU", "Erf", "Exp"]
-    )
+def test_layers_are_named_by_their_weights():
+    nodes = irquery.load("layers/dump").find(backward=False, op=["MatMul", "Sin", "Tanh", "Cos", "ReLU", "Erf", "Exp"])
     assert [(node.op, node.layer) for node in nodes] == [
         ("MatMul", "gated.fc"), ("Sin", "gated"), ("MatMul", "wrapper.inner"), ("Tanh", "wrapper"),
         ("MatMul", "tower.floors.0"), ("MatMul", "tower.floors.1"), ("Cos", "tower"),
@@ -138,20 +148,26 @@ def test_layers_are_named_by_their_weights(packed):
     ]  # fmt: skip
 
 
-def test_a_gradient_is_in_the_layer_of_its_forward_node(packed):
-    counts = irquery.load(packed / "layers/dump").count_by("layer", op="BiasAddGrad")
+def test_a_shared_cell_and_a_base_class_do_not_move_layers():
+    nodes = irquery.load("wrappers/dump").find(op=["Tanh", "Erf", "Cos"])
+    assert [(node.op, node.layer) for node in nodes] == [("Tanh", "child"), ("Erf", "child"), ("Cos", "decoder")]
+    assert "child.more" in irquery.load("wrappers/dump").count_by("layer", op="MatMul")
+
+
+def test_a_gradient_is_in_the_layer_of_its_forward_node():
+    counts = irquery.load("layers/dump").count_by("layer", op="BiasAddGrad")
     assert counts == dict.fromkeys(
         ["gated.fc", "wrapper.inner", "tower.floors.0", "tower.floors.1", "stem.0", "stem.2", "normed.fc"], 1
     )
 
 
-def test_the_seed_of_a_dropout_does_not_hide_its_layer(packed):
-    counts = irquery.load(packed / "llama_O0/dump").count_by("layer", op="FlashAttentionScore")
+def test_the_seed_of_a_dropout_does_not_hide_its_layer():
+    counts = irquery.load("llama_O0/dump").count_by("layer", op="FlashAttentionScore")
     assert counts == {"layers.0": 1, "layers.1": 2}  # The second layer is recomputed.
 
 
-def test_a_depth_cuts_layers_where_scopes_name_no_cells(packed):
-    result = run("cost --depth 1 --op MatMul --forward --json", packed / "layers/dump")
+def test_a_depth_cuts_layers_where_scopes_name_no_cells():
+    result = run("cost --depth 1 --op MatMul --forward --json", "layers/dump")
     one_dense = 2 * 2 * 4 * 4
     flops = {row["key"]: row["flops"] / one_dense for row in result.records}
     assert flops == {"gated": 1, "wrapper": 1, "tower": 2, "stem": 2, "normed": 1}
@@ -201,17 +217,17 @@ def test_doubt_reaches_the_page(saved_validate, view):
     assert "may be wrong" in page.text_content("#details")
 
 
-def test_a_question_without_lines_reads_no_call_tree(packed, monkeypatch):
+def test_a_question_without_lines_reads_no_call_tree(monkeypatch):
     read, paths = ModuleReader.read, []
     monkeypatch.setattr(ModuleReader, "read", lambda self, path: paths.append(path) or read(self, path))
     for question in ("--op Log", "--op Log --by dtype", "--match Log(_)", "--op Log --stage graph_build"):
-        assert run(f"count {question}", packed / "nan_wrong_line/dump").status == 0
+        assert run(f"count {question}", "nan_wrong_line/dump").status == 0
     assert paths and not any("type_inference" in path for path in paths)
-    assert count("--op Log --at prog.py:11", packed / "nan_wrong_line/dump") == 1
+    assert count("--op Log --at prog.py:11", "nan_wrong_line/dump") == 1
     assert any("type_inference" in path for path in paths)
 
 
 def test_graphs_for_the_gradient_are_not_taken_for_those_of_validate(packed):
-    dump = irquery.load(packed / "known/cpu_pynative_flow/dump", stage="graph_build")
+    dump = irquery.load("known/cpu_pynative_flow/dump", stage="graph_build")
     assert not list(packed.glob("known/cpu_pynative_flow/dump/*task_emit*"))
     assert not any("validate" in node.origin.file for node in dump.find(backward=True) if node.origin)

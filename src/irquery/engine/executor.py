@@ -53,7 +53,7 @@ def run_on_file(query: FileQuery, path: str, read: Callable[[str], Module]) -> t
                 result.problems.append(IrqueryError(message, path, lost[0].line))
             if cut_line := integrity.find_cut_line(module, query.needs):
                 result.problems.append(cut_line)
-        missing_data = next((kind for kind in query.needs if not integrity.has_data(module, kind)), None)
+        missing_data = next((kind for kind in query.needs if not _can_answer(module, kind)), None)
         if missing_data and not truncation:
             result.missing_data = missing_data
         else:
@@ -61,6 +61,11 @@ def run_on_file(query: FileQuery, path: str, read: Callable[[str], Module]) -> t
     except IrqueryError as error:
         result.error = error
     return result, module
+
+
+def _can_answer(module: Module, kind: str) -> bool:
+    """A graph of `mint` operators prints no location, and still has true lines."""
+    return integrity.has_data(module, kind) or (kind == "locations" and module.tracer.has_call_tree)
 
 
 def tracing_reader(selection: StageSelection, stages: Sequence[Stage], is_shared: bool = False) -> ModuleReader:

@@ -22,6 +22,12 @@ def package_of(path: str) -> str | None:
     return "" if re.search(r"(?:^|/)lib/python\d[\d.]*/", path) else None
 
 
+@lru_cache(maxsize=4096)
+def is_definition(source_line: str) -> bool:
+    """Whether a line of Python starts a function."""
+    return re.match(r"\s*(def |@)|.*\blambda\b", source_line) is not None
+
+
 class Frame(NamedTuple):
     """One level of a call stack.
 
@@ -47,6 +53,12 @@ class Frame(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}"
+
+
+def spelled(frame: Frame) -> str:
+    """Return the source text that a frame marks, as far as it is on the first line."""
+    end = frame.end_column if frame.end_line == frame.line else None
+    return (frame.text or "").encode()[frame.column : end].decode(errors="replace")
 
 
 Stack = tuple[Frame, ...]

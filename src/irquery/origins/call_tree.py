@@ -6,20 +6,14 @@ one caller only. But each node's last frame is its own. The true stack is the ch
 
 from __future__ import annotations
 
-import re
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 from irquery.model.graph import BRANCH_MARK, Graph, Node
-from irquery.model.locations import Frame, Stack
+from irquery.model.locations import Frame, Stack, is_definition, spelled
 from irquery.origins.flow import Call, Flow, Operation
 from irquery.origins.keyword_calls import frames_of_keyword_calls
 from irquery.parser import shortcuts
-
-
-@lru_cache(maxsize=4096)
-def _is_definition(source_line: str) -> bool:
-    return re.match(r"\s*(def |@)|.*\blambda\b", source_line) is not None
 
 
 class CallPath(NamedTuple):
@@ -39,7 +33,7 @@ class CallPath(NamedTuple):
 def definition(graph: Graph) -> Frame | None:
     """Return the frame of a graph's `def`. A graph that the compiler made up prints the frame of some caller."""
     frame = graph.frame
-    return frame if frame and _is_definition(frame.text or "") else None
+    return frame if frame and is_definition(frame.text or "") else None
 
 
 def own_frame(node: Node) -> Frame | None:
@@ -73,8 +67,7 @@ def _extended(path: CallPath, graph: Graph, frame: Frame | None) -> CallPath:
 
 
 def _names_a_parameter(frame: Frame, graph: Graph) -> bool:
-    spelled = (frame.text or "").encode()[frame.column : frame.end_column].decode(errors="replace")
-    return any(parameter.name == spelled for parameter in graph.parameters)
+    return any(parameter.name == spelled(frame) for parameter in graph.parameters)
 
 
 class CallTree:

@@ -5,11 +5,12 @@ The dump names no cell. But a cell's path is what the names of its weights, and 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from irquery.model.graph import Graph, Parameter
-from irquery.origins.call_tree import definition, jump_start
+from irquery.model.locations import Frame, spelled
+from irquery.origins.call_tree import definition, jump_start, own_frame
 from irquery.origins.flow import Call
 
 _Path = tuple[str, ...]
@@ -35,19 +36,42 @@ def layers_of(calls: Sequence[Call]) -> dict[Call, str | None]:
     owners: dict[Call | None, set[_Path]] = {}
     owners_in = cache(_owners_of_weights)
     for call in calls:
-        is_cell = "_construct" in call.graph.name and definition(call.graph) and not jump_start(call)
-        cells[call] = call if is_cell else cells[call.caller]
+        cells[call] = call if _is_call_of_cell(call) else cells[call.caller]
         owners.setdefault(cells[call], set()).update(owners_in(call.graph))
+    shared = _paths_with_several_parents(cells, owners)
     paths: dict[Call, _Path] = {}
     children: dict[Call | None, set[_Path]] = {}
     for call in reversed(calls):
         if cells[call] is call and (owners[call] or call in children):
-            paths[call] = _path_of_cell(call.graph, owners[call], children.get(call, set()))
+            inner = children.get(call, set())
+            if owners[call] or inner - shared:
+                inner = inner - shared
+            paths[call] = _path_of_cell(call.graph, owners[call], inner)
             children.setdefault(cells[call.caller], set()).add(paths[call])
     layers: dict[Call, str | None] = {}
     for call in calls:
         layers[call] = ".".join(paths.get(call, ())) or (layers[call.caller] if call.caller else None)
     return layers
+
+
+def _is_call_of_cell(call: Call) -> bool:
+    """`super().construct(x)` stays in its cell."""
+    if "_construct" not in call.graph.name or definition(call.graph) is None or jump_start(call):
+        return False
+    frame = own_frame(call.node) if call.node else None
+    return frame is None or not spelled(frame).startswith("super(")
+
+
+def _paths_with_several_parents(
+    cells: Mapping[Call | None, Call | None], owners: Mapping[Call | None, set[_Path]]
+) -> set[_Path]:
+    """A cell that cells of different classes hold is named after one of them. So it says nothing of their paths."""
+    parents: dict[_Path, set[Frame | None]] = {}
+    for cell, paths in owners.items():
+        if cell and (parent := cells[cell.caller]):
+            for path in paths:
+                parents.setdefault(path, set()).add(parent.graph.frame)
+    return {path for path, classes in parents.items() if len(classes) > 1}
 
 
 def _owners_of_weights(graph: Graph) -> set[_Path]:

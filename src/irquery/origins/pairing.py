@@ -12,7 +12,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from irquery.model.full_names import expanded_op
+from irquery.model.full_names import expanded_op, gradient_of
 from irquery.model.graph import RECOMPUTED_MARK, Node
 from irquery.model.operators import FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, UNKNOWN_OP, WRITE_BACK, is_assignment
 from irquery.model.values import Tensor
@@ -128,6 +128,8 @@ class Pairing:
             return other.op == op
         if _label(other) in self._labels:  # The operator is still here, so it was not rewritten.
             return False
+        if gradient_of(node.scope) and node.scope == other.computing_node.scope and not any(node.stacks):
+            return True
         if operation.op == WRITE_BACK and is_assignment(other.op):
             return True
         return operation.call.is_fused or not innermost_places(node).isdisjoint(self.source.own_places(other))
@@ -245,7 +247,9 @@ class Pairing:
 
 def _is_direct(other: Operation, values: _Values) -> bool:
     """Whether each of these values is an input of an earlier operation, or a part of it, with nothing in between."""
-    return all(not each or other in each or not each.isdisjoint(other.inputs) for each in values)
+    # The parts of an operator that has several results give one of them, so its items are gone.
+    read = [*other.inputs, *(each for value in other.inputs if value.op in ITEM_OPS for each in value.inputs)]
+    return all(not each or other in each or not each.isdisjoint(read) for each in values)
 
 
 def _label(operation: Operation) -> Hashable:

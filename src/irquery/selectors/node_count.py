@@ -81,7 +81,7 @@ class KeyedSelector(Selector):
     def run(self, module: Module, result: FileResult) -> Any:
         nodes = super().run(module, result)
         if "line" in self.keys and "at" not in self.given:
-            result.lacks_frames = not module.has_whole_stacks
+            result.lacks_frames = not module.has_whole_stacks and not module.tracer.has_call_tree
         keys = [key for key in self.keys if key != "line" or "at" not in self.given]  # `at` has said it already.
         result.notes += notes_on_keys(keys, module, nodes)
         return nodes

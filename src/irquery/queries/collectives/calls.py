@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -138,9 +139,8 @@ def _waits(graph: Graph, kernels: Sequence[Node]) -> dict[Node, Waits]:
     """
     calls = [node for node in kernels if is_communication(node.op)]
     handed_on: dict[Node, Waits] = {node: {stream_of(node.attrs): number} for number, node in enumerate(calls)}
-    awaited: dict[Node, Waits] = {}
+    awaited: dict[Node, Waits] = defaultdict(dict)
     for node in graph.topological_order():
-        awaited[node] = {}
         for each in node.inputs:
             if isinstance(each, Node) and each in handed_on:
                 awaited[node] = _latest(awaited[node], handed_on[each])

@@ -6,7 +6,7 @@ The rules are those of MindSpore's allocator on Ascend. They were measured with 
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,24 +14,34 @@ from irquery.model.attributes import stream_of
 from irquery.model.dtypes import byte_size
 from irquery.model.graph import Graph, Input, Node, Parameter, is_monad
 from irquery.model.operators import (
+    FUSED_PREFIX,
     ITEM_OPS,
     ORDER_OPS,
     RESHAPE_OPS,
     SEND,
     TRANSPARENT_OPS,
     TUPLE_OPS,
+    is_assignment,
     is_communication,
     is_in_place,
     is_kernel,
     is_strided_view,
 )
+from irquery.model.traversal import look_through
 from irquery.model.types import Type
 from irquery.model.values import Tensor
 
 _ALIGNMENT = 512
 _PADDING = 32
-_UPDATED_INPUTS = {"BNTrainingUpdate": {1: 5, 2: 6}}
-"""The outputs that an operator writes into one of its inputs, though it is not in place as a whole."""
+_REUSED_INPUTS: dict[str, dict[int, int]] = {
+    "BNTrainingUpdate": {1: 5, 2: 6},
+    "AdamApplyOneAssign": {0: 1, 1: 2, 2: 3},
+    "AdamApplyOneWithDecayAssign": {0: 1, 1: 2, 2: 3},
+    "LambApplyOptimizerAssign": {1: 1, 2: 2},
+    "LambApplyWeightAssign": {0: 4},
+    "AdamW": {},  # It changes its inputs, and still allocates its outputs.
+}
+"""For the operators that are not simply in place or not, the input whose memory each output has."""
 
 
 class UnknownSize(Exception):
@@ -83,7 +93,7 @@ class Allocation:
             self._values[parameter] = None if is_monad(parameter) else self._allocate(parameter.type, parameter)
             if parameter.is_weight:
                 self._hold_always(self._values[parameter])
-        read: dict[Node, list[Block]] = {}
+        read: dict[Node, list[Block]] = defaultdict(list)
         for node in graph.topological_order():
             inputs = [self._value_of(each) for each in node.inputs]
             self._values[node] = self._result(node, inputs)
@@ -135,12 +145,15 @@ class Allocation:
         if is_strided_view(op) and (block := next(_blocks_in(first), None)):
             return tuple(_View(block) for _ in elements) if elements else _View(block)
         is_result = isinstance(first, Block) and isinstance(first.owner, Node)
-        if is_in_place(op) or (op in RESHAPE_OPS and is_result and node not in self._outputs):
-            return tuple(inputs[: len(elements)]) if elements else first
-        if elements and (updated := _UPDATED_INPUTS.get(op)) and len(inputs) > max(updated.values()):
-            reused = {output: inputs[index] for output, index in updated.items()}
-            return tuple(reused.get(output) or self._allocate(each, node) for output, each in enumerate(elements))
-        return self._allocate(node.type, node)
+        if op in RESHAPE_OPS and is_result and node not in self._outputs:
+            return first
+        types = elements or (node.type,)
+        reused = _reused_inputs(node, len(types))
+        outputs = tuple(
+            inputs[reused[output]] if reused.get(output, len(inputs)) < len(inputs) else self._allocate(type_, node)
+            for output, type_ in enumerate(types)
+        )
+        return outputs if elements else outputs[0]
 
     def _hold_while_used(self, kernels: Sequence[Node], read: dict[Node, list[Block]]) -> None:
         """What a collective reads or writes is held until the computation waits for it, or for a later one."""
@@ -155,7 +168,7 @@ class Allocation:
             for stream, last in awaited:
                 while running[stream] and running[stream][0][0] <= last:
                     _hold(running[stream].popleft()[1], place - 1)
-            used = [*read[node], *_blocks_in(self._values[node])]
+            used = [*read[node], *_blocks_in(self._values.get(node))]
             _hold(used, place)
             if is_communication(node.op):
                 collectives[node] = stream_of(node.attrs), place
@@ -163,6 +176,21 @@ class Allocation:
         for unfinished in running.values():
             for _, blocks in unfinished:
                 _hold(blocks, self._end)
+
+
+def _reused_inputs(node: Node, outputs: int) -> Mapping[int, int]:
+    """Return, for each output that takes no new memory, the input that has it."""
+    if node.op in _REUSED_INPUTS:
+        return _REUSED_INPUTS[node.op]
+    if is_in_place(node.op):
+        return {output: output for output in range(outputs)}
+    if node.op.startswith(FUSED_PREFIX) and node.has_attr("side_effect_mem"):
+        # Its last outputs are the weights that its members assign. Weights always stay, so any one stands for them.
+        members = node.op.split("_")[1:]
+        assigned = outputs if len(members) == 1 else sum(map(is_assignment, members))
+        weights = (index for index, each in enumerate(map(look_through, node.inputs)) if isinstance(each, Parameter))
+        return dict.fromkeys(range(outputs)[-assigned:] if assigned else (), next(weights, 0))
+    return {}
 
 
 def _hold(blocks: Iterable[Block], place: int) -> None:

@@ -85,6 +85,8 @@ class _FilePeak(FileQuery):
             value = unknown.value
             name = value.full_name or value.op if isinstance(value, Node) else value.name
             return PeakMemory(reason=f"{name} has a dynamic or unknown shape, {value.type}"), None
+        if not any(kernel.has_attr("stream_id") for kernel in order.kernels):
+            result.notes.append(Note("warning", "the rules for memory are Ascend's, but this is another device"))
         timeline = _timeline(blocks, len(order.kernels))
         place = timeline.index(max(timeline))
         alive = [block for block in blocks if block.first is not None and block.first <= place <= block.last]

@@ -11,6 +11,7 @@ from irquery.errors import IrqueryError
 from irquery.files.io import read_rows, read_text
 from irquery.files.paths import rank_folder
 from irquery.model.graph import Module, Node
+from irquery.model.operators import is_kernel
 from irquery.queries.launch.schedule import schedule
 
 _DRY_RUN_FOLDER = "execute_order"
@@ -79,9 +80,8 @@ def launch_order(module: Module, order_files: Iterable[str], notify: Notify) -> 
     kernels = worked_out_order(module)
     try:
         for file, names in _listings(module, order_files):
-            wanted = set(kernels)
-            listed = [node for node in in_listed_order(module, names) if node in wanted]
-            if len(listed) == len(kernels) and _is_possible(listed):
+            listed = [node for node in in_listed_order(module, names) if is_kernel(node.op)]
+            if set(listed).issuperset(kernels) and _is_possible(listed):
                 return LaunchOrder(listed, file)
             notify(Note("warning", f"{file} does not list this graph's kernels, so their order is worked out"))
     except IrqueryError as error:
