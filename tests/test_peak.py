@@ -19,12 +19,15 @@ from support import LENET, T, error_of, failure, ir, run, write
 pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
 
 IN_DEFAULT_ORDER = [
-    "mem_adamw", "mem_decay", "mem_decay_O1", "mem_gpt_amp_O1", "mem_lamb", "mem_llama_recompute", "mem_resnet",
+    "mem_adamw", "mem_data_parallel", "mem_decay", "mem_decay_O1", "mem_gpt_amp_O1", "mem_lamb", "mem_llama_recompute", "mem_resnet",
     "mem_views", "par_pipeline", "par_tp", "par_zero",
 ]  # fmt: skip
 LLAMA = "ascend/mem_llama_recompute"
 BLOCK = 512
 """What a tensor of the type `T` takes."""
+
+
+FIVE_TENSORS = f"<Tuple[Tensor[Float32]*5], TupleShape({', '.join(['(3)'] * 5)})>"
 
 
 def measured(name):
@@ -114,7 +117,7 @@ def test_the_results_hold_no_graph():
 
 
 def kernel(number, call, result=T):
-    inputs = ", ".join([T] * (call.count(",") + 1))
+    inputs = ", ".join([T] * (call.count(", %") + 1))
     return f"%{number}(v) = {call}\n: ({inputs}) -> ({result})\n# Fullname with scope: (Default/K-op{number})"
 
 
@@ -133,6 +136,10 @@ def step(folder, *calls, parameters="x"):
         (["Neg(%para1_x)", "Reshape(%0)"], [2, 2]),
         (["Neg(%para1_x)", "TransposeView(%0)", "Reshape(%1)", "Neg(%2)"], [2, 1, 2, 2]),
         (["Neg(%para1_x)", "InplaceMuls(%0)", "Neg(%1)"], [2, 1, 2]),
+        (["Neg(%para1_x)", "Neg(%0)", "Neg(%1)", "MakeTuple(%0, %2)"], [2, 2, 3]),
+        (["Neg(%para1_x)", "Send(%0)", "Depend(%0, %1)", "Neg(%2)", "Neg(%3)"], [2, 2, 3, 4]),
+        ([(f"BNTrainingUpdate({', '.join(['%para1_x'] * 7)})", FIVE_TENSORS)], [4]),
+        (["Concat((Tensor(shape=[200], dtype=Float32, value=[...])))"], [3]),
     ],
 )
 def test_which_kernels_take_memory(tmp_path, calls, blocks):
@@ -152,6 +159,28 @@ def test_no_figure_where_the_dump_cannot_tell(tmp_path, calls, parameters, cause
     result = run("cost --peak --json", step(tmp_path, *calls, parameters=parameters))
     assert (result.status, result.records[0]["peak_bytes"]) == (2, None)
     assert cause in result.err
+
+
+SUM = 'AllReduce(%para1_x) primitive_attrs: {group: "g", fusion: I64(1)}'
+
+
+@pytest.mark.parametrize(
+    ("first", "mark", "expected"),
+    [
+        (SUM, "", "AllReduce AllGather Abs Neg"),
+        (SUM.replace('"g"', '"sync_bn_group"'), "", "AllReduce AllGather Neg Abs"),
+        (SUM, " cnode_attrs: {eager_depend: Bool(1)}", "AllReduce Neg AllGather Abs"),
+    ],
+)
+def test_when_the_readers_of_a_collective_run(first, mark, expected):
+    """Those of a fused collective come last, and those behind an eager Depend at once."""
+    records = [
+        "%0(v) = Exp(%para1_x)", f"%1(v) = {first.replace('%para1_x', '%0')}", "%2(v) = AllGather(%0)",
+        f"%3(v) = Depend(%para1_x, %1){mark}", "%4(v) = Depend(%para1_x, %2)",
+        "%5(v) = Neg(%3)", "%6(v) = Abs(%4)", "%7(v) = MakeTuple(%5, %6)",
+    ]  # fmt: skip
+    order = schedule(irquery.parse(ir(*records, "Return(%7)")).entry)
+    assert " ".join(node.op for node in order[1:]) == expected
 
 
 def test_no_figure_for_a_step_of_several_graphs_even_if_one_is_named():
