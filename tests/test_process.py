@@ -26,7 +26,12 @@ ENTRIES = {
     "script": f"from {SCRIPT} import main; main()",
     "module": "import runpy; runpy.run_module('irquery', run_name='__main__')",
 }
-SECOND_THREAD = "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()\n"
+# With a second thread, workers are spawned as they are on macOS. There, no second thread takes a signal.
+SECOND_THREAD = """import signal, threading
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+"""
 
 
 def python(code, *arguments):

@@ -6,7 +6,7 @@ from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.diagnostics import Note
 from irquery.output.json import explanation_record
-from irquery.output.text.explanations import explanation_lines
+from irquery.output.text.explanations import failure_lines
 from irquery.queries.explain.explain import explain_all
 
 
@@ -35,10 +35,5 @@ def command(paths: tuple[str, ...], all_frames: bool, rank: int | None, user_cod
             console.note(Note("warning", warning))
     if console.is_json:
         console.write_records(map(explanation_record, explanations))
-        return
-    for index, explanation in enumerate(explanations):
-        if index > 0:
-            console.write_blank_line()
-        if len(explanations) > 1:
-            console.write([[(f"== {explanation.file}", "strong")]])
-        console.write(explanation_lines(explanation, all_frames))
+    else:
+        console.write(failure_lines(explanations, all_frames))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -16,7 +17,7 @@ from irquery.files.paths import expand
 from irquery.files.reruns import find_reruns
 from irquery.files.runs import GraphFile, describe, find_twins, group_runs, make_stages, mark_data_dump_copies, run_of
 from irquery.files.search import FolderSearch, list_by_names
-from irquery.model.stage import Stage
+from irquery.model.stage import Stage, group_by
 
 if TYPE_CHECKING:
     from irquery.model.graph import Module
@@ -84,6 +85,14 @@ class Catalog:
             stages, runs = _arrange(named + beside)
             self._compile_by_file.update(_by_file(compiles_of(stages, find_reruns(runs))) | self._compile_by_file)
         return self._compile_by_file.get(file)
+
+    def by_rank(self) -> dict[int, Catalog]:
+        """Return a catalog for each rank, so that a question about one does not look at the files of all."""
+        named, found = (group_by(stages, lambda stage: stage.rank) for stages in (self.named, self.found))
+        parts = {rank: copy.copy(self) for rank in (*named, *found)}
+        for rank, part in parts.items():
+            part.named, part.found, part.missing_ranks = named.get(rank, []), found.get(rank, []), []
+        return parts
 
     def _key(self, path: str) -> tuple[str, str]:
         # Use the name, not the inode: tools that remove duplicate files turn different stages into hard links.

@@ -99,9 +99,13 @@ def read_buffer(path: str) -> Buffer:
         return as_written(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def read_text(path: str, last_bytes: int = sys.maxsize) -> str:
-    """Return a text file, or only its end."""
-    return decode(read_buffer(path)[-last_bytes:])
+def modified_at(path: str | None) -> float:
+    """Return when a file was last written, or 0 for what is no file."""
+    return os.path.getmtime(path) if path and os.path.isfile(path) else 0
+
+
+def read_text(path: str) -> str:
+    return decode(read_buffer(path)[:])
 
 
 _CHUNK = 1 << 18

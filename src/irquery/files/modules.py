@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Hashable, MutableMapping, Sequence
 
 from irquery.errors import IrqueryError
 from irquery.files.io import has_same_bytes, read_buffer, read_head
 from irquery.files.runs import LONG_HEAD_SIZE
 from irquery.model.graph import Graph, Module
-from irquery.parser import shortcuts, syntax
-from irquery.parser.detect import refuse_foreign, starts_as_graph
-from irquery.parser.encoding import HEAD_SIZE, as_written, decode
+from irquery.parser import shortcuts
+from irquery.parser.detect import starts_as_graph
+from irquery.parser.encoding import as_written
 from irquery.parser.lazy.module import parse_module
 
 
@@ -69,13 +68,3 @@ def read_entry(path: str) -> Graph | None:
 
 def is_graph_file(path: str) -> bool:
     return starts_as_graph(as_written(read_head(path))[:])
-
-
-def read_graph_or_text(path: str, user_code: Sequence[str]) -> Module | str:
-    """Read a file that may be a graph, a part of an analyze_fail file, or a log."""
-    data = read_buffer(path)
-    head = data[:HEAD_SIZE]
-    if starts_as_graph(head) or not head.strip() or re.search(syntax.HAS_FAILURE_ARROW, data):
-        return parse_module(data, path, user_code)
-    refuse_foreign(head, path)
-    return decode(data[:])

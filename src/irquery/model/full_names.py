@@ -43,7 +43,7 @@ def find_full_names(text: str) -> list[str]:
     for word in re.findall(r"[\w./-]+", text):
         # A profiler puts the device kernel's name after the last `-opN`.
         if found := re.match(rf".*\w{NUMBER_PATTERN}(?![\w-])", word):
-            name = found[0].lstrip("./-")
+            name = re.sub(rf"^\d+_(?={ROOT_PATTERN})", "", found[0].lstrip("./-"))  # The runtime puts an index first.
             if not is_complete(name) and (root := re.search(rf"\.(?={ROOT_PATTERN})", name)):
                 name = name[root.end() :]
             names.append(name)

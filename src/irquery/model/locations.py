@@ -55,6 +55,11 @@ class Frame(NamedTuple):
         return f"{self.path}:{self.line}"
 
 
+def is_bprop(frame: Frame) -> bool:
+    """Whether a frame is the `def` of a gradient that the user wrote."""
+    return (frame.text or "").lstrip().startswith("def bprop(") and not frame.is_library
+
+
 def spelled(frame: Frame) -> str:
     """Return the source text that a frame marks, as far as it is on the first line."""
     end = frame.end_column if frame.end_line == frame.line else None

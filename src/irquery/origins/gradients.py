@@ -12,7 +12,7 @@ from operator import attrgetter
 
 from irquery.model.full_names import gradient_of
 from irquery.model.graph import FORWARD_ID, UNIQUE_ID, Node, Parameter, primal_id
-from irquery.model.locations import Stack
+from irquery.model.locations import Stack, is_bprop
 from irquery.model.operators import is_sum
 from irquery.origins.flow import Operation
 from irquery.origins.pairing import Pairing
@@ -28,7 +28,7 @@ _USERS: _Step = attrgetter("users")
 def frames_in_bprop(node: Node) -> Stack:
     """Return the end of a node's stack, from the user's `def bprop` on. Nothing else marks such a gradient."""
     for index, frame in enumerate(node.frames):
-        if frame.text and frame.text.lstrip().startswith("def bprop(") and not frame.is_library:
+        if is_bprop(frame):
             return node.frames[index:]
     return ()
 

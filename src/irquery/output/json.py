@@ -233,6 +233,14 @@ def explanation_record(explanation: Explanation) -> Record:
         "excerpt": list(explanation.excerpt),
         "named_file": explanation.named_file,
         "hints": list(explanation.hints),
+        "warnings": list(explanation.warnings),
+        "causes": list(explanation.causes),
+        "other_errors": list(explanation.other_errors),
+        "rank": explanation.rank,
+        "same_ranks": list(explanation.same_ranks),
+        "is_repeat": explanation.is_repeat,
+        "is_secondary": explanation.is_secondary,
+        "memory": peak_record(explanation.memory) if explanation.memory else None,
     }
 
 

@@ -61,6 +61,11 @@ def starts_as_graph(head: bytes) -> bool:
     return re.match(_FIRST_LINE, without_colours(head.removeprefix(BOM))) is not None
 
 
+def has_failure_arrow(text: str) -> bool:
+    """Whether a text holds a part of an analyze_fail file that marks a node."""
+    return re.search(syntax.HAS_FAILURE_ARROW, text.encode(errors="replace")) is not None
+
+
 def is_bare_opening(head: bytes) -> bool:
     """Whether a file holds no more than the first bytes of a graph file."""
     first_line, _, rest = head.removeprefix(BOM).partition(b"\n")

@@ -121,7 +121,6 @@ class Resolver:
             return Unresolved(ref.text, user.graph.parameters)
         # The name at a use can be stale, so the number decides. But analyze_fail numbers all inner
         # parameters 0, and the top-down order numbers each graph's afresh: the nearest graph wins.
-        graphs = self._owners(user, ref) if ref.owner else _with_ancestors(user.graph)
         keys: tuple[int | str, ...]
         if ref.number is None:
             keys = (ref.name,)
@@ -129,8 +128,8 @@ class Resolver:
             keys = (ref.name, 0)
         else:
             keys = (ref.number,)
-        for graph in graphs:
-            for key in keys:
+        for key in keys:
+            for graph in self._owners(user, ref) if ref.owner else _with_ancestors(user.graph):
                 if found := graph.parameter_keys.get(key):
                     return found[0] if len(found) == 1 else self._among((graph, key), found).only(ref.text, user, index)
         entry = self.module.entry

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from irquery.diagnostics import plural
+from irquery.diagnostics import plural, ranks_text
 from irquery.model.locations import Frame
 from irquery.output.text.nodes import dump_place, place_text, stack_lines
+from irquery.output.text.peak import share_lines
+from irquery.output.text.reports import size_text
 from irquery.output.text.terminal import Line, shorten, table, width
-from irquery.queries.explain.call_report import Branch, CallReport
+from irquery.queries.cost.peak import PeakMemory
+from irquery.queries.explain.call_report import Branch, CallInput, CallReport
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.names import layer_of
 
 _MOST_MESSAGE_LINES = 16
+_MOST_CAUSE_LINES = 6
+_MOST_MEMORY_ROWS = 6
 _MOST_CANDIDATES = 8
 _MOST_INPUTS = 10
 _MOST_ODD_INPUTS = 2
@@ -20,7 +25,7 @@ _DEEP = 100  # Calls. Ordinary models stay far below it.
 
 
 def _excerpt(frame: Frame) -> Iterator[Line]:
-    yield [(str(frame), "place")]
+    yield [(str(frame) if frame.line else f"{frame.path} (the file gives no line)", "place")]
     if frame.text is None:
         return
     text = frame.text.encode("utf-8", "replace")
@@ -44,6 +49,10 @@ def _message_lines(explanation: Explanation) -> Iterator[Line]:
         shown[half:-half] = [[(f"... {plural(len(shown) - 2 * half, 'line')}; --json has the whole message", "faint")]]
     yield from shown or [[("The error message is not in this file; the run's log has it.", "faint")]]
     yield from ([line] for line in explanation.excerpt if line not in lines)
+    if explanation.causes:
+        yield from ([], ["Earlier in the log:"])
+    for cause in explanation.causes:
+        yield from ([f"  {shorten(line, 600)}"] for line in cause.split("\n")[:_MOST_CAUSE_LINES])
     if explanation.depth >= _DEEP:
         yield [(f"The calls were {explanation.depth} deep, and the file shows {explanation.marked_depth}.", "warning")]
         yield ["If the error is about max_call_depth, its cause is a long loop or a recursion, not the last call."]
@@ -65,12 +74,24 @@ def _source(frame: Frame) -> str:
     return shorten((frame.text or "").strip(), 60)
 
 
+def _with_few_elements(inputs: Sequence[CallInput]) -> tuple[CallInput, ...]:
+    shown: list[CallInput] = []
+    types: set[object] = set()
+    for each in inputs:
+        if not each.is_element:
+            types = set()
+            shown.append(each)
+        elif each.type not in types and len(types) < _MOST_INPUTS:
+            types.add(each.type)
+            shown.append(each)
+    return tuple(shown)
+
+
 def _report_lines(title: str, report: CallReport) -> Iterator[Line]:
     yield [f"{title}: ", (shorten(report.name, 80), "op"), "  ", dump_place(report.node)]
     shown = inputs = report.inputs
-    if len(inputs) > _MOST_INPUTS:  # Of a long tuple, keep one element of each type.
-        firsts = {each.type: each for each in reversed(inputs) if each.is_element}
-        shown = tuple(each for each in inputs if not each.is_element or firsts[each.type] is each)[:_MOST_INPUTS]
+    if len(inputs) > _MOST_INPUTS:  # Every input keeps its row. Of a long tuple, keep one element of each type.
+        shown = _with_few_elements(inputs)
     rows: list[Line] = []
     for each in shown:
         label = ("    " if each.is_element else "  ") + each.label
@@ -142,6 +163,30 @@ def _join_lines(explanation: Explanation) -> Iterator[Line]:
         yield [f"The message names this node.{where}"]
 
 
+def _memory_lines(memory: PeakMemory) -> Iterator[Line]:
+    yield []
+    if memory.peak_bytes is None:
+        yield [f"The dump cannot tell what is in memory then: {memory.reason}"]
+    else:
+        yield [f"Tensors take {size_text(memory.peak_bytes)} while it runs; `irquery cost --peak` has the whole step."]
+        yield from share_lines(memory, _MOST_MEMORY_ROWS)
+
+
+def failure_lines(explanations: Sequence[Explanation], all_frames: bool) -> Iterator[Line]:
+    """Ranks with the same error are shown once. Those that only lost their peer get a line."""
+    leading = [each for each in explanations if not each.is_repeat]
+    for index, explanation in enumerate(leading):
+        if index > 0:
+            yield []
+        if len(explanations) > 1:
+            ranks = f" ({ranks_text(explanation.same_ranks)})" if explanation.same_ranks else ""
+            yield [(f"== {explanation.file}{ranks}", "strong")]
+        if explanation.is_secondary and not leading[0].is_secondary:
+            yield [f"This follows from another failure: {shorten(' '.join((explanation.message or '').split()), 200)}"]
+        else:
+            yield from explanation_lines(explanation, all_frames)
+
+
 def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Line]:
     yield from _message_lines(explanation)
     yield []
@@ -157,6 +202,10 @@ def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Li
         if explanation.op:
             yield []
         yield from _call_stack_lines(explanation, all_frames)
+    if explanation.memory:
+        yield from _memory_lines(explanation.memory)
+    if explanation.other_errors:
+        yield from ([], ["Other errors in the log:"], *([f"  {error}"] for error in explanation.other_errors))
     for hint in explanation.hints:
         yield from ([], [hint])
     if explanation.named_file:

@@ -111,7 +111,12 @@ def node_lines(values: Sequence[Node | Parameter]) -> Iterator[Line]:
 
 
 def frame_line(frame: Frame, indent: str = "  ", is_main: bool = False) -> Line:
-    return [indent, (str(frame), "place"), "  ", ((frame.text or "").strip(), "strong" if is_main else "")]
+    return [
+        indent,
+        (str(frame) if frame.line else frame.path, "place"),
+        "  ",
+        ((frame.text or "").strip(), "strong" if is_main else ""),
+    ]
 
 
 def stack_lines(stack: Stack, all_frames: bool, indent: str = "    ", user_code: Sequence[str] = ()) -> Iterator[Line]:

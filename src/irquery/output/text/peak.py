@@ -34,7 +34,7 @@ def peak_lines(peaks: Sequence[PeakMemory], with_chart: bool) -> Iterator[Line]:
         if with_chart:
             yield from _chart(highest.timeline)
         yield []
-        yield from _shares(highest, highest.peak_bytes)
+        yield from share_lines(highest, _MOST_ROWS)
 
 
 def _compile_title(peak: PeakMemory, has_jobs: bool, has_compiles: bool) -> list[str]:
@@ -60,16 +60,18 @@ def _overview(peaks: Sequence[PeakMemory]) -> Iterator[Line]:
     return table([[size, ", ".join([*prefix, ranks_text(sorted(own))])] for (prefix, size), own in ranks.items()], [0])
 
 
-def _shares(peak: PeakMemory, total: int) -> Iterator[Line]:
+def share_lines(peak: PeakMemory, most_rows: int) -> Iterator[Line]:
+    total = sum(peak.kinds.values())
+
     def figures(size: int) -> list[str]:
         return [size_text(size), f"{size / total:.1%}"]
 
     rows: list[Line] = [[*figures(size), kind] for kind, size in peak.kinds.items()]
-    for row in peak.rows[:_MOST_ROWS]:
+    for row in peak.rows[:most_rows]:
         values = row.key if isinstance(row.key, tuple) else (row.key,)
         keys = ["(none)" if value is None else str(value) for value in values]
         rows.append([*figures(row.bytes), *keys, (shorten(row.text or "", _TEXT_WIDTH), "faint")])
-    if rest := peak.rows[_MOST_ROWS:]:
+    if rest := peak.rows[most_rows:]:
         rows.append([*figures(sum(row.bytes for row in rest)), (f"{plural(len(rest), 'more row')}", "faint")])
     lines = list(table(rows, right=[0, 1]))
     yield from lines[: len(peak.kinds)]

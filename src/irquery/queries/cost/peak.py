@@ -12,6 +12,7 @@ from irquery.diagnostics import Note, plural
 from irquery.engine.executor import Executor, FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
+from irquery.files.stage_names import LAUNCHED_STAGES
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Graph, Module, Node, Parameter
 from irquery.model.operators import CONTROL_OPS, INLINED_BRANCH_OPS
@@ -71,40 +72,60 @@ class _FilePeak(FileQuery):
         self.order_files = files
 
     def run(self, module: Module, result: FileResult) -> tuple[PeakMemory, int | None]:
-        graph = module.entry
-        if graph is None or result.problems:
+        if result.problems:
             return PeakMemory(reason=f"{module.file} could not be read whole"), None
-        if reason := _why_not_one_pass(graph):
-            return PeakMemory(reason=reason), None
-        order = launch_order(module, self.order_files[module.file], result.notes.append)
-        if not order.kernels:
-            return PeakMemory(reason="the graph has no kernel"), None
-        try:
-            blocks = Allocation(graph, order.kernels).blocks
-        except UnknownSize as unknown:
-            value = unknown.value
-            name = value.full_name or value.op if isinstance(value, Node) else value.name
-            return PeakMemory(reason=f"{name} has a dynamic or unknown shape, {value.type}"), None
-        if not any(kernel.has_attr("stream_id") for kernel in order.kernels):
-            result.notes.append(Note("warning", "the rules for memory are Ascend's, but this is another device"))
-        timeline = _timeline(blocks, len(order.kernels))
-        place = timeline.index(max(timeline))
-        alive = [block for block in blocks if block.first is not None and block.first <= place <= block.last]
-        kinds, rows = _kinds(module, alive), self._rows(alive)
-        result.notes += self.keys.notes(module, [block.owner for block in alive if isinstance(block.owner, Node)])
-        peak = PeakMemory(peak_bytes=timeline[place], kinds=kinds, rows=rows, timeline=timeline, order_file=order.file)
-        return peak, module.nodes.index(order.kernels[place])
+        peak, kernel = _measure(module, self.keys, self.order_files[module.file], result.notes)
+        return peak, module.nodes.index(kernel) if kernel else None
 
-    def _rows(self, alive: Sequence[Block]) -> list[Held]:
-        sizes: Counter[Key] = Counter()
-        texts: dict[Key, str | None] = {}
-        for block in alive:
-            if isinstance(block.owner, Node):
-                values, text = self.keys.place(block.owner, block.owner)
-                key = values[0] if self.keys.is_single else values
-                sizes[key] += block.size
-                texts[key] = text
-        return [Held(key, size, texts[key]) for key, size in sizes.most_common()]
+
+def _measure(
+    module: Module, keys: RowKeys, files: Sequence[str], notes: list[Note], at: Node | None = None
+) -> tuple[PeakMemory, Node | None]:
+    """Return what is alive while a kernel runs, and that kernel. By default it is the one at the peak."""
+    graph = module.entry
+    if graph is None:
+        return PeakMemory(reason="the file has no graph"), None
+    if reason := _why_not_one_pass(graph):
+        return PeakMemory(reason=reason), None
+    order = launch_order(module, files, notes.append)
+    if not order.kernels or (at and at not in order.kernels):
+        return PeakMemory(reason="the graph has no such kernel"), None
+    try:
+        blocks = Allocation(graph, order.kernels).blocks
+    except UnknownSize as unknown:
+        value = unknown.value
+        name = value.full_name or value.op if isinstance(value, Node) else value.name
+        return PeakMemory(reason=f"{name} has a dynamic or unknown shape, {value.type}"), None
+    if not any(kernel.has_attr("stream_id") for kernel in order.kernels):
+        notes.append(Note("warning", "the rules for memory are Ascend's, but this is another device"))
+    timeline = _timeline(blocks, len(order.kernels))
+    place = order.kernels.index(at) if at else timeline.index(max(timeline))
+    alive = [block for block in blocks if block.first is not None and block.first <= place <= block.last]
+    kinds, rows = _kinds(module, alive), _rows(alive, keys)
+    notes += keys.notes(module, [block.owner for block in alive if isinstance(block.owner, Node)])
+    peak = PeakMemory(peak_bytes=timeline[place], kinds=kinds, rows=rows, timeline=timeline, order_file=order.file)
+    return peak, order.kernels[place]
+
+
+def memory_at(selection: StageSelection, stage: Stage, kernel: Node) -> PeakMemory:
+    """Return what is alive while one kernel of a stage runs, by line."""
+    reason = _why_no_figure(Step(stage, [stage] if stage.name in LAUNCHED_STAGES else []), selection)
+    if reason:
+        return PeakMemory(reason=reason)
+    peak, _ = _measure(kernel.graph.module, RowKeys(None, None), order_files(selection, stage), [], kernel)
+    return replace(peak, run=stage.run, rank=stage.rank, compile=stage.compile)
+
+
+def _rows(alive: Sequence[Block], keys: RowKeys) -> list[Held]:
+    sizes: Counter[Key] = Counter()
+    texts: dict[Key, str | None] = {}
+    for block in alive:
+        if isinstance(block.owner, Node):
+            values, text = keys.place(block.owner, block.owner)
+            key = values[0] if keys.is_single else values
+            sizes[key] += block.size
+            texts[key] = text
+    return [Held(key, size, texts[key]) for key, size in sizes.most_common()]
 
 
 def _why_not_one_pass(graph: Graph) -> str | None:

@@ -15,7 +15,7 @@ from irquery.model.types import Type, show_shape
 from irquery.model.values import Raw, Tensor
 from irquery.queries.explain.call_stack import is_jump
 from irquery.queries.explain.failed_call import MOST_CALLERS, FailedCall
-from irquery.queries.explain.log_parser import read_log
+from irquery.queries.explain.log.errors import read_message
 from irquery.queries.explain.messages import message_of, stated
 from irquery.queries.explain.names import (
     best_name,
@@ -93,7 +93,8 @@ class Branch:
 
 
 def _frame_of(value: Input) -> Frame | None:
-    return value.user_frame if isinstance(value, Node) else None
+    frame = value.user_frame if isinstance(value, Node) else None
+    return frame if frame and frame.line else None
 
 
 def _callee(node: Node, name: str) -> str:
@@ -196,14 +197,14 @@ def call_reports(calls: Sequence[FailedCall]) -> tuple[CallReport, ...]:
     """Report the last of the calls, which failed. If it lies in a library, the user's own call comes first."""
     nodes = [call.node for call in calls]
     failed, reports = nodes[-1], []
-    message = read_log(message_of(failed)).message or ""
+    message = read_message(message_of(failed)).message or ""
     inputs = _inputs_at(nodes, len(nodes) - 1)
     yours = [index for index, node in enumerate(nodes) if node.user_frame and not is_jump(node)]
     if yours and not failed.user_frame:
         outer = _inputs_at(nodes, yours[-1])
         if _adds_nothing(outer, inputs):
             outer = []
-        else:
+        elif not any(each.is_element for each in inputs):  # An element needs the row of its tuple above it.
             inputs = [each for each in inputs if _is_news(each, outer)]
         call = calls[yours[-1]]
         reports.append(CallReport(call.node, call.op, tuple(outer), tuple(_odd_inputs(outer, message))))

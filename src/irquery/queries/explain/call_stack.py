@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from irquery.model.graph import BRANCH_MARK, Graph, Node, Unresolved, show_input
-from irquery.model.locations import Frame, Stack, find_user_frame
+from irquery.model.locations import Frame, Stack, find_user_frame, is_bprop
 from irquery.model.operators import SWITCH_OPS
-from irquery.queries.explain.log_parser import read_log
+from irquery.queries.explain.log.errors import read_message
 from irquery.queries.explain.messages import message_of, stated
-from irquery.queries.explain.names import is_unpacking
+from irquery.queries.explain.names import is_unpacking, looked_up_name, variable_name
 
 
 def is_jump(node: Node) -> bool:
@@ -31,9 +31,29 @@ def recursive_call(nodes: Sequence[Node]) -> Node | None:
     """If the calls went too deep, the marked call that the message's stack repeats most."""
     if not nodes or not stated("too deep", nodes[-1]):
         return None
-    counts = Counter(read_log(message_of(nodes[-1])).frames)
+    counts = Counter(read_message(message_of(nodes[-1])).frames)
     calls = [node for node in nodes if node.frames and counts[node.frames[-1]] > 2 and not is_jump(node)]
     return max(calls, key=lambda node: (node.user_frame is not None, counts[node.frames[-1]]), default=None)
+
+
+def _frames_of(node: Node) -> Stack:
+    """A value that is read after a branch or a loop gets the line of that use. Its unnamed operands have its own."""
+    if not node.name.startswith(("Φ", "ф")):
+        return node.frames
+    operands = [each for each in node.inputs if isinstance(each, Node) and not variable_name(each)]
+    return next((each.frames for each in operands if each.frames and not looked_up_name(each)), node.frames)
+
+
+def frames_near_gradient(nodes: Sequence[Node]) -> tuple[Stack, str] | None:
+    """A failed gradient has no frame. Return the nearest lines of the model, and what they are."""
+    if not nodes or not nodes[-1].is_backward:
+        return None
+    functions = tuple(frame for node in nodes[1:] if (frame := node.graph.frame) and not frame.is_library)
+    results = (graph.result for graph in nodes[-1].graph.module.graphs if graph.frame and is_bprop(graph.frame))
+    bprops = {result.frames[-1] for result in results if result and result.frames}
+    if len(bprops) == 1:
+        return (*functions, *bprops), "the result of your `bprop`; check that it has the shape and dtype of the input"
+    return (functions, "the function whose gradient failed") if functions else None
 
 
 def failure_frames(nodes: Sequence[Node], logged: Stack) -> Stack:
@@ -42,11 +62,12 @@ def failure_frames(nodes: Sequence[Node], logged: Stack) -> Stack:
     if recursion:
         nodes = nodes[: nodes.index(recursion) + 1]
     # A node's own stack may repeat the frames of the calls around it.
-    frames = tuple(reversed(dict.fromkeys(frame for node in reversed(nodes) for frame in reversed(node.frames))))
+    frames = tuple(reversed(dict.fromkeys(frame for node in reversed(nodes) for frame in reversed(_frames_of(node)))))
     if recursion:
         return frames
     # The log may go deeper than the marks: into a function that could not even be parsed.
-    if logged and (not find_user_frame(frames) or logged[-1][:2] not in [frame[:2] for frame in frames]):
+    printed = {frame[:2] for node in nodes for frame in node.frames}
+    if logged and (not find_user_frame(frames) or logged[-1][:2] not in printed):
         frames = logged if find_user_frame(logged) or not frames else frames
     return frames
 
@@ -101,7 +122,7 @@ def folded_stack(frames: Stack, nodes: Sequence[Node]) -> dict[Frame, int]:
     The file marks a repeated node only once, so the number comes from the stack in its message.
     """
     frames = _true_calls(frames, nodes)
-    logged = read_log(message_of(nodes[-1])).frames if nodes else ()
+    logged = read_message(message_of(nodes[-1])).frames if nodes else ()
     counts = Counter(frames) | Counter(logged)
     folded = reversed(dict.fromkeys(reversed(frames)))
     return {frame: counts[frame] if counts[frame] > 2 else 1 for frame in folded}

@@ -8,22 +8,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from irquery.errors import IrqueryError, NotAGraphError
-from irquery.files.io import is_stream, read_once, read_text
-from irquery.files.modules import ModuleReader, is_graph_file, read_graph_or_text
+from irquery.files.io import is_stream, read_head, read_once
+from irquery.files.modules import ModuleReader, is_graph_file
 from irquery.files.paths import expand, rank_mentioned, rank_of, walk
 from irquery.files.stage_names import FAILURE
 from irquery.model.graph import Module
+from irquery.parser.detect import has_failure_arrow, refuse_foreign
 from irquery.parser.integrity import find_truncation
-from irquery.queries.explain.log_parser import Log, read_log
+from irquery.queries.explain.log.errors import Log, read_logs
+from irquery.queries.explain.log.excerpts import read_excerpts
 
-# Such as train.log, train.log.1, nohup.out, output.txt, job.e1234 and stderr.
-_LOG_NAME = r"[^.]+|.*\.(?:log(?:\..*)?|txt|out|output|err|error|stdout|stderr|[eo]?\d+)"
-_LOG_TAIL = 2_000_000  # Bytes. An error ends a run, so it is near the end of a log that a folder holds.
+# Such as train.log, train.log.1.gz, nohup.out, output.txt and run.ipynb.
+_LOG_NAME = r".*\.(?:log(?:\..*)?|(?:txt|out|output|err|error|stdout|stderr)(?:\.(?:gz|xz|bz2|zip|zst))?|ipynb)"
+# Such as stderr and job.e1234. Data files have such names too.
+_POSSIBLE_LOG_NAME = r"[^.]+|.*\.[eo]?\d+"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class LogFile:
-    """`rank` is None if the path does not say which rank wrote the log. `is_found` means found in a folder."""
+    """`rank` is None if nothing says which rank wrote the log. `is_found` means found in a folder."""
 
     file: str | None
     log: Log
@@ -65,19 +68,28 @@ class Evidence:
         return is_new
 
     def _add_named_file(self, file: str) -> None:
-        content = read_graph_or_text(file, self.user_code)
-        if isinstance(content, str):
-            log = read_log(content)
-            if log.frames or log.message:
-                self.logs.append(LogFile(file, log, rank_mentioned(file)))
+        head = read_head(file)
+        text = "" if is_graph_file(file) or not head.strip() else _text_of_log(file, head)
+        if text and not has_failure_arrow(text):
+            if logs := read_logs(text):
+                self._add_logs(file, logs, is_found=False)
             else:
-                text = "holds no MindSpore error: no exception, call stack or failed node"
-                self.problems.append(NotAGraphError(text, file))
-        elif content.failure is not None:
-            self.failures.append(content)
+                refuse_foreign(head, file)
+                why = "holds no MindSpore error: no exception, call stack or failed node"
+                self.problems.append(NotAGraphError(why, file))
+            return
+        module = ModuleReader(self.user_code).read(file)
+        if module.failure is not None:
+            self.failures.append(module)
         else:
             self.dumps.append(file)
-            self.graph_error = _no_failure(content)
+            self.graph_error = _no_failure(module)
+
+    def _add_logs(self, file: str, logs: Sequence[Log], is_found: bool) -> None:
+        for log in logs:
+            if log.rank is None or self.rank in (None, log.rank):
+                rank = rank_mentioned(file) if log.rank is None else log.rank
+                self.logs.append(LogFile(file, log, rank, is_found))
 
     def _add_folder(self, folder: str, wants_logs: bool) -> None:
         self.dumps.append(folder)
@@ -87,7 +99,7 @@ class Evidence:
                 try:
                     if re.fullmatch(FAILURE + r"\w*\.(?:ir|dat)", name):
                         self._add_found_failure(file)
-                    elif re.fullmatch(_LOG_NAME, name) and wants_logs and not is_stream(file):
+                    elif wants_logs and re.fullmatch(f"{_LOG_NAME}|{_POSSIBLE_LOG_NAME}", name) and not is_stream(file):
                         self._add_found_log(file)
                 except IrqueryError as error:
                     self.problems.append(error)
@@ -100,16 +112,34 @@ class Evidence:
             self.failures.append(module)
 
     def _add_found_log(self, file: str) -> None:
-        rank = rank_mentioned(file)
-        if (rank is not None and self.rank not in (None, rank)) or is_graph_file(file):
+        rank, head = rank_mentioned(file), read_head(file)
+        if (rank is not None and self.rank not in (None, rank)) or is_graph_file(file) or not self._is_new(file):
             return
-        tail = read_text(file, _LOG_TAIL)
-        if not re.search(r"Error:|Exception:|In file ", tail) or not self._is_new(file):
+        if not re.fullmatch(_LOG_NAME, os.path.basename(file)) and _is_data(head):
             return
-        log = read_log(tail)
         # Not every text in a folder is the log of a failure.
-        if (log.message and (log.frames or log.traceback or log.has_sections)) or (log.frames and ".log" in file):
-            self.logs.append(LogFile(file, log, rank, is_found=True))
+        logs = [
+            log
+            for log in read_logs(_text_of_log(file, head))
+            if (log.message and (log.frames or log.traceback or log.has_sections)) or (log.frames and ".log" in file)
+        ]
+        self._add_logs(file, logs, is_found=True)
+
+
+def _is_data(head: bytes) -> bool:
+    """Whether a file is binary. UTF-16 text is not, nor is a log in which a crash left NUL bytes."""
+    is_utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return not is_utf16 and re.search(rb"[\x00-\x06]", head.partition(b"\n")[0] or head[1:2]) is not None
+
+
+def _text_of_log(file: str, head: bytes) -> str:
+    try:
+        refuse_foreign(head, file)
+    except NotAGraphError:
+        if re.match(rb"(?:[^\0]\0){8}|(?:\0[^\0]){8}", head):
+            raise IrqueryError("is UTF-16 text; convert it to UTF-8", file) from None
+        # Otherwise it may be a log with NUL bytes.
+    return read_excerpts(file) or "\n"
 
 
 def _no_failure(module: Module) -> IrqueryError:

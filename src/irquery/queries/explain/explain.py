@@ -5,25 +5,28 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from traceback import extract_tb
+from traceback import format_exception
 from typing import Any, TypeVar
 
 from irquery.errors import IncompleteError, IrqueryError
+from irquery.files.io import modified_at
 from irquery.files.paths import rank_of
 from irquery.model.graph import Module
-from irquery.model.locations import Frame, find_user_frame, package_names
+from irquery.model.locations import find_user_frame, package_names
 from irquery.parser.integrity import find_truncation
-from irquery.queries.explain.call_stack import failure_frames
+from irquery.queries.explain.call_stack import failure_frames, frames_near_gradient
 from irquery.queries.explain.evidence import Evidence, LogFile
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.failed_call import is_unread_function, marked_calls
-from irquery.queries.explain.log_parser import Log, read_log
+from irquery.queries.explain.log.errors import Log, read_message
 from irquery.queries.explain.messages import operator_in
-from irquery.queries.explain.run_time import join_to_dump
+from irquery.queries.explain.ranks import in_order_of_failure
+from irquery.queries.explain.run_time import Dumps
 
 Source = str | os.PathLike[str] | BaseException
 _Answer = TypeVar("_Answer")
 
+_SECONDS_OF_A_COPY = 5
 _WHERE_TO_LOOK = (
     "MindSpore writes analyze_fail under the folder where the program ran, not into the dump; "
     "give that folder, or the run's log too"
@@ -31,28 +34,33 @@ _WHERE_TO_LOOK = (
 
 
 def _from_log(file: str | None, log: Log, user_code: Sequence[str]) -> Explanation:
-    op = operator_in(log.message or "")
+    op = operator_in(log.message or "") or operator_in(log.report)
     explanation = Explanation(file, log.message, op, log.frames, (), log.excerpt, log.named_file)
-    return explanation._replace(user_code=user_code)
+    return explanation._replace(user_code=user_code, causes=log.causes, other_errors=log.other_errors)
 
 
 def _from_module(module: Module, user_code: Sequence[str]) -> Explanation:
     assert module.failure is not None
-    log = read_log(module.failure.log)
+    log = read_message(module.failure.log)
     calls = marked_calls(module.failure.nodes)
     frames = failure_frames(module.failure.nodes, log.frames)
     logged = _from_log(module.file, log, user_code)
     op = calls[-1].op if calls and not is_unread_function(calls[-1].node) else logged.op
+    logged = logged._replace(rank=rank_of(module.file))
+    if not find_user_frame(frames, user_code) and (near := frames_near_gradient(module.failure.nodes)):
+        frames = near[0]
+        logged = logged._replace(hints=(f"The gradient that failed has no line. The line above is {near[1]}.",))
     return logged._replace(op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
 
 
 def _read_exception(error: BaseException) -> LogFile:
-    log = read_log(str(error), starts_with_message=True)
-    message = f"{type(error).__name__}: {log.message}" if log.message else type(error).__name__
-    frames = tuple(
-        Frame(each.filename, each.lineno or 0, each.line or None) for each in extract_tb(error.__traceback__)
-    )
-    return LogFile(None, log._replace(message=message, traceback=frames))
+    """The exception is read as Python prints it, with those that it was raised from."""
+    lines = []
+    for part in format_exception(error):
+        # Python puts the module before the name of a class that is not built in.
+        lines += part.removeprefix(f"{type(error).__module__}.").splitlines()
+    log = read_message("\n".join(lines), is_whole=True)
+    return LogFile(None, log if log.message else log._replace(message=f"{type(error).__name__}: {error}"))
 
 
 def _describes(log: Log, failure: Explanation) -> bool:
@@ -90,44 +98,59 @@ def _with_logs(failure: Explanation, logs: Sequence[LogFile]) -> Explanation:
     log = logs[0].log
     if failure.excerpt and find_user_frame(log.frames):
         failure = failure._replace(frames=log.frames)  # The file has no call stack of a parser's error.
+    failure = failure._replace(causes=log.causes, other_errors=log.other_errors)
     return _with_traceback(failure, log)
 
 
-def _explain_log(entry: LogFile, evidence: Evidence, stale_files: Sequence[str]) -> Explanation:
-    explanation = _from_log(entry.file, entry.log, evidence.user_code)
-    rank = evidence.rank if entry.rank is None else entry.rank
-    explanation = join_to_dump(explanation, entry.log, evidence.dumps, rank, evidence.user_code)
-    if stale_files:
-        stale = [
-            f"{file} is left over from an earlier run: it holds another error than the log" for file in stale_files
-        ]
-        explanation = explanation._replace(warnings=(*stale, *explanation.warnings), named_file=None)
+def _explain_log(entry: LogFile, evidence: Evidence, dumps: Dumps, warnings: Sequence[str]) -> Explanation:
+    explanation = _from_log(entry.file, entry.log, evidence.user_code)._replace(rank=entry.rank)
+    explanation = dumps.join(explanation, entry.log, evidence.rank if entry.rank is None else entry.rank)
+    if warnings:
+        explanation = explanation._replace(warnings=(*warnings, *explanation.warnings), named_file=None)
+    if entry.log.is_mixed:
+        mixed = f"{entry.file} has the lines of several processes, and no prefix tells them apart"
+        explanation = explanation._replace(warnings=(*explanation.warnings, mixed))
     return _with_traceback(explanation, entry.log)
+
+
+def _is_older(entry: LogFile, file: str) -> bool:
+    """Whether a log that was found ended before a file was written. Copies of one folder have close dates."""
+    return entry.is_found and modified_at(entry.file) + _SECONDS_OF_A_COPY < modified_at(file)
 
 
 def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[IrqueryError]]:
     """Return the explanations, and the errors of the analyze_fail files among them that are cut off."""
+    logs_by_rank: dict[int | None, list[LogFile]] = {}
+    for entry in evidence.logs:
+        logs_by_rank.setdefault(entry.rank, []).append(entry)
     failures = {module: _from_module(module, evidence.user_code) for module in evidence.failures}
-    other_logs = [
-        entry for entry in evidence.logs if not any(_describes(entry.log, each) for each in failures.values())
-    ]
-    explanations, cuts, stale_files = [], [], []
+    beside = {each: logs_by_rank.get(rank_of(each.file), []) + logs_by_rank.get(None, []) for each in failures}
+    own_logs = {each: [entry for entry in beside[each] if _describes(entry.log, failures[each])] for each in failures}
+    used = {entry for entries in own_logs.values() for entry in entries}
+    found: list[tuple[Explanation, Log]] = []
+    cuts, stale = [], {entry: list[str]() for entry in evidence.logs}
     for module, failure in failures.items():
-        own_logs = [entry for entry in evidence.logs if _describes(entry.log, failure)]
-        if not own_logs and any(entry.rank in (None, rank_of(module.file)) for entry in other_logs):
-            stale_files.append(module.file)
+        rivals = [entry for entry in beside[module] if entry not in used and not entry.log.is_secondary]
+        old = [entry for entry in rivals if _is_older(entry, module.file)]
+        if not own_logs[module] and len(old) < len(rivals):
+            why = "it holds another error than the log" + (", and is not newer" if rivals[0].is_found else "")
+            for entry in rivals:
+                stale[entry].append(f"{module.file} is left over from an earlier run: {why}")
             continue
-        explanations.append(_with_logs(failure, own_logs))
+        why = f"it holds another error, and is older than {module.file}"
+        warnings = tuple(f"{entry.file} is of an earlier run: {why}" for entry in old)
+        used.update(old)
+        explanation = _with_logs(failure, own_logs[module])._replace(warnings=warnings)
+        found.append((explanation, next((entry.log for entry in own_logs[module]), Log())))
         if cut := find_truncation(module):
             cuts.append(cut)
-    for entry in other_logs:
+    dumps = Dumps(evidence.dumps, evidence.user_code)
+    for entry in evidence.logs:
         # A log that does not say its rank is taken for that of rank 0, unless the user named it.
-        if evidence.rank and entry.rank is None and entry.is_found:
-            continue
-        stale = [file for file in stale_files if entry.rank in (None, rank_of(file))]
-        explanations.append(_explain_log(entry, evidence, stale))
+        if entry not in used and not (evidence.rank and entry.rank is None and entry.is_found):
+            found.append((_explain_log(entry, evidence, dumps, stale[entry]), entry.log))
     problems = tuple(map(str, evidence.problems))
-    return [each._replace(warnings=each.warnings + problems) for each in explanations], cuts
+    return [each._replace(warnings=each.warnings + problems) for each in in_order_of_failure(found)], cuts
 
 
 def _takes_several_sources(function: Callable[..., _Answer]) -> Callable[..., _Answer]:

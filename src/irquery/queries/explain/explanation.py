@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from irquery.model.graph import Node
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import Type
+from irquery.queries.cost.peak import PeakMemory
 from irquery.queries.explain.call_report import Branch, CallReport, branches_of, call_reports
 from irquery.queries.explain.call_stack import folded_stack
 from irquery.queries.explain.failed_call import FailedCall, is_unparsed, is_unread_function
@@ -23,6 +24,13 @@ class _Details:
     warnings: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
     user_code: tuple[str, ...] = ()
+    causes: tuple[str, ...] = ()
+    other_errors: tuple[str, ...] = ()
+    rank: int | None = None
+    same_ranks: tuple[int, ...] = ()
+    is_repeat: bool = False
+    is_secondary: bool = False
+    memory: PeakMemory | None = None
 
 
 class _Fields(NamedTuple):
@@ -141,3 +149,38 @@ class Explanation(_Fields):
     def hints(self) -> tuple[str, ...]:
         """How to get a better answer."""
         return self._details.hints
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The earlier records of the log that may say why."""
+        return self._details.causes
+
+    @property
+    def other_errors(self) -> tuple[str, ...]:
+        """The first line of each other exception in the log."""
+        return self._details.other_errors
+
+    @property
+    def rank(self) -> int | None:
+        """The rank that failed, if a folder, the log's name or its prefix tells."""
+        return self._details.rank
+
+    @property
+    def same_ranks(self) -> tuple[int, ...]:
+        """All the ranks that have this error on this line."""
+        return self._details.same_ranks
+
+    @property
+    def is_repeat(self) -> bool:
+        """Whether an earlier explanation is of another of the `same_ranks`."""
+        return self._details.is_repeat
+
+    @property
+    def is_secondary(self) -> bool:
+        """Whether this rank only lost its peer, or only reports that another process failed."""
+        return self._details.is_secondary
+
+    @property
+    def memory(self) -> PeakMemory | None:
+        """For a kernel that ran out of memory, what is alive while it runs. `peak_bytes` is the sum of that."""
+        return self._details.memory

@@ -12,7 +12,7 @@ from irquery.model.types import Shape
 _WORDING = {
     # For 'Gather', ...    For primitive[Add], ...    Select CPU operator[Erfinv] fail!    optype: [Mul]
     "operator": r"(?:For (?:primitive)? ?['\[]|[Oo]perator ?\[|optype: ?\[)([\w.-]+)['\]]"
-    r"|For ([A-Z]\w+),|Function (S.Prim.\w+)'s",
+    r"|For ([A-Z]\w+),|Function (S.Prim.\w+)'s|operator (\w+) init failed",
     # Cholesky expects ...    This word is taken for an operator only if the dump has one of that name.
     "subject": r"\A(?:[\w.]+: )?([A-Z]\w+) (?:expects|requires|supports|only|does not|must|op|kernel)\b",
     # the 'input_indices' should be in the range [0, 4), but got 9    must be in [-3, 3)
@@ -28,11 +28,29 @@ _WORDING = {
     "joined": r"Join Failed: (?:dtype1 = (\w+), dtype2 = (\w+)|shape1 = (\(.*?\)), shape2 = (\(.*?\))"
     r"|Abstract type Abstract(\w+) cannot join with Abstract(\w+))",
     # Titles of sections that do not hold the cause.
-    "other section": r"Call Stack|Traceback of Net|Caught exception|Warning Message|Unexpected Exception Raised",
+    "other section": r"(?<!Python )Call Stack|Traceback of Net|Caught exception|Warning Message"
+    r"|Unexpected Exception Raised",
     # The heading of a section that only repeats the message in the compiler's own terms.
     "internals": r"Framework Error Message: \(For framework developers\)",
     # The C++ source file that raised the error is one that infers shapes and types.
     "inference": r"(?m)^mindspore/\S*(?:/infer/|/ops_func_impl/|core/ops/|core/abstract/)",
+    "supported types": r"^InputDesc \[0\] support",
+    "out of memory": r"Memory not enough|memory isn't enough|[Oo]ut of memory",
+    # What fails because something else has: a pipe to a dead process, a launcher, or a message that is not UTF-8.
+    "after-effect": r"^(?:[\w.]+\.)?(?:BrokenPipe|EOF|Connection\w+|CalledProcess|ChildFailed|UnicodeDecode)Error\b"
+    r"|^KeyboardInterrupt|Distributed job exited with exception|^(?:Worker|Scheduler) process \d+ exit",
+    # A rank that waited in vain for another.
+    "lost peer": r"(?i)\bEI000[26]\b|socket time ?out|notify wait|wait execution of the notify|heartbeat"
+    r"|connection (?:reset|closed|refused)|(?:nodes?|cluster|topology)\b.{0,80}timed? ?out|remote (?:rank|peer|side)",
+    # A record of the device. It counts also after another record of its module.
+    "device": r"\bE[A-Z\d]\d{4}\b|Dump node \(",
+    # The compiler logs its stack before Python prints the exception. Such a record gives no cause.
+    "announcement": r"^Exception happened, check the|^\*{20}|^The function call stack",
+    "failed node": r"Dump node \(|[Ff]ailed to launch kernel|Launch kernel failed",
+    "failed import": r"No module named '(?:te|tbe|topi|hccl|acl)\b|Load dynamic library.{0,200}failed"
+    r"|lib(?:ascend|hccl|ge_|acl|runtime|graph)\w*\.so.{0,40}cannot open",
+    # A CPU build logs a failed import in each run. It is a cause only of an error about the device.
+    "needs device": r"(?i)ascend|device|\b(?:cann|tbe|GE)\b|hccl|\bacl|kernel build|not regist|no module named",
 }
 
 
@@ -40,6 +58,10 @@ def stated_in(fact: str, message: str) -> tuple[str, ...]:
     """Return the words in which a message states a fact; empty if it does not."""
     found = re.search(_WORDING[fact], message)
     return tuple(group for group in found.groups() if group) if found else ()
+
+
+def says(fact: str, text: str) -> bool:
+    return re.search(_WORDING[fact], text) is not None
 
 
 def operator_in(message: str) -> str | None:
@@ -72,10 +94,6 @@ def is_cause_section(title: str) -> bool:
 
 def is_about_internals(heading: str) -> bool:
     return re.search(_WORDING["internals"], heading) is not None
-
-
-def is_from_inference(error_text: str) -> bool:
-    return re.search(_WORDING["inference"], error_text) is not None
 
 
 def message_of(node: Node) -> str:

@@ -10,7 +10,9 @@ from irquery.model.operators import DEPEND_OPS, PARTIAL_OPS, operator_name
 from irquery.model.traversal import look_through
 from irquery.model.values import Object, Raw
 
-_MADE_UP_NAME = re.compile(r"(?:\[?(?:CNode|ValueNode|Parameter)\]?_?)?\d*|@.*")
+_MADE_UP_NAME = re.compile(r"(?:equiv_\d+_)?(?:\[?(?:CNode|ValueNode|Parameter)\]?_?)?\d*|@.*")
+_NO_NAMES = ("ClassType", "InterpretedObject")
+"""What a file prints for a class or an object of Python's, in place of its name."""
 _LOOKUPS = ("resolve", "getattr")
 _WRAPPERS = PARTIAL_OPS | DEPEND_OPS | {"J", "_get_cache_prim"}
 
@@ -80,12 +82,22 @@ def _quoted_source(node: Node) -> str | None:
     return text.decode("utf-8", "replace").strip() or None
 
 
+def _called_in_source(node: Node) -> str | None:
+    """The name of the one call that a node's source spells: `self.fc`, or `Tile` for `P.Tile()(x)`."""
+    source = _quoted_source(node) or ""
+    made_and_called = re.findall(r"\b(\w+)\([^()]*\)\(", source)
+    called = made_and_called or re.findall(r"(?<![\w.])([\w.]+)\(", source)
+    return str(called[0]) if len(called) == 1 else None
+
+
 def _callee_name(callee: Input | Primitive) -> str | None:
     seen = set()
     while isinstance(callee, Node) and callee not in seen:
         seen.add(callee)
         if name := looked_up_name(callee):
             return name
+        if is_unpacking(callee):  # `norm = ops.LogSoftmax(axis=2)` made the operator that is called.
+            return variable_name(callee) or _callee_name(callee.inputs[0])
         if calls_one_of(callee, _WRAPPERS) and callee.inputs:
             callee = callee.inputs[0]
         elif "getitem" in plain_name(callee):
@@ -98,13 +110,13 @@ def _callee_name(callee: Input | Primitive) -> str | None:
     if isinstance(callee, Parameter):
         return variable_name(callee)
     if isinstance(callee, Primitive):
-        return None if callee.name == "ClassType" else callee.name
+        return None if callee.name.startswith(_NO_NAMES) else callee.name
     if isinstance(callee, Node | Raw):
         return None
     text = operator_name(callee) if isinstance(callee, str) else show_input(callee)
     if class_name := re.search(r"class '(?:[\w.]+\.)?(\w+)'", text):
         return class_name[1]
-    return None if text == "ClassType" else text
+    return None if text.startswith(_NO_NAMES) else text
 
 
 def known_name(node: Node) -> str | None:
@@ -113,15 +125,15 @@ def known_name(node: Node) -> str | None:
         return node.inputs[0].text.strip("'")  # The Python expression that is run.
     name = looked_up_name(node) or _callee_name(node.inputs[0] if is_unpacking(node) else node.callee)
     if name == "construct" and not is_unpacking(node):  # Every cell has this name. The source may tell which it is.
-        called = re.findall(r"([\w.]*)\(", _quoted_source(node) or "")
-        if len(called) == 1 and called[0]:
-            return str(called[0])
+        return _called_in_source(node) or name
     return name
 
 
 def best_name(node: Node) -> str:
-    """Name what a node calls or looks up. Where the file holds no name, quote the source."""
-    return known_name(node) or _quoted_source(node) or "a function"
+    """Name what a node calls or looks up. Where the file holds no name, take it from the source."""
+    frame = node.frames[-1] if node.frames else None
+    marks_the_call = frame is not None and frame.column is not None and frame.end_line == frame.line
+    return known_name(node) or _called_in_source(node) or (marks_the_call and _quoted_source(node)) or "a function"
 
 
 def _scope_layer(node: Node) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from irquery.diagnostics import Note
 from irquery.errors import IrqueryError, MissingDataError
@@ -14,10 +14,11 @@ from irquery.model.full_names import find_full_names
 from irquery.model.graph import Node
 from irquery.model.locations import Frame, Stack
 from irquery.model.types import Shape, Type
+from irquery.queries.cost.peak import memory_at
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.failed_call import failed_call
-from irquery.queries.explain.log_parser import Log
-from irquery.queries.explain.messages import dtypes_in, shapes_in, size_in, stated_in
+from irquery.queries.explain.log.errors import Log
+from irquery.queries.explain.messages import dtypes_in, says, shapes_in, size_in, stated_in
 from irquery.queries.find import find
 from irquery.queries.locate import locate
 from irquery.selectors.lines import note_unsure_lines
@@ -95,19 +96,19 @@ def _distinct(nodes: list[Node]) -> list[Node]:
     """Ranks, repeated compiles and unrolled loops hold copies of one call. Keep the first of each."""
     firsts: dict[object, Node] = {}
     for node in nodes:
-        firsts.setdefault((node.op, _stack(node) or node.full_name or node.id, node.scope, node.input_types), node)
+        # Two calls on different lines can print one stack.
+        place = node.id if node.is_line_unsure else _stack(node) or node.full_name or node.id
+        firsts.setdefault((node.op, place, node.scope, node.input_types), node)
     return list(firsts.values())
 
 
 class _Search:
     """Searches a dump. What cannot be read becomes a warning, because the log alone is an answer too."""
 
-    def __init__(self, catalog: Catalog, rank: int | None, user_code: Sequence[str]) -> None:
+    def __init__(self, catalog: Catalog, user_code: Sequence[str]) -> None:
         self.warnings: list[str] = []
         self.stages = {stage.file: stage for stage in catalog.named + catalog.found}
         self.selection = StageSelection(catalog, self.note).changed(user_code=user_code)
-        if len({stage.rank for stage in self.stages.values()}) > 1:
-            self.selection.rank = rank
 
     def note(self, note: Note) -> None:
         if note.kind in ("warning", "doubt"):
@@ -142,28 +143,42 @@ class _Search:
         return find(quiet, Selector({"op": op}), stages)
 
 
-def _open_dump(paths: Sequence[str]) -> Catalog | None:
-    try:
-        catalog = Catalog(list(paths)) if paths else None
-    except IrqueryError:
-        return None  # The folder holds no graphs.
-    if catalog and all(stage.name == FAILURE for stage in catalog.named + catalog.found):
-        return None
-    return catalog
+class Dumps:
+    """The dumps beside some logs. They are listed once, and each rank's log is joined to that rank's files."""
+
+    def __init__(self, paths: Sequence[str], user_code: Sequence[str]) -> None:
+        self._paths = paths
+        self._user_code = user_code
+
+    @cached_property
+    def _catalog(self) -> Catalog | None:
+        try:
+            catalog = Catalog(list(self._paths)) if self._paths else None
+        except IrqueryError:
+            return None  # The folder holds no graphs.
+        if catalog and all(stage.name == FAILURE for stage in catalog.named + catalog.found):
+            return None
+        return catalog
+
+    @cached_property
+    def _by_rank(self) -> dict[int, Catalog]:
+        return self._catalog.by_rank() if self._catalog else {}
+
+    def join(self, logged: Explanation, log: Log, rank: int | None) -> Explanation:
+        """Add the node that the log's error is about, or the nodes that it may be about."""
+        op = logged.op or next(iter(stated_in("subject", log.message or "")), None)
+        if log.is_front_end or op is None:
+            return logged
+        catalog = self._catalog
+        if rank is not None and len(self._by_rank) > 1:
+            catalog = self._by_rank.get(rank)
+        if catalog is None:
+            return logged if logged.user_frame or not logged.op else logged._replace(hints=(_HOW_TO_DUMP,))
+        return _join(logged, log, op, _Search(catalog, self._user_code))
 
 
-def join_to_dump(
-    logged: Explanation, log: Log, dumps: Sequence[str], rank: int | None, user_code: Sequence[str]
-) -> Explanation:
-    """Add the node that the log's error is about, or the nodes that it may be about."""
-    op = logged.op or next(iter(stated_in("subject", log.message or "")), None)
-    if log.is_front_end or op is None:
-        return logged
-    catalog = _open_dump(dumps)
-    if catalog is None:
-        return logged if logged.user_frame else logged._replace(hints=(_HOW_TO_DUMP,))
-    search = _Search(catalog, rank, user_code)
-    nodes = search.by_name(log.message or "")
+def _join(logged: Explanation, log: Log, op: str, search: _Search) -> Explanation:
+    nodes = search.by_name(log.report)
     is_named = bool(nodes)
     if not is_named:
         nodes = search.by_operator(op)
@@ -182,10 +197,12 @@ def join_to_dump(
     explanation = logged._replace(candidates=tuple(nodes), warnings=tuple(dict.fromkeys(search.warnings)))
     if not nodes:
         hint = f"No {logged.op} in the dump fits this error. It may have run outside a graph, or in another run."
-        return explanation._replace(hints=(hint,))
+        return explanation if frame else explanation._replace(hints=(hint,))
     if len(nodes) > 1:
         return explanation
     node = nodes[0]
+    if is_named and says("out of memory", log.report):
+        explanation = explanation._replace(memory=memory_at(search.selection, search.stages[node.file], node))
     has_several_compiles = any(stage.compile > 0 for stage in search.stages.values())
     return explanation._replace(
         calls=(failed_call(node),),

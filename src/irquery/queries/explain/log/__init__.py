@@ -1,0 +1,1 @@
+"""One reading of a log: `excerpts`, then `prefixes`, then `records`, and then `errors` chooses among these."""
