@@ -46,7 +46,8 @@ def test_the_line_the_operator_and_the_cause(name, line, op, shown):
 
 
 @pytest.mark.parametrize(
-    ("name", "type_"), [("bprop_shape.ir", "Float32(3, 5)"), ("dense_shape.ir", "Float32(2, 512)")]
+    ("name", "type_"),
+    [("bprop_shape.ir", "Float32(3, 5)"), ("dense_shape.ir", "Float32(2, 512)"), ("concat_shape.ir", "List[")],
 )
 def test_an_input_is_listed_once(name, type_):
     assert screen(f"failed_calls/{name}").count(type_) == 1

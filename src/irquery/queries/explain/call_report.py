@@ -204,8 +204,10 @@ def call_reports(calls: Sequence[FailedCall]) -> tuple[CallReport, ...]:
         outer = _inputs_at(nodes, yours[-1])
         if _adds_nothing(outer, inputs):
             outer = []
-        elif not any(each.is_element for each in inputs):  # An element needs the row of its tuple above it.
-            inputs = [each for each in inputs if _is_news(each, outer)]
+        else:
+            news = [each for each in inputs if _is_news(each, outer)]
+            if not news or not any(each.is_element for each in inputs):  # An element needs its tuple's row above it.
+                inputs = news
         call = calls[yours[-1]]
         reports.append(CallReport(call.node, call.op, tuple(outer), tuple(_odd_inputs(outer, message))))
     target = next((f"({sizes})" for sizes in stated("target shape", failed)), None)

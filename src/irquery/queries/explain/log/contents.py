@@ -43,11 +43,12 @@ def message_in(lines: Sequence[str], is_whole: bool = False) -> str | None:
     text = "\n".join(_own_text(own, is_whole or is_closed)).strip()
     parts = []
     for title, heading, body in _sections(lines):
+        if title == "Caught exception" and not text:
+            text = "\n".join(body).strip()
+            continue
         body = [line for line in body if line.strip()]
         has_text = re.fullmatch(r"(?:[\w.]+:)?", text) is None
-        if title == "Caught exception" and not text:
-            text = "\n".join(body)
-        elif is_cause_section(title) and not (has_text and is_about_internals(heading)):
+        if is_cause_section(title) and not (has_text and is_about_internals(heading)):
             parts.append(f"{title}: " + "\n".join(body))
         elif not is_cause_section(title):  # A failed kernel selection lists the types below its frames.
             parts += dropwhile(lambda line: not says("supported types", line), body)
