@@ -5,7 +5,9 @@ from __future__ import annotations
 import errno
 import gc
 import sys
+from collections.abc import Iterator, Sequence
 from importlib import import_module
+from itertools import takewhile
 from typing import Any, NoReturn
 
 import click
@@ -14,6 +16,7 @@ from irquery import __version__
 from irquery.commands.console import Console
 from irquery.commands.signals import INTERRUPTED, run_with_handlers
 from irquery.commands.streams import discard, prepare_streams
+from irquery.diagnostics import Note
 from irquery.errors import IrqueryError
 
 COMMANDS = (
@@ -51,7 +54,11 @@ class _Commands(click.Group):
 
             for near in get_close_matches(args[0], COMMANDS, 1):
                 ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
-        return super().resolve_command(ctx, args)
+        name, command, words = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            for text in _dropped_options(command, words):
+                Console.current().note(Note("warning", text))
+        return name, command, words
 
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
         try:
@@ -81,6 +88,23 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             status = INTERRUPTED
         ctx.exit(status)
+
+
+def _dropped_options(command: click.Command, words: Sequence[str]) -> Iterator[str]:
+    """click keeps only the last value of an option that takes one, and does not say so."""
+    options = [each for each in command.params if isinstance(each, click.Option) and not each.is_flag]
+    by_flag = {flag: option for option in options for flag in option.opts}
+    given: dict[click.Option, list[str]] = {}
+    rest = takewhile(lambda word: word != "--", words)
+    for word in rest:
+        flag, sign, value = word.partition("=")
+        if not word.startswith("--"):
+            flag, sign, value = word[:2], word[2:], word[2:]  # As in -j2.
+        if flag in by_flag:
+            given.setdefault(by_flag[flag], []).append(value if sign else next(rest, ""))
+    for option, values in given.items():
+        if not option.multiple and len(set(values)) > 1:
+            yield f"{option.opts[-1]} takes one value, but got {', '.join(values)}; only {values[-1]} is used"
 
 
 def _output_failed(error: OSError) -> int:
