@@ -44,13 +44,14 @@ class Stage(NamedTuple):
         return self.unit, self.lane.partition(" @")[0], self.name
 
 
+_Item = TypeVar("_Item")
 _Key = TypeVar("_Key")
 
 
-def group_by(stages: Iterable[Stage], key: Callable[[Stage], _Key]) -> dict[_Key, list[Stage]]:
-    groups: dict[_Key, list[Stage]] = {}
-    for stage in stages:
-        groups.setdefault(key(stage), []).append(stage)
+def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 

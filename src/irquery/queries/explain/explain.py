@@ -13,6 +13,7 @@ from irquery.files.io import modified_at
 from irquery.files.paths import rank_of
 from irquery.model.graph import Module
 from irquery.model.locations import find_user_frame, package_names
+from irquery.model.stage import group_by
 from irquery.parser.integrity import find_truncation
 from irquery.queries.explain.call_stack import failure_frames, frames_near_gradient
 from irquery.queries.explain.evidence import Evidence, LogFile
@@ -120,9 +121,7 @@ def _is_older(entry: LogFile, file: str) -> bool:
 
 def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[IrqueryError]]:
     """Return the explanations, and the errors of the analyze_fail files among them that are cut off."""
-    logs_by_rank: dict[int | None, list[LogFile]] = {}
-    for entry in evidence.logs:
-        logs_by_rank.setdefault(entry.rank, []).append(entry)
+    logs_by_rank = group_by(evidence.logs, lambda entry: entry.rank)
     failures = {module: _from_module(module, evidence.user_code) for module in evidence.failures}
     beside = {each: logs_by_rank.get(rank_of(each.file), []) + logs_by_rank.get(None, []) for each in failures}
     own_logs = {each: [entry for entry in beside[each] if _describes(entry.log, failures[each])] for each in failures}

@@ -92,10 +92,6 @@ def is_cause_section(title: str) -> bool:
     return re.search(_WORDING["other section"], title) is None
 
 
-def is_about_internals(heading: str) -> bool:
-    return re.search(_WORDING["internals"], heading) is not None
-
-
 def message_of(node: Node) -> str:
     """The error text in the node's file. Files from before MindSpore 2.2 have none."""
     failure = node.graph.module.failure

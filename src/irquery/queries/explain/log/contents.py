@@ -9,7 +9,7 @@ from itertools import dropwhile, pairwise, takewhile
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.parser.transformers.record import RECORD, FrameLine
 from irquery.queries.explain.log.records import RULE, titles_in
-from irquery.queries.explain.messages import is_about_internals, is_cause_section, says
+from irquery.queries.explain.messages import is_cause_section, says
 
 BACK_END_HEADING = re.compile(r"(?:- )?The [Ff]unction [Cc]all [Ss]tack:(?: \(For framework developers\))?")
 PARSER_MARK = "~<-------------HERE"
@@ -48,7 +48,7 @@ def message_in(lines: Sequence[str], is_whole: bool = False) -> str | None:
             continue
         body = [line for line in body if line.strip()]
         has_text = re.fullmatch(r"(?:[\w.]+:)?", text) is None
-        if is_cause_section(title) and not (has_text and is_about_internals(heading)):
+        if is_cause_section(title) and not (has_text and says("internals", heading)):
             parts.append(f"{title}: " + "\n".join(body))
         elif not is_cause_section(title):  # A failed kernel selection lists the types below its frames.
             parts += dropwhile(lambda line: not says("supported types", line), body)

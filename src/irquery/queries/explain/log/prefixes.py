@@ -62,8 +62,8 @@ def _prefix_pattern(lines: Sequence[str]) -> re.Pattern[str] | None:
             patterns.setdefault(_generalised(prefix), len(prefix))
     kept = []
     for pattern in sorted(patterns, key=patterns.__getitem__, reverse=True):
-        matches = (line for line in filter(re.compile(pattern).match, lines) if not _prefix_of(line))
-        if next(matches, None) is not None or sum(map(bool, map(re.compile(pattern).match, lines))) > len(lines) // 2:
+        prefixed = list(filter(re.compile(pattern).match, lines))
+        if len(prefixed) > len(lines) // 2 or any(not _prefix_of(line) for line in prefixed):
             kept.append(pattern)
     return re.compile("|".join(kept)) if kept else None
 
