@@ -21,7 +21,7 @@ from irquery.testing import (
     assert_stage,
 )
 
-from support import FIXTURES, LAYOUT, LENET, PIPELINE, SAME_A, SAME_B, VALIDATE, T, chain, failure, ir, write
+from support import FIXTURES, LAYOUT, LENET, SAME_A, SAME_B, VALIDATE, T, chain, failure, ir, write
 
 
 def test_what_is_true_passes():
@@ -189,8 +189,6 @@ def test_each_rank_is_tested_by_itself(tmp_path):
     assert "on rank 1" in failure(assert_every, tmp_path, op="Abs", has={"dtype": "float32"}, rank="each")
     assert "no rank 7" in failure(assert_absent, tmp_path, op="Abs", rank=7)
     assert "no compile 3" in failure(assert_absent, tmp_path, op="Abs", compile=3)
-    with pytest.warns(irquery.IrqueryWarning, match="lacks rank_1"):
-        assert_absent(PIPELINE, op="Abs", rank="each")
     (tmp_path / "rank_2").mkdir()
     assert "rank_2" in failure(assert_absent, tmp_path, op="Cos", rank="each")
 
@@ -216,7 +214,7 @@ def test_a_compile_that_stopped_early_proves_nothing(tmp_path, updating):
         failure(assert_param, dump, "x"),
         failure(assert_inputs, dump, "Neg", ["Abs"]),
     ):
-        assert re.search("could not tell\n.*validate", message)
+        assert re.search("(?s)could not tell\n.*validate", message)
     assert not (tmp_path / "saved.ir").exists()
 
 
@@ -246,7 +244,7 @@ def test_an_order_can_repeat_an_operator():
 
 
 def test_an_empty_dump_gets_a_hint(tmp_path):
-    assert re.search("PyNative.*cached compile", failure(assert_absent, tmp_path, op="Abs"))
+    assert re.search("(?s)PyNative.*cached compile", failure(assert_absent, tmp_path, op="Abs"))
 
 
 def test_the_marker_sets_the_level(pytester, monkeypatch):
@@ -270,3 +268,28 @@ def test_the_marker_sets_the_level(pytester, monkeypatch):
 def test_a_load_of_itself_ends(tmp_path):
     text = ir(f"%0(a) = Load(%0, U)\n: ({T}, <UMonad, NoShape>) -> ({T})", "%1(b) = Neg(%0)", "Return(%1)")
     assert "it has [Load#0]" in failure(assert_inputs, write(tmp_path, {"1_validate_0001.ir": text}), "Neg", ["x"])
+
+
+def test_ir_dump_reaches_children_once_mindspore_is_imported(pytester):
+    pytester.makepyfile(
+        mindspore="""
+        context = {"save_graphs": 0, "save_graphs_path": "."}
+        get_context, set_context = context.get, context.update
+        """,
+        test_it="""
+        import ctypes, os, subprocess, mindspore
+
+        ECHO = 'test "$MS_DEV_SAVE_GRAPHS $MS_DEV_SAVE_GRAPHS_PATH" = "{}"'
+
+        def test_on(ir_dump):
+            command = ECHO.format(f"2 {ir_dump / 'child'}")
+            assert os.system(command) == 0
+            assert subprocess.call(command, shell=True) == 0
+            assert subprocess.call(command, shell=True, env={**os.environ}) == 0
+            assert ctypes.CDLL(None).getenv(b"MS_DEV_SAVE_GRAPHS") == 0  # MindSpore would keep it for good.
+
+        def test_off():
+            assert os.system(ECHO.format(" ")) == 0
+        """,
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=2)

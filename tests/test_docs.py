@@ -35,6 +35,8 @@ def among_dumps(packed, tmp_path, monkeypatch):
 @pytest.mark.parametrize("block", examples("console"))
 def test_commands(block, among_dumps):
     for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", block):
+        if not re.search("(?m)^warning: ", shown):  # An example that is right also passes with --strict.
+            command = re.sub(r"\birquery (\w+)", r"irquery \1 --strict", command)
         done = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
         assert doctest.OutputChecker().check_output(shown, done.stdout, doctest.ELLIPSIS), f"{command}\n{done.stdout}"
 
@@ -46,6 +48,7 @@ def test_python_sessions(block, among_dumps):
     assert (failed, attempted > 0) == (0, True)
 
 
+@pytest.mark.filterwarnings("error::irquery.IrqueryWarning")
 @pytest.mark.parametrize("block", examples("python"))
 def test_python_blocks(block, among_dumps):
     exec(block, {})  # Its own assertions are the test.

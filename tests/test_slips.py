@@ -1,28 +1,231 @@
-"""A slip in a check must not pass in silence."""
+"""A slip in a check must not pass in silence, and a true zero must."""
+
+import shutil
+import warnings
 
 import pytest
 
-from support import run
+import irquery
+from irquery.selectors import typos, vocabulary
+from irquery.testing import assert_absent, assert_count, assert_every, assert_order, assert_stage
+
+from support import LENET, PIPELINE, chain, count, error_of, failure, run, write
+
+ZERO = "cases/sharded/zero"
+LAZY = "cases/sharded/lazy"
+
+
+def warnings_of(function, *arguments, **keywords):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        function(*arguments, **keywords)
+    return [str(each.message) for each in caught]
 
 
 @pytest.mark.parametrize(
-    ("options", "warning"),
+    ("dump", "selectors", "advice"),
     [
-        ("--expect 9 --expect 2", "--expect takes one value, but got 9, 2; only 2 is used"),
-        ("-q --rank=4 --rank 0", "--rank takes one value, but got 4, 0; only 0 is used"),
-        ("-j2 --jobs 1", "--jobs takes one value, but got 2, 1; only 1 is used"),
+        (ZERO, {"op": "AllGahter"}, "did you mean AllGather?"),
+        (LENET, {"op": "AllGahter"}, "did you mean AllGather?"),
+        (LENET, {"op": "Convolution2D"}, "did you mean Conv"),
+        (LENET, {"op": "Qqqq"}, "neither MindSpore nor this dump has a Qqqq"),
+        (ZERO, {"op": "Relu"}, "did you mean ReLU?"),
+        (ZERO, {"op": "All.*"}, "did you mean All*?"),
+        (ZERO, {"op": "^Cast$"}, "did you mean Cast?"),
+        (ZERO, {"attr": "recompte"}, "did you mean recompute?"),
+        (LENET, {"attr": "recompte"}, "did you mean recompute?"),
+        (LENET, {"attr": "Out_Channel"}, "did you mean out_channel?"),
+        (ZERO, {"attr": "comm_node"}, "related_comm_node_id"),
+        (ZERO, {"attr": "op=SUM"}, "did you mean op=sum?"),
+        (ZERO, {"attr": {"op": "smu"}}, "did you mean op=sum?"),
+        (ZERO, {"attr": "op=mxa"}, "op=max?"),
+        (ZERO, {"attr": "sum"}, "did you mean op=sum?"),
+        (ZERO, {"op": "AllReduce", "attr": "forward_op"}, "instance_name=*forward_op*"),
+        (ZERO, {"attr": "instance_name=forward_op"}, "instance_name=*forward_op*"),
+        (ZERO, {"attr": "instance_name=forward_op.*"}, "instance_name=forward_op*"),
+        (ZERO, {"op": "MatMul", "attr": "transpose_b=true"}, "match MatMul(_, _, _, true, ...)"),
+        (LENET, {"attr": "transpose_b"}, "match MatMul(_, _, _, _, ...)"),
+        (ZERO, {"match": "MatMul {transpose_b: true}"}, "transpose_b is an operand of MatMul"),
+        (ZERO, {"match": "Cast(_, Flaot16)"}, "did you mean Float16?"),
+        (ZERO, {"match": "MatMul(_, _, _, ture)"}, "did you mean True?"),
+        (ZERO, {"match": "MatMul(_, AllGahter, ...)"}, "did you mean AllGather?"),
+        (ZERO, {"match": "MatMul(_, allgather, ...)"}, "did you mean AllGather?"),
+        (ZERO, {"match": "AllGather(a.w2)"}, "did you mean the parameter %para_a.w2?"),
+        (ZERO, {"match": "AllGather(%para_a.w22)"}, "did you mean %para_a.w2"),
+        (ZERO, {"match": "MatMul(_, AllGather)"}, "no MatMul here has 2 inputs; 8 match with `, ...`"),
+        (ZERO, {"match": "ReLU(MatMul(_, Tanh))"}, "no MatMul here has 2 inputs"),
+        ("1.6.1/lenet_train", {"scope": "fc3-Dnese"}, "did you mean fc3-Dense?"),
+        ("1.6.1/lenet_train", {"scope": "Dense"}, "did you mean fc1-Dense"),
+        (LAZY, {"callee": "Two_construct"}, "there is no graph Two_construct here; did you mean 283_"),
+        (LAZY, {"match": "call @Two_construct"}, "there is no graph Two_construct here"),
+        (LENET, {"text": "= MatMul("}, "these files print it as '= PrimFunc_MatMul('"),
+        ("1.6.1/lenet_train", {"text": "= PrimFunc_MatMul("}, "these files print it as '= MatMul('"),
     ],
 )
-def test_a_dropped_option_warns(options, warning):
-    result = run(f"count --op Conv2D {options} 2.10.0/lenet_train")
+def test_a_zero_that_is_a_slip_warns(dump, selectors, advice):
+    (warning,) = warnings_of(assert_absent, dump, **selectors)
+    assert advice in warning
+
+
+@pytest.mark.parametrize(
+    ("dump", "selectors"),
+    [
+        *((LENET, {"op": op}) for op in ("AllGatherV", "AddN", "Conv3D", "All*", "call", "GraphKernel_Add_fusion")),
+        (LENET, {"attr": "recompute"}),
+        (LENET, {"attr": "my_own_mark"}),
+        (LENET, {"op": "ReLU", "attr": "out_channel"}),
+        (LENET, {"attr": "format=NCDHW"}),
+        (LENET, {"attr": "out_channel=7"}),
+        ("1.6.1/lenet_train", {"scope": "fc4-Dense"}),
+        (LENET, {"match": "ReLU(valid)"}),
+        (LENET, {"match": "MakeTuple(Tanh, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _)"}),
+        (LENET, {"match": "Tanh(_, _)"}),
+        (LENET, {"text": "= Tanh("}),
+        (ZERO, {"attr": "op=max"}),
+        (ZERO, {"attr": "out_strategy"}),
+        (ZERO, {"match": "Cast(_, Int8)"}),
+        (ZERO, {"match": "MatMul(_, Tanh, ...)"}),
+        ("1.6.1/lenet_train", {"op": "MatMul", "attr": "transpose_b=7"}),
+        (LAZY, {"match": "call @nosuch(...)"}),
+    ],
+)
+def test_a_true_zero_is_quiet(dump, selectors):
+    assert warnings_of(assert_absent, dump, **selectors) == []
+
+
+def test_the_users_own_operator_is_known_from_another_stage(tmp_path):
+    write(tmp_path, {"00_parse_0000.ir": chain("MyOwnOp"), "01_validate_0001.ir": chain("Neg")})
+    assert warnings_of(assert_absent, tmp_path, op="MyOwnOp") == []
+    assert len(warnings_of(assert_absent, tmp_path, op="MyOtherOp")) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ("--attr fusion=1 --attr fusoin=7", "did you mean fusion?"),
+        ("--op AllGather --op AllGahter", "did you mean AllGather?"),
+        ("--match AllGather --match AllGahter", "did you mean AllGather?"),
+        ("--match 'AllGather|AllGahter'", "did you mean AllGather?"),
+        ("--match 'MatMul(!Csat, ...)'", "did you mean Cast?"),
+        ("--not-op Csat", "did you mean Cast?"),
+        ("--op AllGather --attr fusion=1 --attr in_strategy", 'a repeated selector means "or"'),
+    ],
+)
+@pytest.mark.parametrize("command", ["count", "count --by op", "find", "trace", "cost", "export"])
+def test_an_alternative_that_matches_nothing_warns(command, options, advice):
+    result = run(f"{command} {options} {ZERO}")
+    assert (result.status, advice in result.err) == (0, True)
+    assert "1 warning, and --strict allows none" in error_of(f"{command} --strict {options} {ZERO}")
+
+
+@pytest.mark.parametrize("options", ["--op MatMul --op MatMulExt", "--attr fusion=1 --attr fusion=7", "--op Conv3D"])
+def test_strict_passes_without_a_warning(options):
+    assert run(f"count --strict {options} {ZERO}").status == 0
+
+
+def test_other_assertions_warn_of_alternatives():
+    assert warnings_of(assert_order, LENET, "Conv2D", {"op": ["Flatten", "MatMul", "MatMlu"], "forward": True}) != []
+    assert warnings_of(assert_every, LENET, op=["ReLU", "Tnah"], has={"dtype": "float32"}) != []
+
+
+def test_a_count_that_is_not_zero_reads_nothing_more(monkeypatch):
+    for module in (typos, vocabulary):
+        monkeypatch.setattr(module, "run_on_stages", None)
+    monkeypatch.setattr(typos, "known_operators", None)
+    assert count(f"--op AllReduce --op AllGather --attr fusion --match '_(_)' {ZERO}") > 0
+
+
+@pytest.mark.parametrize("name", ["valdate", "Validate", "21_validate", "21_validate_0082.ir"])
+def test_a_mistyped_stage_warns(name):
+    assert warnings_of(assert_stage, ZERO, name, 0) == [f"there is no stage {name} here; did you mean validate?"]
+
+
+@pytest.mark.parametrize("name", ["graph_build", "opt_b", "step_parallel_end"])
+def test_a_stage_that_is_truly_absent_is_quiet(name):
+    assert warnings_of(assert_stage, "2.10.0/amp", name, 0) == []
+
+
+@pytest.mark.parametrize("stage", ["all", "*"])
+def test_a_compile_that_died_proves_no_absence(stage):
+    message = failure(assert_absent, "2.10.0/shape_error", op="Cast", stage=stage)
+    assert "cannot prove" in message
+
+
+def test_each_rank_needs_every_rank():
+    assert "lacks rank_1" in failure(assert_count, PIPELINE, 2, op="Send", rank="each")
+    assert "only ranks 0,4" in failure(assert_count, f"{PIPELINE}/rank_*", 2, op="Send", rank="each")
+    assert "cannot test each rank" in error_of(f"count --op Send --rank each --expect 2 {PIPELINE}")
+
+
+def test_several_ranks_mean_or():
+    assert warnings_of(assert_count, PIPELINE, 4, op="Send", rank=[0, 4]) == []
+    assert warnings_of(assert_count, PIPELINE, 2, op="Send", rank=[0, 4, "each"]) == []
+    assert "there is no rank 3" in failure(assert_count, PIPELINE, 2, op="Send", rank=[0, 3])
+    assert run(f"count --op RealDiv --rank 4 --rank 0 --expect 0 {PIPELINE}").status == 1
+    with pytest.raises(irquery.IrqueryError, match="empty"):
+        irquery.load(PIPELINE, rank=[])
+
+
+def test_explain_takes_several_ranks(tmp_path):
+    for rank in range(3):
+        (tmp_path / f"rank_{rank}/om").mkdir(parents=True)
+        shutil.copy("failed_calls/dense_shape.ir", tmp_path / f"rank_{rank}/om/analyze_fail.ir")
+    assert [each["rank"] for each in run("explain --json --rank 2 --rank 0", tmp_path).records] == [0, 2]
+
+
+@pytest.fixture
+def job(tmp_path):
+    """Two ranks with two compiles. Only the second compile of rank 1 has no Neg."""
+    files = {}
+    for rank, ops in enumerate([("Neg", "Neg"), ("Neg", "Abs")]):
+        for number, op in enumerate(ops):
+            files[f"rank_{rank}/00_parse_000{2 * number}.ir"] = chain(op)
+            files[f"rank_{rank}/01_validate_000{2 * number + 1}.ir"] = chain(op)
+    return write(tmp_path, files)
+
+
+@pytest.mark.parametrize(
+    ("options", "failed"),
+    [
+        ("--rank each --min 1", []),
+        ("--rank each --expect 2", ["counted 1 on rank 1"]),
+        ("--compile each --expect 2", ["counted 1 in compile 1"]),
+        ("--rank each --compile each --by op --expect 1", ["counted 0 on rank 1 in compile 1"]),
+        ("--rank each --compile 0 --expect 1", []),
+        ("--compile 0 --compile last --expect 3", []),
+    ],
+)
+def test_bounds_hold_on_each_part(job, options, failed):
+    result = run(f"count --op Neg {options}", job)
+    assert result.status == len(failed)
+    assert [line.partition(", ")[2] for line in result.err.splitlines() if line.startswith("failed")] == failed
+
+
+def test_each_compile_in_python(job):
+    assert_count(job, 1, op="Neg", rank=0, compile="each")
+    assert "on rank 1 in compile 1 found 0" in failure(assert_count, job, 1, op="Neg", rank="each", compile="each")
+    assert {key: part.count(op="Neg") for key, part in irquery.load(job).split("rank").items()} == {(0,): 2, (1,): 1}
+    assert run("count --json --op Neg --rank each", job).records == [{"key": 0, "count": 2}, {"key": 1, "count": 1}]
+
+
+@pytest.mark.parametrize(
+    ("options", "dropped"),
+    [
+        ("--op Conv2D --expect 9 --expect=2", "--expect 9 and --expect 2"),
+        ("--op Conv2D -q -j2 --jobs 1", "--jobs 2 and --jobs 1"),
+        ("-G -E '= Conv2D[(]'", "-G and -E"),
+    ],
+)
+def test_a_dropped_option_warns(options, dropped):
+    result = run(f"count {options} {LENET}")
     assert (result.status, result.out) == (0, "2\n")
-    assert f"warning: {warning}" in result.err
+    assert f"warning: {dropped} exclude each other; only the last is used" in result.err
 
 
 @pytest.mark.parametrize(
     "words", ["--op Conv2D --op ReLU", "--nodes --min 1 --min=1", "--scope --min --nodes --min 0", "--min 0 -- --min=1"]
 )
 def test_an_option_that_loses_nothing_is_quiet(words):
-    result = run(f"count {words} 2.10.0/lenet_train")
+    result = run(f"count {words} {LENET}")
     assert result.status == 0
-    assert "takes one value" not in result.err
+    assert "exclude each other" not in result.err

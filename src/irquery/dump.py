@@ -7,14 +7,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from irquery.diagnostics import Notify, listing, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import read_once
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_selection import ALL, LAST, StageSelection
 from irquery.model.locations import package_names
+from irquery.model.stage import Ranks, as_tuple
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -37,8 +38,8 @@ _Item = TypeVar("_Item")
 def load(
     *paths: Path | Iterable[Path],
     stage: str | Sequence[str] | None = None,
-    compile: int | str | None = None,
-    rank: int | None = None,
+    compile: int | str | Sequence[int | str] | None = None,
+    rank: Ranks = None,
     jobs: int | None = None,
     on_note: Notify | None = None,
     on_progress: Callable[[int, int], None] | None = None,
@@ -47,9 +48,10 @@ def load(
 ) -> Dump:
     """List the dump files in some files, folders or globs. Nothing is parsed until it is asked for.
 
-    `stage` is a name, a glob, `NAME#K` or `all`; `compile` is a number or `last`. `jobs` is the number
-    of processes, and 0 means all cores on big inputs. `on_note` receives each `Note`; without it,
-    important notes become an `IrqueryWarning`. `on_progress` receives the bytes done and the total.
+    `stage` is a name, a glob, `NAME#K` or `all`; `compile` is a number or `last`. These and `rank` also take a list,
+    which means "or". `jobs` is the number of processes, and 0 means all cores on big inputs.
+    `on_note` receives each `Note`; without it, important notes become an `IrqueryWarning`.
+    `on_progress` receives the bytes done and the total.
     `user_code` names installed packages whose lines count as yours. `graph_id` chooses one back-end graph.
     """
     flat: list[Path] = []
@@ -58,13 +60,16 @@ def load(
             flat.append(path)
         else:
             flat.extend(path)
-    if compile not in (None, "last") and not isinstance(compile, int):
-        raise IrqueryError(f"compile is a number or 'last', not {compile!r}")
+    compiles = as_tuple(compile, "compile")
+    for each in compiles:
+        if each != LAST and not isinstance(each, int):
+            raise IrqueryError(f"compile is a number or 'last', not {each!r}")
     catalog = Catalog([os.fspath(path) for path in flat])
     catalog.named = [stage._replace(file=read_once(stage.file)) for stage in catalog.named]
     selection = StageSelection(catalog, on_note or warn)
     selection.user_code = package_names(user_code)
-    dump = Dump(selection.changed(compile=compile, rank=rank, graph_id=graph_id, jobs=jobs, progress=on_progress))
+    selection.compiles, selection.ranks = compiles, as_tuple(rank, "rank")
+    dump = Dump(selection.changed(graph_id=graph_id, jobs=jobs, progress=on_progress))
     dump._selection.quiet().choose(ALL)  # Report a wrong rank or compile now, not at the first query.
     return dump.stage(stage) if stage else dump
 
@@ -87,7 +92,7 @@ class Dump:
     """Some dump files, and a choice of stages among them. Made by `load`.
 
     Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `not_op`, `at`, `scope`,
-    `graph`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward` and `match`. A list means "or".
+    `graph`, `callee`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward` and `match`. A list means "or".
     A query that could read only a part of its input raises `IncompleteError`.
     """
 
@@ -102,6 +107,13 @@ class Dump:
         selection = self._selection.changed(stage=[name] if isinstance(name, str) else list(name))
         selection.quiet().choose()  # Report an unknown stage now.
         return Dump(selection)
+
+    def split(self, *keys: Literal["rank", "compile"]) -> dict[tuple[int, ...], Dump]:
+        """Return a dump for each rank, each compile, or each pair of them, by their numbers.
+
+        A gap in the rank numbers is an error, unless `load` was given the ranks.
+        """
+        return {numbers: Dump(part) for numbers, part in self._selection.split(keys).items()}
 
     def stages(self) -> list[Stage]:
         """Return the stages, in the order in which they were written."""
@@ -127,12 +139,16 @@ class Dump:
         *,
         regex: str | None = None,
         ignore_case: bool = False,
+        params: bool = False,
         **selectors: Unpack[Selectors],
     ) -> int:
-        """Count the lines that hold `text`, or the selected nodes. `regex` is `basic` or `extended`."""
-        from irquery.queries.count import count
+        """Count the lines that hold `text`, or the selected nodes. `regex` is `basic` or `extended`.
 
-        return count(self._selection, _text(text, regex, ignore_case), selectors)
+        With `params`, count what `find_params` lists.
+        """
+        from irquery.queries.count import Question, count
+
+        return count(self._selection, Question(_text(text, regex, ignore_case), selectors, params))
 
     def count_by(
         self,
@@ -141,17 +157,18 @@ class Dump:
         *,
         regex: str | None = None,
         ignore_case: bool = False,
+        params: bool = False,
         **selectors: Unpack[Selectors],
     ) -> dict[Key, int]:
-        """Count by `op`, `line`, `layer`, `scope`, `dtype`, `graph`, `attr:KEY`, `stage`, `file` or `rank`.
+        """Count by `op`, `line`, `layer`, `scope`, `dtype`, `graph`, `attr:KEY`, `stage`, `file`, `rank`, `compile`.
 
         A list of keys gives one entry for each combination, with a tuple as its key.
         """
-        from irquery.queries.count import count_by
+        from irquery.queries.count import Question, count_by
 
         if text is None and not selectors:
             selectors = {"nodes": True}
-        return count_by(self._selection, key, _text(text, regex, ignore_case), selectors)
+        return count_by(self._selection, key, Question(_text(text, regex, ignore_case), selectors, params))
 
     def cost(
         self,
@@ -189,9 +206,9 @@ class Dump:
         **selectors: Unpack[Selectors],
     ) -> list[Step]:
         """Count at every stage. The stages of one graph stay together, in order."""
-        from irquery.queries.count import trace
+        from irquery.queries.count import Question, trace
 
-        return trace(self._selection, _text(text, regex, ignore_case), selectors)
+        return trace(self._selection, Question(_text(text, regex, ignore_case), selectors))
 
     def find(self, **selectors: Unpack[Selectors]) -> list[Node]:
         """Return the selected nodes, in the order of their files."""

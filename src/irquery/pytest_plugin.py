@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import wraps
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import pytest
@@ -38,6 +42,39 @@ def _level(request: pytest.FixtureRequest) -> int:
     return int(values[0])
 
 
+def _variables(level: int, folder: Path) -> dict[str, str]:
+    return {"MS_DEV_SAVE_GRAPHS": str(level), "MS_DEV_SAVE_GRAPHS_PATH": str(folder)}
+
+
+def _set_for_children(monkeypatch: pytest.MonkeyPatch, variables: Mapping[str, str]) -> None:
+    """Give environment variables to child processes, but hide them from the native code of this one.
+
+    MindSpore reads the level only once, at its first compile. It would go on saving graphs after the test.
+    """
+
+    def hide() -> None:
+        for name in variables:
+            os.unsetenv(name)  # `os.environ` keeps it, for a test that passes on a copy.
+
+    def with_variables(start: Callable[..., object]) -> Callable[..., object]:
+        @wraps(start)
+        def wrapper(*arguments: object, **keywords: object) -> object:
+            for name in variables.keys() & os.environ.keys():
+                os.putenv(name, os.environ[name])
+            try:
+                return start(*arguments, **keywords)
+            finally:
+                hide()
+
+        return wrapper
+
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    hide()
+    for owner, name in ((subprocess.Popen, "__init__"), (os, "system"), (BaseProcess, "start")):
+        monkeypatch.setattr(owner, name, with_variables(getattr(owner, name)))
+
+
 @pytest.fixture
 def ir_dump(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, request: pytest.FixtureRequest) -> Iterator[Path]:
     """A fresh folder into which MindSpore saves the graphs that this test compiles."""
@@ -45,14 +82,15 @@ def ir_dump(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, request: pytest.Fix
     folder = tmp_path / "ir_dump"
     folder.mkdir()
     if mindspore := sys.modules.get("mindspore"):
-        # MindSpore reads the environment variables only once, so they could not be undone after the test.
         before = {key: mindspore.get_context(key) for key in ("save_graphs", "save_graphs_path")}
         mindspore.set_context(save_graphs=level, save_graphs_path=str(folder))
+        # Each process numbers its files from 0, so a child must not write into the folder of this one.
+        _set_for_children(monkeypatch, _variables(level, folder / "child"))
         yield folder
         mindspore.set_context(**before)
         return
-    monkeypatch.setenv("MS_DEV_SAVE_GRAPHS", str(level))  # For a test that runs MindSpore in another process.
-    monkeypatch.setenv("MS_DEV_SAVE_GRAPHS_PATH", str(folder))
+    for name, value in _variables(level, folder).items():  # For a test that runs MindSpore in another process.
+        monkeypatch.setenv(name, value)
     yield folder
     if "mindspore" in sys.modules:
         text = "import mindspore at the top of the test file: imported inside a test, it keeps saving graphs"

@@ -1,6 +1,8 @@
 """The `ir_dump` fixture against real MindSpore. Not part of `make test`: run `pytest tests/with_mindspore`."""
 
 import os
+import subprocess
+import sys
 
 import mindspore as ms
 import numpy as np
@@ -26,7 +28,17 @@ def square(x):
     return ops.MatMul()(x, x)
 
 
-def test_nothing_is_saved_before(tmp_path, monkeypatch):
+CHILD = "import mindspore as ms\n@ms.jit\ndef f(x):\n    return -x\nf(ms.Tensor([1.0]))\n"
+
+
+def test_a_child_and_the_first_compile_of_this_process(ir_dump, tmp_path):
+    (tmp_path / "child.py").write_text(CHILD)
+    subprocess.run([sys.executable, tmp_path / "child.py"], check=True)
+    run(ops.Exp())
+    assert_count(ir_dump, 2, op=["Neg", "Exp"])
+
+
+def test_nothing_is_saved_without_the_fixture(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run(ops.Abs())
     assert not list(tmp_path.rglob("*.ir"))

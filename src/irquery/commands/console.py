@@ -10,8 +10,8 @@ from typing import ParamSpec, TextIO, TypeVar, cast
 
 import click
 
-from irquery.diagnostics import Note
-from irquery.errors import IncompleteError
+from irquery.diagnostics import Note, plural
+from irquery.errors import IncompleteError, IrqueryError
 from irquery.output.text.terminal import Line, render
 
 _Arguments = ParamSpec("_Arguments")
@@ -26,6 +26,7 @@ class Console:
         self.color = "auto"
         self.is_json = False
         self.is_quiet = False
+        self.is_strict = False
         self.notes: list[Note] = []
         self._started = time.monotonic()
         self._has_bar = False
@@ -119,3 +120,8 @@ class Console:
         sys.stdout.flush()
         if self._incomplete:
             raise self._incomplete
+
+    def fail_if_strict(self) -> None:
+        warnings = {note.text for note in self.notes if _LABELS.get(note.kind, note.kind) == "warning"}
+        if self.is_strict and warnings:
+            raise IrqueryError(f"{plural(len(warnings), 'warning')}, and --strict allows none")

@@ -16,7 +16,7 @@ from irquery.queries.explain.explain import explain_all
 @shared.rank
 @shared.user_code
 @shared.output
-def command(paths: tuple[str, ...], all_frames: bool, rank: int | None, user_code: tuple[str, ...]) -> None:
+def command(paths: tuple[str, ...], all_frames: bool, rank: tuple[int, ...] | None, user_code: tuple[str, ...]) -> None:
     """Show the error, your own line, the failing operator and its inputs, and the call stack.
 
     PATH is the folder where the program ran, a saved error log, an analyze_fail.ir or .dat file,

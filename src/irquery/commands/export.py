@@ -17,7 +17,7 @@ from irquery.output.exports import FORMATS
 @click.option("-o", "--output", metavar="FILE", type=click.Path(readable=False), help="Write to FILE.")
 @shared.selectors
 @shared.choice
-@shared.quiet
+@shared.messages
 def command(paths: tuple[str, ...], format: str | None, output: str | None, **options: Any) -> int:
     """Write nodes as JSON Lines or CSV, a graph for Graphviz, or canonical IR text that irquery reads back.
 

@@ -77,6 +77,7 @@ class _Commands(click.Group):
             finally:
                 Console.current().clear_bar()
             Console.current().finish()
+            Console.current().fail_if_strict()
         except IrqueryError as error:
             Console.current().say("error", str(error))
             status = 2
@@ -92,19 +93,27 @@ class _Commands(click.Group):
 
 def _dropped_options(command: click.Command, words: Sequence[str]) -> Iterator[str]:
     """click keeps only the last value of an option that takes one, and does not say so."""
-    options = [each for each in command.params if isinstance(each, click.Option) and not each.is_flag]
+    options = [each for each in command.params if isinstance(each, click.Option) and not each.is_bool_flag]
     by_flag = {flag: option for option in options for flag in option.opts}
-    given: dict[click.Option, list[str]] = {}
+    given: dict[str | None, dict[str, str]] = {}  # Options can share their result, as -G and -E do.
     rest = takewhile(lambda word: word != "--", words)
     for word in rest:
         flag, sign, value = word.partition("=")
         if not word.startswith("--"):
             flag, sign, value = word[:2], word[2:], word[2:]  # As in -j2.
-        if flag in by_flag:
-            given.setdefault(by_flag[flag], []).append(value if sign else next(rest, ""))
-    for option, values in given.items():
-        if not option.multiple and len(set(values)) > 1:
-            yield f"{option.opts[-1]} takes one value, but got {', '.join(values)}; only {values[-1]} is used"
+        option = by_flag.get(flag)
+        if option is None:
+            continue
+        if option.is_flag:
+            value, shown = str(option.flag_value), flag
+        else:
+            value = value if sign else next(rest, "")
+            shown = f"{option.opts[-1]} {value}"
+        if not option.multiple:
+            given.setdefault(option.name, {})[value] = shown
+    for values in given.values():
+        if len(values) > 1:
+            yield f"{' and '.join(values.values())} exclude each other; only the last is used"
 
 
 def _output_failed(error: OSError) -> int:

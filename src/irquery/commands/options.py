@@ -11,6 +11,7 @@ import click
 from irquery.commands.console import Console
 from irquery.diagnostics import Note
 from irquery.dump import Dump, load
+from irquery.files.stage_selection import EACH, LAST
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -21,6 +22,7 @@ _SELECTORS = {
     "at": ("FILE[:LINE]", "With a frame that starts in this file, on this line, or on FIRST-LAST."),
     "scope": ("SEGMENTS", "By whole segments of the scope, such as fc3-Dense."),
     "graph": ("NAME", "By subgraph: a name or a glob."),
+    "callee": ("NAME", "Calls of this subgraph: a name or a glob."),
     "attr": ("KEY[=VALUE]", "By attribute, in any group."),
     "dtype": ("DTYPE", "By the result's dtype, in any spelling."),
     "device_dtype": ("DTYPE", "By the dtype that the kernel runs in."),
@@ -45,12 +47,15 @@ def _to_console(attribute: str) -> dict[str, Any]:
     return {"expose_value": False, "callback": lambda ctx, _, value: setattr(Console.current(), attribute, value)}
 
 
-def _compile(ctx: click.Context, param: click.Parameter, value: str | None) -> int | str | None:
-    if value is None or value == "last":
-        return value
-    if not value.isdecimal():
-        raise click.BadParameter("give a number from 0, or 'last'.")
-    return int(value)
+def _numbers(name: str, words: Sequence[str], text: str) -> Callable[[_Command], _Command]:
+    """Return an option that takes numbers and some words. Its value is None, or a tuple of all that were given."""
+
+    def read(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[int | str, ...] | None:
+        if not all(value.isdecimal() or value in words for value in values):
+            raise click.BadParameter(", or ".join(["give a number from 0", *map(repr, words)]) + ".")
+        return tuple(value if value in words else int(value) for value in values) or None
+
+    return click.option(name, metavar="|".join(["N", *words]), multiple=True, callback=read, help=text)
 
 
 paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
@@ -72,22 +77,31 @@ text_syntax = _all_of(
     click.option("-i", "--ignore-case", is_flag=True, help="Ignore case in TEXT."),
 )
 
-rank = click.option("--rank", type=click.IntRange(0), metavar="N", help="Read only this rank.")
+rank = _numbers("--rank", [], "Read only this rank.")
 
 user_code = click.option(
     "--user-code", metavar="PACKAGE", multiple=True, help="Count the lines of this installed package as yours."
 )
 
-choice = _all_of(
-    click.option("--stage", metavar="NAME", multiple=True, help="Read this stage: a name, a glob, NAME#K or all."),
-    click.option("--compile", metavar="N|last", callback=_compile, help="Read only this compile; the first is 0."),
-    rank,
-    click.option("--graph-id", type=click.IntRange(0), metavar="N", help="Read only this back-end graph."),
-    user_code,
-    click.option("-j", "--jobs", type=click.IntRange(0), default=0, metavar="N", help="Use N processes."),
-)
 
-quiet = click.option("-q", "--quiet", is_flag=True, help="Print no notes; warnings stay.", **_to_console("is_quiet"))
+def _choice(*words: str) -> Callable[[_Command], _Command]:
+    return _all_of(
+        click.option("--stage", metavar="NAME", multiple=True, help="Read this stage: a name, a glob, NAME#K or all."),
+        _numbers("--compile", [LAST, *words], "Read only this compile; the first is 0."),
+        _numbers("--rank", words, "Read only this rank."),
+        click.option("--graph-id", type=click.IntRange(0), metavar="N", help="Read only this back-end graph."),
+        user_code,
+        click.option("-j", "--jobs", type=click.IntRange(0), default=0, metavar="N", help="Use N processes."),
+    )
+
+
+choice = _choice()
+choice_or_each = _choice(EACH)
+
+messages = _all_of(
+    click.option("-q", "--quiet", is_flag=True, help="Print no notes; warnings stay.", **_to_console("is_quiet")),
+    click.option("--strict", is_flag=True, help="Exit 2 after any warning.", **_to_console("is_strict")),
+)
 
 output = _all_of(
     click.option("--json", is_flag=True, help="Write JSON Lines.", **_to_console("is_json")),
@@ -98,7 +112,7 @@ output = _all_of(
         help="When to use colour.",
         **_to_console("color"),
     ),
-    quiet,
+    messages,
 )
 
 all_frames = click.option("--all-frames", is_flag=True, help="Show library frames too.")

@@ -15,7 +15,7 @@ from irquery.commands.console import Console
 @click.option("--source-root", metavar="DIR", type=click.Path(), help="Put whole source files from DIR in the page.")
 @click.option("--profile", metavar="PATH", help="Add the times from this folder or table of the profiler.")
 @shared.choice
-@shared.quiet
+@shared.messages
 def command(paths: tuple[str, ...], output: str, source_root: str | None, **options: Any) -> None:
     """Write one HTML file that opens from disk, makes no request, and can be attached to a bug report.
 

@@ -18,7 +18,7 @@ SHORT_STACKS = Note("floor", "each node has only its innermost frame here, so a 
 class FileResult:
     """One file's part of an answer. Nothing in it names the file, so identical files can share it."""
 
-    __slots__ = ("error", "lacks_frames", "missing_data", "notes", "problems", "value", "words")
+    __slots__ = ("error", "lacks_frames", "missing_data", "notes", "problems", "used_choices", "value", "words")
 
     def __init__(self) -> None:
         self.value: Any = None
@@ -31,6 +31,8 @@ class FileResult:
         self.notes: list[Note] = []
         self.lacks_frames = False
         """Whether the answer needed frames that the file does not print. The collector knows which stage has them."""
+        self.used_choices: set[tuple[str, int]] = set()
+        """The values of the selectors that have matched something: the selector, and the place in its list."""
         self.words: dict[str, set[Any]] = {}
         """If nothing matched, the words of the file that hints will need, by kind."""
 
@@ -42,6 +44,7 @@ class ResultCollector:
         self.selection = selection
         self.answered: list[Stage] = []
         self.missing_data: dict[str, list[Stage]] = {}
+        self.used_choices: set[tuple[str, int]] = set()
         self.problems = selection.problems()
         self._not_graphs: list[str] = []
         self._lacking_frames: list[Stage] = []
@@ -53,6 +56,7 @@ class ResultCollector:
             self._not_graphs.append(stage.file)
             return False
         self.selection.gathered_words[stage] = result.words
+        self.used_choices |= result.used_choices
         errors = [result.error] if result.error else result.problems
         for error in errors:
             self.problems.append(type(error)(error.message, stage.file, error.line))

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from irquery.diagnostics import Note, Notify, listing, plural
+from irquery.diagnostics import Note, Notify, listing, plural, ranks_text
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.compile_files import CompileFiles, compiles_of
 from irquery.files.paths import rank_folder, rank_of
 from irquery.files.reruns import Rerun
-from irquery.files.stage_names import VALIDATE
-from irquery.model.stage import Stage, group_by
+from irquery.files.stage_names import FAILURE, VALIDATE
+from irquery.model.stage import Stage, group_by, is_chosen
 
 ALL = "all"
+LAST = "last"
+EACH = "each"
 
 
 class StageSelection:
@@ -27,8 +30,8 @@ class StageSelection:
         self.catalog = catalog
         self.notify = notify
         self.stage: Sequence[str] = ()
-        self.compile: int | str | None = None
-        self.rank: int | None = None
+        self.compiles: Sequence[int | str] = ()
+        self.ranks: Sequence[int] = ()
         self.graph_id: int | None = None
         self.gathered_words: dict[Stage, dict[str, set[Any]]] = {}
         """What the last reading of each file gathered for the hints after a zero."""
@@ -50,6 +53,7 @@ class StageSelection:
         if self.stage:
             chosen = self._by_name(named + found)
             self._note_skipped_compiles(found, chosen)
+            self._note_unfinished_compiles(found)
         elif default == ALL:
             chosen = named + found
         else:
@@ -59,7 +63,7 @@ class StageSelection:
         for note in self.catalog.notes:
             self.notify(note)
         self.warn_of_reruns()
-        if self.rank is None:
+        if not self.ranks:
             for note in self.catalog.missing_ranks:
                 self.notify(note)
         if found or self.catalog.globbed:
@@ -92,7 +96,7 @@ class StageSelection:
     def _may_be_in_rank(self, path: str) -> bool:
         """The path may be a rank's folder, a file in it, or an archive of it such as `rank_1.tar.gz`."""
         folder = rank_folder(os.path.join(os.path.dirname(path), os.path.basename(path).partition(".")[0]))
-        return self.rank is None or folder is None or rank_of(folder) == self.rank
+        return folder is None or is_chosen(rank_of(folder), self.ranks)
 
     def _note_skipped_compiles(self, found: list[Stage], chosen: list[Stage]) -> None:
         read = {stage.unit for stage in chosen}
@@ -100,6 +104,44 @@ class StageSelection:
         if skipped:
             text = f"skipped, with no stage {' or '.join(self.stage)}: {listing(skipped, 4)}"
             self.notify(Note("floor", f"{text}; use --compile or --rank to choose the others"))
+
+    def _note_unfinished_compiles(self, found: list[Stage]) -> None:
+        """`all` or a glob also stands for the stages that a compile did not reach."""
+        if self.graph_id is not None or not any(name == ALL or re.search(r"[*?[]", name) for name in self.stage):
+            return
+        for each in compiles_of(found):
+            if each.last_whole_graph and not each.validate:
+                failed = "; it failed, and `irquery explain` says why" if each.find(FAILURE) else ""
+                self.notify(Note("substitute", f"{each} has no validate stage, so later stages may be missing{failed}"))
+
+    def split(self, keys: Sequence[str]) -> dict[tuple[int, ...], StageSelection]:
+        """Return a selection for each `rank`, each `compile`, or each pair of them. Raise if a rank is missing."""
+        if "rank" in keys:
+            self._require_all_ranks()
+        named, found = self._narrowed(with_copies=False)
+        catalogs = self.catalog.by_rank() if "rank" in keys else {}
+        parts = {}
+        for stage in sorted(named + found, key=lambda stage: (stage.rank, stage.compile)):
+            values = tuple(getattr(stage, key) for key in keys)
+            if values not in parts:
+                parts[values] = part = self.changed()
+                if "rank" in keys:
+                    part.catalog, part.ranks = catalogs[stage.rank], (stage.rank,)
+                if "compile" in keys:
+                    part.compiles = (stage.compile,)
+        return parts
+
+    def _require_all_ranks(self) -> None:
+        for problem in self.problems():
+            raise problem
+        gaps = [note.text for note in self.catalog.missing_ranks]
+        ranks = sorted({stage.rank for stage in self.catalog.named + self.catalog.found})
+        if len(self.catalog.paths) == 1 and ranks[-1] - ranks[0] >= len(ranks):  # A glob, such as `rank_*`.
+            gaps.append(f"there are only {ranks_text(ranks)}")
+        if gaps and not self.ranks:
+            named = listing(ranks)
+            advice = f'to test those that are there, add --rank N for each, or write rank=[{named}, "each"]'
+            raise IrqueryError(f"cannot test each rank: {gaps[0]}; {advice}")
 
     def announce(self, stages: Sequence[Stage]) -> None:
         files = listing([stage.file for stage in stages], 4)
@@ -120,7 +162,7 @@ class StageSelection:
             before.append(lane[lane.index(stage) - 1])
         catalog = copy.copy(self.catalog)
         catalog.named, catalog.found = before, []
-        return self.changed(catalog=catalog, stage=(), compile=None)
+        return self.changed(catalog=catalog, stage=(), compiles=())
 
     def has_stage_beside(self, stages: Sequence[Stage], name: str) -> bool:
         """Whether the compile of each of these stages has another stage with this name."""
@@ -137,22 +179,16 @@ class StageSelection:
     def _narrowed(self, with_copies: bool) -> tuple[list[Stage], list[Stage]]:
         """Return the named files and the files found in folders, for the chosen rank and compile."""
         every = self.catalog.named + [s for s in self.catalog.found if with_copies or not s.copy_of]
-        stages = [stage for stage in every if self.rank in (None, stage.rank)]
-        if not stages:
+        stages = [stage for stage in every if is_chosen(stage.rank, self.ranks)]
+        if lacking := sorted(set(self.ranks) - {stage.rank for stage in stages}):
             for error in self.catalog.errors:
-                if self._may_be_in_rank(error.file or ""):
+                if self.changed(ranks=lacking)._may_be_in_rank(error.file or ""):
                     raise error
             raise IrqueryError(
-                f"there is no rank {self.rank}; the ranks are {listing(sorted({s.rank for s in every}))}"
+                f"there is no rank {lacking[0]}; the ranks are {listing(sorted({s.rank for s in every}))}"
             )
-        if self.compile is not None:
-            last = {stage.run: stage.compile for stage in stages}
-            if self.compile == "last":
-                stages = [stage for stage in stages if stage.compile == last[stage.run]]
-            else:
-                stages = [stage for stage in stages if stage.compile == self.compile]
-            if not stages:
-                raise IrqueryError(f"there is no compile {self.compile}; they count from 0 to {max(last.values())}")
+        if self.compiles:
+            stages = self._of_compiles(stages)
         if self.graph_id is not None:
             ids = sorted({stage.graph_id for stage in stages if stage.graph_id is not None})
             if self.graph_id not in ids:
@@ -161,6 +197,15 @@ class StageSelection:
             stages = [stage for stage in stages if stage.graph_id == self.graph_id]
         named = set(self.catalog.named)
         return [stage for stage in stages if stage in named], [stage for stage in stages if stage not in named]
+
+    def _of_compiles(self, stages: list[Stage]) -> list[Stage]:
+        last = {stage.run: stage.compile for stage in stages}
+        numbers = {stage.compile for stage in stages}
+        for wanted in self.compiles:
+            if wanted != LAST and wanted not in numbers:
+                raise IrqueryError(f"there is no compile {wanted}; they count from 0 to {max(last.values())}")
+        wants_last = LAST in self.compiles
+        return [s for s in stages if s.compile in self.compiles or (wants_last and s.compile == last[s.run])]
 
     def _by_name(self, stages: list[Stage]) -> list[Stage]:
         if ALL in self.stage:
@@ -188,6 +233,12 @@ class StageSelection:
                 elif int(index) < len(repeats):
                     chosen.add(repeats[int(index)])
         return [stage for stage in stages if stage in chosen]
+
+
+def part_text(keys: Sequence[str], numbers: Sequence[int]) -> str:
+    """Name one part of `StageSelection.split`: `on rank 3 in compile 0`."""
+    words = {"rank": "on rank", "compile": "in compile"}
+    return " ".join(f"{words[key]} {number}" for key, number in zip(keys, numbers, strict=True))
 
 
 def _has_name(stage: Stage, pattern: str) -> bool:

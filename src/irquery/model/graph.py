@@ -180,6 +180,11 @@ class Node(_Typed):
         group = self._groups_if_printed("strategy").get("strategy", {})
         return cast("tuple[Shape, ...] | None", group.get("in_strategy"))
 
+    @property
+    def called_graphs(self) -> tuple[str, ...]:
+        """The names of the graphs that a call may run: several after a Switch, and "" for one that is unknown."""
+        raise NotImplementedError
+
     def producers(self, depth: int = 1) -> list[Input]:
         """Return what `find --inputs` shows: the values up to `depth` steps upstream, depth first, each node once."""
         raise NotImplementedError

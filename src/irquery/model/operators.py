@@ -130,3 +130,8 @@ def is_kernel(op: str) -> bool:
 def is_sum(op: str) -> bool:
     """Whether an operator adds. It hands its gradient on to an input as it is, with no node for that."""
     return re.fullmatch(_SUMS, op) is not None
+
+
+def has_any_input_count(op: str) -> bool:
+    """Whether the nodes of an operator can differ in their number of inputs, within one release and stage."""
+    return op in TUPLE_OPS | CONTROL_OPS | ORDER_OPS | {"AddN", "Concat", "Stack", "Print", "Custom", "PyExecute"}

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from irquery.diagnostics import listing
+from irquery.errors import IrqueryError
 
 FRONT_END = "front end"
 BACK_END = "back end"
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key")
 
 
 class Stage(NamedTuple):
@@ -44,8 +48,21 @@ class Stage(NamedTuple):
         return self.unit, self.lane.partition(" @")[0], self.name
 
 
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key")
+Ranks = int | Sequence[int] | None
+"""The ranks to read, as a user gives them. None means all."""
+
+
+def as_tuple(choice: object, name: str) -> tuple[Any, ...]:
+    """Return the values of an argument that takes one value, a list of them, or None."""
+    if not isinstance(choice, list | tuple | range | set | frozenset):
+        return () if choice is None else (choice,)
+    if not choice:
+        raise IrqueryError(f"the list given as {name} is empty")
+    return tuple(dict.fromkeys(choice))
+
+
+def is_chosen(rank: int, ranks: Sequence[int]) -> bool:
+    return not ranks or rank in ranks
 
 
 def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:

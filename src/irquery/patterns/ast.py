@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from irquery.model.types import Type
 from irquery.model.values import Value
@@ -13,6 +13,10 @@ REST = "..."
 
 ShapePattern = tuple[int | str, ...]
 """Sizes, with `ANY` for one axis and a last `REST` for the others."""
+
+
+TypePart = Literal["dtype", "shape"] | int
+"""A number is the size of that axis."""
 
 
 class Word:
@@ -36,6 +40,8 @@ class TypePattern(NamedTuple):
     """The elements of a tuple, in a pasted line."""
     spelling: str = ""
     """The dtype as the user typed it."""
+    variables: tuple[tuple[str, TypePart], ...] = ()
+    """Each `%name` in it, and what it stands for."""
 
 
 class Term(NamedTuple):
@@ -59,10 +65,26 @@ class Term(NamedTuple):
     value: Any = None
     position: int | None = None
     """The 1 of `MatMul#1`."""
+    callee: str | None = None
+    """The graph of `call @name`."""
+    is_negated: bool = False
+    """Whether it stands for anything but its names."""
+
+    @property
+    def operator_names(self) -> list[str]:
+        """The names of an operation, without words that can only be constants, such as `None`."""
+        if self.kind != "operation":
+            return []
+        return [name for name, constant in zip(self.names, self.value or (), strict=False) if type(constant) is str]
+
+    @property
+    def variables(self) -> list[str]:
+        in_type = [name for name, _ in self.type.variables] if self.type else []
+        return [self.names[0], *in_type] if self.kind == "variable" else in_type
 
     @property
     def is_bare_word(self) -> bool:
-        return self.arguments is None and not self.attrs and self.position is None
+        return self.arguments is None and not self.attrs and self.position is None and self.callee is None
 
     def walk(self) -> Iterator[tuple[Term, int]]:
         """Yield this term and those inside it, outermost first, each with its depth."""
@@ -79,3 +101,7 @@ class Statement(NamedTuple):
 
 Pattern = tuple[Statement, ...]
 """The last statement is the root."""
+
+
+def terms_of(pattern: Pattern) -> list[Term]:
+    return [term for statement in pattern for term, _ in statement.term.walk()]

@@ -18,10 +18,11 @@ from irquery.model.operators import TRANSPARENT_OPS, UNKNOWN_OP
 from irquery.model.traversal import find_nth, look_through
 from irquery.model.values import Object, Raw, Tensor, show
 from irquery.parser import shortcuts
-from irquery.patterns.ast import Pattern, Statement, Term, TypePattern
+from irquery.patterns.ast import Pattern, Statement, Term, TypePart, TypePattern
 from irquery.patterns.value_match import (
     attr_matches,
     attr_values,
+    calls_graph,
     describe_attr,
     fits_shape,
     glob_matcher,
@@ -71,6 +72,10 @@ def _describe(value: Input) -> str:
     return f"{value.op} ({value.id})" if isinstance(value, Node) else show_input(value)
 
 
+def _wanted(term: Term) -> str:
+    return f"wanted {'anything but ' if term.is_negated else ''}{'|'.join(term.names) or show(term.value)}"
+
+
 def _kind_of_constant(value: Input) -> str | None:
     if isinstance(value, Object) and value.kind == "Monad":
         return f"{value.text}Monad"
@@ -94,6 +99,41 @@ def _fits_type(wanted: TypePattern, value: Input) -> bool:
     if wanted.kind not in (None, kind) or wanted.dtype not in (None, getattr(value, "dtype", None)):
         return False
     return wanted.shape is None or fits_shape(wanted.shape, getattr(value, "shape", None))
+
+
+def _type_part(value: Any, part: TypePart) -> Any:
+    """Return the dtype, the shape or one size of a value or a type. A tuple has those of its elements."""
+    if isinstance(part, int):
+        return value.shape[part]
+    type_ = getattr(value, "type", value)
+    if elements := getattr(type_, "elements", None):
+        parts = tuple(_type_part(each, part) for each in elements)
+        return None if None in parts else parts
+    return getattr(type_, part, None)
+
+
+def _bind_type(wanted: TypePattern, value: Input, bindings: Bindings) -> bool:
+    """Bind the variables of a type, and return whether each has the value that it had before."""
+    for name, part in wanted.variables:
+        found = _type_part(value, part)
+        if found is None or bindings.setdefault(name, found) != found:
+            return False
+    return True
+
+
+def is_type_id(number: int, dtypes: Iterable[str], user: Node) -> bool | None:
+    """Whether an input of `user` is the type id of one of the dtypes. None if the dump does not show that."""
+    dtypes = {dtype for dtype in dtypes if may_be_type_id(number, dtype)}
+    if not dtypes:
+        return False
+    if target := cast_dtype(user):
+        return target in dtypes
+    return True if user.dtype in dtypes else None  # Only the result shows that the number is a type id.
+
+
+def moved_dtype(node: Node) -> list[Input]:
+    """Return the second input of a Cast, if the back end has moved it into an attribute."""
+    return [*attr_values(node, "dst_type")[:1]] if node.op == "Cast" and len(node.inputs) == 1 else []
 
 
 class Matcher:
@@ -137,7 +177,7 @@ class Matcher:
         goals: list[tuple[Term, Input, Any, int]] = [(statement.term, node, None, 0)]
         for done, (term, value, user, index) in enumerate(goals):
             if reason := self._match_term(term, value, user, bindings, goals):
-                is_right_op = isinstance(value, Node) and _name_matcher(term.names)(value.op)
+                is_right_op = isinstance(value, Node) and _name_matcher(term.names)(value.op) != term.is_negated
                 progress = 2 * done + (1 if is_right_op else 0)
                 where = "" if user is None else f"input {index} of {_describe(user)} is {_describe(value)}: "
                 return Miss(lambda: where + reason(), progress)  # noqa: B023
@@ -160,9 +200,9 @@ class Matcher:
         elif term.kind == "operation" and isinstance(value, Node):
             if reason := self._match_node(term, value, goals):
                 return reason
-        elif not self._matches_leaf(term, value, user):
-            return lambda: f"wanted {'|'.join(term.names) or show(term.value)}"
-        if term.type and not _fits_type(term.type, value):
+        elif not (self._matches_negated_leaf if term.is_negated else self._matches_leaf)(term, value, user):
+            return lambda: _wanted(term)
+        if term.type and not (_fits_type(term.type, value) and _bind_type(term.type, value, bindings)):
             if isinstance(value, Node | Parameter) and value.type is None and value.id:
                 self.is_unsure = True
             return lambda: f"its type is {getattr(value, 'type', None) or 'not given'}"
@@ -207,24 +247,25 @@ class Matcher:
             return True
         if None in results:
             self.is_unsure = True
-        return isinstance(value, int) and self._matches_type_id(term, value, user)
-
-    def _matches_type_id(self, term: Term, number: int, user: Node) -> bool:
-        """Whether a number is the type id of a dtype that the term names."""
-        dtypes = {dtype for dtype in _named_dtypes(term) if may_be_type_id(number, dtype)}
-        if not dtypes:
-            return False
-        if target := cast_dtype(user):
-            return target in dtypes
-        if user.dtype not in dtypes:  # Only the result shows that the number is a type id.
+        result = is_type_id(value, _named_dtypes(term), user) if isinstance(value, int) else False
+        if result is None:
             self.is_unsure = True
-        return user.dtype in dtypes
+        return bool(result)
+
+    def _matches_negated_leaf(self, term: Term, value: Input, user: Any) -> bool:
+        """A parameter or a constant is made by no operator, so it fits `!Cast`."""
+        return term.is_bare_word and not self._matches_leaf(term, value, user)
 
     def _match_node(self, term: Term, node: Node, goals: list[Any]) -> Callable[[], str] | None:
-        if not _name_matcher(term.names)(node.op):
-            if node.op == UNKNOWN_OP:
+        is_unknown = node.op == UNKNOWN_OP
+        if _name_matcher(term.names)(node.op) == term.is_negated or (is_unknown and term.is_negated):
+            if is_unknown:
                 self.is_unsure = True
-            return lambda: f"wanted {'|'.join(term.names)}"
+            return lambda: _wanted(term)
+        if term.callee and not (result := calls_graph(node, _name_matcher((term.callee,)))):
+            if result is None:
+                self.is_unsure = True
+            return lambda: f"it does not call @{term.callee}"
         if term.position is not None and self._find_nth(node.graph, node.op, term.position) is not node:
             return lambda: f"it is not {node.op}#{term.position} of its graph"
         for key, wanted in term.attrs:
@@ -236,9 +277,8 @@ class Matcher:
             return None
         count = len(term.arguments)
         inputs = list(enumerate(node.inputs[: count + 1]))  # One more shows that there are too many.
-        if node.op == "Cast" and len(inputs) == 1 and count == 2 and _named_dtypes(term.arguments[1]):
-            # The back end moves the dtype into an attribute.
-            inputs += [(1, value) for value in attr_values(node, "dst_type")[:1]]
+        if count == 2 and node.op == "Cast" and _named_dtypes(term.arguments[1]):
+            inputs += [(1, value) for value in moved_dtype(node)]
         if len(inputs) > count and not term.has_rest:
             inputs = self._data_inputs(node)
         if len(inputs) < count or (len(inputs) > count and not term.has_rest):
@@ -259,7 +299,7 @@ class Matcher:
         if not pending:
             return True
         terms = (term for index in pending for term, _ in self.pattern[index].term.walk())
-        if any(term.kind == "variable" and term.names[0] in bindings for term in terms):
+        if any(name in bindings for term in terms for name in term.variables):
             return self._search(pending[-1], self.nodes, pending, bindings)
         # These statements use no bound variable, so the result is the same for every root.
         if tuple(pending) not in self._independent:

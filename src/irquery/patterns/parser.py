@@ -17,7 +17,18 @@ from irquery.parser.lark_backend import Grammar, Unreadable
 from irquery.parser.lazy.module import parse_module
 from irquery.parser.shortcuts import printed_call
 from irquery.parser.transformers.values import Ref, parse_constant
-from irquery.patterns.ast import ANY, REST, Pattern, ShapePattern, Statement, Term, TypePattern, Word
+from irquery.patterns.ast import (
+    ANY,
+    REST,
+    Pattern,
+    ShapePattern,
+    Statement,
+    Term,
+    TypePart,
+    TypePattern,
+    Word,
+    terms_of,
+)
 from irquery.patterns.value_match import parse_shape
 
 _KINDS = {"Tensor", "Tuple", "List", "Scalar", "Func", "String", "None", "UMonad", "IOMonad", "Dictionary"}
@@ -86,16 +97,17 @@ def read_type(text: str, shape: ShapePattern | None) -> TypePattern:
     kind, word = None, text
     if text in _KINDS:
         kind, word = text, ANY
-    elif found := re.fullmatch(r"(Tensor|Scalar)(?:\[([\w.]+)\]|\((\w+)\))", text):
+    elif found := re.fullmatch(r"(Tensor|Scalar)(?:\[([\w.%]+)\]|\((\w+)\))", text):
         kind, word = found[1], found[2] or found[3]
     elif text.startswith(("Tuple[", "List[")):
         raise WordError("the elements of a tuple or a list cannot be matched; write `<Tuple>` or `<List>`")
     dtype = find_dtype(word)
-    if dtype is None and word not in (ANY, REST):
+    is_variable = re.fullmatch(r"%\w+", word) is not None
+    if dtype is None and word not in (ANY, REST) and not is_variable:
         raise WordError(f"`{word}` is not a dtype or a kind of type; try `Tensor[Float32]`")
     if shape is not None and kind not in (None, "Tensor"):
         raise WordError(f"only a tensor has a shape; write `<{text}>`")
-    return TypePattern(kind, dtype, shape, is_ref, spelling=word)
+    return TypePattern(kind, dtype, shape, is_ref, spelling=word, variables=((word, "dtype"),) if is_variable else ())
 
 
 MAX_LENGTH = 200_000
@@ -154,7 +166,11 @@ class _PatternTransformer:
         return core._replace(type=parts[1])
 
     def operation(self, parts: list[Any]) -> Term:
-        names, position, arguments, attrs = parts
+        negation, names, position, graph, arguments, attrs = parts
+        if negation and (position or graph or {ANY, "*"} & set(names)):
+            raise _InvalidToken(negation, "`!` takes only names, as in `!Cast` or `!Cast|Reshape`")
+        if graph and names != (CALL,):
+            raise _InvalidToken(graph, "a graph comes after `call`, or among the inputs")
         if position and (len(names) > 1 or names == (ANY,) or re.search(r"[*?]", names[0])):
             raise _InvalidToken(position, "a number needs one whole operator name before it, as in `MatMul#1`")
         if names == (ANY,) and arguments is None and not attrs:
@@ -163,7 +179,8 @@ class _PatternTransformer:
         operators = tuple("*" if name == ANY else operator_name(name) for name in names)
         constants = tuple(map(read_word, names))
         number = int(position[1:]) if position else None
-        return Term("operation", operators, terms, has_rest, attrs, value=constants, position=number)
+        term = Term("operation", operators, terms, has_rest, attrs, value=constants, position=number)
+        return term._replace(callee=graph and graph[1:], is_negated=bool(negation))
 
     def variable(self, parts: list[str]) -> Term:
         return Term("variable", (str(parts[0]),))
@@ -217,15 +234,18 @@ class _PatternTransformer:
         return REST, ANY
 
     def type(self, parts: list[Any]) -> TypePattern:
-        type_: TypePattern = _read(read_type, parts[0], parts[1])
-        return type_
+        name, shape = parts
+        sizes, variables = (None, [(str(shape), "shape")]) if isinstance(shape, str) else shape or (None, [])
+        type_: TypePattern = _read(read_type, name, sizes)
+        return type_._replace(variables=(*type_.variables, *variables))
 
-    def shape(self, parts: list[str]) -> ShapePattern:
+    def shape(self, parts: list[str]) -> tuple[ShapePattern, list[tuple[str, TypePart]]]:
         _split_rest(parts)
         try:
-            return parse_shape([str(size) for size in parts])
+            sizes = parse_shape([ANY if size.startswith("%") else str(size) for size in parts])
         except IrqueryError as error:
             raise _InvalidToken(parts[0], str(error)) from None
+        return sizes, [(str(size), axis) for axis, size in enumerate(parts) if size.startswith("%")]
 
 
 PATTERNS = Grammar("pattern", ["pattern", "value"], _PatternTransformer, os.path.dirname(__file__))
@@ -276,6 +296,14 @@ def _check(text: str, pattern: Pattern) -> None:
         defined.add(variable)
         if term.kind in ("parameter", "graph", "constant") and (not variable or term is pattern[-1].term):
             raise _error(text, max(0, text.rfind(";") + 1), "a statement is a node: start it with an operator")
+    roles: dict[str | None, str] = dict.fromkeys(defined, "value")
+    for term in terms_of(pattern):
+        uses = [(term.names[0], "value")] if term.kind == "variable" else []
+        for name, part in term.type.variables if term.type else []:
+            uses.append((name, "size" if isinstance(part, int) else part))
+        for name, role in uses:
+            if roles.setdefault(name, role) != role:
+                raise _error(text, text.rfind(name), f"`{name}` stands for both a {roles[name]} and a {role}")
 
 
 def _error(text: str, position: int, hint: str) -> PatternError:
@@ -318,4 +346,6 @@ def _parse_pasted_node(text: str) -> Pattern | None:
     if node.type:
         type_ = TypePattern(node.type.kind, node.dtype, node.shape, node.type.is_ref, node.type.elements)
     name = callee.name if isinstance(callee, Primitive) else CALL
-    return (Statement(None, Term("operation", (name,), tuple(map(term, call.operands)), False, attrs, type_)),)
+    root = Term("operation", (name,), tuple(map(term, call.operands)), False, attrs, type_)
+    graphs = node.called_graphs
+    return (Statement(None, root._replace(callee=graphs[0] or None) if len(graphs) == 1 else root),)

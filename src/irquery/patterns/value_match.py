@@ -171,6 +171,20 @@ def attr_matches(node: Node, key: str, wanted: object) -> bool | None:
     return any_match(results)
 
 
+def calls_graph(node: Node, has_name: Callable[[str], bool]) -> bool | None:
+    """Whether a node calls a graph with such a name. None if that is decided only at run time, or is not printed."""
+    names = node.called_graphs
+    fits = [bool(name) and has_name(name) for name in names]
+    if any(fits):
+        return True if all(fits) else None
+    if "" in names:  # An unknown callee can only be a graph that is passed on as a value.
+        module = node.graph.module
+        for graph in module.graphs:
+            if has_name(graph.name) and any(user.callee is not graph for user in module.user_table.get(graph, ())):
+                return None
+    return False
+
+
 def _parse_size(word: Any) -> int | str:
     if word in (ANY, None):
         return ANY

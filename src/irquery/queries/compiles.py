@@ -51,7 +51,7 @@ def list_compiles(selection: StageSelection) -> list[Compile]:
     """Return the chosen compiles. Each is compared with an earlier one, even if that one is not chosen."""
     selection.warn_of_reruns()
     chosen = {stage.unit for stage in selection.quiet().choose(ALL)}
-    stages = selection.quiet().changed(stage=(), compile=None, graph_id=None).choose(ALL)
+    stages = selection.quiet().changed(stage=(), compiles=(), graph_id=None).choose(ALL)
     history = _History(selection, stages)
     compiles = []
     for signature in read_signatures(stages):

@@ -22,6 +22,7 @@ Key = KeyValue | tuple[KeyValue, ...]
 # How many bytes there must be to search before one more process saves time.
 _PLAIN_BYTES_PER_PROCESS = 200 << 20
 _REGEX_BYTES_PER_PROCESS = 8 << 20
+_CALL_TEXT = r"= (PrimFunc_)?(\w+)\(?"
 
 
 def _count_lines(wanted: Text, task: Task) -> list[FileResult]:
@@ -49,29 +50,40 @@ def count_text(collector: ResultCollector, stages: Sequence[Stage], wanted: Text
     return counts
 
 
-def likely_text_typos(wanted: Text) -> Iterator[str]:
-    if not wanted.regex and (found := re.search(r"\.[*+]|\\[|(.[]|\[0-9\]|^\^", wanted.text)):
+def _likely_text_typos(selection: StageSelection, stages: Sequence[Stage], wanted: Text) -> Iterator[str]:
+    if wanted.regex:
+        return
+    if found := re.search(r"\.[*+]|\\[|(.[]|\[0-9\]|^\^", wanted.text):
         yield f"the text is literal, {found[0]} too; -G or -E (regex= in Python) makes it a regular expression"
+    elif found := re.fullmatch(_CALL_TEXT, wanted.text):
+        other = wanted.text.replace(found[1], "") if found[1] else f"= PrimFunc_{wanted.text[2:]}"
+        if any(count_text(ResultCollector(selection.quiet()), stages, wanted._replace(text=other)).values()):
+            yield f"these files print it as {other!r}; --op {found[2]} counts its nodes on any release"
 
 
 def text_hints(text: str) -> Iterator[str]:
     """Say why a text may have found nothing."""
     if found := re.search(r"([^\s/\\]+\.py)(?:\\?\(|:)(\d+)", text.replace("\\.", ".")):
         yield f"releases spell locations differently; --at {found[1]}:{found[2]} counts that line's nodes on any"
-    elif found := re.fullmatch(r"= (?:PrimFunc_)?(\w+)\(?", text):
-        yield f"releases put prefixes on operators; --op {found[1]} counts its nodes on any"
+    elif found := re.fullmatch(_CALL_TEXT, text):
+        yield f"releases put prefixes on operators; --op {found[2]} counts its nodes on any"
 
 
-def count_by_stage(
-    selection: StageSelection,
-    stages: Sequence[Stage],
-    text: Text | None,
-    selectors: Mapping[str, Any],
-    keys: Sequence[str] = (),
+class Question(NamedTuple):
+    """What to count: the lines that hold a text, the selected nodes, or the selected parameters."""
+
+    text: Text | None
+    selectors: Mapping[str, Any]
+    params: bool = False
+
+
+def _count_by_stage(
+    selection: StageSelection, stages: Sequence[Stage], question: Question, keys: Sequence[str] = ()
 ) -> tuple[ResultCollector, dict[Stage, Counter[tuple[KeyValue, ...]]]]:
+    """Return the counts, and warn of likely typos. The caller closes the collector."""
+    text, selectors, params = question
     has_selectors = any(value is not None and (name, value) != ("nodes", False) for name, value in selectors.items())
-    has_text = text is not None
-    if has_text == has_selectors:
+    if (text is not None) == (has_selectors or params):
         raise IrqueryError("give either a text or selectors; nodes=True selects every node")
     if text is not None:
         if keys:
@@ -79,43 +91,35 @@ def count_by_stage(
                 f"lines of text have no {keys[0]}; count them by {', '.join(FILE_KEYS)}, or use selectors"
             )
         collector = ResultCollector(selection)
-        return collector, {stage: Counter({(): n}) for stage, n in count_text(collector, stages, text).items()}
+        counts = count_text(collector, stages, text)
+        if not any(counts.values()):
+            for typo in _likely_text_typos(selection, stages, text):
+                selection.notify(Note("warning", typo))
+        return collector, {stage: Counter({(): count}) for stage, count in counts.items()}
 
     # Imported late, so that counting text does not load the parser.
     from irquery.engine.executor import Executor
-    from irquery.selectors.node_count import NodeCount
+    from irquery.selectors.node_count import NodeCount, ParameterCount
+    from irquery.selectors.typos import warn_of_typos
 
     executor = Executor(selection)
-    query = NodeCount(selectors, keys)
-    query.gathers_words = len(lanes(stages)) == len(stages)  # Over the history of a graph, many zeros are usual.
-    return executor, executor.values(stages, query)
+    # In one of several files, a zero is usual and needs no hint.
+    query = ParameterCount(selectors, keys) if params else NodeCount(selectors, keys, gathers_words=len(stages) == 1)
+    values = executor.values(stages, query)
+    warn_of_typos(executor, query)
+    return executor, values
 
 
-def count(selection: StageSelection, text: Text | None, selectors: Mapping[str, Any]) -> int:
-    stages = selection.choose()
-    collector, counts = count_by_stage(selection, stages, text, selectors)
+def count(selection: StageSelection, question: Question) -> int:
+    collector, counts = _count_by_stage(selection, selection.choose(), question)
     total = collector.close(sum(each.total() for each in counts.values()))
-    if text is None and not selection.stage and any(len(lane) > 1 for lane in lanes(list(counts))):
+    if question.text is None and not selection.stage and any(len(lane) > 1 for lane in lanes(list(counts))):
         sum_of = f"this is a sum over {len(counts)} files, with several stages of one graph"
         selection.notify(Note("note", f"{sum_of}; give their folder to count validate alone"))
-    if total == 0:
-        for typo in _likely_typos(selection, text, selectors):
-            selection.notify(Note("warning", typo))
     return total
 
 
-def _likely_typos(selection: StageSelection, text: Text | None, selectors: Mapping[str, Any]) -> Iterator[str]:
-    """Yield signs that a zero comes from a typo. A test that expects zero would otherwise always pass."""
-    if text is not None:
-        return likely_text_typos(text)
-    from irquery.selectors.hints import likely_selector_typos
-
-    return likely_selector_typos(selection, selectors)
-
-
-def count_by(
-    selection: StageSelection, key: str | Sequence[str], text: Text | None, selectors: Mapping[str, Any]
-) -> dict[Key, int]:
+def count_by(selection: StageSelection, key: str | Sequence[str], question: Question) -> dict[Key, int]:
     """Count by one key, or by a list of keys. With a list, the key of each row is a tuple."""
     names = [key] if isinstance(key, str) else list(key)
     if not names:
@@ -123,7 +127,7 @@ def count_by(
     node_keys = [name for name in names if name not in FILE_KEYS]
     for name in node_keys:
         node_key(name)  # Report an unknown key before any file is read.
-    collector, counts = count_by_stage(selection, selection.choose(), text, selectors, node_keys)
+    collector, counts = _count_by_stage(selection, selection.choose(), question, node_keys)
     total: Counter[Key] = Counter()
     for stage, stage_counts in counts.items():
         # Without node keys, a file has a row even if its count is zero.
@@ -150,9 +154,9 @@ class Step(NamedTuple):
     change: int | None
 
 
-def trace(selection: StageSelection, text: Text | None, selectors: Mapping[str, Any]) -> list[Step]:
+def trace(selection: StageSelection, question: Question) -> list[Step]:
     stages = selection.choose(ALL)
-    collector, counts = count_by_stage(selection, stages, text, selectors)
+    collector, counts = _count_by_stage(selection, stages, question)
     shown = counts.keys() | {stage for each in collector.missing_data.values() for stage in each}
     for kind in collector.missing_data:
         selection.notify(Note("note", f"? marks the stages that have no {kind}"))

@@ -12,6 +12,7 @@ from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module, Node
 from irquery.model.stage import Stage
 from irquery.selectors.selector import Selector
+from irquery.selectors.typos import warn_of_typos
 
 
 def note_library_lines(values: Iterable[object], notify: Notify, selections: Sequence[StageSelection]) -> None:
@@ -33,6 +34,8 @@ def find(selection: StageSelection, query: FileQuery, stages: Sequence[Stage] | 
         if not (isinstance(query, Selector) and "at" in query.given):  # `at` gives its own note.
             note_library_lines(found, selection.notify, [selection])
         del found  # Free this file before the next one is read.
+    if isinstance(query, Selector):
+        warn_of_typos(executor, query)
     executor.close(None)
 
 

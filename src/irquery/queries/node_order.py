@@ -13,15 +13,21 @@ from irquery.model.graph import Module, Node
 from irquery.queries.launch.graphs import order_files
 from irquery.queries.launch.order import launch_order
 from irquery.selectors.selector import Selector
+from irquery.selectors.typos import warn_of_typos
 
 
 class Order(FileQuery):
     def __init__(self, steps: Sequence[Mapping[str, Any]]) -> None:
         self.selectors = [Selector(step) for step in steps]
+        self._used_choices: list[set[tuple[str, int]]] = [set() for _ in steps]
         self.needs = [kind for selector in self.selectors for kind in selector.needs]
 
     def run(self, module: Module, result: FileResult) -> tuple[Module, list[list[Node]]]:
-        return module, [selector.run(module, result) for selector in self.selectors]
+        groups = []
+        for selector, used in zip(self.selectors, self._used_choices, strict=True):
+            result.used_choices = used
+            groups.append(selector.run(module, result))
+        return module, groups
 
     def of(self, selection: StageSelection) -> Iterator[tuple[str, list[list[Node]], dict[Node, int]]]:
         """Yield each file, the nodes of each selector in it, and the position of each node."""
@@ -35,4 +41,7 @@ class Order(FileQuery):
                 if all(node in launched for nodes in groups for node in nodes):
                     places = launched
             yield stage.file, groups, places
+        for selector, used in zip(self.selectors, self._used_choices, strict=True):
+            executor.used_choices = used
+            warn_of_typos(executor, selector)
         executor.close(None)

@@ -12,11 +12,18 @@ from irquery.errors import IrqueryError
 from irquery.model import dtypes
 from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import Doubt, Module, Node, Parameter
-from irquery.model.operators import PLUMBING_OPS, UNKNOWN_OP, operator_name
+from irquery.model.operators import CALL, PLUMBING_OPS, UNKNOWN_OP, operator_name
 from irquery.parser import prefilters, shortcuts
 from irquery.parser.lazy.module import unparsed_so_far
 from irquery.parser.prefilters import Prefilter
-from irquery.patterns.value_match import INSTANCE_NAME_KEYS, UNKNOWN_RANK, fits_shape, glob_matcher, parse_shape
+from irquery.patterns.value_match import (
+    INSTANCE_NAME_KEYS,
+    UNKNOWN_RANK,
+    calls_graph,
+    fits_shape,
+    glob_matcher,
+    parse_shape,
+)
 from irquery.selectors.lines import note_unsure_lines, parse_line_range
 
 
@@ -33,6 +40,9 @@ class Filter:
 
     def why_not(self, node: Any) -> str:
         raise NotImplementedError
+
+    def passes_any(self, nodes: Sequence[Any]) -> bool:
+        return any(map(self.test, nodes))
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         """Return the nodes that pass, and note in `result` what makes that uncertain."""
@@ -189,6 +199,25 @@ class GraphFilter(Filter):
 
     def why_not(self, node: Node) -> str:
         return f"it is in the graph {node.graph.name}"
+
+
+class CalleeFilter(Filter):
+    def __init__(self, names: Sequence[str]) -> None:
+        self.accepts = glob_matcher(name.removeprefix("@") for name in names)
+
+    def test(self, node: Node) -> bool:
+        return bool(calls_graph(node, self.accepts))
+
+    def why_not(self, node: Node) -> str:
+        return f"it calls {' or '.join(filter(None, node.called_graphs)) or 'no named graph'}"
+
+    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
+        verdicts = {node: calls_graph(node, self.accepts) for node in nodes if node.op == CALL}
+        if unsure := sum(verdict is None for verdict in verdicts.values()):
+            text = f"{plural(unsure, 'more call')} may run that graph: a Switch or a parameter chooses the callee"
+            result.notes.append(Note("floor", text))
+        report_raw(module, result, "operands", ["@"])
+        return [node for node, verdict in verdicts.items() if verdict]
 
 
 class DirectionFilter(Filter):

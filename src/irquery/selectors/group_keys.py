@@ -34,6 +34,7 @@ FILE_KEYS: dict[str, Callable[[Stage], KeyValue]] = {
     "stage": lambda stage: stage.name,
     "file": lambda stage: stage.file,
     "rank": lambda stage: stage.rank,
+    "compile": lambda stage: stage.compile,
 }
 KEY_NAMES = (*NODE_KEYS, f"{ATTR_PREFIX}KEY", *FILE_KEYS)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from irquery.diagnostics import listing
@@ -16,76 +15,47 @@ from irquery.model.graph import Module, Node
 from irquery.model.locations import Frame
 from irquery.model.operators import operator_name
 from irquery.model.stage import stage_names
+from irquery.patterns.ast import terms_of
 from irquery.patterns.matcher import Matcher, SearchLimitError
 from irquery.patterns.value_match import attr_values, glob_matcher
 from irquery.selectors.lines import LineRange, parse_line_range
-from irquery.selectors.node_count import NodeCount, vocabulary
+from irquery.selectors.node_count import NodeCount
 from irquery.selectors.pattern_filters import AttrFilter, MatchFilter
 from irquery.selectors.selector import Selector
+from irquery.selectors.vocabulary import vocabulary
+from irquery.spelling import did_you_mean, similar
 
 
-def _normalize(word: str) -> str:
-    return word.lower().replace("_", "")
-
-
-def _similar_words(word: str, known: set[str]) -> list[str]:
-    originals = {_normalize(name): name for name in sorted(known)}
-    key = _normalize(word)
-    if key in originals:
-        return [originals[key]]
-    similar = get_close_matches(key, originals, cutoff=0.7)
-    similar += [name for name in originals if key in name]
-    return [originals[name] for name in dict.fromkeys(similar)][:4]
-
-
-def _unknown_words(selection: StageSelection, selector: Selector) -> Iterator[tuple[str, str, set[str]]]:
-    """Yield (kind, word, known words of that kind) for each selector word that is in none of the chosen stages."""
+def _missing_names(selection: StageSelection, selector: Selector) -> Iterator[str]:
+    """Yield a hint for each of the selectors' names that the chosen stages do not have."""
+    stages = selection.choose()
+    if selector.given.keys() == {"op"}:  # The zero has shown that no file has it, and ranks are much alike.
+        stages = list(dict.fromkeys([stages[0], stages[-1]]))
+    patterns = getattr(selector.filters.get("match"), "patterns", ())
+    in_patterns = [name for pattern in patterns for term in terms_of(pattern) for name in term.operator_names]
     words = {
-        "op": [operator_name(name) for name in selector.choices("op")] + _pattern_operators(selector),
+        "op": [operator_name(name) for name in selector.choices("op")] + in_patterns,
         "scope": [part for scope in selector.choices("scope") for part in scope.split("/") if OP_SUFFIX not in part],
         "attr": [each.partition("=")[0] for each in selector.choices("attr") if isinstance(each, str)],
-        "graph": selector.choices("graph"),
+        "graph": [name.removeprefix("@") for name in selector.choices("graph") + selector.choices("callee")],
     }
     for kind, wanted in words.items():
-        known = vocabulary(selection, selection.choose(), kind) if wanted else set()
-        for word in dict.fromkeys(wanted):
-            if not any(map(glob_matcher([word]), known)):
-                yield {"op": "operator", "attr": "attribute"}.get(kind, kind), word, known - {""}
-
-
-def _did_you_mean(kind: str, word: str, near: list[str]) -> str:
-    return f"there is no {kind} {word} here; did you mean {' or '.join(near)}?"
-
-
-def likely_selector_typos(selection: StageSelection, selectors: Mapping[str, Any]) -> Iterator[str]:
-    """Yield warnings for likely typos: a name in the wrong case or form, or a source file that is in no stage."""
-    selection = selection.quiet()
-    selector, stages = Selector(selectors), selection.choose()
-    for kind, word, known in _unknown_words(selection, selector):
-        lacks_class = kind == "scope" and any(each.startswith(f"{word}-") for each in known)
-        if lacks_class or _normalize(word) in map(_normalize, known):
-            yield _did_you_mean(kind, word, _similar_words(word, known))
-        elif kind == "operator" and re.search(r"[|,(\s]", word):
-            yield f"{word!r} is taken as one operator's name; repeat the selector (a list in Python) for several"
-    places = [parse_line_range(place) for place in selector.choices("at")]
-    frames = vocabulary(selection, stages, "at") if places else set()
-    for place in places:
-        if not any(place.is_file(frame.path) for frame in frames):
-            others = run_on_stages(
-                selection, selection.neighbours(stages), NodeCount({"at": f"{place.path}:0-999999999"})
-            )
-            if not any(result.value for result in others.values()):
-                yield from _line_range_hints(place, frames, is_elsewhere=False)
+        names = vocabulary(selection, stages, kind) if wanted else set()
+        if kind == "attr":
+            names = {key for _, key, _ in names}
+        for word in dict.fromkeys(filter(None, wanted)):
+            if any(map(glob_matcher([word]), names)):
+                continue
+            if near := similar(word, names):
+                yield did_you_mean({"op": "operator", "attr": "attribute"}.get(kind, kind), word, near)
+            elif kind in ("scope", "graph") and names:
+                yield f"there is no {kind} {word} here; the {kind}s are {listing(sorted(names))}"
 
 
 def selector_hints(selection: StageSelection, selectors: Mapping[str, Any]) -> Iterator[str]:
     selection = selection.quiet()
     selector, stages = Selector(selectors), selection.choose()
-    for kind, word, known in _unknown_words(selection, selector):
-        if near := _similar_words(word, known):
-            yield _did_you_mean(kind, word, near)
-        elif kind in ("scope", "graph") and known:
-            yield f"there is no {kind} {word} here; the {kind}s are {listing(sorted(known))}"
+    yield from _missing_names(selection, selector)
     if places := selector.choices("at"):
         others = run_on_stages(selection, selection.neighbours(stages), NodeCount(selectors))
         matching = [stage for stage, result in others.items() if result.value]
@@ -95,23 +65,10 @@ def selector_hints(selection: StageSelection, selectors: Mapping[str, Any]) -> I
             yield f"nothing in {stage_names(stages)}, but this file has it: {matching[-1].file}"
         frames = vocabulary(selection, stages, "at")
         for place in map(parse_line_range, places):
-            yield from _line_range_hints(place, frames, is_elsewhere=bool(matching))
+            yield from line_range_hints(place, frames, is_elsewhere=bool(matching))
 
 
-def _pattern_operators(selector: Selector) -> list[str]:
-    """Return the operator names in the `match` patterns, without words that are constants, such as `None`."""
-    patterns = getattr(selector.filters.get("match"), "patterns", ())
-    terms = [term for pattern in patterns for statement in pattern for term, _ in statement.term.walk()]
-    operators = []
-    for term in terms:
-        if term.kind == "operation":
-            for name, as_constant in zip(term.names, term.value or (), strict=False):
-                if type(as_constant) is str:
-                    operators.append(name)
-    return operators
-
-
-def _line_range_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:
+def line_range_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -> Iterator[str]:
     in_file = [frame for frame in frames if place.is_file(frame.path)]
     if any(map(place.starts, in_file)):
         return

@@ -1,4 +1,4 @@
-"""Count the selected nodes of one file, and gather the words that the hints after a zero need."""
+"""Count the selected nodes or parameters of one file, by the keys of `--by`."""
 
 from __future__ import annotations
 
@@ -7,21 +7,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from irquery.diagnostics import Note
-from irquery.engine.executor import FileQuery, run_on_stages
 from irquery.engine.results import FileResult
+from irquery.errors import IrqueryError
 from irquery.files.stage_names import TYPE_INFERENCE
-from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module, Node
-from irquery.model.stage import Stage
-from irquery.parser import shortcuts
-from irquery.patterns.value_match import INSTANCE_NAME_KEYS
 from irquery.selectors.filters import report_raw_attrs
 from irquery.selectors.group_keys import ATTR_PREFIX, KeyValue, node_key
 from irquery.selectors.lines import note_unsure_lines
-from irquery.selectors.selector import Selector
+from irquery.selectors.selector import ParameterSelector, Selector
+from irquery.selectors.vocabulary import WORDS_OF
 
-KINDS = {"op": "op", "match": "op", "at": "at", "scope": "scope", "attr": "attr", "graph": "graph"}
-"""For each selector, the kind of words that its hints need."""
 _NO_LAYERS = Note(
     "warning", f"no node has a layer: that needs a stage after inlining, and the {TYPE_INFERENCE} file of its compile"
 )
@@ -35,39 +30,6 @@ def notes_on_keys(keys: Sequence[str], module: Module, nodes: Sequence[Node]) ->
     if "layer" in keys and not module.tracer.has_call_tree:
         notes += [*(Note("warning", text) for text in module.tracer.warnings()), _NO_LAYERS]
     return notes
-
-
-def words_of(module: Module, kind: str) -> set[Any]:
-    if kind == "op":
-        return shortcuts.operators(module)
-    nodes = module.nodes
-    if kind == "at":
-        stacks = {id(stack): stack for node in nodes for stack in node.true_stacks}
-        return {frame for stack in stacks.values() for frame in stack}
-    if kind == "scope":
-        return {segment for node in nodes for segment in (node.scope or "").split("/")}
-    if kind == "attr":
-        keys = {key for node in nodes for key in node.attrs}
-        return keys.union(INSTANCE_NAME_KEYS) if any(node.instance_name for node in nodes) else keys
-    return {node.graph.name for node in nodes}
-
-
-class _Words(FileQuery):
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
-        self.uses_lines = kind == "at"
-
-    def run(self, module: Module, result: FileResult) -> set[Any]:
-        return words_of(module, self.kind)
-
-
-def vocabulary(selection: StageSelection, stages: Sequence[Stage], kind: str) -> set[Any]:
-    """Return the words of one kind. A file is read again only if its count did not gather them."""
-    gathered = selection.gathered_words
-    unread = [stage for stage in stages if kind not in gathered.get(stage, {})]
-    results = run_on_stages(selection, unread, _Words(kind))
-    words = {word for result in results.values() for word in result.value or ()}
-    return words.union(*(gathered.get(stage, {}).get(kind, ()) for stage in stages))
 
 
 class KeyedSelector(Selector):
@@ -95,21 +57,38 @@ class KeyedSelector(Selector):
 class NodeCount(KeyedSelector):
     """Counts the nodes for each combination of the keys' values. Without keys, the only combination is `()`."""
 
-    gathers_words = False
-    """Whether to gather, where nothing matches, what the hints after a zero need. This saves a second reading."""
-
-    def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str] = ()) -> None:
+    def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str] = (), gathers_words: bool = False) -> None:
         super().__init__(selectors, keys)
+        self.gathers_words = gathers_words
+        """Whether to gather, if nothing matches, what the hints will need. This saves a second reading."""
         self.uses_lines = "locations" in self.needs
 
     def run(self, module: Module, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
         nodes = super().run(module, result)
-        readers = [node_key(key).read for key in self.keys]
-        if readers:
-            counts = Counter(tuple(read(node) for read in readers) for node in nodes)
-        else:
-            counts = Counter([()] * len(nodes))
+        counts = _count(nodes, self.keys)
         self.report_raw_keys(module, result)
         if self.gathers_words and not nodes:
-            result.words = {kind: words_of(module, kind) for name, kind in KINDS.items() if name in self.given}
+            result.words = {kind: WORDS_OF[kind](module) for kind in self.given.keys() & WORDS_OF.keys()}
         return counts
+
+
+class ParameterCount(ParameterSelector):
+    """Counts what `ParameterSelector` selects."""
+
+    def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str] = ()) -> None:
+        super().__init__(selectors)
+        self.keys = keys
+        self.uses_lines = "locations" in self.needs
+        for key in keys:
+            if key not in ("dtype", "graph"):
+                raise IrqueryError(f"parameters have no {key}; count them by dtype, graph or a key of their file")
+
+    def run(self, module: Module, result: FileResult) -> Any:
+        return _count(super().run(module, result), self.keys)
+
+
+def _count(values: Sequence[Any], keys: Sequence[str]) -> Counter[tuple[KeyValue, ...]]:
+    readers = [node_key(key).read for key in keys]
+    if not readers:
+        return Counter([()] * len(values))
+    return Counter(tuple(read(value) for read in readers) for value in values)

@@ -12,7 +12,7 @@ from irquery.model import dtypes
 from irquery.model.graph import Module, Node
 from irquery.model.values import DType, Object, Value, show
 from irquery.parser import prefilters, shortcuts
-from irquery.patterns.ast import ANY, REST
+from irquery.patterns.ast import ANY, REST, terms_of
 from irquery.patterns.matcher import Matcher, Miss
 from irquery.patterns.parser import WordError, parse_pattern, parse_value, read_key, read_python_value
 from irquery.patterns.value_match import attr_matches, attr_values, describe_attr, is_glob
@@ -23,7 +23,7 @@ class AttrFilter(Filter):
     needs = ("attributes",)
 
     def __init__(self, choices: Sequence[str | Mapping[str, Value]]) -> None:
-        self.choices = [_parse_attr(choice) for choice in choices]
+        self.choices = [parse_attr(choice) for choice in choices]
         self.keys = [key for choice in self.choices for key in choice]
         self.prefilters = {key: prefilters.for_attribute(printed_key(key)) for key in self.keys}
 
@@ -73,7 +73,7 @@ def note_other_kind(nodes: list[Node], key: str, wanted: Value, result: FileResu
         result.notes.append(Note("floor", text))
 
 
-def _parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
+def parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
     if not isinstance(choice, str | Mapping):
         raise TypeError(f"attr takes a string, a dict or a list of these, not {choice!r}")
     try:
@@ -90,7 +90,7 @@ def _parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
 class MatchFilter(Filter):
     def __init__(self, patterns: Sequence[str]) -> None:
         self.patterns = [parse_pattern(pattern) for pattern in patterns]
-        terms = [term for pattern in self.patterns for statement in pattern for term, _ in statement.term.walk()]
+        terms = [term for pattern in self.patterns for term in terms_of(pattern)]
         self.attrs = [item for term in terms for item in term.attrs]
         self.keys = [key for key, _ in self.attrs]
         self.constants = [term.value for term in terms if isinstance(term.value, Object)]
@@ -107,6 +107,10 @@ class MatchFilter(Filter):
 
     def test(self, node: Node) -> bool:
         return self.best_miss(node) is None
+
+    def passes_any(self, nodes: Sequence[Any]) -> bool:
+        matchers = self.matchers(nodes[0].graph.module)
+        return any(self.best_miss(node, matchers) is None for node in nodes)
 
     def why_not(self, node: Node) -> str:
         miss = self.best_miss(node)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from types import EllipsisType
 from typing import Any, TypedDict
@@ -18,6 +18,7 @@ from irquery.parser.encoding import as_typed
 from irquery.parser.integrity import possible_repeats
 from irquery.selectors.filters import (
     AtFilter,
+    CalleeFilter,
     DeviceDTypeFilter,
     DirectionFilter,
     DTypeFilter,
@@ -45,6 +46,7 @@ class Selectors(TypedDict, total=False):
     at: _Texts | None
     scope: _Texts | None
     graph: _Texts | None
+    callee: _Texts | None
     attr: _Attr | Sequence[_Attr] | Set[str] | None
     dtype: _Texts | None
     device_dtype: _Texts | None
@@ -60,6 +62,7 @@ class CountArguments(Selectors, total=False):
     text: str | None
     regex: str | None
     ignore_case: bool
+    params: bool
 
 
 def _attr_filter(choices: Sequence[Any]) -> Filter:
@@ -79,6 +82,7 @@ _FILTERS = {
     "op": OpFilter,
     "not_op": NotOpFilter,
     "graph": GraphFilter,
+    "callee": CalleeFilter,
     "at": AtFilter,
     "scope": ScopeFilter,
     "attr": _attr_filter,
@@ -88,7 +92,8 @@ _FILTERS = {
     "shape": ShapeFilter,
 }
 _FLAGS = ("nodes", "forward", "backward")
-_TEXT_SELECTORS = ("op", "not_op", "graph", "at", "scope", "match")
+_TEXT_SELECTORS = ("op", "not_op", "graph", "callee", "at", "scope", "match")
+_OF_PARAMETERS = frozenset({"graph", "dtype", "device_dtype", "shape"})
 _OPPOSITES = {"forward": "backward", "backward": "forward"}
 
 
@@ -179,7 +184,16 @@ class Selector(FileQuery):
         if nodes and (repeats := possible_repeats(module).intersection(nodes)):
             text = f"{plural(len(repeats), 'node')} may be counted twice: this file repeats captured nodes unmarked"
             result.notes.append(Note("doubt", text))
+        self._note_used_choices(self.filters, nodes, result)
         return nodes
+
+    def _note_used_choices(self, names: Iterable[str], selected: Sequence[Any], result: FileResult) -> None:
+        """Record which values of these selectors have matched something. The others may be typos."""
+        for name in set(names) & _FILTERS.keys() - {"not_op"}:
+            choices = self.choices(name)
+            for index, choice in enumerate(choices):
+                if selected and (len(choices) == 1 or _FILTERS[name]([choice]).passes_any(selected)):
+                    result.used_choices.add((name, index))
 
 
 class ParameterSelector(Selector):
@@ -195,13 +209,15 @@ class ParameterSelector(Selector):
         if self.filters.keys() & {"dtype", "shape"} and parameters and not any(each.type for each in parameters):
             result.missing_data = "types"
         for name, each in self.filters.items():
-            if name in ("graph", "dtype", "device_dtype", "shape"):
+            if name in _OF_PARAMETERS:
                 parameters = each.filter(module, parameters, result)
             else:
                 nodes = each.filter(module, module.nodes if nodes is None else nodes, result)
         report_raw(module, result, "header", ["%para"])
+        self._note_used_choices(_OF_PARAMETERS, parameters, result)
         if nodes is None:
             return parameters
+        self._note_used_choices(self.filters.keys() - _OF_PARAMETERS, nodes, result)
         known: dict[Node, Input] = {}
         used = {id(look_through(value, known=known)) for node in nodes for value in node.inputs}
         return [parameter for parameter in parameters if id(parameter) in used]

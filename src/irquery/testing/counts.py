@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
-from irquery.diagnostics import listing
+from irquery.diagnostics import Note, listing
 from irquery.dump import Dump
 from irquery.errors import IrqueryError
+from irquery.files.stage_names import FINAL_STAGES, TYPE_INFERENCE, VALIDATE, parse_name
 from irquery.files.stage_selection import ALL
 from irquery.queries.count import Bounds
 from irquery.selectors.selector import CountArguments, Selectors
+from irquery.spelling import did_you_mean, misspelt
 from irquery.testing.failure_report import (
     CompileChoice,
     FailureReport,
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_TEXT_ARGUMENTS = ("text", "regex", "ignore_case")
+_TEXT_ARGUMENTS = ("text", "regex", "ignore_case", "params")
 
 
 def _check(report: FailureReport, dump: Dump, bounds: Bounds, arguments: CountArguments, when: str = "") -> None:
@@ -37,8 +39,9 @@ def _check(report: FailureReport, dump: Dump, bounds: Bounds, arguments: CountAr
         details = report.hints(dump, {"text": text})
     else:
         selectors = cast(Selectors, {name: value for name, value in arguments.items() if name not in _TEXT_ARGUMENTS})
-        details = show_nodes("found", dump.find(**selectors))
-        if count < max(bounds.exactly or 0, bounds.at_least or 0):
+        is_params = arguments.get("params")
+        details = show_nodes("found", dump.find_params(**selectors) if is_params else dump.find(**selectors))
+        if count < max(bounds.exactly or 0, bounds.at_least or 0) and not is_params:
             details += report.hints(dump, selectors)
     raise report.failure(f"found {count}{when}", details)
 
@@ -104,6 +107,15 @@ def assert_change(
             _check(report, later, Bounds(after), arguments, " after it")
 
 
+def _likely_stages(typed: str, names: set[str]) -> list[str]:
+    """Return the stages that a missing one may be a misspelling of. A file's name stands for its stage."""
+    names = names | {VALIDATE, TYPE_INFERENCE, *FINAL_STAGES}
+    of_file = parse_name(typed).stage
+    if typed in names:
+        return []
+    return [of_file] if of_file in names else misspelt(of_file, names)
+
+
 def assert_stage(
     dump: Source, stage: str, count: int | None = None, *, compile: CompileChoice = None, rank: RankChoice = None
 ) -> None:
@@ -116,7 +128,7 @@ def assert_stage(
     bounds = Bounds(at_least=1) if count is None else Bounds(count)
     with FailureReport(f"{bounds} of the files of stage {stage}") as report:
         for opened in report.open_chosen(dump, ALL, compile, rank):
-            stages = opened.stages()
+            stages = Dump(opened._selection.changed(stage=())).stages()
             details = []
             try:
                 chosen = Dump(opened._selection.quiet()).stage(stage)
@@ -124,8 +136,10 @@ def assert_stage(
                 files = []
                 details.append(str(error))
                 opened._selection.changed(stage=()).choose()  # This notes a compile that stopped early.
+                if near := _likely_stages(stage, {each.name for each in stages}):
+                    report.notes.append(Note("warning", did_you_mean("stage", stage, near)))
             else:
-                opened._selection.choose()  # This notes what is wrong with the folder.
+                opened._selection.changed(stage=()).choose(ALL)  # This notes what is wrong with the folder.
                 chosen.modules()  # This raises if a file was cut off.
                 names = {each.name for each in chosen._selection.choose()}
                 files = [each.file for each in stages if each.name in names]

@@ -9,23 +9,25 @@ from typing import Any, Literal
 from irquery.diagnostics import Note, listing, warn
 from irquery.dump import Dump, Path, load
 from irquery.errors import IrqueryError, NoGraphFilesError
-from irquery.files.stage_selection import ALL
-from irquery.model.graph import Node
-from irquery.output.text.nodes import node_lines
-from irquery.output.text.terminal import escape, render
+from irquery.files.stage_selection import EACH, LAST, part_text
+from irquery.model.graph import Node, Parameter
+from irquery.model.stage import as_tuple
+from irquery.output.text.nodes import cells, dump_place
+from irquery.output.text.terminal import escape, render, wrap
 
 __tracebackhide__ = True
 
 Source = Path | Dump
 StageChoice = str | Sequence[str] | None
-CompileChoice = int | str | None
-RankChoice = int | Literal["each"] | None
+CompileChoice = int | str | Sequence[int | str] | None
+RankChoice = int | Literal["each"] | Sequence[int | Literal["each"]] | None
 
 _MAX_NODES = 10
+_COLUMNS = 120
 _UNCERTAIN = ("floor", "substitute", "doubt")
 _NOTHING_COMPILED = (
     "hint: nothing was compiled while graphs were saved. The code may have run in PyNative mode (use mindspore.jit "
-    "or GRAPH_MODE), or MindSpore reused a cached compile, such as that of an earlier test"
+    "or GRAPH_MODE). Or MindSpore reused a cached compile, such as that of an earlier test"
 )
 
 
@@ -33,10 +35,13 @@ def describe(arguments: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in arguments.items())
 
 
-def show_nodes(title: str, nodes: Sequence[Node]) -> list[str]:
+def show_nodes(title: str, nodes: Sequence[Node | Parameter]) -> list[str]:
     if not nodes:
         return []
-    lines = [f"{title}:", *("  " + render(line) for line in node_lines(nodes[:_MAX_NODES]))]
+    lines = [f"{title}:"]
+    for node in nodes[:_MAX_NODES]:
+        texts = [render([cell]) for cell in (dump_place(node), *cells(node))]
+        lines.append("  " + "  ".join(filter(None, texts)))
     if len(nodes) > _MAX_NODES:
         lines.append(f"  ... and {len(nodes) - _MAX_NODES} more")
     return lines
@@ -49,8 +54,8 @@ class FailureReport:
         self.wanted = wanted
         self.notes: list[Note] = []
         self.dumps: list[Dump] = []
-        self.rank: int | None = None
-        """The rank that is being tested, with `rank="each"`."""
+        self.part = ""
+        """With `each`, the rank or the compile that is being tested."""
 
     def __enter__(self) -> FailureReport:
         return self
@@ -74,27 +79,24 @@ class FailureReport:
     def open_chosen(
         self, source: Source, stage: StageChoice, compile: CompileChoice, rank: RankChoice
     ) -> Iterator[Dump]:
-        """Yield the chosen part of a dump: once, or once for each rank."""
-        if rank not in (None, "each") and type(rank) is not int:
-            raise TypeError(f"rank is a number or 'each', not {rank!r}")
-        if compile not in (None, "last") and type(compile) is not int:
-            raise TypeError(f"compile is a number or 'last', not {compile!r}")
+        """Yield the chosen part of a dump: once, or once for each rank or compile."""
+        given = {"rank": as_tuple(rank, "rank"), "compile": as_tuple(compile, "compile")}
+        for name, words in (("rank", [EACH]), ("compile", [LAST, EACH])):
+            for value in given[name]:
+                if value not in words and type(value) is not int:
+                    raise TypeError(f"{name} is a number or {' or '.join(map(repr, words))}, not {value!r}")
         selection = self.open(source)._selection
         self.dumps.clear()
-        ranks = [selection.rank if rank is None else rank]
-        if rank == "each":
-            ranks = [*sorted({each.rank for each in Dump(selection.changed(stage=())).stages()})]
-            selection.changed(stage=()).choose(ALL)
-            self.require_certainty()  # A rank that could not be read would not be tested.
-        if compile is not None:
-            selection = selection.changed(compile=compile)
+        for name, values in given.items():
+            if numbers := [value for value in values if value != EACH]:
+                selection = selection.changed(**{f"{name}s": numbers})
         if stage is not None:
             if not stage:
                 raise TypeError("stage is empty")
             selection = selection.changed(stage=[stage] if isinstance(stage, str) else list(stage))
-        for number in ranks:
-            chosen = selection.changed(rank=number)
-            self.rank = chosen.rank if rank == "each" else None
+        each = [name for name, values in given.items() if EACH in values]
+        for part, chosen in selection.split(each).items():
+            self.part = part_text(each, part)
             self.dumps.clear()
             chosen.quiet().choose()  # Report a missing stage, compile or rank now.
             yield self.open(Dump(chosen))
@@ -117,7 +119,7 @@ class FailureReport:
     def failure(self, found: str, details: Iterable[str] = ()) -> AssertionError:
         files = dict.fromkeys(stage.file for dump in self.dumps for stage in dump._selection.quiet().choose())
         notes = [f"note: {note.text}" for note in dict.fromkeys(self.notes) if note.kind != "read"]
-        if self.rank is not None:
-            found = f"on rank {self.rank} {found}"
+        if self.part:
+            found = f"{self.part} {found}"
         lines = [f"wanted {self.wanted}, but {found}", *details, f"read: {listing(list(files)) or 'nothing'}", *notes]
-        return AssertionError("\n".join(map(escape, lines)))
+        return AssertionError("\n".join(piece for line in lines for piece in wrap(escape(line), _COLUMNS)))

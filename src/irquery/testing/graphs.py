@@ -1,12 +1,14 @@
-"""Assertions that graphs are the same."""
+"""Assertions on whole graphs: their attributes, and that two are the same."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 from irquery.comparison import Side, diff, modules_of
+from irquery.diagnostics import Note, listing
 from irquery.dump import Path
 from irquery.errors import IrqueryError
 from irquery.model.graph import Module
@@ -14,11 +16,50 @@ from irquery.output.atomic_write import write_file
 from irquery.output.ir_printer.module import canonical_lines
 from irquery.output.text.diffs import diff_lines
 from irquery.output.text.terminal import render
-from irquery.testing.failure_report import CompileChoice, FailureReport, RankChoice, StageChoice
+from irquery.parser.transformers.values import parse_constant
+from irquery.patterns.ast import ANY
+from irquery.patterns.value_match import glob_matcher, value_matches
+from irquery.selectors.pattern_filters import parse_attr
+from irquery.spelling import similar
+from irquery.testing.failure_report import CompileChoice, FailureReport, RankChoice, Source, StageChoice
 
 __tracebackhide__ = True
 
 _MAX_CHANGES = 30
+
+
+def assert_graph(
+    dump: Source,
+    name: str,
+    *,
+    attr: str | Mapping[str, object] | Sequence[str | Mapping[str, object]] = (),
+    stage: StageChoice = None,
+    compile: CompileChoice = None,
+    rank: RankChoice = None,
+) -> None:
+    """Assert that some graph has this name, which may be a glob, and that each such graph has all these attributes.
+
+    assert_graph(path, "*Block_construct*", attr="cell_reuse=1")
+    """
+    has_name = glob_matcher([name.removeprefix("@")])
+    with FailureReport(f"a graph {name}" + (f" with {attr!r}" if attr else "")) as report:
+        given = [attr] if isinstance(attr, str | Mapping) else attr
+        wanted = [item for each in given for item in parse_attr(each).items()]
+        for opened in report.open_chosen(dump, stage, compile, rank):
+            graphs = [graph for module in opened.modules() for graph in module.graphs]
+            named = [graph for graph in graphs if has_name(graph.name)]
+            if not named:
+                names = list(dict.fromkeys(graph.name for graph in graphs))
+                raise report.failure("there is none", [f"the graphs are {listing(similar(name, names) or names)}"])
+            for graph, (key, value) in product(named, wanted):
+                text, where = graph.attrs.get(key), f"@{graph.name} at {graph.module.file}:{graph.line}"
+                if text is None:
+                    raise report.failure(f"{where} has no {key}", [f"it has {', '.join(graph.attrs) or 'none'}"])
+                if not value_matches(value, parse_constant(text)):
+                    raise report.failure(f"{where} has {key}: {text}")
+                if value == ANY and text == "0":
+                    report.notes.append(Note("warning", f"{key} is 0 on {where}; write {key}=1 to ask that it is set"))
+            report.require_certainty()
 
 
 def _keys(ignore_attr: str | Iterable[str]) -> list[str]:

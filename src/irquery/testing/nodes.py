@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from irquery.diagnostics import listing
+from irquery.model.dtypes import find_dtype
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, show_input
 from irquery.model.operators import LOAD_OPS, operator_name
 from irquery.model.traversal import look_through, nodes_of_operator
 from irquery.model.values import Raw
 from irquery.output.text.nodes import call_text
 from irquery.patterns.ast import ANY
+from irquery.patterns.matcher import is_type_id, moved_dtype
 from irquery.patterns.value_match import value_matches
 from irquery.queries.node_order import Order
 from irquery.selectors.hints import reasons_against
@@ -164,21 +166,28 @@ def _name_of(value: Input) -> str:
     return value.name if isinstance(value, Parameter) else show_input(value)
 
 
-def _fits(wanted: object, value: Input) -> bool:
+def _fits(wanted: object, value: Input, user: Node) -> bool:
     if isinstance(wanted, str) and wanted == ANY:
         return True
     if isinstance(value, Node):
         return isinstance(wanted, str) and operator_name(wanted) in (value.op, _name_of(value))
     if isinstance(value, Parameter | Graph):
         return wanted == _name_of(value)
+    if dtype := find_dtype(str(wanted)):  # A name, or MindSpore's own dtype object.
+        if isinstance(value, int):
+            return is_type_id(value, [dtype], user) is True
+        wanted = str(wanted)
     return not isinstance(value, Unresolved | Raw) and value_matches(wanted, value) is True
 
 
-def _all_fit(wanted: Sequence[object], values: Sequence[Input]) -> bool:
+def _all_fit(wanted: Sequence[object], node: Node) -> bool:
+    values = _data_inputs(node)
+    if len(wanted) > 1 and find_dtype(str(wanted[1])):
+        values += moved_dtype(node)
     if wanted and wanted[-1] is ...:
         wanted = wanted[:-1]
         values = values[: len(wanted)]
-    return len(wanted) == len(values) and all(map(_fits, wanted, values))
+    return len(wanted) == len(values) and all(_fits(*pair, node) for pair in zip(wanted, values, strict=True))
 
 
 def assert_inputs(
@@ -193,7 +202,7 @@ def assert_inputs(
 ) -> None:
     """Assert that the pattern `node` matches some nodes, and that each has these inputs.
 
-    An input is `Op#N`, `Op`, a parameter's name, a constant or `"_"`. A last `...` allows more inputs.
+    An input is `Op#N`, `Op`, a parameter's name, a constant, a dtype or `"_"`. A last `...` allows more inputs.
     A Load stands for what it reads, and monads are left out.
 
     assert_inputs(path, "MatMul#1", ["ReLU#0", "w2", ...])
@@ -210,8 +219,8 @@ def assert_inputs(
             if not nodes:
                 raise report.failure("there is no such node", report.hints(opened, selectors))
             for each in nodes:
-                values = _data_inputs(each)
-                if not _all_fit(inputs, values):
+                if not _all_fit(inputs, each):
+                    values = _data_inputs(each)
                     place = f"  {call_text(each)} at {each.file}:{each.line}, in @{each.graph.name}"
                     raise report.failure(f"it has [{', '.join(map(_name_of, values))}]", [place])
             report.require_certainty()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 Span = str | tuple[str, str]
@@ -49,6 +50,23 @@ def width(text: str) -> int:
 
 def shorten(text: str, max_length: int) -> str:
     return text if len(text) <= max_length else text[: max_length - 3] + "..."
+
+
+_BREAKS = ("  ", "; ", ", (?=but )", ": ", r"\. ", " (?=at )", "(?<!,) ", " ", "/")
+
+
+def wrap(text: str, columns: int) -> Iterator[str]:
+    """Cut a long line, where possible between cells or clauses. `textwrap` would cut inside them."""
+    indent = " " * (len(text) - len(text.lstrip(" ")) + 4)
+    while width(text) > columns:
+        head = text[:columns]
+        while width(head) > columns:
+            head = head[:-1]
+        ends = [max((found.end() for found in re.finditer(mark, head)), default=0) for mark in _BREAKS]
+        end = next((end for end in ends if end > columns // 4), len(head))
+        yield text[:end].rstrip(" ")
+        text = indent[: columns // 8] + text[end:].lstrip(" ")
+    yield text
 
 
 def table(rows: Sequence[Line], right: Sequence[int] = (), widest: int = 64) -> Iterator[Line]:

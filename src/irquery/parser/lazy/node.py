@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 from irquery.errors import IrqueryError
 from irquery.model import traversal
-from irquery.model.graph import Graph, Input, Node, Parameter, Primitive
+from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved
 from irquery.model.locations import Frame
-from irquery.model.operators import CALL, UNKNOWN_OP
+from irquery.model.operators import CALL, PARTIAL_OPS, UNKNOWN_OP
 from irquery.model.types import DeviceType, Type
 from irquery.model.values import Raw, Tensor, show
 from irquery.parser import cache, prefilters
@@ -24,7 +24,7 @@ from irquery.parser.record import Annotations, find_annotations, find_node_line
 from irquery.parser.recovery import agrees, repair, without_dict_closers, without_odd_names
 from irquery.parser.stacks import Stacks, read_stacks
 from irquery.parser.transformers.record import FrameLine, NodeLine
-from irquery.parser.transformers.values import Call, Head, Ref
+from irquery.parser.transformers.values import Call, Head, Ref, graphs_in_hint
 
 
 class NodeContext(Protocol):
@@ -128,6 +128,17 @@ class FileNode(Node, Lazy):
         if (strategy := self.annotations.strategy).stop:
             return text + b" " + self.annotation_part(strategy)
         return text
+
+    @property
+    def called_graphs(self) -> tuple[str, ...]:
+        if self.op != CALL:
+            return ()
+        if self.head and self.head.hint:
+            return graphs_in_hint(self.head.hint)
+        callee = traversal.look_through(self.callee, PARTIAL_OPS) if isinstance(self.callee, Node) else self.callee
+        if isinstance(callee, Unresolved) and callee.text.startswith("@"):  # The file does not print that graph.
+            return (callee.text[1:],)
+        return (callee.name if isinstance(callee, Graph) else "",)
 
     def producers(self, depth: int = 1) -> list[Input]:
         return traversal.reached(self, traversal.producers, depth)

@@ -137,6 +137,12 @@ class _Rules:
             callee = Object(callee.kind, callee.text + hint)
         return Head(callee, MappingProxyType(attrs), owner, hint)
 
+    def targets(self, parts: list[str]) -> tuple[str, ...]:
+        return tuple(parts)
+
+    def target(self, parts: list[str | None]) -> str:
+        return (parts[0] or "").removeprefix("@")
+
     def named_callee(self, parts: list[str]) -> Object | Primitive:
         text = str(parts[0])
         kind, _, name = text.partition("::")
@@ -286,6 +292,11 @@ def with_graph_name(head: Head, name: str) -> Head:
     return head._replace(hint=f"[@@{name}]")
 
 
+def graphs_in_hint(hint: str) -> tuple[str, ...]:
+    targets = VALUES.find("targets", hint)
+    return targets if isinstance(targets, tuple) else ("",)
+
+
 def head_of_word(word: str) -> Head:
     """Return what the rule `head` makes of a single NAME."""
     rules = _Rules()
@@ -298,4 +309,4 @@ def parse_constant(text: str) -> Value:
     return text if value is _NOTHING or isinstance(value, Ref | Exception) else value
 
 
-VALUES = Grammar("values", ["call", "head", "groups", "operand"], _Rules)
+VALUES = Grammar("values", ["call", "head", "groups", "operand", "targets"], _Rules)

@@ -89,7 +89,7 @@ def _measure(
         return PeakMemory(reason=reason), None
     order = launch_order(module, files, notes.append)
     if not order.kernels or (at and at not in order.kernels):
-        return PeakMemory(reason="the graph has no such kernel"), None
+        return PeakMemory(reason=f"the graph has no {'such kernel' if at else 'kernel'}"), None
     try:
         blocks = Allocation(graph, order.kernels).blocks
     except UnknownSize as unknown:
@@ -112,7 +112,10 @@ def memory_at(selection: StageSelection, stage: Stage, kernel: Node) -> PeakMemo
     reason = _why_no_figure(Step(stage, [stage] if stage.name in LAUNCHED_STAGES else []), selection)
     if reason:
         return PeakMemory(reason=reason)
-    peak, _ = _measure(kernel.graph.module, RowKeys(None, None), order_files(selection, stage), [], kernel)
+    notes: list[Note] = []
+    peak, _ = _measure(kernel.graph.module, RowKeys(None, None), order_files(selection, stage), notes, kernel)
+    for note in notes:
+        selection.notify(note)
     return replace(peak, run=stage.run, rank=stage.rank, compile=stage.compile)
 
 

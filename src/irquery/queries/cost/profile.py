@@ -15,7 +15,7 @@ from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.full_names import find_full_names, is_complete, last_segment, name_pattern
 from irquery.model.graph import Node
-from irquery.model.stage import Stage
+from irquery.model.stage import Stage, is_chosen
 from irquery.queries.cost.profile_tables import ProfileRow, read_profile
 from irquery.selectors.selector import Selector
 
@@ -34,7 +34,7 @@ class KernelTimes:
 def kernel_times(selection: StageSelection, profile: str) -> KernelTimes:
     """Return the time of each kernel. The kernels of a rank, compile or graph that is not chosen are left out."""
     rows = read_profile(profile, selection.notify)
-    whole_rank = selection.quiet().changed(stage=(), compile=None, graph_id=None)
+    whole_rank = selection.quiet().changed(stage=(), compiles=(), graph_id=None)
     chosen = set(selection.quiet().changed(stage=()).choose(ALL))
     kernels = _read_kernels(whole_rank)
     times = KernelTimes()
@@ -92,11 +92,11 @@ def _sum_rows(rows: Sequence[ProfileRow], ranks: list[int], selection: StageSele
         if row.rank is None and len(ranks) > 1:
             raise IrqueryError(f"the profile does not tell its rank; choose one of the ranks {listing(ranks)}")
         rank = ranks[0] if row.rank is None else row.rank
-        if selection.rank in (None, rank):
+        if is_chosen(rank, selection.ranks):
             sums[rank, row.name] = sums.get((rank, row.name), 0) + row.time_ms
     profiled = sorted({rank for rank, _ in sums})
     if not profiled:
-        raise IrqueryError(f"the profile has no rank {selection.rank}")
+        raise IrqueryError(f"the profile has no rank {listing(selection.ranks)}")
     if profiled != ranks:
         text = f"the ranks of the profile are {listing(profiled)}, and those of the dump are {listing(ranks)}"
         selection.notify(Note("warning", text))
@@ -150,7 +150,7 @@ def time_not_found(selection: StageSelection, times: KernelTimes, selectors: Map
     if not times.not_found:
         return None
     time = sum(times.not_found.values())
-    if Selector(selectors).filters or selection.compile is not None or selection.graph_id is not None:
+    if Selector(selectors).filters or selection.compiles or selection.graph_id is not None:
         selection.notify(Note("floor", f"the {time:.2f} ms that fit no node are left out of this selection"))
         return None
     return time

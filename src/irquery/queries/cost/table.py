@@ -24,8 +24,8 @@ from irquery.queries.cost.row_keys import RowKeys
 from irquery.queries.cost.rows import Cost, node_cost, total
 from irquery.queries.count import Key
 from irquery.selectors.group_keys import KeyValue, combine
-from irquery.selectors.hints import likely_selector_typos
 from irquery.selectors.node_count import KeyedSelector
+from irquery.selectors.typos import warn_of_typos
 
 _NEARLY_ALL = 0.9
 
@@ -141,8 +141,5 @@ def cost(
     if len(files) > 1 and "file" not in names:
         text = f"this is a sum over {len(files)} files; choose one compile, rank or stage, or use the key file"
         selection.notify(Note("note", text))
-    executor.close(rows)
-    if not rows:
-        for typo in likely_selector_typos(selection, selectors):
-            selection.notify(Note("warning", typo))
-    return rows
+    warn_of_typos(executor, query)
+    return executor.close(rows)

@@ -47,7 +47,7 @@ def pair_files(befores: Sequence[str], afters: Sequence[str], selections: Sequen
     if len(selections) < 2:
         return list(zip_longest(befores, afters))
     a, b = selections
-    if (a.catalog.paths, a.compile, a.rank) != (b.catalog.paths, b.compile, b.rank) or a.catalog.named:
+    if (a.catalog.paths, a.compiles, a.ranks) != (b.catalog.paths, b.compiles, b.ranks) or a.catalog.named:
         return _pair_ranks(befores, afters, a.notify)
     return _pair_stages(befores, afters, a)
 

@@ -13,6 +13,7 @@ from irquery.files.modules import ModuleReader, is_graph_file
 from irquery.files.paths import expand, rank_mentioned, rank_of, walk
 from irquery.files.stage_names import FAILURE
 from irquery.model.graph import Module
+from irquery.model.stage import is_chosen
 from irquery.parser.detect import has_failure_arrow, refuse_foreign
 from irquery.parser.integrity import find_truncation
 from irquery.queries.explain.log.errors import Log, read_logs
@@ -43,9 +44,9 @@ class Evidence:
     """The files that may tell about a failure. `problems` are those in a folder that could not be read."""
 
     def __init__(
-        self, paths: Sequence[str], rank: int | None, user_code: Sequence[str], logs: Sequence[LogFile]
+        self, paths: Sequence[str], ranks: Sequence[int], user_code: Sequence[str], logs: Sequence[LogFile]
     ) -> None:
-        self.rank = rank
+        self.ranks = ranks
         self.user_code = user_code
         self.failures: list[Module] = []
         self.logs = list(logs)
@@ -87,7 +88,7 @@ class Evidence:
 
     def _add_logs(self, file: str, logs: Sequence[Log], is_found: bool) -> None:
         for log in logs:
-            if log.rank is None or self.rank in (None, log.rank):
+            if log.rank is None or is_chosen(log.rank, self.ranks):
                 rank = rank_mentioned(file) if log.rank is None else log.rank
                 self.logs.append(LogFile(file, log, rank, is_found))
 
@@ -105,7 +106,7 @@ class Evidence:
                     self.problems.append(error)
 
     def _add_found_failure(self, file: str) -> None:
-        if self.rank in (None, rank_of(file)) and self._is_new(file):
+        if is_chosen(rank_of(file), self.ranks) and self._is_new(file):
             module = ModuleReader(self.user_code).read(file)
             if module.failure is None:
                 raise _no_failure(module)
@@ -113,7 +114,7 @@ class Evidence:
 
     def _add_found_log(self, file: str) -> None:
         rank, head = rank_mentioned(file), read_head(file)
-        if (rank is not None and self.rank not in (None, rank)) or is_graph_file(file) or not self._is_new(file):
+        if (rank is not None and not is_chosen(rank, self.ranks)) or is_graph_file(file) or not self._is_new(file):
             return
         if not re.fullmatch(_LOG_NAME, os.path.basename(file)) and _is_data(head):
             return

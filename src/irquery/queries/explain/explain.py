@@ -8,12 +8,13 @@ from functools import wraps
 from traceback import format_exception
 from typing import Any, TypeVar
 
+from irquery.diagnostics import ranks_text
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.io import modified_at
 from irquery.files.paths import rank_of
 from irquery.model.graph import Module
 from irquery.model.locations import find_user_frame, package_names
-from irquery.model.stage import group_by
+from irquery.model.stage import Ranks, as_tuple, group_by, is_chosen
 from irquery.parser.integrity import find_truncation
 from irquery.queries.explain.call_stack import failure_frames, frames_near_gradient
 from irquery.queries.explain.evidence import Evidence, LogFile
@@ -105,7 +106,8 @@ def _with_logs(failure: Explanation, logs: Sequence[LogFile]) -> Explanation:
 
 def _explain_log(entry: LogFile, evidence: Evidence, dumps: Dumps, warnings: Sequence[str]) -> Explanation:
     explanation = _from_log(entry.file, entry.log, evidence.user_code)._replace(rank=entry.rank)
-    explanation = dumps.join(explanation, entry.log, evidence.rank if entry.rank is None else entry.rank)
+    rank = evidence.ranks[0] if entry.rank is None and len(evidence.ranks) == 1 else entry.rank
+    explanation = dumps.join(explanation, entry.log, rank)
     if warnings:
         explanation = explanation._replace(warnings=(*warnings, *explanation.warnings), named_file=None)
     if entry.log.is_mixed:
@@ -146,7 +148,7 @@ def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[Irque
     dumps = Dumps(evidence.dumps, evidence.user_code)
     for entry in evidence.logs:
         # A log that does not say its rank is taken for that of rank 0, unless the user named it.
-        if entry not in used and not (evidence.rank and entry.rank is None and entry.is_found):
+        if entry not in used and (is_chosen(0, evidence.ranks) or entry.rank is not None or not entry.is_found):
             found.append((_explain_log(entry, evidence, dumps, stale[entry]), entry.log))
     problems = tuple(map(str, evidence.problems))
     return [each._replace(warnings=each.warnings + problems) for each in in_order_of_failure(found)], cuts
@@ -166,13 +168,13 @@ def _takes_several_sources(function: Callable[..., _Answer]) -> Callable[..., _A
 
 @_takes_several_sources
 def explain_all(
-    source: Source | Iterable[Source], rank: int | None = None, *, user_code: str | Sequence[str] = ()
+    source: Source | Iterable[Source], rank: Ranks = None, *, user_code: str | Sequence[str] = ()
 ) -> list[Explanation]:
     """Explain each failure that the sources show, such as one for each rank. The arguments are those of `explain`."""
     sources = [source] if isinstance(source, str | os.PathLike | BaseException) else list(source)
     paths = [os.fspath(each) for each in sources if not isinstance(each, BaseException)]
     exceptions = [_read_exception(each) for each in sources if isinstance(each, BaseException)]
-    evidence = Evidence(paths, rank, package_names(user_code), exceptions)
+    evidence = Evidence(paths, as_tuple(rank, "rank"), package_names(user_code), exceptions)
     explanations, cuts = _explain_evidence(evidence)
     if cuts:
         raise IncompleteError.of(cuts, explanations)
@@ -180,14 +182,14 @@ def explain_all(
         return explanations
     if evidence.problems:
         raise evidence.problems[0]
-    where = "" if rank is None else f" of rank {rank}"
+    where = "" if rank is None else f" of {ranks_text(evidence.ranks)}"
     text = f"no analyze_fail file or error log{where} here. {_WHERE_TO_LOOK}"
     raise evidence.graph_error or IrqueryError(text, ", ".join(paths) or None)
 
 
 @_takes_several_sources
 def explain(
-    source: Source | Iterable[Source], rank: int | None = None, *, user_code: str | Sequence[str] = ()
+    source: Source | Iterable[Source], rank: Ranks = None, *, user_code: str | Sequence[str] = ()
 ) -> Explanation:
     """Explain a failed run. Give one or more sources: folders, logs, analyze_fail files, dumps or an exception.
 

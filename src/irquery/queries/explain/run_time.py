@@ -202,7 +202,8 @@ def _join(logged: Explanation, log: Log, op: str, search: _Search) -> Explanatio
         return explanation
     node = nodes[0]
     if is_named and says("out of memory", log.report):
-        explanation = explanation._replace(memory=memory_at(search.selection, search.stages[node.file], node))
+        memory = memory_at(search.selection, search.stages[node.file], node)
+        explanation = explanation._replace(memory=memory, warnings=tuple(dict.fromkeys(search.warnings)))
     has_several_compiles = any(stage.compile > 0 for stage in search.stages.values())
     return explanation._replace(
         calls=(failed_call(node),),

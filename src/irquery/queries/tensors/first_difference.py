@@ -13,6 +13,7 @@ from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.io import read_once
 from irquery.files.paths import rank_folder
 from irquery.model.graph import Node
+from irquery.model.stage import Ranks
 from irquery.queries.tensors.closeness import TensorPair, has_array
 from irquery.queries.tensors.difference_search import Finding, Search, describe, has_grown, reads_other_ranks
 from irquery.queries.tensors.discovery import TensorFile
@@ -98,7 +99,7 @@ def first_difference(
     atol: float | None = None,
     graphs: Path | None = None,
     iteration: int | None = None,
-    rank: int | None = None,
+    rank: Ranks = None,
     user_code: str | Sequence[str] = (),
     on_note: Notify | None = None,
     on_progress: Callable[[int, int], None] | None = None,

@@ -13,6 +13,7 @@ from irquery.diagnostics import Note, Notify, listing, plural, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.model.graph import Node, Parameter
 from irquery.model.operators import is_collective, is_in_place
+from irquery.model.stage import Ranks
 from irquery.model.traversal import written_inputs
 from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.listing import Path, read_tensors
@@ -167,7 +168,7 @@ def first_nan(
     *paths: Path,
     graphs: Path | None = None,
     iteration: int | None = None,
-    rank: int | None = None,
+    rank: Ranks = None,
     user_code: str | Sequence[str] = (),
     on_note: Notify | None = None,
     on_progress: Progress | None = None,

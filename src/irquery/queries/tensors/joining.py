@@ -18,7 +18,7 @@ from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import last_segment, strip_op_number
 from irquery.model.graph import Module, Node
-from irquery.model.stage import Stage, group_by
+from irquery.model.stage import Stage, group_by, is_chosen
 from irquery.queries.launch.order import data_dump_order_file
 from irquery.queries.tensors.names import TensorName, find_tensor_name, folder_numbers, tensor_rank
 from irquery.queries.tensors.node_lookup import Kernels, execution_order, is_renumbered, new_names
@@ -191,7 +191,7 @@ def find_nodes_of_file(selection: StageSelection, file: str, name: TensorName) -
     """Yield the node of a tensor file. A file name without its folder may fit one node on each rank."""
     joiner = Joiner(selection, {}, is_named=bool(selection.catalog.named))
     folder = os.path.dirname(file)
-    ranks = sorted({stage.rank for stage in joiner.stages if selection.rank in (None, stage.rank)})
+    ranks = sorted({stage.rank for stage in joiner.stages if is_chosen(stage.rank, selection.ranks)})
     names, graph_id = [name], selection.graph_id
     if os.path.isfile(file):
         ranks, graph_id = [tensor_rank(file)], folder_numbers(folder)[0]

@@ -17,6 +17,7 @@ from irquery.files.stage_selection import StageSelection
 from irquery.model.full_names import has_op_number
 from irquery.model.graph import Node
 from irquery.model.locations import package_names
+from irquery.model.stage import Ranks, as_tuple, is_chosen
 from irquery.queries.tensors.discovery import Entry, TensorFile, find_entries
 from irquery.queries.tensors.joining import JoinedGraph, Joiner
 from irquery.queries.tensors.measuring import Measurer, Progress
@@ -162,7 +163,7 @@ def tensors(
     *paths: Path,
     graphs: Path | None = None,
     iteration: int | None = None,
-    rank: int | None = None,
+    rank: Ranks = None,
     stats: bool = False,
     user_code: str | Sequence[str] = (),
     on_note: Notify | None = None,
@@ -183,7 +184,7 @@ def read_tensors(
     measurer: Measurer,
     graphs: Path | None,
     iteration: int | None,
-    rank: int | None,
+    rank: Ranks,
     user_code: str | Sequence[str],
     notify: Notify,
     selectors: Selectors,
@@ -199,13 +200,13 @@ def read_tensors(
         selection = StageSelection(catalog, notify).changed(user_code=package_names(user_code))
         joiner = Joiner(selection, selectors, is_named=bool(graphs))
     reader = _Reader(joiner, measurer, bool(Selector(selectors).given))
-    chosen = []
+    chosen, ranks = [], as_tuple(rank, "rank")
     for folder, group in groupby(entries, lambda entry: os.path.dirname(entry.file)):
         files = list(group)
         where = tensor_rank(files[0].file), *folder_numbers(folder)
-        if rank in (None, where[0]) and iteration in (None, where[2]):
+        if is_chosen(where[0], ranks) and iteration in (None, where[2]):
             chosen.append((folder, files, where))
-    if not chosen:
+    if not chosen or set(ranks) - {where[0] for _, _, where in chosen}:
         have = sorted({(tensor_rank(e.file), folder_numbers(os.path.dirname(e.file))[1] or 0) for e in entries})
         raise IrqueryError(f"no tensors of that rank and iteration; the (rank, iteration) pairs are {listing(have)}")
     measurer.expect(entry for _, files, _ in chosen for entry in files)
