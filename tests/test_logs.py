@@ -314,3 +314,10 @@ def test_line_zero_is_not_shown():
     out = run("explain -", stdin=text).out
     assert "/proj/yolo.py" in out
     assert "yolo.py:0" not in out
+
+
+def test_the_warnings_of_the_peak_reach_the_explanation(tmp_path):
+    folder = shutil.copytree("ascend/oom_llama", tmp_path / "run")
+    (graph,) = folder.rglob("graph_build*")
+    graph.write_text(graph.read_text().replace("stream_id", "streem_id"))
+    assert any("another device" in warning for warning in irquery.explain(folder).warnings)
