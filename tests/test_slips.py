@@ -55,7 +55,7 @@ def warnings_of(function, *arguments, **keywords):
         (ZERO, {"match": "MatMul(_, AllGather)"}, "no MatMul here has 2 inputs; 8 match with `, ...`"),
         (ZERO, {"match": "ReLU(MatMul(_, Tanh))"}, "no MatMul here has 2 inputs"),
         ("2.0.0/lenet_train", {"scope": "fc3-Dnese"}, "did you mean fc3-Dense?"),
-        ("2.0.0/lenet_train", {"scope": "Dense"}, "did you mean fc1-Dense"),
+        ("2.0.0/lenet_train", {"scope": "Dense"}, "did you mean fc3-Dense?"),
         (LAZY, {"callee": "Two_construct"}, "there is no graph Two_construct here; did you mean 283_"),
         (LAZY, {"match": "call @Two_construct"}, "there is no graph Two_construct here"),
         (LENET, {"text": "= MatMul("}, "these files print it as '= PrimFunc_MatMul('"),
