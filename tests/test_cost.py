@@ -1,5 +1,7 @@
 """`cost`. The expected figures are worked out from the networks' shapes."""
 
+from pathlib import Path
+
 import pytest
 
 import irquery
@@ -131,15 +133,112 @@ def test_a_tuple_without_shapes_has_the_sizes_of_its_items(tmp_path):
 
 def test_unknown_is_not_zero(tmp_path):
     dynamic = node(0, "MatMul(%para1_x, %para2_y)", [(-1, 3), (3, 4)], (-1, 4))
-    result = cost_of(tmp_path, dynamic, node(1, "LSTM(%0)", [(2, 4)], (2, 4)), options="-q --by op")
+    result = cost_of(tmp_path, dynamic, node(1, "GRUV2(%0)", [(2, 4)], (2, 4)), options="-q --by op")
     assert "1 node (MatMul) had a dynamic" in result.err
-    assert "1 node (LSTM): there is no formula" in result.err
+    assert "1 node (GRUV2): there is no formula" in result.err
     assert run("cost --by op", tmp_path / "net.ir").out.splitlines()[-1].startswith("  0+?")
 
 
 def test_control_flow_has_a_note():
-    assert "each node counts once" in run("cost -q 2.10.0/control_flow").err
-    assert "each node counts once" not in run(f"cost {LENET}").err
+    assert "a loop counts as one pass" in run("cost -q 2.10.0/control_flow").err
+    assert "a loop counts as one pass" not in run(f"cost {LENET}").err
+
+
+def test_a_cell_that_is_called_twice_counts_twice():
+    """Each of the two lazy_inline cells multiplies (8, 16) by (16, 16)."""
+    result = run("cost --json --by op cases/flops/lazy_cpu")
+    assert column(result, "flops") == {"MatMul": 2 * (2 * 8 * 16 * 16)}
+    assert "control flow" not in result.err
+    assert "warning" not in result.err
+    assert "all calls share one layer" in run("cost -q --by layer cases/flops/lazy_cpu").err
+
+
+def graphs(**bodies):
+    """Return a file with these graphs. The first is the entry."""
+    first, *others = bodies
+    texts = [ir(*bodies[first], "Return(%0)", name=first).replace("subgraphs: 1", f"subgraphs: {len(bodies)}")]
+    texts += [ir(*bodies[name], "Return(%0)", name=name).partition("\n\nsubgraph attr:")[2] for name in others]
+    return "\nsubgraph attr:".join(texts)
+
+
+def calls(*names):
+    return [node(number, f"call @{name}()", [], (1,)) for number, name in enumerate(names)]
+
+
+WORK = [node(0, "Neg(%para1_x)", [(1,)], (1,))]
+CHOICE = [node(0, "Switch(%para1_x)", [], (1,)), node(1, "%0[@FuncUnion(@yes, @no)]()", [], (1,))]
+
+
+@pytest.mark.parametrize(
+    ("bodies", "times", "is_exact"),
+    [
+        ({"top": calls("block", "block"), "block": calls("work", "work", "work"), "work": WORK}, 6, True),
+        ({"top": CHOICE, "yes": calls("work"), "no": calls("work"), "work": WORK}, 1, False),
+        ({"top": CHOICE, "yes": calls("a"), "no": calls("b"), "a": calls("work"), "b": calls("work"), "work": WORK}, 1, False),
+        ({"top": calls("loop"), "loop": calls("loop", "work"), "work": WORK}, 1, False),
+        ({"top": [*WORK, node(1, "%para1_x()", [], (1,))]}, 1, False),
+    ],
+)  # fmt: skip
+def test_how_often_a_graph_counts(tmp_path, bodies, times, is_exact):
+    result = run("cost --json --op Neg --by op", write(tmp_path, {"net.ir": graphs(**bodies)}) / "net.ir")
+    assert column(result, "bytes") == {"Neg": 4 * times}
+    assert ("control flow" not in result.err) == is_exact
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        # These figures are those of PyTorch's FLOP counter, for the same shapes.
+        ("fa_mla", {"FlashAttentionScore": 327_680, "FlashAttentionScoreGrad": 851_968}),
+        ("fa_tnd", {"FlashAttentionScore": 32_768, "FlashAttentionScoreGrad": 81_920}),
+        ("einsum_cpu", {"Einsum": 420 + 216 + 0}),
+        ("lstm_cpu", {"LSTM": 284_160, "LSTMGrad": 568_320}),
+        ("lstm_ascend", {"DynamicRNN": 284_160, "DynamicRNNGrad": 568_320}),
+        ("paged_ascend", {"PagedAttention": 262_144}),
+        ("grouped_ascend", {"GroupedMatmul": 2 * (8 * 16 * 32 + 4 * 32 * 16 + 12 * 16 * 32)}),
+        ("grouped_ascend --stage graph_build", {"GroupedMatmul": 2 * (8 * 16 * 32 + 4 * 32 * 16 + 12 * 16 * 32)}),
+    ],
+)
+def test_heavy_operators_in_real_dumps(case, expected):
+    result = run(f"cost --json --by op cases/flops/{case}")
+    assert column(result, "flops") == expected
+    assert "leave out" not in result.err
+    assert ("are an upper bound" in result.err) == (case == "paged_ascend")
+
+
+@pytest.mark.parametrize(("case", "op"), [("inverse", "MatrixInverseExt"), ("trisolve", "TriangularSolve")])
+def test_linear_algebra_is_not_a_plain_zero(case, op):
+    result = run(f"cost -q --by op --op {op} cases/flops/{case}")
+    assert result.out.splitlines()[1].split()[0] == "0+?"
+    assert f"({op}): there is no formula" in result.err
+
+
+def test_sequence_lengths_that_are_not_constants_are_the_reason(tmp_path):
+    [file] = Path("cases/flops/fa_tnd").glob("*.ir")
+    text = file.read_text(encoding="utf-8").replace("(I64(8), I64(16))", "%0")
+    result = run("cost -q --op FlashAttentionScore", write(tmp_path, {file.name: text}))
+    assert "in the layout TND, the sequence lengths are known only at run time" in result.err
+    assert "dynamic" not in result.err
+
+
+def test_paged_attention_with_constant_lengths_is_exact(tmp_path):
+    call = "PagedAttention(%para1_x, %para1_x, %para1_x, %para1_x, (I64(20), I64(100)))"
+    shapes = [(2, 4, 64), (32, 16, 4, 64), (32, 16, 4, 64), (2, 8), (2,)]
+    result = cost_of(tmp_path, node(0, call, shapes, (2, 4, 64)))
+    assert column(result, "flops") == {"PagedAttention": 2 * 2 * 4 * 64 * (20 + 100)}
+    assert "upper bound" not in result.err
+
+
+def test_an_einsum_with_an_ellipsis_and_no_arrow(tmp_path):
+    operands = "<Tuple[Tensor[Float32]*2], TupleShape((2, 1, 3, 5), (4, 5, 7))>"
+    call = 'Einsum(%para1_x) primitive_attrs: {equation: "...ij,...jk"}'
+    assert column(cost_of(tmp_path, node(0, call, [operands], (2, 4, 3, 7))), "flops") == {"Einsum": 1680}
+
+
+def test_an_lstm_with_a_projection(tmp_path):
+    call = "LSTM(%para1_x, %para1_x) primitive_attrs: {num_layers: I64(2), hidden_size: I64(16), proj_size: I64(4)}"
+    flops = 2 * 5 * 3 * (4 * 16 * (10 + 4) + 4 * 16 * (4 + 4) + 2 * 16 * 4)
+    assert column(cost_of(tmp_path, node(0, call, [(5, 3, 10), (2, 3, 4)], (1,))), "flops") == {"LSTM": flops}
 
 
 def test_depth_puts_a_gradient_in_the_row_of_its_layer(tmp_path):

@@ -1,6 +1,8 @@
 """`diff`, isomorphism and node order."""
 
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -188,3 +190,15 @@ def test_ignore_attr_on_the_command_line(tmp_path):
     assert run(f"diff --ignore-attr fusion {SAME_A}", tmp_path / "a.ir").out == "equal\n"
     with pytest.warns(irquery.IrqueryWarning, match="no node has the attribute 'fusoin'"):
         irquery.diff(SAME_A, SAME_B, ignore_attr="fusoin")
+
+
+def test_the_bookkeeping_of_a_back_end_is_no_change():
+    result = run("diff --json ascend/lenet_train --from validate --to graph_build")
+    assert sum(record["change"] == "changed" for record in result.records) == 14
+    assert re.search(r"note: \d+ bookkeeping attributes of the back end are not compared: .*stream_id", result.err)
+
+
+def test_bookkeeping_is_compared_between_two_back_ends(tmp_path):
+    file = Path("ascend/lenet_train/dump/graph_build_0_0156.ir")
+    write(tmp_path, {file.name: file.read_bytes().replace(b"stream_id: U32(0)", b"stream_id: U32(1)", 1)})
+    assert "stream_id" in run("diff -q", file, tmp_path / file.name).out

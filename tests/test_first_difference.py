@@ -1,6 +1,7 @@
 """`tensors A --against B`. The drift dumps are one network: run twice, with another epsilon, and in float16."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -163,3 +164,42 @@ def test_statistics_alone_are_compared(tmp_path):
     record, err = against(edited, path=base.as_posix())
     assert (record["node"]["op"], record["node"]["user_frame"]["line"]) == ("Add", 25)
     assert "only the statistics" in err
+
+
+def test_the_worst_errors_tell_the_node_that_made_them():
+    result = run(f"tensors --json {BASE} --against {DRIFT}/half --worst 3")
+    first, second, _ = result.records
+    ours, theirs = np.load(first["file"]), np.load(first["other"]["file"])
+    assert (result.status, first["op"], first["node"]["user_frame"]["line"]) == (1, "Sub", 23)
+    assert first["relative_error"] == pytest.approx(np.linalg.norm(ours - theirs) / np.linalg.norm(ours))
+    assert max(each["relative_error"] for each in first["inputs"]) < 0.001 < second["inputs"][0]["relative_error"]
+    assert "drift.py:23" in run(f"tensors {BASE} --against {DRIFT}/half --worst 3").out.splitlines()[1]
+
+
+def test_the_worst_errors_include_those_within_the_tolerance(copy):
+    change(copy, "Sqrt.*.output.*", lambda array: array * np.float32(1.00001))
+    change(copy, "Tanh.*.output.*", lambda array: array * np.float32(1.00005))
+    found = irquery.worst_differences(BASE, copy, 5)
+    assert [(each.node.op, each.agrees) for each in found] == [("Tanh", True), ("Sqrt", True)]
+    assert found[0].relative_error == pytest.approx(5e-5, rel=0.01)
+    assert run(f"tensors {BASE} --worst 1 --against", copy).status == 0
+    assert "need --against" in error_of(f"tensors {BASE} --worst 1")
+    with pytest.raises(irquery.IrqueryError, match="at least 1"):
+        irquery.worst_differences(BASE, copy, 0)
+
+
+def test_a_float16_run_is_shown_as_float16_and_is_the_same_graph():
+    """The CPU runs Sub in Float32, and dumps four bytes for each element."""
+    result = run(f"tensors {BASE} --against {DRIFT}/half")
+    assert "output 0  Float32(4, 8)  against  Float16(4, 8)" in result.out
+    assert "the graphs differ" not in result.err
+
+
+def test_a_constant_that_float16_cannot_hold_is_not_an_edit(tmp_path):
+    runs = [shutil.copytree(FIXTURES / DRIFT / name, tmp_path / name) for name in ("base", "half")]
+    for folder, value in zip(runs, ("1e-12", "0"), strict=True):
+        for file in folder.rglob("*.ir"):
+            file.write_text(re.sub(r"value=0\.0001\d*\)", f"value={value})", file.read_text(encoding="utf-8")), "utf-8")
+    err = run("tensors", runs[0], "--against", runs[1]).err
+    assert "a constant does not fit into Float16: Add at drift.py:25" in err
+    assert "the graphs differ" not in err

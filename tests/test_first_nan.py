@@ -7,7 +7,7 @@ import pytest
 
 import irquery
 
-from support import ir, run, write
+from support import error_of, ir, run, write
 
 CASES = "cases/nan"
 NAN, INF = numpy.nan, numpy.inf
@@ -230,3 +230,19 @@ def test_an_operator_that_only_sounds_in_place_is_not_blamed(tmp_path, has_graph
         shutil.rmtree(home / "graphs")
     result = run("tensors --first-nan", tmp_path)
     assert (result.status, result.out) == (1, "") and "from outside" in result.err
+
+
+def test_samples_neither_clear_nor_blame_a_node():
+    """In the program, Log makes the NaN in iteration 1, beyond the elements that were dumped."""
+    command = "tensors --first-nan cases/sample_mode --graphs 2.10.0/data_dump"
+    result = run(command)
+    assert (result.status, result.out) == (1, "")
+    assert "only a sample of each tensor was dumped" in result.err
+    assert "samples cannot show which node made the NaN" in result.err
+    assert "only samples were dumped" in error_of(f"{command} --iteration 0")
+
+
+def test_a_rotary_embedding_does_not_write_in_place():
+    result = run("tensors --first-nan cases/rotary")
+    assert (result.status, result.out) == (1, "")
+    assert "comes from outside the checked nodes" in result.err

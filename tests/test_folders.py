@@ -180,7 +180,26 @@ def test_trace_folds_graphs_that_have_no_history(tmp_path):
     write(tmp_path, {VALIDATE: ONE, "expand_Muls_0002.ir": TWO, "expand_Divs_0003.ir": ONE})
     lines = run("trace --op Add", tmp_path).out.splitlines()
     assert (len(lines), lines[2], lines[3].split()[:4]) == (4, "compile 0, other graphs", ["3", "in", "2", "files"])
-    assert "compile 0, expand_Muls" in run("trace --op Add --unfold", tmp_path).out
+    unfolded = run("trace --op Add --unfold", tmp_path).out.splitlines()
+    assert [line.split()[1] for line in unfolded[3:]] == ["expand_Muls", "expand_Divs"]
+
+
+def test_the_pieces_of_a_pass_share_one_lane(tmp_path):
+    names = ["before_lift_f_0002.ir", "after_lift_f_0003.ir", "after_opt_f_0004.ir", "expand_Muls_0005.ir"]
+    stages = irquery.load(write(tmp_path, {VALIDATE: ONE} | dict.fromkeys(names, TWO))).stages()
+    assert [stage.lane for stage in stages] == ["front end", *["other graphs"] * 4]
+    assert {step.change for step in irquery.load(tmp_path).trace(op="Add")} == {None}  # They are not a history.
+
+
+@pytest.mark.parametrize(("graph_id", "has_note"), [(4_000_000_000, False), (7, True)])
+def test_an_operator_that_ran_outside_the_compile_needs_no_note(tmp_path, graph_id, has_note):
+    files = {
+        VALIDATE: ONE,
+        "graph_build_0_0002.ir": ONE,
+        "10_task_emit_0003.ir": ONE,
+        f"graph_build_{graph_id}_0004.ir": TWO,
+    }
+    assert ("so those nodes are left out" in run("count -q --op Add", write(tmp_path, files)).err) == has_note
 
 
 def test_diff_of_paths_pairs_ranks_by_number(tmp_path):

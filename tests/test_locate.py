@@ -139,3 +139,33 @@ def test_the_last_graph_of_ascends_o2_is_final(tmp_path, final, graph):
 def test_a_pasted_line_that_fits_two_stages_comes_with_a_warning(tmp_path):
     write(tmp_path, {"21_validate_0076.ir": named(25), "graph_build_0_0100.ir": named(29)})
     assert "warning: 2 nodes have this id" in run("locate", "%0(a) = ReLU(%para1_x)", tmp_path).err
+
+
+def test_a_name_with_its_launch_index():
+    [node] = irquery.load("ascend/oom_llama/dump").locate("72_Default/Dense-op18")
+    assert (node.full_name, node.user_frame.line) == ("Default/Dense-op18", 38)
+
+
+def test_a_stream_kernel_is_explained():
+    result = run("locate Default/StreamSend-op0 ascend/tp_run")
+    assert result.status == 1
+    assert "make one stream wait for another" in result.err
+    assert "launched before Default/network-Net/a-MLP/StridedSlice-op0" in result.err
+
+
+@pytest.mark.parametrize("command", ["locate BesselJ0-op0", "find --stage graph_build --op BesselJ0"])
+def test_a_kernel_that_fell_back_to_the_cpu_has_the_reason(command):
+    reason = "The current operator needs to be supplemented with an adapter, please check in `transform` directory."
+    out = run(f"{command} ascend/flow").out
+    assert "[fell back to CPU]" in out
+    assert reason in out
+    assert run(f"{command} --json ascend/flow").records[0]["cpu_fallback"] == reason
+    assert "fell back" not in run("find --stage graph_build --not-op BesselJ0 ascend/flow").out
+
+
+def test_a_node_with_only_a_near_line_shows_the_stack_of_that_line():
+    nodes = irquery.load("tensors/drift/half/ir", stage="graph_build").find(op="Cast")
+    node = next(node for node in nodes if node.near_frame)
+    assert node.near_frame in node.near_stack
+    stack = run(f"locate {node.full_name} tensors/drift/half/ir").out.partition("near line:")[2]
+    assert f"drift.py:{node.near_frame.line}" in stack

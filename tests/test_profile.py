@@ -9,7 +9,7 @@ import pytest
 
 import irquery
 
-from support import error_of, run, write
+from support import LENET, error_of, run, write
 
 DUMP = "cases/drift"
 FIRST, TANH, LAST = "Expand/_MatMulExt/MatMul-op0", "Default/Tanh-op0", "Expand/_MatMulExt/MatMul-op1"
@@ -92,9 +92,12 @@ def test_each_rank_has_its_own_times(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "not a table of kernel times"),
+        ("", "is empty"),
         ("Name,Size(KB),Allocation Time(us),Duration(us)\nx,1,2,3\n", "not a table of kernel times"),
         (CPU + "Host,Tanh", "cut short"),
+        (CPU[:-5], "cut short"),
+        (CPU.replace("1.5,0.75", "1,5,0,75"), "more cells than the header"),
+        (CPU + "Total,,,,6,5.75,\n", "names no kernel"),
         (CPU.replace("1.5", "fast"), "not a time"),
         (CPU.replace("(ms)", "(days)"), "unit"),
     ],
@@ -105,3 +108,41 @@ def test_bad_tables(content, message, tmp_path):
 
 def test_a_dump_without_back_end_graphs(tmp_path):
     assert "final back-end graphs" in error_of("cost cases/recompile --profile", write(tmp_path, {CPU_TABLE: CPU}))
+
+
+@pytest.mark.parametrize(
+    ("case", "total"),
+    [
+        ("aicore_headers/kernel_name", 2),
+        ("aicore_headers/two_columns", 2),
+        ("aicore_headers/with_frequency", 2),
+        ("aicore_headers/release_2.2", 10),
+        ("two_ranks --rank 0", 10),
+        ("gpu", 91),
+    ],
+)
+def test_the_tables_of_each_writer(case, total):
+    result = run(f"cost --json --by op {LENET} --profile cases/profiles/{case}")
+    assert sum(row["time_ms"] for row in result.records if row["key"] != "(not in the dump)") == pytest.approx(total)
+    assert "several recordings" not in result.err
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_reported"),
+    [
+        ("npu_times.csv", SUMMARY, True),
+        ("kernel_details.xlsx", "", True),
+        ("kernel_details.csv.gz", "", True),
+        (f"{CPU_TABLE}.gz", "", False),
+        ("task_time.csv", SUMMARY, False),
+        ("step_trace.csv", "Step,Time(us)\n1,20\n", False),
+        ("shapes.csv", f"Name,Shape\n{FIRST},4\n", False),
+    ],
+)
+def test_a_table_of_times_that_is_not_read_is_reported(tmp_path, name, content, is_reported):
+    result = run(f"cost -q {DUMP} --profile", write(tmp_path, {CPU_TABLE: CPU, name: content}))
+    assert (f"{name} looks like kernel times" in result.err) == is_reported
+
+
+def test_a_last_time_that_may_be_cut_has_a_warning(tmp_path):
+    assert "may be cut short" in run(f"cost -q {DUMP} --profile", write(tmp_path, {"op_summary.csv": SUMMARY[:-2]})).err

@@ -1,8 +1,10 @@
 """The files of a data dump, as MindSpore and msprobe write them."""
 
+import csv
 import gzip
 import pickle
 import warnings
+from pathlib import Path
 
 import numpy
 import pytest
@@ -151,13 +153,64 @@ def test_msprobes_tables(tmp_path, name, start, cells):
     assert (tensor.stats.min, tensor.stats.max, tensor.stats.l2norm) == (1, 5, 9)
 
 
+ASCEND_TABLE = Path("ascend/llama_stat/tensors", FOLDER, "statistic.csv")
+
+
+def saved_again(tmp_path, edit=lambda cells: cells, delimiter=",", encoding="utf-8"):
+    """Write the real table of an Ascend run as a spreadsheet would."""
+    rows = [edit(cells) for cells in csv.reader(ASCEND_TABLE.read_text(encoding="utf-8").splitlines())]
+    (tmp_path / FOLDER).mkdir(parents=True)
+    with open(tmp_path / FOLDER / "statistic.csv", "w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+    return tmp_path
+
+
+def with_cell(column, text):
+    return lambda cells: cells if cells[0] == "Op Type" else [*cells[:column], text, *cells[column + 1 :]]
+
+
+@pytest.mark.parametrize(("delimiter", "encoding"), [(",", "utf-8-sig"), (";", "utf-8"), ("\t", "utf-16")])
+def test_a_real_table_as_a_spreadsheet_saves_it(tmp_path, delimiter, encoding):
+    found = listed(saved_again(tmp_path, with_cell(10, "1,5" if delimiter == ";" else "1.5"), delimiter, encoding))
+    assert len(found) == len(ASCEND_TABLE.read_bytes().splitlines()) - 1
+    assert {tensor.stats.max for tensor in found} == {1.5}
+    assert (found[0].name, found[0].dtype, found[0].shape) == (
+        "Default/GraphKernel_BroadcastTo_split-op1",
+        "Float32",
+        (1,),
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "text", "cause"),
+    [
+        (4, "1.7339E+15", "a spreadsheet has rounded the timestamps"),
+        (9, "-8", "is not a shape"),
+        (10, "#NAME?", "which is not a number"),
+        (6, "first", "which is not a whole number"),
+    ],
+)
+def test_a_cell_that_a_spreadsheet_damaged_is_named(tmp_path, column, text, cause):
+    assert cause in error_of("tensors", saved_again(tmp_path, with_cell(column, text)))
+
+
 def test_a_cut_row_is_reported_and_the_other_rows_are_read(tmp_path):
-    row = 'Log,Default_Log-op0,0,0,1,{},0,32,float32,"(8)",5'
-    text = f"{COLUMNS},Max Value,Min Value\n{row.format('input')}\n{row.format('output')},1\n"
-    write(tmp_path, {f"{FOLDER}/statistic.csv": text})
-    result = run("tensors --json", tmp_path)
-    assert (result.status, [record["io"] for record in result.records]) == (2, ["output"])
+    header, first, second = ASCEND_TABLE.read_text(encoding="utf-8").splitlines()[:3]
+    result = run("tensors --json", write(tmp_path, {f"{FOLDER}/statistic.csv": f"{header}\n{first[:-5]}\n{second}\n"}))
+    assert (result.status, [record["name"] for record in result.records]) == (2, [second.split(",")[1]])
     assert "statistic.csv:2" in result.err
+
+
+def test_a_real_ascend_data_dump_has_the_lines_of_its_program():
+    found = irquery.tensors("ascend/data_dump", iteration=0)
+    lines = [(tensor.op, tensor.node.user_frame.line) for tensor in found if tensor.io == "output"]
+    assert lines == [("MatMulExt", 34), ("Sub", 35), ("Log", 24), ("Muls", 24), ("Add", 37), ("SumExt", 37)]
+
+
+def test_a_shape_that_is_not_finite_is_a_bad_header(tmp_path):
+    file = save(tmp_path, FLOATS)
+    file.write_bytes(file.read_bytes().replace(b"(4,), }    ", b"(1e999,), }"))
+    assert "has no whole .npy header" in error_of("tensors", tmp_path)
 
 
 @pytest.mark.parametrize(

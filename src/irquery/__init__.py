@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from irquery.queries.explain.failed_call import Argument, FailedCall
     from irquery.queries.tensors.closeness import TensorPair
     from irquery.queries.tensors.discovery import TensorFile
-    from irquery.queries.tensors.first_difference import Difference, first_difference
+    from irquery.queries.tensors.first_difference import Difference, first_difference, worst_differences
     from irquery.queries.tensors.first_nan import first_nan
     from irquery.queries.tensors.listing import tensors
     from irquery.queries.tensors.npy import Stats
@@ -99,6 +99,7 @@ __all__ = [
     "load",
     "parse",
     "tensors",
+    "worst_differences",
 ]  # fmt: skip
 
 # Each name is imported on first use, because the command and the pytest plugin import this package at every start.
@@ -122,7 +123,7 @@ _NAMES_BY_MODULE = {
     "queries.explain.explanation": "Explanation",
     "queries.explain.failed_call": "Argument FailedCall",
     "queries.tensors.closeness": "TensorPair",
-    "queries.tensors.first_difference": "Difference first_difference",
+    "queries.tensors.first_difference": "Difference first_difference worst_differences",
     "queries.tensors.first_nan": "first_nan",
     "queries.tensors.listing": "tensors",
     "queries.tensors.discovery": "TensorFile",

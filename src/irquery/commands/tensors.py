@@ -7,8 +7,8 @@ import click
 from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.output.json import difference_record, tensor_record
-from irquery.output.text.tensors import difference_lines, first_nan_lines, tensor_lines
-from irquery.queries.tensors.first_difference import first_difference
+from irquery.output.text.tensors import difference_lines, first_nan_lines, tensor_lines, worst_lines
+from irquery.queries.tensors.first_difference import first_difference, worst_differences
 from irquery.queries.tensors.first_nan import first_nan as find_first_nan
 from irquery.queries.tensors.listing import tensors
 
@@ -22,6 +22,7 @@ from irquery.queries.tensors.listing import tensors
 @click.option("--stats", is_flag=True, help="Add NaN and Inf counts, and min, max and mean of the rest.")
 @click.option("--first-nan", is_flag=True, help="Name the first node that makes NaN or Inf from clean inputs.")
 @click.option("--against", type=click.Path(), help="Name the first output that differs in this other run.")
+@click.option("--worst", type=click.IntRange(1), metavar="N", help="With --against, list the N largest errors.")
 @click.option("--rtol", type=float, metavar="R", help="The relative tolerance. Default: by the coarser dtype.")
 @click.option("--atol", type=float, metavar="A", help="The absolute tolerance. Default: R times the mean magnitude.")
 @shared.selectors
@@ -36,6 +37,7 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
     Examples:
       irquery tensors --first-nan data_dump/
       irquery tensors float32_run/ --against float16_run/
+      irquery tensors float32_run/ --against float16_run/ --worst 10
       irquery tensors --at net.py:24 --iteration 1 --stats data_dump/
     """
     console = Console.current()
@@ -46,9 +48,9 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
     if options["against"] is not None:
         if stats or first_nan or len(paths) != 1:
             raise click.UsageError("--against compares one PATH with one other, without --stats or --first-nan")
-        return _compare(console, paths[0], options["against"], choices | tolerance)
-    if tolerance:
-        raise click.UsageError("--rtol and --atol need --against")
+        return _compare(console, paths[0], options["against"], options["worst"], choices | tolerance)
+    if tolerance or options["worst"]:
+        raise click.UsageError("--worst, --rtol and --atol need --against")
     choices |= {"on_note": console.note, "on_progress": console.progress}
     if first_nan:
         first = console.even_if_partial(find_first_nan, *paths, **choices)
@@ -64,14 +66,15 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
     return 0 if found else 1
 
 
-def _compare(console: Console, path: str, other: str, choices: dict[str, Any]) -> int:
-    found = console.even_if_partial(
-        first_difference, path, other, on_note=console.note, on_progress=console.progress, **choices
-    )
-    if found is None:
-        return 0
-    if console.is_json:
-        console.write_records([difference_record(found)])
+def _compare(console: Console, path: str, other: str, worst: int | None, choices: dict[str, Any]) -> int:
+    choices |= {"on_note": console.note, "on_progress": console.progress}
+    if worst:
+        found = console.even_if_partial(worst_differences, path, other, worst, **choices)
     else:
-        console.write(difference_lines(found))
-    return 1
+        first = console.even_if_partial(first_difference, path, other, **choices)
+        found = [first] if first else []
+    if console.is_json:
+        console.write_records(map(difference_record, found))
+    elif found:
+        console.write(worst_lines(found) if worst else difference_lines(found[0]))
+    return 1 if any(each.differing or not each.agrees for each in found) else 0

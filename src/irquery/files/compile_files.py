@@ -14,6 +14,7 @@ from irquery.files.stage_names import (
     EARLY_STAGES,
     FAILURE,
     FINAL_STAGES,
+    FIRST_EAGER_GRAPH_ID,
     FUSED_BODIES,
     JIT_FORWARD,
     TASK_EMIT,
@@ -130,9 +131,12 @@ class CompileFiles:
         """Return `validate`, or the stages to read if there is none. Say what these leave out."""
         back_end = group_by((s for s in self.stages if s.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
         if self.validate:
-            firsts = [stages[0] for graph_id, stages in back_end.items() if graph_id is not None]
-            if outside := [stage.lane for stage in firsts if not self.validate_of(stage.file)]:
-                text = f"no validate stage covers {listing(outside)} of {self}; --stage graph_build reads the back end"
+            ids = [graph_id for graph_id in back_end if graph_id is not None and graph_id < FIRST_EAGER_GRAPH_ID]
+            if outside := [graph_id for graph_id in ids if not self.validate_of(back_end[graph_id][0].file)]:
+                text = (
+                    f"no validate stage covers back end graph {listing(outside)} of {self}, so those nodes are left "
+                    "out. PyNative mode makes such graphs for gradients; --stage graph_build reads them"
+                )
                 notify(Note("floor", text))
             elif backward := [stage for stage in self.stages if stage.name in BACKWARD_STAGES]:
                 text = f"no validate stage covers the backward graph of {self}; --stage {backward[0].name} reads it"

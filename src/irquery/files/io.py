@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 import mmap
 import os
-import re
 import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from io import BytesIO, StringIO
+from io import BytesIO
 from typing import BinaryIO
 
 from irquery.errors import IrqueryError
@@ -124,18 +122,3 @@ def has_same_bytes(path: str, data: Buffer) -> bool:
     except IrqueryError:
         return False
     return offset == len(data)
-
-
-def read_rows(file: str) -> list[list[str]]:
-    """Return the rows of a CSV file, also of one that a spreadsheet has saved again."""
-    import csv
-
-    with open_source(file) as source:
-        data = source.read()
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = re.sub(r"\Asep=.\s+", "", data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").lstrip())
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    try:
-        return [[cell.strip() for cell in row] for row in csv.reader(StringIO(text, None), delimiter=delimiter)]
-    except csv.Error as error:
-        raise IrqueryError(f"is not a CSV table: {error}", file) from None

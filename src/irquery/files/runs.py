@@ -10,8 +10,8 @@ from typing import NamedTuple
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
 from irquery.files.paths import rank_of
-from irquery.files.stage_names import CAPTURED, VALIDATE, FileName, parse_name
-from irquery.model.stage import BACK_END, FRONT_END, Stage
+from irquery.files.stage_names import CAPTURED, PIECE_PREFIXES, VALIDATE, FileName, parse_name
+from irquery.model.stage import BACK_END, FRONT_END, OTHER_GRAPHS, Stage
 from irquery.parser.detect import entry_name, first_graph
 
 LONG_HEAD_SIZE = 1 << 20
@@ -164,7 +164,7 @@ def make_stages(run: str, files: list[GraphFile], twins: dict[str, str]) -> list
             whole = whole_graphs.setdefault(compile_number, file.entry)
             lane = BACK_END if file.entry in (whole, "") else f"{BACK_END} @{file.entry}"
         else:
-            lane = name.stage
+            lane = OTHER_GRAPHS if name.stage.startswith(PIECE_PREFIXES) else name.stage
         stage = Stage(file.path, name.stage, run, rank_of(file.path), compile_number, lane, graph_id, file.size)
         stages.append(stage)
         for twin in twin_files.get(file.path, ()):

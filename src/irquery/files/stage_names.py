@@ -36,6 +36,11 @@ JIT_FORWARD = "opt_forward"
 BACKWARD_STAGES = ("opt_backward", "func_grad")
 """The backward graphs that PyNative mode compiles for a jit function. No validate stage holds them."""
 
+PIECE_PREFIXES = ("before_lift_", "after_lift_", "after_opt_", "jit_bprop_graph_lift_", "expand_")
+"""Files of one function that is prepared for its gradient, or of one expanded operator. Its name follows."""
+FIRST_EAGER_GRAPH_ID = 4_000_000_000
+"""From this id on, a back-end graph is a single operator that PyNative mode ran outside any compile."""
+
 # Passes that write the whole front-end graph under a name of their own.
 _WHOLE_GRAPH_PASS = (
     rf"{CAPTURED}|step_(?:auto_parallel|assigned_parallel|shard)_(?:begin|end)|merge_comm|merge_send_receive"

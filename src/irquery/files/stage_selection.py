@@ -16,7 +16,7 @@ from irquery.files.compile_files import CompileFiles, compiles_of
 from irquery.files.paths import rank_folder, rank_of
 from irquery.files.reruns import Rerun
 from irquery.files.stage_names import FAILURE, VALIDATE
-from irquery.model.stage import Stage, group_by, is_chosen
+from irquery.model.stage import Stage, group_by, is_chosen, lanes
 
 ALL = "all"
 LAST = "last"
@@ -153,10 +153,10 @@ class StageSelection:
 
     def predecessors(self) -> StageSelection:
         """Return a selection in which each chosen stage is replaced by the one before it in its lane."""
-        lanes = group_by(self.quiet().changed(stage=()).choose(ALL), lambda stage: (stage.unit, stage.lane))
+        lane_of = {stage: lane for lane in lanes(self.quiet().changed(stage=()).choose(ALL)) for stage in lane}
         before = []
         for stage in self.quiet().choose():
-            lane = lanes[stage.unit, stage.lane]
+            lane = lane_of[stage]
             if lane[0] == stage:
                 raise IrqueryError(f"nothing comes before {stage.name} in its lane, {stage.lane}")
             before.append(lane[lane.index(stage) - 1])
@@ -172,7 +172,7 @@ class StageSelection:
     def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
         """Return the other files of the same compiles, with their .dat twins, to suggest where else to look."""
         files = {stage.file for stage in stages}
-        loose = {stage for stage in self.catalog.named if stage.lane == stage.name}  # Their names tell no compile.
+        loose = {stage for stage in self.catalog.named if not stage.has_history}  # Their names tell no compile.
         compiles = dict.fromkeys(self.catalog.compile_of(stage.file) for stage in stages if stage not in loose)
         return [stage for each in compiles if each for stage in each.stages + each.copies if stage.file not in files]
 

@@ -1,4 +1,4 @@
-"""What some attributes say: ids that link nodes, layouts, and the ranks of a collective."""
+"""What some attributes say: ids that link nodes, layouts, the ranks of a collective, and the back end's own marks."""
 
 from __future__ import annotations
 
@@ -99,3 +99,18 @@ def read_peer(op: str, attrs: Mapping[str, Value]) -> int | None:
 def stream_of(attrs: Mapping[str, Value]) -> str:
     """Return the stream of a collective, which runs its calls in order. Where none is printed, all share one."""
     return str(attrs.get("stream_id"))
+
+
+BOOKKEEPING_ATTRS = frozenset({
+    "IsFeatureMapInputList", "IsFeatureMapOutput", "checkpoint", "from_ref_graph", "input_multi_thread_safe",
+    "input_names", "is_any_output", "is_dynamic_len", "output_names", "stream_id", "visited",
+})  # fmt: skip
+"""The back end adds, changes or removes these on nearly every node. They do not say what a node computes."""
+
+FALLBACK_ATTR = "kernel_backoff_with_failure_info"
+
+
+def read_fallback_reason(value: Value) -> str:
+    """Return the reason in one line. The message goes on with the node's name and its call stack."""
+    text = re.split(r"#dmsg#|\s*node is ", str(value))[0].replace("#umsg#", " ")
+    return " ".join(text.split()) or "MindSpore gives no reason"

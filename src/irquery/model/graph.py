@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias, cast
 
-from irquery.model.attributes import PEER_ATTRS, Layout, read_layouts, read_peer, read_ranks
+from irquery.model.attributes import (
+    FALLBACK_ATTR,
+    PEER_ATTRS,
+    Layout,
+    read_fallback_reason,
+    read_layouts,
+    read_peer,
+    read_ranks,
+)
 from irquery.model.dtypes import of_type_id
 from irquery.model.full_names import is_gradient_scope
 from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
@@ -212,6 +220,11 @@ class Node(_Typed):
         """For a Send or Receive, the global rank at the other end, if the dump tells it."""
         return read_peer(self.op, self.attr_groups.get("primitive", {})) if self.op in PEER_ATTRS else None
 
+    @property
+    def cpu_fallback(self) -> str | None:
+        """For a kernel that runs on the CPU because the device has none for it, MindSpore's reason."""
+        return read_fallback_reason(self.attrs[FALLBACK_ATTR]) if self.has_attr(FALLBACK_ATTR) else None
+
     def has_attr(self, key: str) -> bool:
         return any(key in group for group in self._groups_if_printed(key).values())
 
@@ -261,6 +274,13 @@ class Node(_Typed):
         """For a node without a line, such as an inserted Cast, the line of the node that it serves."""
         near = self.graph.module.tracer.near_node(self)
         return (near.user_frame or near.member_frames[0]) if near else None
+
+    @property
+    def near_stack(self) -> Stack:
+        """The call stack that leads to `near_frame`."""
+        near, frame = self.graph.module.tracer.near_node(self), self.near_frame
+        stacks = [stack for each in (near, *near.members) for stack in each.true_stacks] if near else []
+        return next((stack for stack in stacks if frame in stack), ())
 
     @property
     def layer(self) -> str | None:

@@ -36,6 +36,9 @@ CONTROL_OPS = PARTIAL_OPS | SWITCH_OPS | SWITCH_LAYER_OPS | {CALL}
 
 SEND, RECEIVE = "Send", "Receive"
 
+STREAM_OPS = frozenset({"StreamSend", "StreamRecv"})
+"""They make one stream wait for another. Only the launch order lists them."""
+
 FUSED_PREFIX = "GraphKernel_"
 """How the name of a fused kernel starts."""
 

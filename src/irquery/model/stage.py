@@ -10,6 +10,7 @@ from irquery.errors import IrqueryError
 
 FRONT_END = "front end"
 BACK_END = "back end"
+OTHER_GRAPHS = "other graphs"
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key")
@@ -24,7 +25,8 @@ class Stage(NamedTuple):
     - `front end`;
     - `back end`, before the back end splits the graph, or `back end @NAME` for one of its subgraphs;
     - `back end graph 0`, and so on;
-    - the stage's own name, for a graph that belongs to no history.
+    - `other graphs`, for the pieces that a pass works on, such as the body of one expanded operator;
+    - the stage's own name, for any other graph that belongs to no history.
     """
 
     file: str
@@ -41,6 +43,10 @@ class Stage(NamedTuple):
     def unit(self) -> tuple[str, int, int]:
         """What the stages of one compile have in common: run, rank and compile."""
         return self.run, self.rank, self.compile
+
+    @property
+    def has_history(self) -> bool:
+        return self.lane not in (self.name, OTHER_GRAPHS)
 
     @property
     def series(self) -> tuple[object, ...]:
@@ -74,7 +80,7 @@ def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key,
 
 def lanes(stages: Sequence[Stage]) -> list[list[Stage]]:
     """Group stages into the histories of single graphs."""
-    return list(group_by(stages, lambda stage: (stage.unit, stage.lane)).values())
+    return list(group_by(stages, lambda s: (s.unit, s.name if s.lane == OTHER_GRAPHS else s.lane)).values())
 
 
 def stage_names(stages: Iterable[Stage], most: int = 8) -> str:

@@ -72,6 +72,7 @@ def node_record(node: Node) -> Record:
         "out_layout": json_value(node.out_layout),
         "ranks": json_value(node.ranks),
         "peer": node.peer,
+        "cpu_fallback": node.cpu_fallback,
         "formats": [each and each.format for each in node.device_outputs],
         "device_dtypes": list(node.device_dtypes),
         "scope": node.scope,
@@ -248,16 +249,21 @@ def difference_record(found: Difference) -> Record:
     inputs = [
         tensor_record(each.tensor)
         | {"other": tensor_record(each.other), "max_error": json_value(each.max_error), "agrees": each.agrees}
+        | {"relative_error": json_value(each.relative_error)}
         for each in found.inputs
     ]
     return tensor_record(found.tensor) | {
         "other": tensor_record(found.other),
         "max_error": json_value(found.max_error),
+        "relative_error": json_value(found.relative_error),
+        "agrees": found.agrees,
+        "dtypes": list(found.dtypes),
         "rtol": found.rtol,
         "atol": found.atol,
         "inputs": inputs,
         "inputs_agree": found.inputs_agree,
         "compared": found.compared,
+        "differing": found.differing,
         "unpaired": list(found.unpaired),
         "is_from_statistics": found.is_from_statistics,
     }

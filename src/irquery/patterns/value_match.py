@@ -44,7 +44,7 @@ def same_number(a: float, b: float) -> bool:
         return False
 
 
-def _elements(tensor: Tensor) -> list[Value] | None:
+def tensor_elements(tensor: Tensor) -> list[Value] | None:
     words = re.findall(r"[^\s\[\]]+", tensor.data or "")
     try:
         return [word == "True" if word in ("True", "False") else float(word) for word in words]
@@ -137,8 +137,8 @@ def _tensor_matches(wanted: object, tensor: Tensor) -> bool | None:
             return True
         if tensor.data is None:
             return None
-        elements = _elements(wanted)
-        return elements is not None and value_matches(elements, _elements(tensor))
+        elements = tensor_elements(wanted)
+        return elements is not None and value_matches(elements, tensor_elements(tensor))
     # The same constant can be a tensor in one release, and a number or a tuple in another.
     if isinstance(wanted, int | float) and tensor.shape == ():
         wanted = [wanted]
@@ -148,7 +148,7 @@ def _tensor_matches(wanted: object, tensor: Tensor) -> bool | None:
             return False
     else:
         return False
-    return value_matches(wanted, _elements(tensor)) if tensor.is_whole else None
+    return value_matches(wanted, tensor_elements(tensor)) if tensor.is_whole else None
 
 
 def attr_values(node: Node, key: str) -> list[Value]:

@@ -23,7 +23,7 @@ from irquery.model.full_names import (
     strip_op_number,
 )
 from irquery.model.graph import Module, Node
-from irquery.model.operators import CALL
+from irquery.model.operators import CALL, STREAM_OPS
 from irquery.parser import prefilters, shortcuts
 from irquery.parser.encoding import as_typed
 from irquery.queries.find import find
@@ -167,9 +167,26 @@ def _locate_names(selection: StageSelection, names: list[str]) -> Iterator[Node]
                 seen.add((node.file, node.line))
                 yield node
         if not is_found:
+            if strip_op_number(last_segment(name)) in STREAM_OPS:
+                _explain_stream_kernel(selection, name)
+                continue
             if len(names) > 1:
                 selection.notify(Note("warning", f"no node is called {name}"))
             _suggest_names(selection, name)
+
+
+def _explain_stream_kernel(selection: StageSelection, name: str) -> None:
+    from irquery.queries.launch.order import kernels_around
+
+    text = (
+        f"{name} is in no graph file and has no source line. The runtime adds a StreamSend and a StreamRecv "
+        "to make one stream wait for another, as before and after a collective"
+    )
+    for stage in selection.final_graphs():
+        if around := kernels_around(stage.file, name):
+            text += f". On rank {stage.rank} it is launched {around}"
+            break
+    selection.notify(Note("warning", text))
 
 
 def _suggest_names(selection: StageSelection, name: str) -> None:

@@ -13,7 +13,7 @@ from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.dtypes import LOWER_CASE
 from irquery.model.full_names import NUMBER_PATTERN, ROOT_PATTERN
 from irquery.model.graph import Module, Node
-from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by, lanes
+from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by
 from irquery.output.text.reports import signature_text, unit_titles
 from irquery.queries.cost.profile import KernelTimes
 from irquery.queries.stages import Signature, read_signatures
@@ -74,7 +74,7 @@ def outline(selection: StageSelection, records: Records) -> dict[str, Any]:
                 "call": _call_text(signatures[opening.unit]),
                 "rank": [opening.run, opening.rank],
                 "opening": numbers[opening],
-                "lanes": [lane_record(lane) for lane in lanes(unit)],
+                "lanes": [lane_record(lane) for lane in group_by(unit, lambda stage: stage.lane).values()],
             }
         )
     return {

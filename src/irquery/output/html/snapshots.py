@@ -22,6 +22,7 @@ from irquery.output.text.nodes import call_text, marks_text
 from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import unparsed_so_far
+from irquery.queries.cost.calls import count_runs
 from irquery.queries.cost.row_keys import cost_frame
 from irquery.queries.cost.rows import node_cost
 from irquery.queries.diff.changes import Change, require_known_wiring
@@ -121,7 +122,8 @@ class _RowBuilder:
 
     def __init__(self, module: Module) -> None:
         self._has_lines = any(any(node.true_stacks) for node in module.nodes)
-        self._costs: dict[tuple[str, int, int], tuple[int, int, int, int]] = {}
+        self._times = count_runs(module).times
+        self._costs: dict[tuple[str, int, int, int], tuple[int, int, int, int]] = {}
         self._groups: dict[int, tuple[tuple[str, str], ...]] = {}
         self._known_marks: dict[tuple[object, ...], str] = {}
         self._origins: dict[tuple[object, ...], Origin] = {}
@@ -160,10 +162,10 @@ class _RowBuilder:
         return marks
 
     def _cost(self, node: Node) -> tuple[int, int, int, int]:
-        key = node.op, id(node.type), id(node.input_types)
+        key = node.op, id(node.type), id(node.input_types), self._times[node.graph]
         if key in self._costs:
             return self._costs[key]
-        cost = node_cost(node, {})
+        cost = node_cost(node, {}, self._times[node.graph])
         figures = cost.flops, cost.unknown_flops, cost.bytes, cost.unknown_bytes
         # FLOPs can also depend on constant inputs, and the size of a tuple on the nodes that take its items.
         if not cost.flops and not cost.unknown_flops and not (node.type and node.type.elements):

@@ -31,6 +31,8 @@ def marks_text(node: Node) -> str:
         marks.append("gradient")
     if is_fused(node):
         marks.append("fused")
+    if node.cpu_fallback:
+        marks.append("fell back to CPU")
     marks += sharding_marks(node)
     marks += _device_dtype_marks(node)
     if node.device_outputs and (formats := [each.format for each in node.device_outputs if each and each.format]):
@@ -107,7 +109,12 @@ def dump_place(value: Node | Parameter) -> Span:
 
 def node_lines(values: Sequence[Node | Parameter]) -> Iterator[Line]:
     """Return one line for each value, starting with its file and line in the dump."""
-    return table([[dump_place(value), *cells(value)] for value in values], widest=56)
+    return table([[dump_place(value), *cells(value), _why_on_cpu(value)] for value in values], widest=56)
+
+
+def _why_on_cpu(value: Node | Parameter) -> Span:
+    reason = value.cpu_fallback if isinstance(value, Node) else None
+    return reason or "", "warning"
 
 
 def frame_line(frame: Frame, indent: str = "  ", is_main: bool = False) -> Line:
@@ -148,6 +155,8 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
     if node.full_name or node.scope:
         yield ["  ", node.full_name or node.scope or ""]
     yield ["  ", dump_place(node), (f"  in @{node.graph.name}" if node.graph.name else "", "faint")]
+    if reason := node.cpu_fallback:
+        yield ["  ", ("fell back to CPU", "warning"), f": {reason}"]
     if node.layer:
         yield [f"  layer: {node.layer}"]
     if origin:
@@ -170,6 +179,9 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
             yield from stack_lines(stack, all_frames, user_code=node.graph.module.user_code)
     if not any(stacks) and not node.members:
         yield ["  ", ("the dump gives no source location for this node", "faint")]
+    if stack := node.near_stack:
+        yield ["  call stack of the near line:"]
+        yield from stack_lines(stack, all_frames, user_code=node.graph.module.user_code)
 
 
 def _axis_text(axis: Value, names: Sequence[Value]) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from irquery.diagnostics import listing, plural
 from irquery.files.stage_names import FAILURE
-from irquery.model.stage import Stage
+from irquery.model.stage import OTHER_GRAPHS, Stage
 from irquery.output.text.terminal import Line, Span, shorten, table
 
 if TYPE_CHECKING:
@@ -110,18 +110,18 @@ def trace_lines(steps: Sequence[Step], is_folded: bool) -> Iterator[Line]:
             yield [(f"{title}, {lane[0].stage.lane}", "strong")]
             yield from _lane_rows(lane, labels, is_folded)
         if unit in scraps and lane is last_lanes[unit]:
-            yield [(f"{title}, other graphs", "strong")]
+            yield [(f"{title}, {OTHER_GRAPHS}", "strong")]
             yield from table([_scrap_row(scraps[unit])], right=[1])
 
 
 def _is_scrap(stage: Stage) -> bool:
     """Whether a graph belongs to no history, like the body of one expanded operator."""
-    return stage.lane == stage.name and stage.name != FAILURE
+    return not stage.has_history and stage.name != FAILURE
 
 
 def _scraps(steps: Sequence[Step]) -> dict[object, list[Step]]:
     """Return the scraps of each compile that has several of them beside its real lanes."""
-    with_history = {step.stage.unit for step in steps if step.stage.lane != step.stage.name}
+    with_history = {step.stage.unit for step in steps if step.stage.has_history}
     scraps: dict[object, list[Step]] = {}
     for step in steps:
         if _is_scrap(step.stage) and step.stage.unit in with_history:

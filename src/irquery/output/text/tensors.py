@@ -12,7 +12,7 @@ from irquery.model.types import show_shape
 from irquery.output.text.nodes import detail_lines, place_text
 from irquery.output.text.reports import size_text
 from irquery.output.text.terminal import Line, Span, table
-from irquery.queries.tensors.closeness import has_same_shape
+from irquery.queries.tensors.closeness import TensorPair, has_same_shape
 from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.first_difference import Difference
 from irquery.queries.tensors.npy import Stats
@@ -77,7 +77,37 @@ def first_nan_lines(tensor: TensorFile) -> Iterator[Line]:
         yield from detail_lines(tensor.node, all_frames=False)
 
 
-def _row(label: str, tensor: TensorFile, other: TensorFile, error: float, agrees: bool) -> Line:
+def worst_lines(found: Sequence[Difference]) -> Iterator[Line]:
+    """An error that is much larger than that of the inputs was made by this node."""
+    titles = ("error", "of inputs", "", "operator", "", "type", "layer", "line", "")
+    rows: list[Line] = [[(title, "faint") for title in titles]]
+    has_one_step = len({where_text(each.tensor) for each in found}) == 1
+    for each in found:
+        node, tensor = each.node, each.tensor
+        of_inputs = max((pair.relative_error for pair in each.inputs), default=None)
+        types = dict.fromkeys(dtype or "?" for dtype in each.dtypes)
+        rows.append(
+            [
+                (f"{each.relative_error:.2e}", "strong"),
+                "?" if of_inputs is None else f"{of_inputs:.2e}",
+                "agrees" if each.agrees else ("differs", "error"),
+                (node.op if node else tensor.name, "op"),
+                ("[gradient]" if node and node.is_backward else "", "mark"),
+                ("/".join(types) + show_shape(tensor.shape or ()), "type"),
+                (node.layer if node else None) or "",
+                (place_text(node) if node else "", "place"),
+                ("" if has_one_step else where_text(tensor), "faint"),
+            ]
+        )
+    yield from table(rows, right=[0, 1])
+    compared, differing, unpaired = found[0].compared, found[0].differing, sum(found[0].unpaired)
+    yield [
+        f"{plural(compared, 'pair')} of outputs compared, {differing} beyond the tolerance, {unpaired} with no partner"
+    ]
+
+
+def _row(label: str, pair: TensorPair | Difference) -> Line:
+    tensor, other, error = pair.tensor, pair.other, pair.max_error
     if not has_same_shape(tensor, other):
         text = "the shapes differ"
     elif math.isinf(error):
@@ -87,11 +117,11 @@ def _row(label: str, tensor: TensorFile, other: TensorFile, error: float, agrees
     return [
         " ",
         label,
-        type_span(tensor),
+        type_span(tensor._replace(dtype=pair.dtypes[0])),
         "against",
-        type_span(other),
+        type_span(other._replace(dtype=pair.dtypes[1])),
         text,
-        "agrees" if agrees else ("differs", "error"),
+        "agrees" if pair.agrees else ("differs", "error"),
     ]
 
 
@@ -109,15 +139,17 @@ def difference_lines(found: Difference) -> Iterator[Line]:
     rows = []
     for each in found.inputs:
         label = f"input {each.tensor.slot}" if each.tensor.io == "input" else f"input from {each.tensor.name}"
-        rows.append(_row(label, each.tensor, each.other, each.max_error, each.agrees))
+        rows.append(_row(label, each))
     label = f"output {tensor.slot}" if tensor.io == "output" else f"input {tensor.slot}, updated"
-    yield from table([*rows, _row(label, tensor, found.other, found.max_error, False)])
+    yield from table([*rows, _row(label, found)])
     yield ["   ", (tensor.file, "faint")]
     yield ["   ", (found.other.file, "faint")]
     yield [
         f"{plural(found.compared, 'pair')} of outputs compared, {sum(found.unpaired)} with no partner; "
         f"rtol {found.rtol:.3g}, atol {found.atol:.3g}"
     ]
+    if math.isfinite(found.relative_error):
+        yield [f"The error is {found.relative_error:.2e} of the tensor's size; --worst 10 lists the largest errors."]
     if node:
         yield []
         yield from detail_lines(node, all_frames=False)

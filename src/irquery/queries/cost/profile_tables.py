@@ -11,22 +11,29 @@ from typing import NamedTuple
 
 from irquery.diagnostics import Note, Notify, listing, plural
 from irquery.errors import IrqueryError
-from irquery.files.io import read_rows
+from irquery.files.io import read_head
 from irquery.files.paths import rank_folder, rank_in_name, rank_mentioned, walk
 from irquery.files.stage_names import without_copy_marks
+from irquery.files.tables import number_reader, plain_title, read_table
+from irquery.model.full_names import has_op_number
+from irquery.model.stage import group_by
+from irquery.parser.encoding import decode
 
 _HOST_TABLE = "cpu_op_detail_info_*.csv"
-_DEVICE_TABLES = ("kernel_details*.csv", "op_summary*.csv", "aicore_intermediate_*_detail.csv")
-"""They describe the same kernels, so only the first kind that a recording has is read."""
-
-_COLUMNS = (
-    ("full_op_name", "op_total_time"),
-    ("Op Name", "Task Duration"),
-    ("Name", "Duration"),
-    ("full_op_time", "execution_time"),
-    ("full_kernel_name", "task_duration"),
+_DEVICE_TABLES = (
+    "gpu_op_detail_info_*.csv",
+    "kernel_details*.csv",
+    "op_summary*.csv",
+    "aicore_intermediate_*_detail.csv",
 )
-"""For each kind of table, the column of the name and the column of the time, without its unit."""
+"""They describe the same kernels, so only the first kind that a recording has is read."""
+_TABLES = (_HOST_TABLE, *_DEVICE_TABLES)
+_OTHER_TABLES = ("gpu_activity_data_*", "operator_memory*", "task_time*", "framework_raw_*")
+"""They name kernels too, but hold no time that the tables above lack."""
+
+_NAME_TITLES = ("full op name", "op full name", "full kernel name", "full op time", "op name", "name")
+_TIME_TITLES = ("op total time", "task duration", "duration", "execution time")
+"""The titles that a column can have, best first."""
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 
 
@@ -48,31 +55,47 @@ def read_profile(path: str, notify: Notify) -> list[ProfileRow]:
     return rows
 
 
+def _has_kind(file: str, *patterns: str) -> bool:
+    return any(fnmatch(os.path.basename(file), pattern) for pattern in patterns)
+
+
+def _may_hold_times(file: str) -> bool:
+    """Whether a file that is none of the known tables looks like one: by its name, or by its first rows."""
+    if _has_kind(os.path.splitext(file)[0] + ".csv", *_TABLES) or _has_kind(os.path.splitext(file)[0], *_TABLES):
+        return not os.path.exists(re.sub(r"(?:\.csv)?\.\w+$", ".csv", file))
+    if not file.lower().endswith(".csv") or _has_kind(file, *_OTHER_TABLES):
+        return False
+    header, _, rows = decode(read_head(file)).partition("\n")
+    return re.search("(?i)time|duration", header) is not None and has_op_number(rows)
+
+
 def _find_tables(top: str, notify: Notify) -> list[str]:
     errors: list[IrqueryError] = []
     recordings: dict[tuple[str, int | None], list[str]] = {}
     for folder, names in walk(top, errors):
         for name in sorted(names):
-            if any(fnmatch(name, pattern) for pattern in (_HOST_TABLE, *_DEVICE_TABLES)):
-                file = os.path.join(folder, name)
-                stem = name.removesuffix(".csv")
-                if without_copy_marks(stem) == stem:
-                    recordings.setdefault((_recording_of(file), _rank_of(file)), []).append(file)
-                else:
-                    notify(Note("warning", f"{file} looks like a copy, and is not read"))
+            file, stem = os.path.join(folder, name), name.removesuffix(".csv")
+            if _has_kind(file, *_TABLES) and without_copy_marks(stem) == stem:
+                recordings.setdefault((_recording_of(file), _rank_of(file)), []).append(file)
+            elif _has_kind(without_copy_marks(stem) + ".csv", *_TABLES) and without_copy_marks(stem) != stem:
+                notify(Note("warning", f"{file} looks like a copy, and is not read"))
+            elif _may_hold_times(file):
+                text = f"{file} looks like kernel times, but is not one of the profiler's tables that irquery knows"
+                notify(Note("warning", f"{text}; its times are left out"))
     if errors:
         raise errors[0]
     if not recordings:
-        raise IrqueryError(f"no profiler table here; they are named {listing([_HOST_TABLE, *_DEVICE_TABLES])}", top)
-    if len({folder for folder, _ in recordings}) > len({rank for _, rank in recordings}):
-        notify(Note("warning", f"{top} holds several recordings, and their times are added; name one to see it alone"))
+        raise IrqueryError(f"no profiler table here; they are named {listing(_TABLES)}", top)
     tables = []
     for files in recordings.values():
-        host, *kinds = ([f for f in files if fnmatch(os.path.basename(f), p)] for p in (_HOST_TABLE, *_DEVICE_TABLES))
+        host, *kinds = ([file for file in files if _has_kind(file, pattern)] for pattern in _TABLES)
         device = next((kind for kind in kinds if kind), [])
         # Each export of a recording writes its tables again, with a later time in their names.
         latest = {re.sub(r"_\d{14,}(?=\.csv$)", "", file): file for file in device}
         tables += [*host, *latest.values()]
+    folders = group_by(tables, lambda file: (_has_kind(file, _HOST_TABLE), _rank_of(file))).values()
+    if any(len({os.path.dirname(file) for file in files}) > 1 for files in folders):
+        notify(Note("warning", f"{top} holds several recordings, and their times are added; name one to see it alone"))
     return tables
 
 
@@ -83,7 +106,9 @@ def _recording_of(file: str) -> str:
 
 
 def _rank_of(file: str) -> int | None:
-    if found := re.fullmatch(r"cpu_op_detail_info_(\d+)\.csv", os.path.basename(file)):
+    if found := re.fullmatch(
+        r"(?:[cg]pu_op_detail_info|aicore_intermediate)_(\d+)(?:_detail)?\.csv", os.path.basename(file)
+    ):
         return int(found[1])
     if (recording := _recording_of(file)) and os.access(recording, os.R_OK):
         for name in os.listdir(recording):
@@ -93,37 +118,50 @@ def _rank_of(file: str) -> int | None:
     return rank_in_name(rank_folder(file) or "") if rank is None else rank
 
 
-def _find_columns(header: Sequence[str], file: str, notify: Notify) -> tuple[int, int, float]:
-    """Return the columns of the name and of the time, and the milliseconds in one unit of that time."""
-    titles = [cell.partition("(")[0].strip() for cell in header]
-    for name, time in _COLUMNS:
-        if name in titles and time in titles and "Allocation Time" not in titles:  # That table is about memory.
-            unit = header[titles.index(time)].partition("(")[2].rstrip(")")
-            if not unit:
-                notify(Note("warning", f"{file} gives no unit; its times are read as ms, and may be averages"))
-            elif unit not in _MILLISECONDS:
-                raise IrqueryError(f"the unit {unit!r} is not known", file, 1)
-            return titles.index(name), titles.index(time), _MILLISECONDS[unit or "ms"]
-    expected = "; ".join(" and ".join(pair) for pair in _COLUMNS)
-    raise IrqueryError(f"is not a table of kernel times, whose columns are one of: {expected}", file)
+def _find_columns(titles: Sequence[str]) -> tuple[int, int] | None:
+    """Return the columns of the kernel's name and of its time."""
+    names = [titles.index(title) for title in _NAME_TITLES if title in titles]
+    times = [titles.index(title) for title in _TIME_TITLES if title in titles]
+    if not names or not times or "allocation time" in titles:  # That table is about memory.
+        return None
+    return names[0], times[0]
+
+
+def _milliseconds_in_unit(title: str, file: str, notify: Notify) -> float:
+    unit = title.partition("(")[2].rstrip(") ").strip().lower()
+    if not unit:
+        notify(Note("warning", f"{file} gives no unit; its times are read as ms, and may be averages"))
+    elif unit not in _MILLISECONDS:
+        raise IrqueryError(f"the unit {unit!r} is not known", file, 1)
+    return _MILLISECONDS[unit or "ms"]
 
 
 def _read_table(file: str, notify: Notify) -> list[ProfileRow]:
-    header, *body = read_rows(file) or [[]]
-    name_column, time_column, scale = _find_columns(header, file, notify)
-    lines = {number: cells for number, cells in enumerate(body, 2) if any(cells) and cells != header}
+    table = read_table(file, lambda titles: _find_columns(titles) is not None)
+    columns = _find_columns([plain_title(title) for title in table.header]) if table else None
+    if table is None or columns is None:
+        wanted = f"a name ({listing(_NAME_TITLES)}) and a time ({listing(_TIME_TITLES)})"
+        raise IrqueryError(f"is not a table of kernel times, which has columns for {wanted}", file)
+    (name_column, time_column), lines = columns, table.rows
+    scale = _milliseconds_in_unit(table.header[time_column], file, notify)
     for number, cells in lines.items():
-        if len(cells) <= max(name_column, time_column):
-            raise IrqueryError("this row is cut short", file, number)
-    has_decimal_comma = _has_decimal_comma([cells[time_column] for cells in lines.values()])
+        if len(cells) < len(table.header):
+            raise IrqueryError(f"this row is cut short: it has {len(cells)} of {len(table.header)} cells", file, number)
+        if any(cells[len(table.header) :]):
+            raise IrqueryError("this row has more cells than the header; a comma may lack its quotes", file, number)
+    if table.has_open_end and len(table.header) - 1 in columns:
+        notify(Note("warning", f"{file} does not end with a line break, so its last row may be cut short"))
+    read_number = number_reader(cells[time_column] for cells in lines.values())
     rank = _rank_of(file)
     rows = []
     for number, cells in lines.items():
         text = cells[time_column]
-        if text in ("", "N/A"):
+        if text.upper() in ("", "N/A"):
             continue
+        if cells[name_column].lower() in ("", "total", "sum"):
+            raise IrqueryError("this row names no kernel; if it is a total that was added, remove it", file, number)
         try:
-            time = float(text.replace(".", "").replace(",", ".") if has_decimal_comma else text.replace(",", ""))
+            time = read_number(text)
         except ValueError:
             time = math.nan
         if not 0 <= time < math.inf:
@@ -132,12 +170,3 @@ def _read_table(file: str, notify: Notify) -> list[ProfileRow]:
     if len(rows) < len(lines):
         notify(Note("floor", f"{file} has {plural(len(lines) - len(rows), 'row')} with no time"))
     return rows
-
-
-def _has_decimal_comma(numbers: Sequence[str]) -> bool:
-    """A comma separates thousands only in a table that has decimal points."""
-    has_comma = any("," in number for number in numbers)
-    has_decimal_point = any(re.search(r"\.[^,]*$", number) and "," in number for number in numbers) or any(
-        re.search(r"^0\.|\.(?!\d{3}(?:[.,]|$))", number) for number in numbers
-    )
-    return has_comma and not has_decimal_point

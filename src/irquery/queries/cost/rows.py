@@ -30,15 +30,15 @@ class Cost:
     unknown_bytes: int = 0
 
 
-def node_cost(node: Node, saved: Mapping[Node, int] | None) -> Cost:
-    """Return the cost of one node. `saved` is `memory.saved_bytes` of its module."""
+def node_cost(node: Node, saved: Mapping[Node, int] | None, times: int) -> Cost:
+    """Return the cost of a node that runs several times. `saved` is `memory.saved_bytes` of its module."""
     work, sizes = flops(node), new_bytes(node)
     return Cost(
         nodes=1,
-        flops=work or 0,
-        bytes=sum(size or 0 for size in sizes),
-        saved_bytes=None if saved is None else saved.get(node, 0),
-        unknown_flops=int(work is None),
+        flops=times * work if isinstance(work, int) else 0,
+        bytes=times * sum(size or 0 for size in sizes),
+        saved_bytes=None if saved is None else times * saved.get(node, 0),
+        unknown_flops=int(isinstance(work, str)),
         unknown_bytes=int(None in sizes),
     )
 

@@ -14,10 +14,10 @@ from irquery.files.stage_names import BACKWARD_STAGES
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module, Node
 from irquery.model.locations import package_of
-from irquery.model.operators import CONTROL_OPS
-from irquery.model.stage import BACK_END, Stage
+from irquery.model.stage import BACK_END, Stage, group_by
 from irquery.parser.integrity import has_data
-from irquery.queries.cost.flops import lacks_formula
+from irquery.queries.cost.calls import Runs, count_runs
+from irquery.queries.cost.flops import flops, is_upper_bound
 from irquery.queries.cost.memory import saved_bytes
 from irquery.queries.cost.profile import NOT_FOUND, kernel_times, selected_kernels, time_not_found
 from irquery.queries.cost.row_keys import RowKeys
@@ -41,8 +41,10 @@ class _FileCost(KeyedSelector):
     def run(self, module: Module, result: FileResult) -> dict[tuple[KeyValue, ...], Cost]:
         nodes = super().run(module, result)
         saved = saved_bytes(module) if has_data(module, "directions") else None
-        costs = {node: node_cost(node, saved) for node in nodes}
+        runs = count_runs(module)
+        costs = {node: node_cost(node, saved, runs.times[node.graph]) for node in nodes}
         result.notes += _notes(module, costs)
+        result.notes += self._notes_on_calls(runs, costs)
         result.notes += self.row_keys.notes_on_scopes(module)
         if "line" in self.keys and (package := _package_behind_one_line(costs)):
             advice = f"one line holds nearly all the FLOPs; --user-code {package} shows the lines inside that package"
@@ -57,6 +59,17 @@ class _FileCost(KeyedSelector):
         self.report_raw_keys(module, result)
         return {values: replace(total(group), text=texts.get(values)) for values, group in groups.items()}
 
+    def _notes_on_calls(self, runs: Runs, costs: Mapping[Node, Cost]) -> Iterator[Note]:
+        if not runs.is_exact:
+            yield Note("floor", "there is control flow: a loop counts as one pass, and every branch as taken")
+        repeated = {node.graph for node, each in costs.items() if runs.times[node.graph] > 1 and each.bytes}
+        if repeated:
+            text = f"the nodes of {plural(len(repeated), 'graph')} count once for each call of their graph"
+            if {"layer", "scope"} & {*self.keys, *self.given} or "at" in self.given:
+                yield Note("warning", f"{text}, but all calls share one layer, scope and call stack")
+            else:
+                yield Note("note", text)
+
 
 def _package_behind_one_line(costs: Mapping[Node, Cost]) -> str | None:
     """Return the installed package that does nearly all the FLOPs, if one line of the user's calls it."""
@@ -67,27 +80,23 @@ def _package_behind_one_line(costs: Mapping[Node, Cost]) -> str | None:
             packages = [package_of(inner.path) for inner in stack[stack.index(frame) + 1 :]]
             if models := [name for name in packages if name and name != "mindspore"]:
                 work[str(frame), models[-1]] += each.flops
-    for (_, package), flops in work.most_common(1):
-        if flops >= _NEARLY_ALL * sum(each.flops for each in costs.values()):
+    for (_, package), most in work.most_common(1):
+        if most >= _NEARLY_ALL * sum(each.flops for each in costs.values()):
             return package
     return None
 
 
 def _notes(module: Module, costs: Mapping[Node, Cost]) -> Iterator[Note]:
     """Say what the sums leave out."""
-    if heavy := [node for node in costs if lacks_formula(node.op)]:
-        yield Note("floor", f"the FLOPs leave out {_nodes_text(heavy)}: there is no formula")
-    unknown = [
-        node
-        for node, each in costs.items()
-        if each.unknown_bytes or (each.unknown_flops and not lacks_formula(node.op))
-    ]
-    if unknown:
+    for reason, nodes in group_by((node for node, each in costs.items() if each.unknown_flops), flops).items():
+        yield Note("floor", f"the FLOPs leave out {_nodes_text(nodes)}: {reason}")
+    if bounded := [node for node, each in costs.items() if each.flops and is_upper_bound(node)]:
+        text = "they count all that the block tables can hold, because the context lengths are known only at run time"
+        yield Note("warning", f"the FLOPs of {_nodes_text(bounded)} are an upper bound: {text}")
+    if unknown := [node for node, each in costs.items() if each.unknown_bytes]:
         yield Note("floor", f"{_nodes_text(unknown)} had a dynamic or unknown shape; the sums leave those sizes out")
     if not has_data(module, "directions"):
         yield Note("floor", "saved bytes are unknown: no scope or mark tells gradients apart (a .dat file has scopes)")
-    if any(node.op in CONTROL_OPS for node in module.nodes):
-        yield Note("floor", "there is control flow or a call: each node counts once, however often it runs")
 
 
 def _nodes_text(nodes: Sequence[Node]) -> str:

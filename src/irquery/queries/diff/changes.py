@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from irquery.diagnostics import listing
 from irquery.errors import IrqueryError
-from irquery.model.attributes import LINK_ATTRS, link_id
+from irquery.model.attributes import BOOKKEEPING_ATTRS, LINK_ATTRS, link_id
 from irquery.model.graph import Input, Module, Node, Parameter, Primitive, Unresolved, show_input
 from irquery.model.values import Raw
 from irquery.parser.shortcuts import prints_same_attrs
@@ -162,6 +162,8 @@ def list_changes(a: Module, b: Module, is_structural: bool = False, ignored: Col
     with `is_structural`, if the entry graphs are isomorphic. The exact pairing is tried first. If
     it fails or gives doubtful changes, the heuristic pairing is tried too, and the shorter list wins.
     """
+    if a.is_back_end != b.is_back_end:
+        ignored = BOOKKEEPING_ATTRS.union(ignored)
     if is_structural and a.entry and b.entry and are_isomorphic(a.entry, b.entry):
         return []
     pairs = pair_in_step(a, b)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Any
@@ -13,6 +14,7 @@ from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.paths import rank_of
 from irquery.files.stage_selection import StageSelection
+from irquery.model.attributes import BOOKKEEPING_ATTRS
 from irquery.model.graph import Module
 from irquery.parser.lazy.module import unparsed_so_far
 from irquery.queries.diff.changes import Change, list_changes, require_known_wiring
@@ -152,6 +154,7 @@ class Comparison:
         self.notify = notify
         self._absent_keys = list(ignored)
         self._unprinted = 0
+        self._bookkeeping: Counter[str] = Counter()
         self._has_changes = False
         self._line_notes: list[Note] = []
         self._selections: list[StageSelection] = []
@@ -179,6 +182,10 @@ class Comparison:
             raise IrqueryError(f"cannot prove that the dumps are equal: {doubts[0].text}")
         for note in dict.fromkeys(self._line_notes):
             self.notify(note)
+        if self._bookkeeping:
+            attributes = plural(self._bookkeeping.total(), "bookkeeping attribute")
+            keys = ", ".join(key for key, _ in self._bookkeeping.most_common())
+            self.notify(Note("note", f"{attributes} of the back end are not compared: {keys}"))
         if self._unprinted:
             constants = plural(self._unprinted, "constant")
             self.notify(Note("note", f"{constants} had no printed data, and only dtype and shape were compared"))
@@ -189,6 +196,9 @@ class Comparison:
         changes = compare(a, b, self.is_structural, self.ignored)
         nodes: list[Any] = [node for module in (a, b) if module for node in module.nodes]
         self._unprinted += sum(unprinted(node.inputs) for node in nodes)
+        if a and b and a.is_back_end != b.is_back_end and not self.is_structural:
+            back_end = a if a.is_back_end else b
+            self._bookkeeping.update(key for node in back_end.nodes for key in node.attrs if key in BOOKKEEPING_ATTRS)
         self._absent_keys = [key for key in self._absent_keys if not any(node.has_attr(key) for node in nodes)]
         changed = [value for change in changes for value in (change.before, change.after)]
         note_library_lines(changed, self._line_notes.append, self._selections)

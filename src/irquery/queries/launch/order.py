@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
-from irquery.files.io import read_rows, read_text
+from irquery.files.io import read_text
 from irquery.files.paths import rank_folder
+from irquery.files.tables import plain_title, read_table
+from irquery.model.full_names import last_segment, name_pattern, strip_op_number
 from irquery.model.graph import Module, Node
-from irquery.model.operators import is_kernel
+from irquery.model.operators import STREAM_OPS, is_kernel
 from irquery.queries.launch.schedule import schedule
 
 _DRY_RUN_FOLDER = "execute_order"
@@ -44,10 +46,12 @@ def _dry_run_columns(graph_file: str, table: str, *columns: str) -> tuple[str, l
     file = os.path.join(os.path.dirname(graph_file), _DRY_RUN_FOLDER, table)
     if not os.path.isfile(file):
         return None
-    header, *rows = read_rows(file) or [[]]
-    if missing := [column for column in columns if column not in header]:
-        raise IrqueryError(f"has no column {missing[0]}", file)
-    indices = [header.index(column) for column in columns]
+    wanted = [plain_title(column) for column in columns]
+    found = read_table(file, lambda titles: set(wanted) <= set(titles))
+    if found is None:
+        raise IrqueryError(f"has no column {' or '.join(columns)}", file)
+    titles, rows = [plain_title(title) for title in found.header], found.rows.values()
+    indices = [titles.index(title) for title in wanted]
     return file, [[row[index] for index in indices] for row in rows if len(row) > max(indices)]
 
 
@@ -56,6 +60,18 @@ def listed_group_members(graph_file: str) -> dict[str, tuple[int, ...]]:
     _, rows = _dry_run_columns(graph_file, "comm_execute_order.csv", "group", "comm_rank") or ("", [])
     words = {group: ranks.split() for group, ranks in rows}
     return {group: tuple(map(int, ranks)) for group, ranks in words.items() if ranks and all(map(str.isdecimal, ranks))}
+
+
+def kernels_around(graph_file: str, name: str) -> str | None:
+    """Say between which kernels a dry run launched a stream kernel."""
+    _, rows = _dry_run_columns(graph_file, "execute_order.csv", "node_name") or ("", [])
+    pattern = name_pattern(name)
+    names = [each for (each,) in rows if pattern.search(each) or strip_op_number(last_segment(each)) not in STREAM_OPS]
+    place = next((place for place, each in enumerate(names) if pattern.search(each)), None)
+    if place is None:
+        return None
+    sides = [f"after {each}" for each in names[:place][-1:]] + [f"before {each}" for each in names[place + 1 :][:1]]
+    return " and ".join(sides)
 
 
 def _listings(module: Module, order_files: Iterable[str]) -> Iterator[tuple[str, list[str]]]:

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.queries.tensors.discovery import TensorFile
-from irquery.queries.tensors.npy import Layout, can_hold_nan, check_size, import_numpy, read_layout, read_pieces
+from irquery.queries.tensors.names import find_tensor_name
+from irquery.queries.tensors.npy import (
+    Layout,
+    can_hold_nan,
+    check_size,
+    import_numpy,
+    read_layout,
+    read_pieces,
+    tensor_layout,
+)
 
 DEFAULT_RTOL = {
     "BFloat16": 5e-2,
@@ -37,10 +47,34 @@ class TensorPair:
     atol: float
     share: float
     is_from_statistics: bool
+    relative_error: float = 0.0
+    """The L2 norm of the error, divided by that of the larger tensor. It is at most 2, or else infinite."""
+    dtypes: tuple[str | None, str | None] = (None, None)
+    """The dtypes in the two programs. A file can hold its elements in a wider one."""
+
+
+class _Distance(NamedTuple):
+    largest: float
+    excess: float
+    """The most by which an error is above `rtol`."""
+    size: float = 0.0
+    """The mean size of the elements."""
+    relative: float = math.inf
+
+
+_EQUAL = _Distance(0, 0, 0, 0)
+_UNLIKE = _Distance(math.inf, math.inf)
 
 
 def has_array(tensor: TensorFile) -> bool:
     return not tensor.file.endswith(".csv")
+
+
+def _declared_dtype(tensor: TensorFile) -> str | None:
+    if not tensor.file.endswith(".npy"):
+        return tensor.dtype
+    name = find_tensor_name(os.path.basename(tensor.file))
+    return (tensor_layout(tensor.file, name) if name else read_layout(tensor.file)).declared or tensor.dtype
 
 
 def _pieces(tensor: TensorFile) -> Iterable[Any]:
@@ -49,10 +83,9 @@ def _pieces(tensor: TensorFile) -> Iterable[Any]:
     return read_pieces(tensor.file, layout)
 
 
-def _measure_arrays(ours: TensorFile, theirs: TensorFile, rtol: float) -> tuple[float, float, float]:
-    """Return the largest error, the most by which an error is above `rtol`, and the mean size of the elements."""
+def _measure_arrays(ours: TensorFile, theirs: TensorFile, rtol: float) -> _Distance:
     numpy = import_numpy()
-    largest = excess = total = 0.0
+    largest = excess = total = error_norm = our_norm = their_norm = 0.0
     count = 0
     for x, y in zip(_pieces(ours), _pieces(theirs), strict=False):
         with numpy.errstate(all="ignore"):
@@ -60,22 +93,32 @@ def _measure_arrays(ours: TensorFile, theirs: TensorFile, rtol: float) -> tuple[
             is_finite = numpy.isfinite(sizes)
             total += float(sizes.sum(where=is_finite))
             count += int(is_finite.sum())
+            our_norm = math.hypot(our_norm, _norm(numpy.abs(x.astype(numpy.result_type(x, "f8")))[is_finite]))
+            their_norm = math.hypot(their_norm, _norm(sizes[is_finite]))
             differs = (x != y) & ~(numpy.isnan(x) & numpy.isnan(y))
             if not differs.any():
                 continue
             x, y = x[differs], y[differs]
             errors = numpy.abs(x.astype(numpy.result_type(x, "f8")) - y)
             if not numpy.isfinite(errors).all():
-                return math.inf, math.inf, total / max(count, 1)
+                return _UNLIKE._replace(size=total / max(count, 1))
             if x.dtype.kind in "iu" and y.dtype.kind in "iu":  # Large integers may round to the same float.
                 errors = numpy.maximum(errors, 1)
             largest = max(largest, float(errors.max()))
+            error_norm = math.hypot(error_norm, _norm(errors))
             excess = max(excess, float((errors - rtol * sizes[differs]).max()))
-    return largest, excess, total / max(count, 1)
+    relative = error_norm / max(our_norm, their_norm) if error_norm else 0.0
+    return _Distance(largest, excess, total / max(count, 1), relative)
 
 
-def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float) -> tuple[float, float, float]:
-    """Return the same as `_measure_arrays`, for the figures that both tensors have."""
+def _norm(sizes: Any) -> float:
+    """Divide by the largest first, so that the squares neither overflow nor vanish."""
+    largest = float(sizes.max(initial=0))
+    return largest * float(import_numpy().linalg.norm(sizes / largest)) if largest else 0.0
+
+
+def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float) -> _Distance:
+    """Compare the figures that both tensors have."""
     a, b = ours.stats, theirs.stats
     figures = {}
     if a and b:
@@ -83,19 +126,20 @@ def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float) -> tu
         figures = {name: pair for name, pair in both.items() if None not in pair}
         counts = [figures.pop(name) for name in ("nan", "inf") if name in figures]
         if any(x != y for x, y in counts) or (a.is_known and b.is_known and a.is_bad != b.is_bad):
-            return math.inf, math.inf, 0
+            return _UNLIKE
         if not figures and ((a.is_bad and b.is_bad) or 0 in (ours.shape or ())):
-            return 0, 0, 0
+            return _EQUAL
     if not figures:
         raise IrqueryError(f"has no statistic of {ours.name} that {theirs.file} has too", ours.file)
     largest = excess = 0.0
     for x, y in figures.values():
         if x != y and not (math.isnan(x) and math.isnan(y)):
             if not math.isfinite(x - y):
-                return math.inf, math.inf, 0
+                return _UNLIKE
             largest, excess = max(largest, abs(x - y)), max(excess, abs(x - y) - rtol * abs(y))
     sizes = [abs(y) for name, (_, y) in figures.items() if name != "l2norm" and math.isfinite(y)]
-    return largest, excess, sum(sizes) / max(len(sizes), 1)
+    scale = max((abs(figure) for pair in figures.values() for figure in pair if math.isfinite(figure)), default=0)
+    return _Distance(largest, excess, sum(sizes) / max(len(sizes), 1), largest / scale if largest else 0.0)
 
 
 def has_same_shape(ours: TensorFile, theirs: TensorFile) -> bool:
@@ -121,12 +165,13 @@ def compare(
         rtol = default_rtol if can_hold_nan(ours.dtype) or can_hold_nan(theirs.dtype) else 0.0
     is_from_statistics = not (has_array(ours) and has_array(theirs))
     if not has_same_shape(ours, theirs):
-        largest, excess, size = math.inf, math.inf, 0.0
+        largest, excess, size, relative = _UNLIKE
     elif is_from_statistics:
-        largest, excess, size = _measure_statistics(ours, theirs, rtol)
+        largest, excess, size, relative = _measure_statistics(ours, theirs, rtol)
     else:
-        largest, excess, size = _measure_arrays(ours, theirs, rtol)
+        largest, excess, size, relative = _measure_arrays(ours, theirs, rtol)
     if atol is None:
         atol = rtol * size
     share = largest / (atol + rtol * size) if atol + rtol * size else 0.0
-    return TensorPair(ours, theirs, largest, excess <= atol, rtol, atol, share, is_from_statistics)
+    dtypes = _declared_dtype(ours), _declared_dtype(theirs)
+    return TensorPair(ours, theirs, largest, excess <= atol, rtol, atol, share, is_from_statistics, relative, dtypes)

@@ -13,7 +13,7 @@ from irquery.model.traversal import kernel_inputs
 from irquery.queries.tensors.closeness import DEFAULT_RTOL, TensorPair, compare
 from irquery.queries.tensors.dataflow import Link
 from irquery.queries.tensors.discovery import TensorFile
-from irquery.queries.tensors.graph_pairing import written_weights
+from irquery.queries.tensors.graph_pairing import lost_constants, written_weights
 from irquery.queries.tensors.run_pairing import Launch, LaunchPair
 
 _SLOW_GROWTH = 0.5
@@ -50,9 +50,14 @@ class Search:
         self.rtol, self.atol, self.problems = rtol, atol, problems
         self.default_rtol = min(DEFAULT_RTOL.values())
         self.compared = 0
+        self.differing = 0
         self.from_statistics = 0
         self.findings: list[Finding] = []
+        self.inexact: list[Finding] = []
+        """Each output with any error, also within the tolerance."""
         self.edits: dict[str, None] = {}
+        self.roundings: dict[str, None] = {}
+        """The constants that a narrower dtype turned into 0 or Inf."""
         self.outside: dict[str, TensorPair] = {}
         """The inputs and weights that differ, by name."""
         self.other_formats = 0
@@ -98,8 +103,10 @@ class Search:
         self.from_statistics += sum(each.is_from_statistics for each in outputs)
         if is_same_call:
             self._check_graph(pair, inputs)
+        self.differing += sum(not each.agrees for each in outputs)
         if differing := next((each for each in outputs if not each.agrees), None):
             self.findings.append(self._finding(pair, differing, inputs))
+        self.inexact += [self._finding(pair, each, inputs) for each in outputs if each.max_error]
         if node and is_same_call:
             self._latest[rank, node] = outputs
 
@@ -133,6 +140,8 @@ class Search:
             return
         is_new = self._is_new("node", node) and not pair.ours.is_inserted
         edits = list(pair.graphs.edits(node, other)) if is_new else []
+        roundings = list(lost_constants(node, other)) if is_new else []
+        self.roundings.update({f"{describe(pair.ours)} {text}": None for text in roundings})
         for slot, (ours, theirs) in enumerate(zip(kernel_inputs(node), kernel_inputs(other), strict=False)):
             if slot not in inputs:
                 continue
@@ -142,7 +151,7 @@ class Search:
                 is_written = ("written", rank, source.name) in self._seen
                 if is_first_read and not is_written and not inputs[slot].agrees:
                     self._add_outside(source.name, inputs[slot], source)
-            elif source is None and other_source is None and is_new and not edits and not inputs[slot].agrees:
+            elif source is None and other_source is None and is_new and not (edits or roundings or inputs[slot].agrees):
                 edits.append(f"has another constant as input {slot}")
         self.edits.update({f"{describe(pair.ours)} {edit}": None for edit in edits})
 
@@ -171,6 +180,12 @@ class Search:
         if pair.cast and pair.ours.is_parameter:
             finding.inputs_agree = not self.outside
         return finding
+
+    def worst(self, count: int) -> list[Finding]:
+        """Of equal errors, the earliest comes first. A pair of files that was compared twice is listed once."""
+        by_files = {(each.output.tensor, each.output.other): each for each in reversed(self.inexact)}
+        in_order = [each for each in self.inexact if by_files[each.output.tensor, each.output.other] is each]
+        return sorted(in_order, key=lambda each: -each.output.relative_error)[:count]
 
     def answer(self) -> Finding | None:
         """If no input or weight explains the first difference, a change of the graph did, and it is the answer."""

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.io import read_rows
 from irquery.files.paths import expand, walk
+from irquery.files.tables import read_rows
 from irquery.model.dtypes import byte_size
 from irquery.model.full_names import has_op_number, last_segment, strip_op_number
 from irquery.model.graph import Node, Parameter
 from irquery.model.operators import CALL
 from irquery.queries.tensors.names import TensorName, find_tensor_name, why_unreadable
 from irquery.queries.tensors.npy import Stats
-from irquery.queries.tensors.statistics import STATISTICS, is_table, read_table
+from irquery.queries.tensors.statistics import STATISTICS, is_table, read_statistics
 
 
 class TensorFile(NamedTuple):
@@ -75,7 +75,9 @@ class Entry(NamedTuple):
 
 def _take_stats(rows: list[Entry], name: TensorName) -> Stats | None:
     """Take a file's row from those of its slot. A node in a loop has one for each time that it ran."""
-    own = [row for row in rows if row.name.timestamp == name.timestamp] or rows * (len(rows) == 1)
+    own = [row for row in rows if row.name.timestamp == name.timestamp]
+    if not own and len(rows) == 1:
+        own = rows[:]
     if not own:
         return None
     rows.remove(own[0])
@@ -91,7 +93,7 @@ def _read_tables(folder: str, names: Sequence[str], problems: list[IrqueryError]
     for table in tables:
         path = os.path.join(folder, table)
         try:
-            for name, stats in read_table(path, problems):
+            for name, stats in read_statistics(path, problems):
                 rows.setdefault(name[1:4], []).append(Entry(path, name, stats))
         except IrqueryError as error:
             problems.append(error)

@@ -1,24 +1,23 @@
-"""The first output at which the data dumps of two runs differ."""
+"""Compare the data dumps of two runs: the first output that differs, or those that differ most."""
 
 from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from irquery.diagnostics import Note, Notify, listing, plural, warn
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.io import read_once
-from irquery.files.paths import rank_folder
 from irquery.model.graph import Node
+from irquery.model.operators import is_view
 from irquery.model.stage import Ranks
 from irquery.queries.tensors.closeness import TensorPair, has_array
 from irquery.queries.tensors.difference_search import Finding, Search, describe, has_grown, reads_other_ranks
 from irquery.queries.tensors.discovery import TensorFile
-from irquery.queries.tensors.listing import Path, tensors
-from irquery.queries.tensors.node_lookup import is_sampled
+from irquery.queries.tensors.listing import ONLY_SAMPLES, Path, sample_test, tensors
 from irquery.queries.tensors.run_pairing import RunPairing
 from irquery.selectors.selector import Selectors
 
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Difference:
-    """The first output that differs: `tensor` in the first run, and `other` in the second.
+    """An output that differs: `tensor` in the first run, and `other` in the second.
 
     `inputs_agree` is False if no output differs while its inputs agree; this is then the first that differs at all.
     `compared` counts the pairs of outputs, and `unpaired` the outputs of each run that have no partner.
@@ -46,6 +45,14 @@ class Difference:
     compared: int
     unpaired: tuple[int, int]
     is_from_statistics: bool
+    relative_error: float = 0.0
+    """As in `TensorPair`."""
+    agrees: bool = False
+    """Only `worst_differences` lists outputs that are within the tolerance."""
+    differing: int = 1
+    """How many of the compared outputs are beyond the tolerance."""
+    dtypes: tuple[str | None, str | None] = (None, None)
+    """As in `TensorPair`."""
 
 
 def _list(path: Path, problems: list[IrqueryError], **choices: Any) -> list[TensorFile]:
@@ -64,12 +71,15 @@ def _note_what_differs(pairing: RunPairing, search: Search, notify: Notify) -> N
     for word, own, launches in zip(("first", "second"), steps, pairing.unpaired, strict=True):
         if alone := sorted(own - (steps[0] & steps[1])):
             notify(Note("doubt", f"only the {word} run has these (rank, iteration) pairs: {listing(alone)}"))
+        launches = [each for each in launches if not is_view(each.first.op or "")]  # A Cast can make a view a kernel.
         names = {describe(each): None for each in launches if (each.first.rank, each.first.iteration or 0) not in alone}
         if names:
             edits.append(f"only the {word} run has files of {listing(list(names))}")
     if edits:
         more = [f"and {len(edits) - 6} more"] if len(edits) > 6 else []
         notify(Note("warning", "the graphs differ: " + "; ".join(edits[:6] + more)))
+    if search.roundings:
+        notify(Note("warning", f"a constant does not fit into Float16: {listing(list(search.roundings))}"))
     if search.outside:
         errors = [f"{name} (max error {pair.max_error:.3g})" for name, pair in search.outside.items()]
         notify(Note("warning", f"the runs start from different values: {listing(errors)}"))
@@ -109,18 +119,61 @@ def first_difference(
 
     `graphs` is for the first run. The other arguments of `tensors` apply to both.
     """
+    choices: dict[str, Any] = {"iteration": iteration, "rank": rank, "user_code": user_code, **selectors}
+    try:
+        found = _compare_runs((path, other), None, rtol, atol, graphs, on_note or warn, on_progress, choices)
+    except IncompleteError as error:
+        error.partial = next(iter(error.partial), None)
+        raise
+    return next(iter(found), None)
+
+
+def worst_differences(
+    path: Path,
+    other: Path,
+    count: int = 10,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    graphs: Path | None = None,
+    iteration: int | None = None,
+    rank: Ranks = None,
+    user_code: str | Sequence[str] = (),
+    on_note: Notify | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+    **selectors: Unpack[Selectors],
+) -> list[Difference]:
+    """Return the outputs with the largest errors relative to their own sizes, also those within the tolerance.
+
+    The other arguments are those of `first_difference`.
+    """
+    if count < 1:
+        raise IrqueryError(f"the number of outputs must be at least 1, not {count}")
+    choices: dict[str, Any] = {"iteration": iteration, "rank": rank, "user_code": user_code, **selectors}
+    return _compare_runs((path, other), count, rtol, atol, graphs, on_note or warn, on_progress, choices)
+
+
+def _compare_runs(
+    paths: tuple[Path, Path],
+    worst: int | None,
+    rtol: float | None,
+    atol: float | None,
+    graphs: Path | None,
+    notify: Notify,
+    on_progress: Callable[[int, int], None] | None,
+    choices: Mapping[str, Any],
+) -> list[Difference]:
+    """Return the first difference, if there is one, or the `worst` ones."""
     for name, value in (("rtol", rtol), ("atol", atol)):
         if value is not None and not 0 <= value < math.inf:
             raise IrqueryError(f"{name} must be a finite number that is not negative, not {value}")
-    notify = on_note or warn
     problems: list[IrqueryError] = []
-    choices: dict[str, Any] = {"iteration": iteration, "rank": rank, "user_code": user_code, **selectors}
-    runs = (path, read_once(os.fspath(graphs)) if graphs else None), (other, None)
+    runs = (paths[0], read_once(os.fspath(graphs)) if graphs else None), (paths[1], None)
     sides = [_list(place, problems, graphs=named, on_note=notify, **choices) for place, named in runs]
     if not all(has_array(each) for side in sides for each in side):
         sides = [_list(place, [], graphs=named, on_note=lambda _: None, stats=True, **choices) for place, named in runs]
-    if any(is_sampled(rank_folder(side[0].file)) for side in sides if side):
-        notify(Note("doubt", "a run was dumped with sample_mode, so only the first elements of its tensors are known"))
+    if any(map(sample_test(), sides[0] + sides[1])):
+        notify(ONLY_SAMPLES)
     pairing = RunPairing(*sides)
     search = Search(rtol, atol, problems)
     try:
@@ -132,19 +185,28 @@ def first_difference(
         raise IrqueryError(str(error)) from None
     _note_what_differs(pairing, search, notify)
     ours, theirs = pairing.count_unpaired_outputs()
-    answer = None
-    if finding := search.answer():
-        _note_limits(finding, notify)
-        output, node = finding.output, (finding.pair.cast or finding.pair.ours).first.node
-        answer = Difference(
-            output.tensor, output.other, node, output.max_error, output.rtol, output.atol, tuple(finding.inputs),
-            finding.inputs_agree, search.compared, (ours, theirs), output.is_from_statistics,
-        )  # fmt: skip
+    if worst is not None:
+        findings = search.worst(worst)
+    elif first := search.answer():
+        _note_limits(first, notify)
+        findings = [first]
+    else:
+        findings = []
+    answer = [_difference(each, search, (ours, theirs)) for each in findings]
     if problems:
         raise IncompleteError.of(list({str(each): each for each in problems}.values()), answer)
     if not search.compared:
         raise IrqueryError("no output of one run has a partner in the other, so nothing was compared")
-    if answer is None:
+    if not search.findings:
         counts = f"{plural(search.compared, 'pair')} of outputs compared, {ours + theirs} with no partner"
         notify(Note("doubt" if ours + theirs else "note", f"equal within the tolerance: {counts}"))
     return answer
+
+
+def _difference(finding: Finding, search: Search, unpaired: tuple[int, int]) -> Difference:
+    output, node = finding.output, (finding.pair.cast or finding.pair.ours).first.node
+    return Difference(
+        output.tensor, output.other, node, output.max_error, output.rtol, output.atol, tuple(finding.inputs),
+        finding.inputs_agree, search.compared, unpaired, output.is_from_statistics, output.relative_error,
+        output.agrees, search.differing, output.dtypes,
+    )  # fmt: skip

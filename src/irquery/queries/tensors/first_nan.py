@@ -16,8 +16,9 @@ from irquery.model.operators import is_collective, is_in_place
 from irquery.model.stage import Ranks
 from irquery.model.traversal import written_inputs
 from irquery.queries.tensors.discovery import TensorFile
-from irquery.queries.tensors.listing import Path, read_tensors
+from irquery.queries.tensors.listing import Path, read_tensors, sample_test
 from irquery.queries.tensors.measuring import Measurer, Progress
+from irquery.queries.tensors.npy import can_hold_nan
 from irquery.selectors.lines import note_unsure_lines
 from irquery.selectors.selector import Selectors
 
@@ -55,6 +56,15 @@ def _is_overwritten(tensor: TensorFile) -> bool:
     return tensor.slot in written_inputs(tensor.node)
 
 
+def _is_checked(tensor: TensorFile, is_sample: bool) -> bool:
+    """Whether it is known if the tensor has NaN or Inf. A sample can only show that it has."""
+    if tensor.stats is None:
+        return False
+    if is_sample and can_hold_nan(tensor.dtype):
+        return tensor.stats.is_bad
+    return tensor.stats.is_known
+
+
 @dataclass
 class _Finding:
     """What one rank shows in one iteration, up to the first kernel that makes NaN or Inf."""
@@ -69,9 +79,9 @@ class _Finding:
 
 
 def _search_step(step: Sequence[TensorFile], was_bad: bool) -> _Finding:
-    finding = _Finding()
+    finding, is_sample = _Finding(), sample_test()
     for files in _runs(step):
-        finding.unknown += sum(tensor.stats is None or not tensor.stats.is_known for tensor in files)
+        finding.unknown += sum(not _is_checked(tensor, is_sample(tensor)) for tensor in files)
         is_from_others = is_collective(files[0].op or "")
         finding.collectives += is_from_others
         bad = [tensor for tensor in files if tensor.stats and tensor.stats.is_bad]
@@ -83,6 +93,9 @@ def _search_step(step: Sequence[TensorFile], was_bad: bool) -> _Finding:
         written = outputs + [tensor for tensor in bad if is_first and _is_overwritten(tensor)]
         if files[0].op is not None and len(written) == len(bad):
             result = written[0]._replace(inputs=tuple(tensor for tensor in files if tensor.io == "input"))
+            if any(is_sample(each) and not _is_checked(each, True) for each in result.inputs):
+                finding.inherited = finding.inherited or result  # The rest of an input may have it already.
+                continue
             if not is_from_others:
                 finding.made = result
                 break
@@ -154,11 +167,16 @@ def _search(found: Sequence[TensorFile], notify: Notify, is_complete: bool) -> T
     if received:
         text = "NaN or Inf comes through a collective, from a rank or a node that was not checked, or from its sum"
         notify(Note("warning", f"{text}. It is first in {_describe(received)}"))
+    elif inherited and any(map(sample_test(), found)):
+        text = f"samples cannot show which node made the NaN or Inf. It is first seen in {_describe(inherited)}"
+        notify(Note("warning", text))
     elif inherited:
         text = f"NaN or Inf comes from outside the checked nodes. It is first in {_describe(inherited)}"
         notify(Note("warning", text))
     elif unknown and is_complete:
-        raise IrqueryError(f"{plural(unknown, 'tensor')} could not be checked for NaN: no data, and too few statistics")
+        is_sampled = any(map(sample_test(), found))
+        why = "only samples were dumped" if is_sampled else "no data, and too few statistics"
+        raise IrqueryError(f"{plural(unknown, 'tensor')} could not be checked for NaN: {why}")
     elif is_complete:
         notify(Note("note", f"no NaN or Inf in the {plural(len(found), 'tensor')} checked"))
     return None

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+from irquery.model.attributes import BOOKKEEPING_ATTRS
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, is_monad, show_input
 from irquery.model.operators import INSERTED_OPS
 from irquery.model.traversal import kernel_inputs, written_inputs
@@ -17,6 +18,7 @@ from irquery.queries.tensors.dataflow import Dataflow, Link
 
 _CONSTANT_RTOL = 2**-7
 """A constant that was only rounded to another dtype changes by less than this."""
+_SMALLEST_FLOAT16, _LARGEST_FLOAT16 = 2**-24, 65504
 
 
 def written_weights(node: Node | None) -> dict[int, Parameter]:
@@ -72,16 +74,44 @@ def _seen_input(flow: Dataflow, value: Input) -> Input:
     return None if isinstance(value, Tensor | float | Graph) else value
 
 
+def _as_numbers(ours: Input, theirs: Input) -> tuple[float, float] | None:
+    texts = [str(each.data if isinstance(each, Tensor) else each) for each in (ours, theirs)]
+    try:
+        return float(texts[0]), float(texts[1])
+    except ValueError:
+        return None
+
+
+def _has_other_dtype(ours: Input, theirs: Input) -> bool:
+    return getattr(ours, "dtype", None) != getattr(theirs, "dtype", None)
+
+
+def _is_lost_in_float16(ours: Input, theirs: Input) -> bool:
+    """Whether one constant is the other in Float16, in which it became 0 or Inf, or lost its digits."""
+    numbers = _as_numbers(ours, theirs) if _has_other_dtype(ours, theirs) else None
+    if numbers is None or math.isclose(*numbers, rel_tol=_CONSTANT_RTOL):
+        return False
+    wide, narrow = numbers if getattr(theirs, "dtype", None) == "Float16" else numbers[::-1]
+    if abs(wide) > _LARGEST_FLOAT16:
+        return narrow == math.copysign(math.inf, wide)
+    return abs(wide - narrow) < _SMALLEST_FLOAT16
+
+
 def _is_same_constant(ours: Input, theirs: Input) -> bool:
     """Whether two constants are the same, apart from their dtypes."""
-    texts = [each.data if isinstance(each, Tensor) else each for each in (ours, theirs)]
-    dtypes = {getattr(each, "dtype", None) for each in (ours, theirs)}
-    if len(dtypes) == 1:
+    if not _has_other_dtype(ours, theirs):
         return same_constant(ours, theirs)
-    try:
-        return math.isclose(float(str(texts[0])), float(str(texts[1])), rel_tol=_CONSTANT_RTOL)
-    except ValueError:  # They are not single numbers. If they were dumped, their files are compared.
+    numbers = _as_numbers(ours, theirs)
+    if numbers is None:  # They are not single numbers. If they were dumped, their files are compared.
         return True
+    return math.isclose(*numbers, rel_tol=_CONSTANT_RTOL) or _is_lost_in_float16(ours, theirs)
+
+
+def lost_constants(ours: Node, theirs: Node) -> Iterator[str]:
+    """Yield the constants of two partners that are the same in the program, but do not fit into Float16."""
+    for x, y in zip(kernel_inputs(ours), kernel_inputs(theirs), strict=False):
+        if not isinstance(x, Link) and not isinstance(y, Link) and _is_lost_in_float16(x, y):
+            yield f"has the constant {_constant_text(x)} against {_constant_text(y)}"
 
 
 class GraphPair:
@@ -115,8 +145,7 @@ class GraphPair:
                 yield f"has the constant {_constant_text(x)} against {_constant_text(y)}"
         before, after = (node.attr_groups.get("primitive", {}) for node in (ours, theirs))
         for key in sorted(before.keys() & after.keys()):
-            # The back end sets the `IsFeatureMap` attributes, and they change with the Casts.
-            if not key.startswith("IsFeatureMap") and not _is_same_constant(before[key], after[key]):
+            if key not in BOOKKEEPING_ATTRS and not _is_same_constant(before[key], after[key]):
                 yield f"has {key}={_constant_text(before[key])} against {_constant_text(after[key])}"
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
@@ -22,7 +24,7 @@ from irquery.queries.tensors.discovery import Entry, TensorFile, find_entries
 from irquery.queries.tensors.joining import JoinedGraph, Joiner
 from irquery.queries.tensors.measuring import Measurer, Progress
 from irquery.queries.tensors.names import folder_numbers, tensor_rank
-from irquery.queries.tensors.node_lookup import find_size_misfit, is_sampled
+from irquery.queries.tensors.node_lookup import find_size_misfit, sample_size
 from irquery.queries.tensors.npy import Layout
 from irquery.selectors.lines import note_unsure_lines
 from irquery.selectors.selector import Selector, Selectors
@@ -36,6 +38,18 @@ _Where = tuple[int, int | None, int | None]
 """The rank, the graph id and the iteration."""
 
 _NO_TENSORS = "no dumped tensors here; MindSpore writes them when MINDSPORE_DUMP_CONFIG names a dump configuration"
+ONLY_SAMPLES = Note("doubt", "only a sample of each tensor was dumped (sample_mode), so its other elements are unknown")
+
+
+def sample_test() -> Callable[[TensorFile], bool]:
+    """Return a test of whether a file may hold only the first elements of its tensor."""
+    size_in = cache(lambda folder: sample_size(rank_folder(os.path.join(folder, ""))))
+
+    def is_sample(tensor: TensorFile) -> bool:
+        size = size_in(os.path.dirname(tensor.file))
+        return size is not None and math.prod(tensor.shape or ()) >= size
+
+    return is_sample
 
 
 def _find_graph_files(places: Sequence[str]) -> Catalog | None:
@@ -65,10 +79,12 @@ class _Reader:
         self.misfits: list[str] = []
         self.doubts: list[str] = []
         self.has_graphs = True
+        self._sample_size: int | None = None
 
     def read_folder(self, folder: str, entries: Sequence[Entry], where: _Where) -> list[TensorFile]:
         """Return a folder's tensors in the order in which they were computed."""
         names = [entry.name for entry in entries]
+        self._sample_size = sample_size(rank_folder(entries[0].file))
         graphs = self.joiner.graphs(folder, *where[:2], names) if self.joiner else []
         self.has_graphs &= bool(graphs)
         if self.has_selectors and not graphs:
@@ -98,7 +114,7 @@ class _Reader:
         parameter = next(filter(None, (each.kernels.parameter(first.name) for each in graphs)), None)
         measured = self.measurer.measure(entries)
         if graph and node:
-            misfit = _find_size_misfit(entries, [layout for layout, _ in measured], node)
+            misfit = self._find_size_misfit(entries, [layout for layout, _ in measured], node)
             has_operator = graph.has_operator(node, first.name)
             if not has_operator:
                 misfit = f"the operator is {first.name.op}, but the node's is {node.op}"
@@ -120,6 +136,13 @@ class _Reader:
             found.append(TensorFile._make((entry.file, name.name, *where, *facts, node, parameter, stats, ())))
         return found
 
+    def _find_size_misfit(self, entries: Sequence[Entry], layouts: Sequence[Layout], node: Node) -> str | None:
+        for entry, layout in zip(entries, layouts, strict=True):
+            misfit = find_size_misfit(node, entry.name, layout.shape)
+            if misfit and not (len(layout.shape or ()) == 1 and self._sample_size):
+                return misfit
+        return None
+
     def report(self, notify: Notify) -> None:
         if self.orphans:
             why = "the graph has no single node of that name"
@@ -136,14 +159,6 @@ class _Reader:
                 f"The graph may be of another run, and then other nodes are wrong too: {listing(self.misfits, 2)}"
             )
             notify(Note("warning", text))
-
-
-def _find_size_misfit(entries: Sequence[Entry], layouts: Sequence[Layout], node: Node) -> str | None:
-    for entry, layout in zip(entries, layouts, strict=True):
-        misfit = find_size_misfit(node, entry.name, layout.shape)
-        if misfit and not (len(layout.shape or ()) == 1 and is_sampled(rank_folder(entry.file))):
-            return misfit
-    return None
 
 
 def _place_in_folder(kernel: Sequence[TensorFile], has_order: bool) -> tuple[bool, int, int, str]:
@@ -214,6 +229,8 @@ def read_tensors(
     found = [tensor for each in sorted(filter(None, folders), key=_place_of_folder) for tensor in each]
     reader.report(notify)
     note_mixed_runs(found, notify)
+    if measurer.detail != "layout" and any(map(sample_test(), found)):
+        notify(ONLY_SAMPLES)
     if measurer.detail != "nan":  # The search for a NaN shows only the line of its answer.
         note_unsure_lines(dict.fromkeys(tensor.node for tensor in found), notify)
     if joiner:

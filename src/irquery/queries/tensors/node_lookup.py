@@ -104,10 +104,13 @@ def is_renumbered(home: str) -> bool | None:
     return config["device_target"] != "Ascend" and (int(version[1]), int(version[2])) >= (2, 4)
 
 
-def is_sampled(home: str | None) -> bool:
-    """Whether the dump holds only the first elements of each tensor."""
+def sample_size(home: str | None) -> int | None:
+    """Return how many elements of each tensor a dump holds, if it holds only the first ones."""
     settings = read_metadata(home, "data_dump.json").get("e2e_dump_settings") if home else None
-    return isinstance(settings, dict) and bool(settings.get("sample_mode"))
+    if not isinstance(settings, dict) or not settings.get("sample_mode"):
+        return None
+    size = settings.get("sample_num")
+    return size if isinstance(size, int) and size > 0 else 100  # MindSpore's default.
 
 
 def new_names(module: Module, earlier: Iterable[Module], file_names: Iterable[str]) -> dict[Node, str]:

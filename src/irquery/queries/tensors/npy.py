@@ -101,7 +101,7 @@ def read_layout(path: str) -> Layout:
         descr, shape = header["descr"], tuple(map(int, header["shape"]))  # type: ignore[index]
         dtype = "BFloat16" if descr.lstrip("<>|=") in _OLD_BFLOAT16_CODES else find_dtype(descr)
         is_fortran_order = bool(header.get("fortran_order"))  # type: ignore[union-attr]
-    except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, RecursionError, MemoryError):
+    except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, MemoryError):
         raise IrqueryError("has no whole .npy header", path) from None
     if dtype is None:
         raise IrqueryError(f"holds elements of type {descr!r}, which are not numbers", path)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from irquery.errors import IrqueryError
-from irquery.files.io import read_rows
+from irquery.files.tables import number_reader, plain_title, read_table
 from irquery.model.dtypes import find_dtype
 from irquery.queries.tensors.names import TensorName, find_table_name
 from irquery.queries.tensors.npy import Stats, can_hold_nan
@@ -17,6 +17,18 @@ STATISTICS = "statistic.csv"
 
 # msprobe's names for MindSpore's columns.
 _SAME_COLUMNS = {"input/output": "io", "index": "slot"}
+
+_NEEDED = ("op type", "op name", "timestamp", "io", "slot", "data type", "shape")
+_FIGURES = (
+    "min value",
+    "max value",
+    "avg value",
+    "l2norm value",
+    "nan count",
+    "negative inf count",
+    "positive inf count",
+)
+_NO_FIGURE = ("", "null", "none", "n/a")
 
 # In 2.3 and 2.4, Max and Min can lose a NaN in a tensor of about 20,000 elements or more. This leaves a margin.
 _MAX_KEEPS_NAN_UP_TO = 10_000
@@ -49,34 +61,49 @@ def is_table(file_name: str) -> bool:
     return file_name == STATISTICS or find_table_name(file_name) is not None
 
 
-def _number(row: dict[str, str], *columns: str) -> float | None:
-    try:
-        return sum(float(row[column]) for column in columns)
-    except (KeyError, ValueError):  # The column was not asked for, or the cell is `null`.
-        return None
+def _figures(row: Mapping[str, str], read_number: Callable[[str], float]) -> dict[str, float]:
+    """Return the figures that a row has. A column that was not asked for is missing, and a cell can be `null`."""
+    figures = {}
+    for column in _FIGURES:
+        if row.get(column, "").lower() not in _NO_FIGURE:
+            try:
+                figures[column] = read_number(row[column])
+            except ValueError:
+                raise ValueError(f"its {column} is {row[column]!r}, which is not a number") from None
+    return figures
 
 
-def _stats(row: dict[str, str], name: TensorName) -> Stats:
-    low, high, mean = (_number(row, f"{word} value") for word in ("min", "max", "avg"))
-    counts = _number(row, "nan count"), _number(row, "negative inf count", "positive inf count")
-    nan, inf = (None if count is None else int(count) for count in counts)
-    stats = TableStats(low, high, mean, nan, inf)
-    stats._l2norm = _number(row, "l2norm value")
+def _stats(figures: Mapping[str, float], name: TensorName) -> Stats:
+    low, high, mean = (figures.get(f"{word} value") for word in ("min", "max", "avg"))
+    nan = int(figures["nan count"]) if "nan count" in figures else None
+    inf_counts = [figures[column] for column in ("negative inf count", "positive inf count") if column in figures]
+    stats = TableStats(low, high, mean, nan, int(sum(inf_counts)) if len(inf_counts) == 2 else None)
+    stats._l2norm = figures.get("l2norm value")
     elements = math.prod(name.shape or ())
     ends_tell = low is not None and high is not None and elements <= _MAX_KEEPS_NAN_UP_TO
     stats._is_clean_if_finite = stats.l2norm is not None or ends_tell or elements == 0 or not can_hold_nan(name.dtype)
     return stats
 
 
+def _whole_number(row: Mapping[str, str], column: str) -> int:
+    """A spreadsheet can group the digits, or add `.0`."""
+    found = re.fullmatch(r"(\d+|\d{1,3}(?:[^\w]\d{3})+)(?:[.,]0{1,2})?", row[column])
+    if found is None:
+        raise ValueError(f"its {column} is {row[column]!r}, which is not a whole number")
+    return int(re.sub(r"\D", "", found[1]))
+
+
 def _name(row: dict[str, str]) -> TensorName:
     side = row["io"].lower()
     if side not in ("input", "output"):
         raise ValueError(f"{row['io']!r} is neither input nor output")
+    if not re.fullmatch(r"[(\[][\d,; ]*[)\]]|\d+(?:x\d+)*|", row["shape"]):
+        raise ValueError(f"{row['shape']!r} is not a shape; a spreadsheet may have read it as a number")
     shape = tuple(map(int, re.findall(r"\d+", row["shape"])))
     # CANN writes `DT_FLOAT16`, and `DT_FLOAT` for Float32.
     spelling = {"DT_FLOAT": "Float32", "DT_DOUBLE": "Float64"}.get(row["data type"], row["data type"])
     dtype = find_dtype(spelling.removeprefix("DT_"))
-    slot, timestamp = int(row["slot"]), int(row["timestamp"])
+    slot, timestamp = _whole_number(row, "slot"), _whole_number(row, "timestamp")
     return TensorName(row["op type"], row["op name"], side, slot, row.get("format"), dtype, shape, timestamp)
 
 
@@ -91,28 +118,31 @@ def _join_shape(cells: list[str]) -> list[str]:
     return joined
 
 
-def read_table(path: str, problems: list[IrqueryError]) -> Iterator[tuple[TensorName, Stats]]:
+def _titles(plain: list[str]) -> list[str]:
+    return [_SAME_COLUMNS.get(title, title) for title in plain]
+
+
+def read_statistics(path: str, problems: list[IrqueryError]) -> Iterator[tuple[TensorName, Stats]]:
     """Yield each row's tensor and figures. Columns are found by the header. Bad rows go to `problems`."""
-    rows = [row for row in read_rows(path) if row]
-    if not rows:
-        raise IrqueryError("is empty", path)
-    header = [title.strip().lower() for title in rows[0] if title.strip()]
-    header = [_SAME_COLUMNS.get(title, title) for title in header]
+    table = read_table(path, lambda plain: len(set(_titles(plain)) & set(_NEEDED)) > 1)
+    header = _titles([plain_title(title) for title in table.header]) if table else []
     # A table for one operator names it only in the file's name.
-    from_name = find_table_name(os.path.basename(path)) or ()
-    defaults = dict(zip(("op type", "op name", "timestamp"), from_name, strict=False))
-    for column in ("op type", "op name", "timestamp", "io", "slot", "data type", "shape"):
-        if column not in header and column not in defaults:
-            raise IrqueryError(f"has no column {column!r}", path, 1)
-    for number, cells in enumerate(rows[1:], 2):
-        if cells == rows[0]:  # A later run appended its own header.
-            continue
-        cells = _join_shape(cells)
+    defaults = dict(zip(_NEEDED[:3], find_table_name(os.path.basename(path)) or (), strict=False))
+    missing = [column for column in _NEEDED if column not in header and column not in defaults]
+    if table is None or missing:
+        raise IrqueryError(f"has no column {missing[0]!r}", path, 1)
+    cells_of = {number: _join_shape(cells) for number, cells in table.rows.items()}
+    rows = {number: defaults | dict(zip(header, cells, strict=False)) for number, cells in cells_of.items()}
+    read_number = number_reader(row[column] for row in rows.values() for column in _FIGURES if column in row)
+    for number, row in rows.items():
+        if re.fullmatch(r"\d[.,]?\d*[eE]\+?\d+", row.get("timestamp", "")):
+            cause = f"a spreadsheet has rounded the timestamps, as in {row['timestamp']}, and their order is lost"
+            raise IrqueryError(f"{cause}. Use the file as MindSpore wrote it", path, number)
         try:
-            if len(cells) < len(header):
+            cells = cells_of[number]
+            if len(cells) < len(header) or any(cells[len(header) :]):
                 raise ValueError(f"it has {len(cells)} cells, but the header has {len(header)}")
-            row = defaults | dict(zip(header, cells, strict=False))
             name = _name(row)
-            yield name, _stats(row, name)
+            yield name, _stats(_figures(row, read_number), name)
         except (ValueError, OverflowError) as error:
             problems.append(IrqueryError(f"cannot read this row: {error}", path, number))
