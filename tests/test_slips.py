@@ -7,9 +7,10 @@ import pytest
 
 import irquery
 from irquery.selectors import typos, vocabulary
+from irquery.spelling import misspelt
 from irquery.testing import assert_absent, assert_count, assert_every, assert_order, assert_stage
 
-from support import LENET, PIPELINE, chain, count, error_of, failure, run, write
+from support import LENET, PIPELINE, chain, count, error_of, failure, ir, run, write
 
 ZERO = "cases/sharded/zero"
 LAZY = "cases/sharded/lazy"
@@ -229,3 +230,106 @@ def test_an_option_that_loses_nothing_is_quiet(words):
     result = run(f"count {words} {LENET}")
     assert result.status == 0
     assert "exclude each other" not in result.err
+
+
+SMALL = ir(
+    '%0(a) = MyOp(%para1_x, "bilinear", "Weird", "myop", "MAX") {instance name: recompute_first} primitive_attrs: '
+    '{mode: "sum_left", my_key: "max", my_group: "hccl_world", blank: ""} {in_strategy: ((2, 1))}\n'
+    "# Fullname with scope: (Default/fc3-Dense/MyOp-op0)\n# In file /src/model.py:3, 4~8/y = f(x)/",
+    "%1(b) = Tanh(%0) {instance name: fusion} primitive_attrs: "
+    '{side: "left", Format: "MIN", my_key_too: "a_b", my_group: "hccl_world_2"}\n# Fullname with scope: (Default/fc3/Tanh-op0)',
+    "%2(c) = Cast(%1) primitive_attrs: {dst_type: F16}",
+    "%3(d) = Add(%2, %para2_weight)",
+    "%4(e) = MatMul(%3, %3)",
+    "%5(f) = MakeTuple(%4, @net_1)",
+    "Return(%5)",
+    parameters=("x", "weight"),
+)
+EARLIER = ir("%0(a) = Neg(%para1_x)\n# In file /src/helper.py:3, 4~6/y = -x/", "Return(%0)")
+
+
+@pytest.mark.parametrize(
+    ("selectors", "advice"),
+    [
+        ({"op": "add"}, "did you mean Add?"),
+        ({"op": "Add|Tanh"}, "is taken as one operator's name"),
+        ({"op": "MyPo"}, "did you mean MyOp?"),
+        ({"op": "MyOpxy"}, "did you mean MyOp?"),
+        ({"op": "MyOp", "match": "Add"}, None),
+        ({"op": "Cast", "not_op": "Cast"}, None),
+        ({"scope": "fc.*"}, "did you mean fc*?"),
+        ({"scope": "MyOp-op7"}, None),
+        ({"scope": "zz.*"}, None),
+        ({"scope": "fc3/fc3"}, None),
+        ({"attr": "fusion"}, "instance_name=*fusion*"),
+        ({"attr": "format"}, "did you mean Format?"),
+        ({"attr": "sum_left"}, "did you mean mode=sum_left?"),
+        ({"attr": "Format=min"}, "did you mean Format=MIN?"),
+        ({"attr": "my_group=hccl_world", "match": "Add"}, None),
+        ({"match": "Add(!Tanh(_, _, _), Tanh)"}, None),
+        ({"match": "Add(Cast|Tanh {dst_type: F16}, _)"}, None),
+        ({"scope": "fc3/fc3/"}, None),
+        ({"match": "bilinear"}, "bilinear"),
+        ({"match": "Add(bilinear(_), _)"}, "bilinear"),
+        ({"match": "Add(max, _)"}, "did you mean MAX?"),
+        ({"scope": "fc3-Dense", "op": "Add"}, None),
+        ({"at": "modle.py:3"}, "model.py"),
+        ({"at": "model.py:9"}, None),
+        ({"at": "helper.py:3"}, None),
+        ({"attr": "strategy=((4, 4))"}, None),
+        ({"attr": "side=LEFT"}, "did you mean side=left?"),
+        ({"attr": "side=LEFT", "op": "MyOp"}, None),
+        ({"attr": "mode=sum_lfet"}, "did you mean mode=sum_left?"),
+        ({"attr": "my_group=world"}, "did you mean my_group=*world*?"),
+        ({"attr": "mode=sum"}, None),
+        ({"attr": "my_key=MAX"}, "did you mean my_key=max?"),
+        ({"attr": "my_key=max", "match": "Add"}, None),
+        ({"attr": "blank=mxa"}, None),
+        ({"attr": "instance_name=recompute"}, "instance_name=*recompute*"),
+        ({"attr": "recompute"}, "instance_name=*recompute*"),
+        ({"attr": "first"}, "instance_name=*first*"),
+        ({"attr": "my_kye"}, "did you mean my_key?"),
+        ({"attr": "My_Key"}, "did you mean my_key?"),
+        ({"attr": "group"}, None),
+        ({"attr": "my_key", "op": "Add"}, None),
+        ({"attr": "transpose_b"}, None),
+        ({"match": "Add(float16, _)"}, None),
+        ({"match": "Add(bilinear, _)"}, None),
+        ({"match": "Add(Weird, _)"}, None),
+        ({"match": "Add(MyOp, _)"}, None),
+        ({"match": "Add(weird, _)"}, "did you mean Weird?"),
+        ({"match": "Add(Wierd, _)"}, "did you mean Weird?"),
+        ({"match": "Add(BILINEAR, _)"}, "did you mean bilinear?"),
+        ({"match": "Add(%para1, _)"}, None),
+        ({"match": "Add(%para_weight, _)"}, None),
+        ({"match": "Add(%para_qqq, _)"}, "there is no parameter qqq here"),
+        ({"match": "MakeTuple(_, @nte_1)"}, "did you mean net_1?"),
+        ({"match": "Tanh(Add|Tanh(_, _, _))"}, None),
+        ({"match": "Cast(Add, Float16)"}, None),
+        ({"match": "Cast(_, _, _)"}, "no Cast here has 3 inputs"),
+        ({"match": "Tanh(_, _)"}, "a last `...` stands for any further inputs"),
+    ],
+)
+def test_each_rule_for_a_typo(tmp_path, selectors, advice):
+    dump = write(tmp_path, {"00_parse_0000.ir": EARLIER, "01_validate_0001.ir": SMALL})
+    found = warnings_of(irquery.load(dump).count, **selectors)
+    assert len(found) == (advice is not None), found
+    assert all(advice in warning for warning in found)
+
+
+@pytest.mark.parametrize(
+    ("word", "name", "is_typo"),
+    [
+        ("opt_b", "opt_a", False),
+        ("ADD", "Add", True),
+        ("inlane", "inline", True),
+        ("inine", "inline", True),
+        ("inlinne", "inline", True),
+        ("inxxne", "inline", False),
+        ("ine", "inline", False),
+        ("inline", "ine", False),
+        ("layer2", "layer1", False),
+    ],
+)
+def test_what_counts_as_one_typo(word, name, is_typo):
+    assert misspelt(word, [name]) == ([name] if is_typo else [])

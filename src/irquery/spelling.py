@@ -42,7 +42,7 @@ def misspelt(word: str, names: Iterable[str]) -> list[str]:
 def holding(word: str, names: Iterable[str]) -> list[str]:
     """Return the names of which the word is a whole part, as `fc3` is of `fc3-Dense`. grep would find those."""
     part = re.compile(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])")
-    return sorted(name for name in names if name != word and part.search(name))
+    return sorted(name for name in names if part.search(name))
 
 
 def similar(word: str, names: Iterable[str]) -> list[str]:
@@ -51,8 +51,6 @@ def similar(word: str, names: Iterable[str]) -> list[str]:
 
     originals = {_normalize(name): name for name in sorted(names)}
     key = _normalize(word)
-    if key in originals:
-        return [originals[key]]
     found = get_close_matches(key, originals, cutoff=0.7) + [name for name in originals if key in name]
     return [originals[name] for name in dict.fromkeys(found)]
 

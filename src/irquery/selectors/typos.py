@@ -14,7 +14,6 @@ from irquery.engine.executor import FileQuery, run_on_stages
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.files.stage_selection import StageSelection
 from irquery.model import dtypes
-from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import Module
 from irquery.model.known_names import known_operators, known_words
 from irquery.model.operators import FUSED_PREFIX, has_any_input_count, operator_name
@@ -72,7 +71,7 @@ def _has(names: Set[str] | Mapping[str, object], glob: str) -> bool:
 def _as_glob(word: str, names: Set[str]) -> list[str]:
     """Return the glob that a regular expression was meant to be, if that matches a name."""
     glob = re.sub(r"(?:\.|\\w)[*+]", "*", word).strip("^$")
-    return [glob] if glob != word and _has(names, glob) else []
+    return [glob] if _has(names, glob) else []
 
 
 class _TypoCheck:
@@ -116,7 +115,7 @@ class _TypoCheck:
 
     def scope(self, scope: str) -> Iterator[str]:
         for segment in scope.split("/"):
-            if segment and OP_SUFFIX not in segment:
+            if segment:
                 yield from self._name("scope", segment)
 
     def graph(self, name: str) -> Iterator[str]:
@@ -149,7 +148,7 @@ class _TypoCheck:
         is_wanted = glob_matcher(operators)
         attributes = self._words("attr")
         own = {(each, text) for op, each, text in attributes if is_wanted(op)}
-        own_values = {text for each, text in own if each == key or (key, each) == ("strategy", "in_strategy")}
+        own_values = {text for each, text in own if each == key}
         if own_values:
             yield from self._attribute_value(key, value, own_values - {""})
             return
@@ -173,7 +172,7 @@ class _TypoCheck:
             yield did_you_mean("attribute", key, near)
 
     def _attribute_value(self, key: str, value: Value, values: set[str]) -> Iterator[str]:
-        if type(value) is not str or value == ANY or _has(values, value):
+        if type(value) is not str or _has(values, value):
             return
         near = in_other_case(value, values) or _as_glob(value, values)
         if not near and (key in INSTANCE_NAME_KEYS or value not in known_words()):
@@ -214,10 +213,9 @@ class _TypoCheck:
             if _has(self._words("parameter"), word):
                 yield f"{word} is read as an operator or a string; did you mean the parameter %para_{word}?"
                 return
-            near = in_other_case(word, strings | self._words("op"))
-            if not near and word in known_words():
+            if word in known_words() and not in_other_case(word, strings | self._words("op")):
                 return
-            if near := near or misspelt(word, [*dtypes.NAMES, *strings, "True", "False", "None"]):
+            if near := misspelt(word, [*dtypes.NAMES, *strings, "True", "False", "None"]):
                 yield did_you_mean("operator or constant", word, near)
                 return
         yield from self.operator(word, is_absent)
