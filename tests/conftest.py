@@ -59,7 +59,7 @@ def view(browser, tmp_path):
         page = context.new_page()
         page.set_default_timeout(20_000)
         page.goto((tmp_path / "page.html").as_uri() + fragment)
-        page.wait_for_selector(".stage")
+        page.wait_for_selector(".stage", state="attached")
         return page
 
     yield open_page

@@ -65,6 +65,13 @@ def test_links_lead_somewhere():
     assert set(ROOT.glob("docs/*.md")) <= set(links)
 
 
+def test_links_to_sections_lead_to_a_heading():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", text):
+            headings = re.findall(r"(?m)^#+ (.*)", PAGES[page.parent / file if file else page])
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], page
+
+
 def test_every_public_name_is_documented():
     text = "".join(PAGES.values())
     names = [*irquery.__all__, *irquery.testing.__all__, *(name for name in dir(irquery.Dump) if name[0] != "_")]

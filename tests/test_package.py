@@ -20,6 +20,7 @@ LAYERS = [
     "output",
     "dump",
     "comparison",
+    "viewing",
     "testing",
     "commands",
 ]

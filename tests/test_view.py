@@ -108,7 +108,7 @@ def test_the_selection_is_in_the_fragment(view):
     again = view(LENET, fragment="#" + page.url.partition("#")[2])
     assert (ops(again), again.text_content("#details")) == (ops(page), page.text_content("#details"))
     page.go_back()
-    page.wait_for_selector("#details .empty")
+    page.wait_for_selector("#details-pane", state="hidden")
     assert len(ops(page)) == 7
     assert view(LENET, fragment="#stage=99&node=-1&line=x&removed=0&list=%").text_content("#stage-name") == "validate"
 

@@ -122,7 +122,7 @@ def test_back_restores_each_click_search_and_file(view):
     page.keyboard.type("Cast")
     for shown in [".call:has-text('%3 = ')", ".call:has-text('%1 = ')", ".empty"]:
         page.evaluate("history.back()")
-        page.wait_for_selector(f"#details {shown}")
+        page.wait_for_selector(f"#details {shown}", state="attached")
         page.wait_for_selector(".row")
     assert page.input_value("#search") == ""
     page.evaluate("history.back()")

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from irquery.queries.tensors.listing import tensors
     from irquery.queries.tensors.npy import Stats
     from irquery.selectors.selector import Selectors
+    from irquery.viewing import view
 
 __version__ = "0.2.0"
 
@@ -99,6 +100,7 @@ __all__ = [
     "load",
     "parse",
     "tensors",
+    "view",
     "worst_differences",
 ]  # fmt: skip
 
@@ -129,6 +131,7 @@ _NAMES_BY_MODULE = {
     "queries.tensors.discovery": "TensorFile",
     "queries.tensors.npy": "Stats",
     "queries.count": "Step",
+    "viewing": "view",
     "selectors.selector": "Selectors",
 }
 

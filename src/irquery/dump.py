@@ -64,7 +64,7 @@ def load(
     for each in compiles:
         if each != LAST and not isinstance(each, int):
             raise IrqueryError(f"compile is a number or 'last', not {each!r}")
-    catalog = Catalog([os.fspath(path) for path in flat])
+    catalog = Catalog([read_once(os.fspath(path)) for path in flat])
     catalog.named = [stage._replace(file=read_once(stage.file)) for stage in catalog.named]
     selection = StageSelection(catalog, on_note or warn)
     selection.user_code = package_names(user_code)
@@ -254,7 +254,11 @@ class Dump:
 
     def export(self, file: Path, format: str = "jsonl", **selectors: Unpack[Selectors]) -> None:
         """Write `jsonl`, `csv`, `dot` or `ir` to a file. After an error, no partial file is left."""
-        self._write(file, self.iter_export(format, **selectors))
+        from irquery.output.atomic_write import write_file
+
+        catalog = self._selection.catalog
+        inputs = (stage.file for stage in catalog.named + catalog.found)
+        write_file(os.fspath(file), self.iter_export(format, **selectors), inputs)
 
     def iter_export(self, format: str = "jsonl", **selectors: Unpack[Selectors]) -> Iterator[str]:
         """Yield the text of an export, piece by piece."""
@@ -267,22 +271,14 @@ class Dump:
 
         `profile` is a folder or a table of the profiler. It adds the time of each line.
         """
-        from irquery.output.html.page import gather_payload, page_text
+        from irquery.output.html.page import Page
 
-        payload, incomplete = gather_payload(
-            self._selection,
-            None if source_root is None else os.fspath(source_root),
-            None if profile is None else os.fspath(profile),
+        selection = self._selection
+        page = Page(
+            selection.catalog.paths, selection.ranks or None, selection.user_code, selection.notify, source_root
         )
-        self._write(file, [page_text(payload)])
-        if incomplete:
-            raise incomplete
-
-    def _write(self, file: Path, chunks: Iterable[str]) -> None:
-        from irquery.output.atomic_write import write_file
-
-        catalog = self._selection.catalog
-        write_file(os.fspath(file), chunks, (stage.file for stage in catalog.named + catalog.found))
+        page.add_dump(selection, profile)
+        page.write(file)
 
     def hints(self, text: str | None = None, **selectors: Unpack[Selectors]) -> list[str]:
         """Return likely reasons why a text or some selectors find nothing."""

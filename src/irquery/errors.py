@@ -30,6 +30,10 @@ class NoGraphFilesError(IrqueryError):
     """A folder holds no graph files."""
 
 
+class NoFailureError(IrqueryError):
+    """The input shows no failure."""
+
+
 class MissingDataError(IrqueryError):
     """The query needs data, such as locations or types, that the chosen stages do not have."""
 

@@ -122,11 +122,18 @@ def given_selectors(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in _SELECTORS if options.get(name)}
 
 
-def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
+def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
     console = Console.current()
-    chosen: dict[str, Any] = {name: options.get(name) for name in ("stage", "compile", "rank", "graph_id", "jobs")}
-    chosen["user_code"] = options.get("user_code", ())
-    return load(paths, **chosen, on_note=console.note, on_progress=console.progress)
+    chosen = {name: options.get(name) for name in ("stage", "compile", "rank", "graph_id", "jobs")}
+    return chosen | {
+        "user_code": options.get("user_code", ()),
+        "on_note": console.note,
+        "on_progress": console.progress,
+    }
+
+
+def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
+    return load(paths, **load_arguments(options))
 
 
 def _refuse_path_as_text(text: str, options: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
+from irquery.viewing import view
 
 
 @click.command("view", short_help="One offline page: source, passes and graph, linked.")
@@ -19,14 +20,16 @@ from irquery.commands.console import Console
 def command(paths: tuple[str, ...], output: str, source_root: str | None, **options: Any) -> None:
     """Write one HTML file that opens from disk, makes no request, and can be attached to a bug report.
 
-    It shows your source with each line's nodes or cost, what each pass changed, and the graph around a
-    node. Without --source-root it holds only the source lines that the dump quotes.
+    It shows your source with each line's nodes or cost, what each pass changed, the graph around a node,
+    and the memory over the step. PATH can also be a log, as for explain; the page then opens on the line
+    that failed. Without --source-root it holds only the source lines that the dump quotes.
 
     \b
-    Example:
+    Examples:
       irquery view dump/ -o report.html --source-root .
+      irquery view train.log dump/ -o report.html
     """
     gc.set_threshold(5_000_000)  # Collect garbage rarely: almost every object is needed until the page is written.
-    shared.open_dump(paths, options).view(output, source_root, profile=options["profile"])
+    view(*paths, file=output, source_root=source_root, profile=options["profile"], **shared.load_arguments(options))
     if output != "-" and not Console.current().is_quiet:
         Console.current().say("wrote", output)

@@ -158,7 +158,7 @@ class Executor(ResultCollector):
             raise _missing_data_error(self.selection, kind, stages)
 
 
-class _HasData(FileQuery):
+class HasData(FileQuery):
     uses_lines = False
     requires_complete_file = False
 
@@ -171,7 +171,7 @@ class _HasData(FileQuery):
 
 def _missing_data_error(selection: StageSelection, kind: str, stages: list[Stage]) -> MissingDataError:
     """Say that these stages lack a kind of data, and which other files have it."""
-    others = run_on_stages(selection, selection.neighbours(stages), _HasData(kind))
+    others = run_on_stages(selection, selection.neighbours(stages), HasData(kind))
     with_data = [stage for stage, result in others.items() if result.value]
     files = {os.path.normpath(stage.file) for stage in stages}
     advice = []

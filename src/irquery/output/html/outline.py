@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,8 @@ from irquery.model.dtypes import LOWER_CASE
 from irquery.model.full_names import NUMBER_PATTERN, ROOT_PATTERN
 from irquery.model.graph import Module, Node
 from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by
+from irquery.output.html.answers import collectives_record, compile_differences, memory_tables
+from irquery.output.html.store import Store
 from irquery.output.text.reports import signature_text, unit_titles
 from irquery.queries.cost.profile import KernelTimes
 from irquery.queries.stages import Signature, read_signatures
@@ -40,22 +42,21 @@ def _call_text(signature: Signature) -> str:
 
 
 def _opening_stage(stages: Sequence[Stage], records: Records, defaults: Collection[Stage]) -> Stage:
-    """Choose a failure, or else the largest stage that commands read by default."""
-
-    def priority(stage: Stage) -> tuple[bool, bool, int]:
-        return "failure" in records[stage], stage in defaults, records[stage]["graph"]["nodeCount"]
-
-    return max(stages, key=priority)
+    """Choose the largest stage that commands read by default, or its twin, which is on the page for its lines."""
+    files = {stage.file for stage in defaults}
+    return max(stages, key=lambda s: (s.copy_of in files, s.file in files, records[s]["graph"]["nodeCount"]))
 
 
-def outline(selection: StageSelection, records: Records) -> dict[str, Any]:
-    """Return the compiles, the stage that the page opens on, the final graphs, and the stages that are never folded."""
+def outline(selection: StageSelection, records: Records, store: Store) -> dict[str, Any]:
+    """Return the compiles, the stage that the page opens on, the stages that commands read, and those never folded."""
     selection = selection.quiet()
     numbers = {stage: number for number, stage in enumerate(records)}
     defaults, finals = set(selection.choose()), set(selection.final_graphs())
     units = group_by(list(records), lambda stage: stage.unit)
     all_stages = selection.changed(stage=(), graph_id=None).choose(ALL)
     signatures = {each.stage.unit: each for each in read_signatures(all_stages)}
+    differences = compile_differences(selection, list(records))
+    memory, memory_legend = memory_tables(selection, list(records), store)
     pinned = {stage for stage in records if stage in finals or stage.name == VALIDATE or "flaw" in records[stage]}
 
     def lane_record(lane: Sequence[Stage]) -> dict[str, Any]:
@@ -72,7 +73,11 @@ def outline(selection: StageSelection, records: Records) -> dict[str, Any]:
             {
                 "title": title,
                 "call": _call_text(signatures[opening.unit]),
-                "rank": [opening.run, opening.rank],
+                "differences": differences.get(opening.unit, []),
+                "memory": memory.get(opening.unit, {}),
+                "run": opening.run,
+                "rank": opening.rank,
+                "number": opening.compile,
                 "opening": numbers[opening],
                 "lanes": [lane_record(lane) for lane in group_by(unit, lambda stage: stage.lane).values()],
             }
@@ -81,20 +86,28 @@ def outline(selection: StageSelection, records: Records) -> dict[str, Any]:
         "compiles": compiles,
         "opening": numbers[_opening_stage(list(records), records, defaults)],
         "finals": [number for stage, number in numbers.items() if stage in finals],
+        "defaults": [number for stage, number in numbers.items() if stage in defaults],
         "pinned": sorted(numbers[stage] for stage in pinned),
+        "memory": memory_legend,
+        "collectives": collectives_record(selection, list(records)),
     }
 
 
-def search_tables(selection: StageSelection, stages: Iterable[Stage]) -> dict[str, Any]:
-    """Return the spellings of names and dtypes, and the stages that `locate` reads after the final graphs."""
-    defaults = set(selection.quiet().choose())
-    return {
-        "number": NUMBER_PATTERN,
-        "root": ROOT_PATTERN,
-        "tensorFile": VENDOR_PATTERN,
-        "dtypes": list(LOWER_CASE.items()),
-        "fallbacks": [number for number, stage in enumerate(stages) if stage in defaults],
-    }
+def without_stages(graph: dict[str, Any]) -> dict[str, Any]:
+    """Return the outline of a page that has only a failure. Its one stage is empty, and is not shown."""
+    lane = {"name": "", "stages": [0]}
+    compile_ = {"title": "", "call": "", "differences": [], "memory": {}, "opening": 0, "lanes": [lane]}
+    stage = {"name": "", "file": "", "graph": graph, "changes": None}
+    return {"stages": [stage], "compiles": [compile_], "opening": 0, "finals": [], "defaults": [], "pinned": []}
+
+
+SPELLINGS = {
+    "number": NUMBER_PATTERN,
+    "root": ROOT_PATTERN,
+    "tensorFile": VENDOR_PATTERN,
+    "dtypes": [*LOWER_CASE.items()],
+}
+"""How names and dtypes are spelt, for the search."""
 
 
 def time_tables(times: KernelTimes, stages: Sequence[Stage]) -> list[dict[str, Any]]:

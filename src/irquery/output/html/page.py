@@ -7,40 +7,32 @@ import gzip
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
 from typing import Any
 
 from irquery import __version__
-from irquery.diagnostics import Note, listing
+from irquery.diagnostics import Note, Notify, listing
+from irquery.engine.executor import HasData, run_on_stages
 from irquery.engine.results import FileResult, ResultCollector
-from irquery.errors import IncompleteError, IrqueryError
+from irquery.errors import IncompleteError, IrqueryError, NoFailureError
+from irquery.files.stage_names import FAILURE
 from irquery.files.stage_selection import ALL, StageSelection
-from irquery.model.stage import Stage, lanes
-from irquery.output.html.outline import outline, search_tables, time_tables
-from irquery.output.html.snapshots import Renaming, take_renaming, take_snapshot
+from irquery.model.stage import Ranks, Stage, lanes
+from irquery.output.atomic_write import write_file
+from irquery.output.html.answers import failure_record
+from irquery.output.html.outline import SPELLINGS, outline, time_tables, without_stages
+from irquery.output.html.snapshots import NO_GRAPH, Renaming, take_renaming, take_snapshot
 from irquery.output.html.source_files import SourceRoot, source_files
 from irquery.output.html.store import Store
-from irquery.output.text.explanations import explanation_lines
 from irquery.output.text.reports import stage_labels
 from irquery.queries.cost.profile import kernel_times
 from irquery.queries.diff.stage_history import UNCHANGED, Describe, history
-from irquery.queries.explain.explain import explain_all
+from irquery.queries.explain.explain import Source, explain_all
+from irquery.queries.explain.explanation import Explanation
 
-
-def _explanation(selection: StageSelection, stage: Stage) -> list[Any]:
-    """Explain a failed stage. Try its folder first, because a log there may have the error message."""
-    folders = [path for path in selection.catalog.paths if os.path.isdir(path) and stage.file.startswith(path)]
-    for path in (*folders, stage.file):
-        try:
-            found = explain_all(path)
-        except IrqueryError as error:
-            found = getattr(error, "partial", [])
-        for explanation in found:
-            if explanation.file == stage.file:
-                return list(explanation_lines(explanation, all_frames=False))
-    return []
+_Path = str | os.PathLike[str]
 
 
 def _flaw(stage: Stage, result: FileResult, graph: dict[str, Any] | None) -> tuple[str, str] | None:
@@ -49,18 +41,13 @@ def _flaw(stage: Stage, result: FileResult, graph: dict[str, Any] | None) -> tup
         return "unreadable" if stage.size else "empty", result.error.message
     if result.problems:
         return "incomplete" if stage.size else "empty", result.problems[0].message
-    if graph and not graph["nodeCount"]:
+    if graph and not graph["nodeCount"] and stage.has_history:  # PyNative mode writes an empty `func_grad`.
         return "empty", "the file has no nodes"
     return None
 
 
 def _mark_flaws(store: Store, records: dict[Stage, dict[str, Any]], flaws: dict[Stage, tuple[str, str]]) -> None:
     """Mark the stages that are not whole, and the stage after each, so that no pass is credited with their changes."""
-    graphs = [record["graph"] for record in records.values() if record["graph"]]
-    if not flaws or not graphs:
-        return
-    no_columns = dict.fromkeys(graphs[0]["columns"], store.columns[()])
-    no_graph = graphs[0] | {"nodeCount": 0, "columns": no_columns, "lacks": [], "notes": []}
     for lane in lanes(list(records)):
         for before, stage in zip([None, *lane], lane, strict=False):
             record = records[stage]
@@ -72,75 +59,127 @@ def _mark_flaws(store: Store, records: dict[Stage, dict[str, Any]], flaws: dict[
                 note = "The stage before this one is not whole, so the changes of the two cannot be told apart"
             else:
                 continue
-            graph = record["graph"] or no_graph
+            graph = record["graph"] or store.add(NO_GRAPH, stage.unit)
             record["graph"], record["changes"] = graph | {"notes": [note, *graph["notes"]]}, None
 
 
-def _stages(
-    selection: StageSelection, store: Store, snapshots: Iterable[tuple[Stage, FileResult]]
-) -> dict[Stage, dict[str, Any]]:
+def _twins_with_lines(selection: StageSelection, stages: Sequence[Stage]) -> list[Stage]:
+    """Up to 1.0, only the .dat twins have source lines. They print less of the rest, so they get a lane beside it."""
+    twins = {each.copy_of: each for each in selection.catalog.found if each.copy_of and each.file.endswith(".dat")}
+    shown = []
+    for lane in lanes([stage for stage in stages if stage.file in twins]):
+        last = lane[-1], twins[lane[-1].file]
+        own, of_twin = (result.value for result in run_on_stages(selection, last, HasData("locations")).values())
+        if of_twin and not own:
+            shown += [twins[stage.file]._replace(lane=f"{stage.lane}, .dat files") for stage in lane]
+    return shown
+
+
+def _stages(collector: ResultCollector, stages: Sequence[Stage], store: Store) -> dict[Stage, dict[str, Any]]:
+    twins = _twins_with_lines(collector.selection, stages)
     records: dict[Stage, dict[str, Any]] = {}
     last: Any = None
     graph = None
     flaws: dict[Stage, tuple[str, str]] = {}
-    for stage, result in snapshots:
+    for stage, result in history(collector, [*stages, *twins], Describe(take_snapshot, take_renaming)):
         snapshot = result.value
         record = records[stage] = {"file": stage.file, "changes": []}
         if not result.error and snapshot != UNCHANGED:
             last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
-            graph, record["changes"] = store.add(last, stage), last.changes
-            if last.failed is not None:
-                record["failure"] = {"row": last.failed, "lines": _explanation(selection, stage)}
+            graph, record["changes"] = store.add(last, stage.unit), last.changes
         record["graph"] = None if result.error else graph
         if flaw := _flaw(stage, result, record["graph"]):
             flaws[stage] = flaw
     _mark_flaws(store, records, flaws)
-    labels = stage_labels(list(records))
+    labels = stage_labels(stages) | stage_labels(twins)
     return {stage: record | {"name": labels[stage]} for stage, record in records.items()}
 
 
-def gather_payload(
-    selection: StageSelection, source_root: str | None, profile: str | None = None
-) -> tuple[dict[str, Any], IncompleteError | None]:
-    """Return the page's data, and the error to raise once it is written if some input was read only in part."""
-    root = None if source_root is None else SourceRoot(source_root)
-    notes: list[Note] = []
-    forward_note = selection.notify
+class Page:
+    """The data of one page. It explains the failures in its sources, and shows a dump if one is added."""
 
-    def notify(note: Note) -> None:
-        notes.append(note)
-        forward_note(note)
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        ranks: Ranks,
+        user_code: Sequence[str],
+        notify: Notify,
+        source_root: _Path | None,
+    ) -> None:
+        self._source_root = None if source_root is None else SourceRoot(os.fspath(source_root))
+        self._inputs = [each for each in sources if isinstance(each, str)]
+        self._incomplete: IncompleteError | None = None
+        self._forward_note = notify
+        self._warnings: list[str] = []
+        self._store = Store(user_code)
+        self._stages: list[Stage] = []
+        self._data: dict[str, Any] = {"title": listing(self._inputs, 4)}
+        self._explanations: list[Explanation] = []
+        self._why_no_failure: IrqueryError | None = None
+        try:
+            self._explanations = explain_all(sources, ranks, user_code=user_code)
+        except IncompleteError as error:
+            self._explanations = error.partial
+            self._incomplete = IncompleteError(error.message, error.file, error.line)
+        except IrqueryError as error:
+            self._why_no_failure = error
 
-    selection = selection.changed(notify=notify)
-    times = None if profile is None else kernel_times(selection, profile)
-    collector, store, incomplete = ResultCollector(selection), Store(selection.user_code), None
-    records = _stages(
-        selection, store, history(collector, selection.choose(ALL), Describe(take_snapshot, take_renaming))
-    )
-    try:
-        collector.close(None)
-    except IncompleteError as error:
-        incomplete = error
-    files = source_files(store.quotes, store.places, store.user_paths, root, notify)  # This can add warnings.
-    warnings = [note.text for note in notes if note.kind not in ("read", "note")]
-    if incomplete:
-        warnings += str(incomplete).split("\n")
-    payload = {
-        "title": listing(selection.catalog.paths, 4),
-        "version": __version__,
-        "stages": list(records.values()),
-        "search": search_tables(selection, records),
-        "files": files,
-        "times": None if times is None else time_tables(times, list(records)),
-        "warnings": warnings,
-    }
-    return payload | outline(selection, records) | store.tables(), incomplete
+    def _notify(self, note: Note) -> None:
+        if note.kind not in ("read", "note"):
+            self._warnings.append(note.text)
+        self._forward_note(note)
+
+    def _is_left_over(self, stage: Stage) -> bool:
+        """Whether `explain` found that this failure is of another run. Its warning says so."""
+        files = {os.path.realpath(each.file or "") for each in self._explanations}
+        return stage.name == FAILURE and bool(files) and os.path.realpath(stage.file) not in files
+
+    def add_dump(self, selection: StageSelection, profile: _Path | None) -> None:
+        selection = selection.changed(notify=self._notify)
+        stages = [stage for stage in selection.choose(ALL) if not self._is_left_over(stage)]
+        times = None if profile is None else kernel_times(selection, os.fspath(profile))
+        self._inputs += [stage.file for stage in selection.catalog.named + selection.catalog.found]
+        collector = ResultCollector(selection)
+        records = _stages(collector, stages, self._store)
+        try:
+            collector.close(None)
+        except IncompleteError as error:
+            self._incomplete = error
+        self._stages = list(records)
+        if records:
+            self._data |= {"stages": list(records.values()), **outline(selection, records, self._store)}
+            self._data["times"] = None if times is None else time_tables(times, self._stages)
+
+    def write(self, file: _Path) -> None:
+        """Write the page. Then raise, if some input was read only in part."""
+        logs = [each.file for each in self._explanations if each.file]
+        write_file(os.fspath(file), [_page_text(self._payload())], self._inputs + logs)
+        if self._incomplete:
+            raise self._incomplete
+
+    def _payload(self) -> dict[str, Any]:
+        store, why = self._store, self._why_no_failure
+        if not self._stages:
+            if isinstance(why, NoFailureError):
+                raise IrqueryError("no MindSpore graph files or error log here", listing(self._inputs))
+            if why:
+                raise why
+            self._data |= without_stages(store.add(NO_GRAPH, None))
+        if why and not isinstance(why, NoFailureError) and why.file not in {stage.file for stage in self._stages}:
+            self._notify(Note("warning", str(why)))
+        for warning in dict.fromkeys(text for each in self._explanations for text in each.warnings):
+            self._notify(Note("warning", warning))
+        failure = failure_record(self._explanations, self._stages, store)
+        sources = source_files(store.quotes, store.places, store.user_paths, self._source_root, self._notify)
+        warnings = self._warnings + (str(self._incomplete).split("\n") if self._incomplete else [])
+        more = {"version": __version__, "search": SPELLINGS, "failure": failure, "files": sources, "warnings": warnings}
+        return self._data | more | store.tables()
 
 
 # The scripts are joined into one module, so each can use what the earlier ones declare.
 _SCRIPTS = (
     "dom", "data", "search", "history", "state",
-    "passes", "bars", "source", "offers", "nodes", "details", "graph", "main",
+    "passes", "bars", "ranking", "memory", "source", "offers", "nodes", "details", "graph", "main",
 )  # fmt: skip
 
 
@@ -152,7 +191,7 @@ def _digest(text: str) -> str:
     return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def page_text(payload: dict[str, Any]) -> str:
+def _page_text(payload: dict[str, Any]) -> str:
     """Return the page. Dump text is embedded only as base64, and the content security policy blocks other scripts."""
     style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     data = gzip.compress(json.dumps(payload, separators=(",", ":")).encode(), compresslevel=4, mtime=0)

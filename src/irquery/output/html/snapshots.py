@@ -23,7 +23,7 @@ from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import unparsed_so_far
 from irquery.queries.cost.calls import count_runs
-from irquery.queries.cost.row_keys import cost_frame
+from irquery.queries.cost.row_keys import cost_frame, cost_layer
 from irquery.queries.cost.rows import node_cost
 from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.explain.names import best_name
@@ -65,6 +65,8 @@ class Row(NamedTuple):
     """The FLOPs, 1 if they are unknown, the bytes, and 1 if some of them are unknown."""
     inputs: tuple[str, ...] = ()
     """The inputs in full, if `text` cuts them."""
+    layer: str | None = None
+    """The layer for which its cost counts."""
 
 
 class Snapshot(NamedTuple):
@@ -79,7 +81,10 @@ class Snapshot(NamedTuple):
     """For each change: its kind, its row, and what differs. A removed node's row is in the previous stage."""
     lacks: dict[str, bool]
     notes: list[Note]
-    failed: int | None
+    has_control_flow: bool = False
+
+
+NO_GRAPH = Snapshot(0, dict.fromkeys(Row._fields, ()), (), (), None, {}, [])
 
 
 class Renaming(NamedTuple):
@@ -120,9 +125,9 @@ def _missing_data(module: Module, kinds: Sequence[str]) -> dict[str, bool]:
 class _RowBuilder:
     """Builds rows. The parser returns the same object for the same text, so results are cached by `id`."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, times: Mapping[Graph, int]) -> None:
         self._has_lines = any(any(node.true_stacks) for node in module.nodes)
-        self._times = count_runs(module).times
+        self._times = times
         self._costs: dict[tuple[str, int, int, int], tuple[int, int, int, int]] = {}
         self._groups: dict[int, tuple[tuple[str, str], ...]] = {}
         self._known_marks: dict[tuple[object, ...], str] = {}
@@ -201,6 +206,7 @@ class _RowBuilder:
             origin,
             self._cost(value),
             tuple(show_input(each, value.graph) for each in value.inputs) if "..." in text else (),
+            cost_layer(value, None) if self._has_lines else None,
         )
 
 
@@ -231,7 +237,8 @@ def _notes(module: Module, has_locations: bool) -> list[Note]:
 
 def take_snapshot(module: Module, before: Module | None, changes: Sequence[Change], result: FileResult) -> Snapshot:
     rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
-    columns = list(zip(*map(_RowBuilder(module).of, rows), strict=True)) or [()] * len(Row._fields)
+    runs = count_runs(module)
+    columns = list(zip(*map(_RowBuilder(module, runs.times).of, rows), strict=True)) or [()] * len(Row._fields)
     lacks = _missing_data(module, ("locations", "scopes", "full names", "types"))
     listed = [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
     return Snapshot(
@@ -242,7 +249,7 @@ def take_snapshot(module: Module, before: Module | None, changes: Sequence[Chang
         listed if before and not result.problems else None,
         lacks,
         _notes(module, not lacks["locations"]),
-        rows[module.failure.nodes[-1].original] if module.failure and module.failure.nodes else None,
+        not runs.is_exact,
     )
 
 

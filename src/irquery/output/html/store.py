@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 from irquery.model.locations import Frame, Stack, user_frames
-from irquery.model.stage import Stage
 from irquery.output.html.snapshots import Origin, Row, Snapshot
 from irquery.output.html.source_files import Quotes
 
@@ -63,7 +62,7 @@ class Store:
         self.user_paths.update({frame.path: None for frame in origin.member_frames})
         return self._place(origin.frame), stacks, member_places, members, origin.is_near, origin.is_unsure
 
-    def add(self, snapshot: Snapshot, stage: Stage) -> dict[str, Any]:
+    def add(self, snapshot: Snapshot, unit: Hashable) -> dict[str, Any]:
         """Store a stage's columns, and return what refers to them."""
         origins = {id(origin): origin for origin in snapshot.columns["origin"]}
         keys = {identity: self._origin(origin) for identity, origin in origins.items()}
@@ -72,11 +71,18 @@ class Store:
         numbered |= {"line": snapshot.lines, "sources": snapshot.sources}  # type: ignore[dict-item]
         return {
             "nodeCount": snapshot.node_count,
-            "quotes": self.quotes.add(stage.unit, _stacks_of(origins.values())),
+            "hasControlFlow": snapshot.has_control_flow,
+            "quotes": self.quotes.add(unit, _stacks_of(origins.values())),
             "columns": {field: self.columns[column] for field, column in numbered.items()},
             "lacks": [kind for kind, is_lacking in snapshot.lacks.items() if is_lacking],
             "notes": [note.text for note in snapshot.notes],
         }
+
+    def add_frames(self, stack: Stack, main: Frame | None) -> tuple[int | None, int]:
+        """Store the frames of a failure. Return the place of the main one, and the group of their quotes."""
+        frames = (*stack, main) if main else stack
+        self._stack(frames)
+        return self._place(main), self.quotes.add(frames, [frames])
 
     def _terms(self) -> Iterator[tuple[str, str, str | None, str, list[int]]]:
         """Yield each search term: its kind, name, required data, column, and the column's values that contain it."""

@@ -58,6 +58,7 @@ def _addbmm(node: Node) -> int:
     return prod(_input(node, 1)) * _input(node, 2)[-1]
 
 
+# For the weight gradient of a grouped convolution, PyTorch 2.13 counts this figure times the number of groups.
 def _convolution(node: Node, image: int | None, weight: int | None, first_axis: int = 1) -> int:
     """Each element of the convolution's output is a sum over one filter.
 

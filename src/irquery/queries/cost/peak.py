@@ -38,6 +38,23 @@ class Held(NamedTuple):
     text: str | None = None
 
 
+class Lifetime(NamedTuple):
+    """A block of memory, from the launch of its first kernel to that of its last. `node` made it."""
+
+    first: int
+    last: int
+    bytes: int
+    kind: str
+    node: int | None
+
+
+class StepMemory(NamedTuple):
+    """What is needed to tell what is alive at any kernel. A node is given by its position in the file."""
+
+    kernels: list[int]
+    lifetimes: list[Lifetime]
+
+
 @dataclass(frozen=True, slots=True)
 class PeakMemory:
     """The peak of one compile on one rank. If the dump cannot tell, `peak_bytes` is None and `reason` says why.
@@ -55,6 +72,7 @@ class PeakMemory:
     order_file: str | None = None
     reason: str | None = None
     _link: NodeLink | None = field(default=None, repr=False, compare=False)
+    _step: StepMemory | None = field(default=None, repr=False, compare=False)
 
     @property
     def node(self) -> Node | None:
@@ -67,14 +85,17 @@ class _FilePeak(FileQuery):
 
     needs = ("types",)
 
-    def __init__(self, keys: RowKeys, files: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, keys: RowKeys, files: Mapping[str, Sequence[str]], has_step: bool) -> None:
         self.keys = keys
+        self.has_step = has_step
         self.order_files = files
 
     def run(self, module: Module, result: FileResult) -> tuple[PeakMemory, int | None]:
         if result.problems:
             return PeakMemory(reason=f"{module.file} could not be read whole"), None
         peak, kernel = _measure(module, self.keys, self.order_files[module.file], result.notes)
+        if not self.has_step:
+            peak = replace(peak, _step=None)
         return peak, module.nodes.index(kernel) if kernel else None
 
 
@@ -98,13 +119,17 @@ def _measure(
         return PeakMemory(reason=f"{name} has a dynamic or unknown shape, {value.type}"), None
     if not any(kernel.has_attr("stream_id") for kernel in order.kernels):
         notes.append(Note("warning", "the rules for memory are Ascend's, but this is another device"))
-    timeline = _timeline(blocks, len(order.kernels))
+    positions = {node: position for position, node in enumerate(module.nodes)}
+    lifetimes = _lifetimes(module, blocks, positions)
+    timeline = _timeline(lifetimes, len(order.kernels))
     place = order.kernels.index(at) if at else timeline.index(max(timeline))
-    alive = [block for block in blocks if block.first is not None and block.first <= place <= block.last]
-    kinds, rows = _kinds(module, alive), _rows(alive, keys)
-    notes += keys.notes(module, [block.owner for block in alive if isinstance(block.owner, Node)])
-    peak = PeakMemory(peak_bytes=timeline[place], kinds=kinds, rows=rows, timeline=timeline, order_file=order.file)
-    return peak, order.kernels[place]
+    alive = [each for each in lifetimes if each.first <= place <= each.last]
+    kinds = {kind: sum(each.bytes for each in alive if each.kind == kind) for kind in KINDS}
+    results = [(module.nodes[each.node], each.bytes) for each in alive if each.node is not None]
+    notes += keys.notes(module, [node for node, _ in results])
+    step = StepMemory([positions[kernel] for kernel in order.kernels], lifetimes)
+    peak = PeakMemory(peak_bytes=timeline[place], kinds=kinds, rows=_rows(results, keys), timeline=timeline, _step=step)
+    return replace(peak, order_file=order.file), order.kernels[place]
 
 
 def memory_at(selection: StageSelection, stage: Stage, kernel: Node) -> PeakMemory:
@@ -119,15 +144,14 @@ def memory_at(selection: StageSelection, stage: Stage, kernel: Node) -> PeakMemo
     return replace(peak, run=stage.run, rank=stage.rank, compile=stage.compile)
 
 
-def _rows(alive: Sequence[Block], keys: RowKeys) -> list[Held]:
+def _rows(results: Sequence[tuple[Node, int]], keys: RowKeys) -> list[Held]:
     sizes: Counter[Key] = Counter()
     texts: dict[Key, str | None] = {}
-    for block in alive:
-        if isinstance(block.owner, Node):
-            values, text = keys.place(block.owner, block.owner)
-            key = values[0] if keys.is_single else values
-            sizes[key] += block.size
-            texts[key] = text
+    for node, size in results:
+        values, text = keys.place(node, node)
+        key = values[0] if keys.is_single else values
+        sizes[key] += size
+        texts[key] = text
     return [Held(key, size, texts[key]) for key, size in sizes.most_common()]
 
 
@@ -141,30 +165,30 @@ def _why_not_one_pass(graph: Graph) -> str | None:
     return None
 
 
-def _timeline(blocks: Sequence[Block], kernels: int) -> list[int]:
+def _timeline(lifetimes: Sequence[Lifetime], kernels: int) -> list[int]:
     changes = [0] * (kernels + 1)
-    for block in blocks:
-        if block.first is not None:
-            changes[block.first] += block.size
-            changes[block.last + 1] -= block.size
+    for each in lifetimes:
+        changes[each.first] += each.bytes
+        changes[each.last + 1] -= each.bytes
     return list(accumulate(changes[:-1]))
 
 
-def _kinds(module: Module, alive: Sequence[Block]) -> dict[str, int]:
+def _lifetimes(module: Module, blocks: Sequence[Block], positions: Mapping[Node, int]) -> list[Lifetime]:
     late, state = after_forward_pass(module), _optimizer_state(module.parameters)
-    kinds = dict.fromkeys(KINDS, 0)
-    for block in alive:
-        owner = block.owner
+    lifetimes = []
+    for block in blocks:
+        owner, position = block.owner, None
         if owner is None:
             kind = "constants"
         elif isinstance(owner, Node):
-            kind = "backward" if owner in late else "forward"
+            kind, position = "backward" if owner in late else "forward", positions[owner]
         elif owner.is_weight:
             kind = "optimizer" if owner in state else "weights"
         else:
             kind = "inputs"
-        kinds[kind] += block.size
-    return kinds
+        if block.first is not None:
+            lifetimes.append(Lifetime(block.first, block.last, block.size, kind, position))
+    return lifetimes
 
 
 def _optimizer_state(parameters: Sequence[Parameter]) -> set[Parameter]:
@@ -191,8 +215,10 @@ def _why_no_figure(step: Step, selection: StageSelection) -> str | None:
     return None if graphs else NEEDS_BACK_END
 
 
-def peak_memory(selection: StageSelection, by: str | Sequence[str] | None, depth: int | None) -> list[PeakMemory]:
-    """Return the peak of each compile and rank."""
+def peak_memory(
+    selection: StageSelection, by: str | Sequence[str] | None, depth: int | None, has_steps: bool = False
+) -> list[PeakMemory]:
+    """Return the peak of each compile and rank. With `has_steps`, each keeps its `StepMemory`."""
     keys = RowKeys(by, depth)
     if of_files := [name for name in keys.names if name in FILE_KEYS]:
         raise IrqueryError(f"a peak is of one file, so it cannot be split by {of_files[0]}")
@@ -200,7 +226,8 @@ def peak_memory(selection: StageSelection, by: str | Sequence[str] | None, depth
     reasons = [_why_no_figure(step, selection) for step in steps]
     stages = [step.graphs[0] for step, reason in zip(steps, reasons, strict=True) if reason is None]
     executor = Executor(selection)
-    found = executor.values(stages, _FilePeak(keys, {stage.file: order_files(selection, stage) for stage in stages}))
+    orders = {stage.file: order_files(selection, stage) for stage in stages}
+    found = executor.values(stages, _FilePeak(keys, orders, has_steps))
     read = reader_for_links(selection, stages)
     peaks = []
     for step, reason in zip(steps, reasons, strict=True):

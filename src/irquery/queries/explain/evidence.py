@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from irquery.errors import IrqueryError, NotAGraphError
+from irquery.errors import IrqueryError, NoFailureError, NotAGraphError
 from irquery.files.io import is_stream, read_head, read_once
 from irquery.files.modules import ModuleReader, is_graph_file
 from irquery.files.paths import expand, rank_mentioned, rank_of, walk
@@ -145,4 +145,4 @@ def _text_of_log(file: str, head: bytes) -> str:
 
 def _no_failure(module: Module) -> IrqueryError:
     text = "is a graph that marks no failure; give the analyze_fail file, or the run's log too"
-    return find_truncation(module) or IrqueryError(text, module.file)
+    return find_truncation(module) or NoFailureError(text, module.file)

@@ -9,7 +9,7 @@ from traceback import format_exception
 from typing import Any, TypeVar
 
 from irquery.diagnostics import ranks_text
-from irquery.errors import IncompleteError, IrqueryError
+from irquery.errors import IncompleteError, IrqueryError, NoFailureError
 from irquery.files.io import modified_at
 from irquery.files.paths import rank_of
 from irquery.model.graph import Module
@@ -184,7 +184,7 @@ def explain_all(
         raise evidence.problems[0]
     where = "" if rank is None else f" of {ranks_text(evidence.ranks)}"
     text = f"no analyze_fail file or error log{where} here. {_WHERE_TO_LOOK}"
-    raise evidence.graph_error or IrqueryError(text, ", ".join(paths) or None)
+    raise evidence.graph_error or NoFailureError(text, ", ".join(paths) or None)
 
 
 @_takes_several_sources

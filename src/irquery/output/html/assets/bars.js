@@ -18,19 +18,38 @@ function barText(sum, measure = state.bars ?? "nodes") {
   return MEASURES[measure].text(sum.value) + (sum.unknown ? "+?" : "");
 }
 
-function barTitle({ value, unknown }) {
+const percent = (value, total) => `${((100 * value) / (total || 1)).toFixed(1)}%`;
+
+function barTitle({ value, unknown }, total) {
   const unit = state.bars === "time" ? "ms" : MEASURES[state.bars ?? "nodes"].label;
-  return `${value.toLocaleString("en")} ${unit}${unknown ? `; unknown for ${plural(unknown, "node")}` : ""}`;
+  return `${value.toLocaleString("en")} ${unit}${total ? `, ${percent(value, total)} of all` : ""}${unknown ? `; unknown for ${plural(unknown, "node")}` : ""}`;
 }
 
-// The place `null` collects what has no line of the user's.
-function addTo(sums, place, value, unknown = 0) {
-  if (!sums.has(place)) sums.set(place, { value: 0, unknown: 0 });
-  sums.get(place).value += value;
-  sums.get(place).unknown += unknown;
+function meter(text, value, most, title) {
+  const element = html("span", { class: "meter", title }, text);
+  element.style.setProperty("--share", value ? `max(1px, ${(100 * value) / most}%)` : "0");
+  return element;
 }
 
-const unknownBars = (whyUnknown) => ({ sums: new Map(), whyUnknown });
+function addTo(sums, key, value, unknown = 0, isUnsure = false) {
+  if (!sums.has(key)) sums.set(key, { value: 0, unknown: 0, isUnsure: false });
+  const sum = sums.get(key);
+  sum.value += value;
+  sum.unknown += unknown;
+  sum.isUnsure ||= isUnsure;
+}
+
+// Sums by line and by layer. The key `null` collects what has none.
+const newSums = (note) => ({ sums: new Map(), layers: new Map(), total: 0, note });
+
+function addCost(bars, graph, row, value, unknown = 0) {
+  if (!value && !unknown) return;
+  addTo(bars.sums, costPlace(graph, row), value, unknown, isUnsure(graph, row));
+  addTo(bars.layers, cell(graph, "layer", row), value, unknown, isUnsure(graph, row));
+  bars.total += value;
+}
+
+const unknownBars = (whyUnknown) => ({ ...newSums(), whyUnknown });
 
 // As with `--at`, a node counts for each line of its stacks, and not for a near line.
 function nodeBars(graph, filters) {
@@ -41,7 +60,7 @@ function nodeBars(graph, filters) {
     if (passes(row)) counts.set(origins[row], (counts.get(origins[row]) ?? 0) + 1);
   }
   const sums = new Map();
-  counts.forEach((count, origin) => data.placesOfOrigin[origin].forEach((place) => addTo(sums, place, count)));
+  counts.forEach((count, origin) => data.placesOfOrigin[origin].forEach((place) => addTo(sums, place, count, 0, data.values.origin[origin][5])));
   return { sums };
 }
 
@@ -55,31 +74,43 @@ function costBars(graph, filters) {
   if (graph.lacks.includes("types")) return unknownBars("This stage has no types.");
   const passes = passing(graph, filters);
   const { offset } = MEASURES[state.bars];
-  const sums = new Map();
+  const bars = newSums();
   for (let row = 0; row < graph.nodeCount; row++) {
     const cost = cell(graph, "cost", row);
-    if (passes(row)) addTo(sums, costPlace(graph, row), cost[offset], cost[offset + 1]);
+    if (passes(row)) addCost(bars, graph, row, cost[offset], cost[offset + 1]);
   }
-  return { sums, note: "Each node counts once, however often it runs." };
+  return { ...bars, note: graph.hasControlFlow && "A loop counts as one pass, and every branch as taken." };
 }
+
+const timedKernels = () => data.times.find(({ stages }) => stages.includes(state.stage))?.kernels;
+
+// The final graph in which a line takes the most time. Only it has all the kernels that the line's bar counts.
+function stageOfTime(place) {
+  const sums = new Map();
+  for (const [time, [stage, row]] of timedKernels() ?? []) {
+    if (costPlace(data.stages[stage].graph, row) === place) addTo(sums, stage, time);
+  }
+  return largestFirst(sums)[0]?.[0] ?? state.stage;
+}
+
+const largestFirst = (sums) => [...sums].sort(([, a], [, b]) => b.value - a.value);
 
 // Only kernels have times, so every stage of a compile shows those of its final graphs.
 function timeBars(filters) {
-  const kernels = data.times.find(({ stages }) => stages.includes(state.stage))?.kernels;
+  const kernels = timedKernels();
   if (!kernels) return unknownBars("The profile has no kernel of this compile.");
   const passes = (test, [stage, row]) => passing(data.stages[stage].graph, [test])(row);
   // The back end gives an expanded kernel a scope of its own. As with `cost`, its origin has the user's scope.
   const isFound = (kernel, origin) => filters.every((test) => passes(test, kernel) || (origin && test.needs.includes("scopes") && passes(test, origin)));
-  const sums = new Map();
+  const bars = newSums("Times are those of the kernels in this compile's final graphs.");
   for (const [time, kernel, origin] of kernels) {
-    if (isFound(kernel, origin)) addTo(sums, costPlace(data.stages[kernel[0]].graph, kernel[1]), time);
+    if (isFound(kernel, origin)) addCost(bars, data.stages[kernel[0]].graph, kernel[1], time);
   }
-  return { sums, note: "Times are those of the kernels in this compile's final graphs." };
+  return bars;
 }
 
-function currentBars() {
+function currentBars(filters = searchTests(state.search)) {
   const { graph } = data.stages[state.stage];
-  const filters = state.line === null ? tests : tests.slice(1); // The selected line must not empty the other bars.
   if (state.bars === "time") return timeBars(filters);
   const lacks = graph.lacks.includes("locations") ? "locations" : lacking(graph, filters);
   if (lacks) return unknownBars(`This stage has no ${lacks}.`);
@@ -89,5 +120,6 @@ function currentBars() {
 function barNotes({ sums, note, whyUnknown }) {
   if (whyUnknown) return [whyUnknown];
   const rest = barText(sums.get(null));
-  return [state.search.trim() && "The bars follow the search.", rest && `Without a line of yours: ${rest}.`, note];
+  const hasUnsure = [...sums].some(([place, sum]) => sum.isUnsure && places[place]?.file === shownFile);
+  return [state.search.trim() && "The bars follow the search.", rest && `Without a line of yours: ${rest}.`, note, hasUnsure && "A ? marks a line that may be wrong."];
 }

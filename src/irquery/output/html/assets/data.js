@@ -3,6 +3,8 @@
 const packed = Uint8Array.from(atob(byId("data").textContent), (c) => c.charCodeAt(0));
 const data = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 
+const hasDump = Boolean(data.stages[0].file);
+
 const places = [];
 data.files.forEach((file, number) => {
   const parts = file.path.split(/[\\/]/);
@@ -25,11 +27,37 @@ function placeOf(graph, row) {
 
 // The place of a row as the commands show it: a line, the lines of a fused kernel's members, or a near line.
 function placeText(graph, row) {
-  const [, , memberPlaces, , isNear, isUnsure] = cell(graph, "origin", row);
+  const [, , memberPlaces, , isNear] = cell(graph, "origin", row);
   const shown = (memberPlaces.length > 1 ? memberPlaces : [placeOf(graph, row)]).map((place) => places[place]);
   if (!shown[0]) return "";
   const labels = shown.map((place, index) => (place.file === shown[index - 1]?.file ? place.line : place.label));
-  return `${isNear ? "near " : ""}${labels.join(", ")}${isUnsure ? "?" : ""}`;
+  return `${isNear ? "near " : ""}${labels.join(", ")}${isUnsure(graph, row) ? "?" : ""}`;
+}
+
+const isUnsure = (graph, row) => cell(graph, "origin", row)[5];
+const fullName = (graph, row) => [cell(graph, "scope", row), cell(graph, "kernel", row)].filter(Boolean).join("/");
+
+const stagesOf = (compile) => compile.lanes.flatMap((lane) => lane.stages);
+for (const compile of data.compiles) {
+  for (const lane of compile.lanes) lane.stages.forEach((number) => Object.assign(data.stages[number], { compile, lane }));
+}
+
+// Where each failure is: its line, and its stage and row if the page has its node.
+const failureSites = data.failure?.sites ?? [];
+for (const site of failureSites.filter(({ stage }) => stage !== null)) {
+  const stage = data.stages[site.stage];
+  const row = column(stage.graph, "line").indexOf(site.dumpLine);
+  site.row = row < 0 ? null : row;
+  stage.failure ??= site;
+  stage.compile.failure ??= site;
+}
+
+// A kernel's time, also in the row of the front end's node that it comes from.
+for (const [time, ...addresses] of (data.times ?? []).flatMap(({ kernels }) => kernels)) {
+  for (const [stage, row] of new Map(addresses.filter(Boolean))) {
+    const times = (data.stages[stage].times ??= new Map());
+    times.set(row, (times.get(row) ?? 0) + time);
+  }
 }
 
 const producersOf = (graph, row) => [...new Set(column(graph, "sources")[row].map((back) => row - back))];
@@ -44,9 +72,10 @@ function usersOf(graph, row) {
 
 // A test passes the rows whose value in some column is among those listed for that column.
 // If it has a `confirm` function, that must agree too.
-function lineTest(place) {
-  const numbers = new Set(data.placesOfOrigin.flatMap((each, origin) => (each.includes(place) ? [origin] : [])));
-  return { label: cutPlace(places[place].label, 19), needs: ["locations"], fields: new Map([["origin", numbers]]) };
+function lineTest(place, withNear = false) {
+  const isNear = (origin) => withNear && data.values.origin[origin][0] === place;
+  const numbers = new Set(data.placesOfOrigin.flatMap((each, origin) => (each.includes(place) || isNear(origin) ? [origin] : [])));
+  return { label: cutPlace(places[place].label, 19) + (withNear ? " and near it" : ""), needs: ["locations"], fields: new Map([["origin", numbers]]) };
 }
 
 // What a stage lacks of the data that some tests need.

@@ -1,8 +1,8 @@
-// The selected node in full, and the explanation of a failed compile.
+// The selected node in full, and what went wrong in the run.
 
 function frameRow(place, isMain, graph, prefix) {
   const { label, file } = places[place];
-  const open = () => select({ line: place, file, list: null });
+  const open = () => selectLine(place);
   return button(`frame-${place}`, { class: isMain ? "frame parts here" : "frame parts", title: data.files[file].path }, open, span("", prefix), placeSpans(label, "link"), span("shrinks sooner", " ", lineText(place, graph).trim()));
 }
 
@@ -38,6 +38,7 @@ const facts = (pairs) => html("dl", {}, pairs.filter(([, value]) => value).map((
 
 function renderDetails() {
   const node = selected();
+  byId("details").scrollTop = 0;
   if (!node) return fill(byId("details"), empty("Click a line to list its nodes, and a node to see its attributes and call stack."));
   const { stage, row, isRemoved } = node;
   const of = (field) => cell(stage.graph, field, row);
@@ -52,7 +53,9 @@ function renderDetails() {
     facts([
       ["type", of("type")[0] && span("type", of("type")[0])],
       ["on device", of("devices")],
-      [of("kernel") ? "full name" : "scope", [of("scope"), of("kernel")].filter(Boolean).join("/")],
+      [of("kernel") ? "full name" : "scope", fullName(stage.graph, row)],
+      ["layer", of("layer")],
+      ["time", stage.times?.has(row) && MEASURES.time.text(stage.times.get(row))],
       ["FLOPs", barText({ value: flops, unknown: unknownFlops }, "flops")],
       ["new memory", barText({ value: bytes, unknown: unknownBytes }, "bytes")],
       ["graph", of("graph")],
@@ -68,13 +71,22 @@ function renderDetails() {
 function placeLink(text) {
   const [, path, line] = text.trim().match(/^(.+):(\d+)$/) ?? [];
   const place = places.findIndex((each) => each?.line === +line && endsWithPath(data.files[each.file].path, path));
-  return place >= 0 && button(`place-${place}`, { class: "link" }, () => select({ line: place, file: places[place].file, list: null }), text);
+  return place >= 0 && button(`place-${place}`, { class: "link" }, () => selectLine(place), text);
 }
 
-function renderFailure() {
-  const { failure } = data.stages[state.stage];
+// The texts are those that `explain` and `check --collectives` print.
+function showWhatWentWrong() {
   const piece = (each) => (typeof each === "string" ? each : (each[1] === "place" && placeLink(each[0])) || span(each[1], each[0]));
-  fill(byId("failure"), (failure?.lines ?? []).map((line) => html("div", {}, line.map(piece), " ")));
-  byId("failure-pane").hidden = !failure;
-  document.querySelector("main").classList.toggle("failed", Boolean(failure));
+  const show = (id, lines = []) => fill(byId(id), lines.map((line) => html("div", {}, line.map(piece), " ")));
+  show("failure", data.failure?.lines);
+  show("faults", data.collectives?.lines);
+  const hasFaults = data.collectives?.lines.length > 0;
+  byId("failure-pane").hidden = !data.failure && !hasFaults;
+  fill(byId("failure-title"), data.failure ? "The run failed" : "The ranks disagree");
+  if (data.collectives) fill(byId("rank-notes"), `Collectives: ${data.collectives.notes.join("; ")}`);
+  byId("fold-failure").onclick = ({ target }) => {
+    const isOpen = byId("failure-body").hidden;
+    byId("failure-body").hidden = !isOpen;
+    fill(target, isOpen ? "Hide" : "Show").setAttribute("aria-expanded", isOpen);
+  };
 }

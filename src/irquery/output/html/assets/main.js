@@ -2,17 +2,29 @@
 
 function render() {
   const before = { ...state };
-  const focus = document.activeElement?.dataset?.key;
+  const focused = document.activeElement;
+  const wasInGraph = byId("graph").contains(focused);
   readState();
   const hasMoved = (...names) => names.some((name) => before[name] !== state[name]);
   const isNewNode = hasMoved("stage", "node", "removed");
-  if (hasMoved("stage")) renderFailure();
+  // The failure's text says more of its node than the details would.
+  byId("details-pane").hidden = !selected() || Boolean(shownFailure());
+  byId("graph-pane").hidden = !selected();
   renderPasses(hasMoved("stage"));
-  renderSource(isNewNode || hasMoved("line"));
-  renderNodes(isNewNode);
   if (isNewNode) renderDetails();
+  renderView({ compile: data.stages[before.stage]?.compile !== openCompile(), line: hasMoved("line"), node: isNewNode, view: hasMoved("view") });
+  renderNodes(isNewNode);
   renderGraph(isNewNode || hasMoved("depth"));
-  if (focus) document.querySelector(`[data-key="${focus}"]`)?.focus({ preventScroll: true });
+  keepFocus(focused, wasInGraph, isNewNode);
+}
+
+// A control that was drawn again gets the focus back. If it is gone, the selected node's box or the list does.
+function keepFocus(focused, wasInGraph, isNewNode) {
+  const isShown = (element) => element?.getClientRects().length > 0;
+  if (isShown(focused)) return;
+  const same = wasInGraph && isNewNode ? null : document.querySelector(`[data-key="${CSS.escape(focused.dataset.key)}"]`);
+  const box = wasInGraph ? document.querySelector(".box.chosen") : null;
+  [same, box, byId("nodes")].find(isShown)?.focus({ preventScroll: true });
 }
 
 const KEYS = {
@@ -31,7 +43,7 @@ const LIST_KEYS = { ArrowDown: 1, ArrowUp: -1, PageDown: 12, PageUp: -12, End: I
 const isShortcut = (event) => !event.getModifierState("AltGraph") && (event.ctrlKey || event.metaKey || (event.altKey && !"[]".includes(event.key)));
 
 function onKey(event) {
-  if (isShortcut(event) || event.isComposing) return;
+  if (isShortcut(event) || event.isComposing || !hasDump) return;
   if (event.target.id === "search") {
     if (event.key === "Enter") openFirstMatch();
     else if (event.key === "Escape") byId("nodes").focus();
@@ -67,6 +79,8 @@ document.title = plain(`${data.title} · irquery`);
 fill(byId("title"), data.title).title = `written by irquery ${data.version}`;
 fill(byId("warnings"), data.warnings.map((text) => html("p", {}, text)));
 byId("depth").onchange = (event) => select({ depth: +event.target.value });
+document.querySelector("main").classList.toggle("no-dump", !hasDump);
+showWhatWentWrong();
 followTheme();
 listFiles();
 wireNodes();

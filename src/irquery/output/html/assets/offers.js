@@ -20,7 +20,14 @@ function nameNote() {
   const stages = stagesOfName(name);
   const others = stages.filter((number) => number !== state.stage);
   const links = others.slice(0, MOST_OFFERS).map((stage) => offer(`name-${stage}`, `Show it in ${stageLabel(stage)}`, { stage, line: null }));
-  if (data.finals.includes(state.stage)) return others.length > 0 && html("p", {}, `This name is also in ${plural(others.length, "other graph")}. `, links);
+  if (data.finals.includes(state.stage)) {
+    const earlier = data.defaults.find((number) => number !== state.stage && data.stages[number].compile === openCompile() && hasRow(data.stages[number].graph, [name]));
+    const stage = earlier !== undefined && data.stages[earlier].name;
+    return [
+      stage && html("p", {}, `This is the name as errors and profiles use it. Names are renumbered, so in ${stage} it may be another node. `, offer("earlier", `Show it in ${stage}`, { stage: earlier })),
+      others.length > 0 && html("p", {}, `This name is also in ${plural(others.length, "other graph")}. `, links),
+    ];
+  }
   if (stages.some((number) => data.finals.includes(number))) return html("p", {}, "Kernel errors and profiles use the back end's names, which this stage numbers differently. ", links);
   return html("p", {}, "No final graph of the back end has this name. Names are renumbered later, so the kernel may be another node. ", links);
 }
@@ -30,7 +37,7 @@ function stageOffers(wanted, changes) {
   const nearest = [...data.stages.keys()].sort((a, b) => Math.abs(a - state.stage) - Math.abs(b - state.stage));
   const offers = [];
   const seen = new Set();
-  for (const stage of [...data.search.fallbacks, ...data.finals, ...nearest]) {
+  for (const stage of [...data.defaults, ...data.finals, ...nearest]) {
     const { graph, flaw } = data.stages[stage];
     const key = columnsKey(graph, wanted);
     if (stage === state.stage || flaw || seen.has(key) || offers.length === MOST_OFFERS) continue;
@@ -56,7 +63,7 @@ function matchIn(graph, wanted) {
 
 // For an empty list: the other tabs, lines and stages that have matches.
 function offersFor(lists) {
-  const tabs = Object.entries(lists).filter(([, list]) => list.length);
+  const tabs = Object.entries(lists).filter(([name, list]) => list.length && name !== "alive");
   const offers = tabs.map(([name, list]) => offer(name, `${plural(list.length, name.slice(0, -1))} at this stage`, { list: name === "nodes" ? null : name }));
   if (!tests.length) return offers;
   const onAnyLine = state.line !== null && state.search.trim() ? searchTests(state.search) : null;

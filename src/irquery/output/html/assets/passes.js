@@ -6,11 +6,6 @@ const pinned = new Set(data.pinned);
 const opened = new Map();
 let shownStages = [];
 
-const stagesOf = (compile) => compile.lanes.flatMap((lane) => lane.stages);
-for (const compile of data.compiles) {
-  for (const lane of compile.lanes) lane.stages.forEach((number) => Object.assign(data.stages[number], { compile, lane }));
-}
-
 // The selection's count at a stage; null if the stage lacks the data, or if its file is not whole.
 const countAt = (number) => (data.stages[number].flaw ? null : countIn(data.stages[number].graph));
 
@@ -116,18 +111,41 @@ function laneRows(lane) {
   return foldable(`lane-${lane.stages[0]}`, { class: "lane-title", title: lane.name }, isOpenAtFirst, lane.name, lane.stages, () => [chart(lane), stageRows(lane)]);
 }
 
+// The stage of a compile that corresponds to the open one, so that ranks and compiles can be compared.
+function stageLike(compile) {
+  const { name, lane, compile: open, failure } = data.stages[state.stage];
+  if (compile === open) return state.stage;
+  if (compile.failure && (failure || state.stage === open.opening)) return compile.failure.stage;
+  const named = stagesOf(compile).filter((number) => data.stages[number].name === name);
+  return named.find((number) => data.stages[number].lane.name === lane.name) ?? named[0] ?? compile.opening;
+}
+
+// The part of this rank in each fault of `check --collectives`.
+function faultRows(compile) {
+  const calls = (data.collectives?.calls ?? []).filter(({ rank, stage }) => rank === compile.rank && data.stages[stage].compile.number === compile.number);
+  return calls.slice(0, 3).map(({ kind, text, stage, row }) => {
+    const label = [span("error", `${kind}: `), text];
+    if (row === null) return html("div", { class: "fault" }, label);
+    const open = () => select({ stage, node: row, removed: null, line: null, search: "", list: null, file: null, view: null });
+    return button(`fault-${stage}-${row}`, { class: "fault" }, open, label, " ", span("link", placeText(data.stages[stage].graph, row)));
+  });
+}
+
 function compileRow(compile, index) {
-  const stage = data.stages[compile.opening];
-  const open = () => select({ stage: compile.opening, node: stage.failure?.row ?? null, removed: null, list: null });
-  const hasFlaw = stagesOf(compile).some((number) => data.stages[number].flaw);
-  return button(
+  const number = stageLike(compile);
+  const stage = data.stages[number];
+  const open = () => select({ stage: number, node: stage.failure?.row ?? null, removed: null, file: null, list: state.list === "parameters" ? state.list : null });
+  const hasFlaw = stagesOf(compile).some((each) => data.stages[each].flaw);
+  const row = button(
     `compile-${index}`,
-    { class: "compile", title: `${compile.title}: ${compile.call}`, "aria-current": compile === data.stages[state.stage].compile },
+    { class: "compile", title: `${compile.title}: ${compile.call}`, "aria-current": compile === openCompile() },
     open,
-    span("strong", compile.title, stage.failure && span("error", " failed"), hasFlaw && span("warning", " incomplete")),
-    html("span", { class: "total", title: `Nodes at ${stage.name}` }, countAt(compile.opening) ?? "?"),
+    span("strong", compile.title, compile.failure && span("error", " failed"), hasFlaw && span("warning", " incomplete")),
+    html("span", { class: "total", title: `Nodes at ${stage.name}` }, stage.name !== data.stages[state.stage].name && html("small", { class: "faint" }, `${stage.name} `), countAt(number) ?? "?"),
     span("signature", compile.call),
+    compile.differences.length > 0 && span("differences", compile.differences.map((text) => span("", text))),
   );
+  return [row, faultRows(compile)];
 }
 
 function renderPasses(hasMoved) {
@@ -150,11 +168,12 @@ function stepStage(step) {
 
 // The stage in which to show a line: this one, unless the line has nodes only in other compiles. This rank is tried first.
 function stageForLine(place) {
-  const test = lineTest(place);
+  if (state.bars === "time") return stageOfTime(place);
+  const test = lineTest(place, state.bars !== null);
   const hasLine = (number) => hasRow(data.stages[number].graph, [test]);
   const here = data.stages[state.stage].compile;
   if (hasLine(state.stage) || stagesOf(here).some(hasLine)) return state.stage;
-  const sameRank = data.compiles.filter((compile) => String(compile.rank) === String(here.rank));
+  const sameRank = data.compiles.filter((compile) => compile.run === here.run && compile.rank === here.rank);
   const others = [...new Set([...sameRank, ...data.compiles])];
   return others.flatMap((compile) => [compile.opening, ...stagesOf(compile)]).find(hasLine) ?? state.stage;
 }

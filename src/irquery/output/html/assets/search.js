@@ -12,11 +12,11 @@ function numbersWhere(values, isWanted) {
 
 // Full names. These functions follow model/full_names.py and `locate`; a test compares the answers.
 
-const isComplete = (name) => new RegExp(`^${data.search.root}`).test(name);
+const isComplete = (name) => new RegExp(`^${data.search.root}`, "i").test(name);
 
 function findFullNames(text) {
   const names = (text.match(/[\p{L}\w./-]+/gu) ?? []).flatMap((word) => {
-    const name = word.match(`^.*\\w${data.search.number}(?![\\w-])`)?.[0].replace(/^[./-]+/, "");
+    const name = word.match(new RegExp(`^.*\\w${data.search.number}(?![\\w-])`, "i"))?.[0].replace(/^[./-]+/, "").replace(new RegExp(`^\\d+_(?=${data.search.root})`), "");
     if (!name) return [];
     return isComplete(name) ? name : name.slice(name.search(`\\.(?=${data.search.root})`) + 1);
   });
@@ -33,21 +33,24 @@ function namesIn(text) {
   return isPattern || isCut ? [text.replace(/^\/+|\/+$/g, "")] : names;
 }
 
-function namePattern(name) {
+function namePattern(name, flags) {
   const pieces = name.split(/\.\.\.|\*/);
   let body = pieces.map(literal).join(".*").replace(/(\.\*){2,}/g, ".*");
   if (!name.includes("/")) body = body.replaceAll("_", "[_/\\\\. ]").replaceAll("--", "(?:/|--)");
-  return new RegExp(`${isComplete(name) && pieces.length === 1 ? "^" : "(?:^|/)"}${body}$`);
+  return new RegExp(`${isComplete(name) && pieces.length === 1 ? "^" : "(?:^|/)"}${body}$`, flags);
 }
 
+// Case matters only if a name is there as it was typed.
 function nameTest(names) {
-  const patterns = names.map(namePattern);
-  const ends = names.map((name) => name.split(/\.\.\.|--|[*/_]/).at(-1));
-  const kernels = numbersWhere(data.values.kernel, (kernel) => kernel && ends.some((end) => kernel.endsWith(end)));
-  const confirm = (graph, row) => {
-    const fullName = [cell(graph, "scope", row), cell(graph, "kernel", row)].filter(Boolean).join("/");
-    return patterns.some((pattern) => pattern.test(fullName));
-  };
+  const exact = nameTestWith(names, "");
+  return stagesOfName(exact).length ? exact : nameTestWith(names, "i");
+}
+
+function nameTestWith(names, flags) {
+  const patterns = names.map((name) => namePattern(name, flags));
+  const ends = names.map((name) => name.split(/\.\.\.|--|[*/_]/).at(-1).toLowerCase());
+  const kernels = numbersWhere(folded("kernel"), (kernel) => kernel && ends.some((end) => kernel.endsWith(end)));
+  const confirm = (graph, row) => patterns.some((pattern) => pattern.test(fullName(graph, row)));
   // The scope is listed because the answer depends on it, and counts are cached by the listed columns.
   const fields = new Map([["kernel", kernels], ["scope", new Set()]]);
   return { label: `name ${names.join(" or ")}`, needs: ["full names"], fields, confirm, isName: true };
@@ -57,7 +60,7 @@ function nameTest(names) {
 function stagesOfName(test) {
   const having = (numbers) => numbers.filter((number) => hasRow(data.stages[number].graph, [test]));
   const finals = having(data.finals);
-  return finals.length ? finals : having(data.search.fallbacks);
+  return finals.length ? finals : having(data.defaults);
 }
 
 // Other words.
@@ -89,8 +92,37 @@ function idTest(word) {
   return { label: `node ${word}`, needs: [], fields, confirm: graphName && ((graph, row) => cell(graph, "graph", row) === graphName) };
 }
 
+// `layer:layers.3` is that layer and those inside it.
+function layerTest(word) {
+  const name = word.match(/^layer:(.+)$/)?.[1];
+  if (!name) return null;
+  const layers = numbersWhere(data.values.layer, (layer) => layer && `${layer}.`.startsWith(`${name}.`));
+  return { label: `layer ${name}`, needs: [], fields: new Map([["layer", layers]]) };
+}
+
+// `Float32(32, 10)` or `(32, 10)` is the whole type or shape of a result.
+function typeTest(word) {
+  const [, name, sizes] = word.replaceAll(" ", "").match(/^(\w*)\(([-\d,]*)\)$/) ?? [];
+  const dtype = dtypeNames.get(name?.toLowerCase());
+  if (name === undefined || (name && !dtype)) return null;
+  const shape = `(${sizes.split(",").filter(Boolean).join(", ")})`;
+  const types = numbersWhere(data.values.type, ([, own, label]) => label.endsWith(shape) && (!name || own === dtype));
+  return { label: `type ${dtype ?? ""}${shape}`, needs: ["types"], fields: new Map([["type", types]]) };
+}
+
+// A space inside parentheses does not end a word.
+function wordsOf(text) {
+  const words = [];
+  for (const piece of text.split(/\s+/).filter(Boolean)) {
+    const last = words.at(-1) ?? "";
+    if (last.split("(").length > last.split(")").length) words[words.length - 1] += ` ${piece}`;
+    else words.push(piece);
+  }
+  return words;
+}
+
 // The columns whose text the page shows, each with the data that a stage needs to have it.
-const SHOWN = { text: null, title: null, op: null, graph: null, marks: null, attrs: null, devices: null, type: "types", scope: "scopes", kernel: "full names" };
+const SHOWN = { text: null, title: null, op: null, graph: null, marks: null, attrs: null, devices: null, type: "types", scope: "scopes", kernel: "full names", layer: null };
 const foldedValues = {};
 const folded = (field) => (foldedValues[field] ??= data.values[field].map((value) => (Array.isArray(value) ? value.flat().join(" ") : value ?? "").toLowerCase()));
 
@@ -121,9 +153,9 @@ function searchTests(text) {
     const names = namesIn(text.trim());
     const testsOf = (word, index, words) => {
       if (word === "near") return nearTest("near lines", () => true);
-      return idTest(word) ?? placeTest(word, words[index - 1] === "near") ?? word.split("/").filter(Boolean).map(wordTest);
+      return idTest(word) ?? layerTest(word) ?? typeTest(word) ?? placeTest(word, words[index - 1] === "near") ?? word.split("/").filter(Boolean).map(wordTest);
     };
-    lastSearch = { text, tests: names.length ? [nameTest(names)] : text.split(/\s+/).filter(Boolean).flatMap(testsOf) };
+    lastSearch = { text, tests: names.length ? [nameTest(names)] : wordsOf(text).flatMap(testsOf) };
   }
   return lastSearch.tests;
 }

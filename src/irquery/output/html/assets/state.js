@@ -7,25 +7,35 @@ let summaries = new Map();
 
 function readState() {
   const number = (name, limit) => (/^\d+$/.test(fragment.get(name) ?? "") && +fragment.get(name) < limit ? +fragment.get(name) : null);
-  const before = `${state.line} ${state.search}`;
-  state.stage = number("stage", data.stages.length) ?? stageOfSearch(fragment.get("search") ?? "", data.opening);
+  const selection = () => `${state.line} ${state.search} ${state.bars === null}`;
+  const before = selection();
+  state.stage = number("stage", data.stages.length) ?? stageOfSearch(fragment.get("search") ?? "", failureSites[0]?.stage ?? data.opening);
   const stage = data.stages[state.stage];
   state.node = ["stage", "node", "search", "line"].every((name) => !fragment.has(name)) ? stage.failure?.row ?? null : number("node", rowCount(stage.graph));
   state.removed = stage.changes ? number("removed", rowCount(data.stages[state.stage - 1].graph)) : null;
   state.line = number("line", places.length);
   state.file = number("file", data.files.length);
   state.search = fragment.get("search") ?? "";
-  state.list = ["changes", "parameters"].includes(fragment.get("list")) ? fragment.get("list") : null;
-  state.bars = ["flops", "bytes", data.times && "time"].find((name) => name === fragment.get("bars")) ?? null;
+  state.view = ["ranking", "memory"].find((name) => name === fragment.get("view")) ?? null;
+  state.moment = stage.compile.memory.columns ? number("moment", memoryColumn("kernels").length) : null;
+  const hasAlive = state.moment !== null && state.stage === stage.compile.memory.stage;
+  state.list = ["changes", "parameters", hasAlive && "alive"].find((name) => name === fragment.get("list")) ?? null;
+  state.bars = ["flops", "bytes", data.times && "time"].find((name) => name === fragment.get("bars")) ?? (state.view === "ranking" ? "flops" : null);
   state.depth = number("depth", 9) || 2;
-  if (before !== `${state.line} ${state.search}`) {
-    tests = [...(state.line === null ? [] : [lineTest(state.line)]), ...searchTests(state.search)];
+  if (before !== selection()) {
+    // Bars of cost count a line's near nodes, so its list then has them too.
+    tests = [...(state.line === null ? [] : [lineTest(state.line, state.bars !== null)]), ...searchTests(state.search)];
     countsByColumns = new Map();
     summaries = new Map();
   }
 }
 
+const openCompile = () => data.stages[state.stage].compile;
+const memoryColumn = (name) => data.columns[openCompile().memory.columns[name]];
+
 function select(changes, run = null) {
+  // A file and a moment belong to one compile.
+  if (changes.stage !== undefined && data.stages[changes.stage].compile !== openCompile()) changes = { file: null, moment: null, ...changes };
   const entries = Object.entries({ ...state, ...changes }).filter(([name, value]) => value !== null && value !== "" && !(name === "depth" && value === 2));
   goTo(new URLSearchParams(entries), run);
 }
@@ -35,6 +45,16 @@ function selected() {
   if (state.removed !== null) return { stage: data.stages[state.stage - 1], row: state.removed, isRemoved: true };
   return state.node === null ? null : { stage: data.stages[state.stage], row: state.node, isRemoved: false };
 }
+
+// The failure whose line is marked: that of the selected node, or the first one while nothing is selected.
+function shownFailure() {
+  const own = data.stages[state.stage].failure;
+  if (own && own.row === state.node && state.removed === null && (own.row !== null || state.line === null)) return own;
+  const isIdle = !selected() && state.line === null && openCompile() === data.stages[data.opening].compile;
+  return isIdle && failureSites[0]?.stage === null ? failureSites[0] : null;
+}
+
+const selectLine = (place) => select({ line: place, file: places[place].file, list: null, view: null });
 
 const selectRow = (row, isRemoved, run) => select({ node: isRemoved ? null : row, removed: isRemoved ? row : null, file: null }, run);
 

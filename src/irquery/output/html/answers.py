@@ -1,0 +1,97 @@
+"""The answers of `explain`, `stages --compiles`, `cost --peak` and `check --collectives`, as the page's data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from irquery.diagnostics import Note
+from irquery.errors import IncompleteError, IrqueryError
+from irquery.files.stage_selection import StageSelection
+from irquery.model.stage import Stage
+from irquery.output.html.store import Store
+from irquery.output.text.collectives import fault_lines
+from irquery.output.text.explanations import failure_lines
+from irquery.queries.collectives.check import check_collectives
+from irquery.queries.compiles import list_compiles
+from irquery.queries.cost.peak import KINDS, peak_memory
+from irquery.queries.explain.explanation import Explanation
+
+_Item = TypeVar("_Item")
+Record = dict[str, Any]
+
+
+def _ask(
+    query: Callable[[StageSelection], list[_Item]], selection: StageSelection
+) -> tuple[list[_Item], list[str], bool]:
+    """Return an answer, what its command would say on stderr, and whether it is whole. Only the page shows these."""
+    notes: list[Note] = []
+    try:
+        answer, errors = query(selection.changed(notify=notes.append)), []
+    except IrqueryError as error:
+        answer, errors = error.partial if isinstance(error, IncompleteError) else [], [str(error)]
+    texts = errors + [note.text for note in notes if note.kind != "read"]
+    return answer, list(dict.fromkeys(" ".join(text.split()) for text in texts)), not errors
+
+
+def failure_record(explanations: Sequence[Explanation], stages: Sequence[Stage], store: Store) -> Record | None:
+    """Return the text of `explain`, and for each failure the line and the node that it names."""
+    if not explanations:
+        return None
+    numbers = {stage.file: number for number, stage in enumerate(stages)}
+    sites = []
+    for each in explanations:
+        frame = each.used_at or each.user_frame or next(reversed(each.frames), None)
+        node = each.calls[-1].node.original if each.calls else None
+        files = [node.file] if node else [other.file for other in each.candidates] + [each.file or ""]
+        place, quotes = store.add_frames(each.frames, frame)
+        stage = next((numbers[file] for file in files if file in numbers), None)
+        sites.append({"place": place, "quotes": quotes, "stage": stage, "dumpLine": node and node.line})
+    return {"lines": list(failure_lines(explanations, all_frames=False)), "sites": sites}
+
+
+def compile_differences(selection: StageSelection, stages: Sequence[Stage]) -> dict[object, list[str]]:
+    """Return why each compile happened, for those that repeat a function."""
+    if not any(stage.compile for stage in stages):
+        return {}
+    compiles, _, _ = _ask(list_compiles, selection)
+    return {
+        (each.run, each.rank, each.compile): [f"since compile {each.previous}:", *each.differs]
+        for each in compiles
+        if each.differs
+    }
+
+
+def memory_tables(
+    selection: StageSelection, stages: Sequence[Stage], store: Store
+) -> tuple[Mapping[object, Record], Record]:
+    """Return the memory of each compile, and what all of them share. Ranks often have equal columns."""
+    peaks, notes, _ = _ask(partial(peak_memory, by="op", depth=None, has_steps=True), selection)
+    numbers = {stage.file: number for number, stage in enumerate(stages)}
+    records: dict[object, Record] = {}
+    for peak in peaks:
+        record = records[peak.run, peak.rank, peak.compile] = {"reason": peak.reason}
+        if peak._step and peak._link:
+            columns: dict[str, Any] = {"timeline": peak.timeline, **peak._step._asdict()}
+            record["columns"] = {name: store.columns[tuple(column)] for name, column in columns.items()}
+            record["stage"] = numbers[peak._link.file]
+    return records, {"kinds": KINDS, "notes": notes}
+
+
+def collectives_record(selection: StageSelection, stages: Sequence[Stage]) -> Record | None:
+    """Return the text of `check --collectives`, and each rank's part in each fault."""
+    if len({stage.rank for stage in stages}) < 2:
+        return None
+    faults, notes, is_whole = _ask(check_collectives, selection)
+    numbers = {stage.file: number for number, stage in enumerate(stages)}
+    calls = []
+    for fault in faults:
+        some_stage = next(numbers[call._link.file] for call in fault.calls if call._link)
+        for call in fault.calls:
+            link = call._link
+            place = {"stage": numbers[link.file], "row": link.position} if link else {"stage": some_stage, "row": None}
+            calls.append(place | {"rank": call.rank, "kind": fault.kind, "text": call.text or "no such call"})
+    if faults or is_whole:
+        notes.insert(0, "the ranks disagree" if faults else "the ranks agree")
+    return {"lines": list(fault_lines(faults)), "calls": calls, "notes": notes}

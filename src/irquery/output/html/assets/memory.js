@@ -1,0 +1,76 @@
+// The memory over one step, as `cost --peak` works it out, and what is alive while one kernel runs.
+
+const CHART_COLUMNS = 500;
+const sizeText = (value) => barText({ value }, "bytes") || "0 B";
+const aliveAt = (moment) => memoryColumn("lifetimes").filter(([first, last]) => first <= moment && moment <= last);
+
+// The bytes that each node's results hold at the chosen moment.
+function aliveRows() {
+  const sums = new Map();
+  for (const [, , size, , row] of aliveAt(state.moment)) if (row !== null) addTo(sums, row, size);
+  return largestFirst(sums);
+}
+
+function selectMoment(moment, more = {}, run = null) {
+  select({ moment, stage: openCompile().memory.stage, node: null, removed: null, line: null, search: "", list: "alive", ...more }, run);
+}
+
+function memoryChart(timeline, peak, moment) {
+  const step = Math.ceil(timeline.length / CHART_COLUMNS);
+  let path = "M0 100";
+  for (let start = 0; start < timeline.length; start += step) {
+    path += `V${100 - (100 * Math.max(...timeline.slice(start, start + step))) / timeline[peak]}H${Math.min(start + step, timeline.length)}`;
+  }
+  const onclick = (event) => {
+    const box = event.currentTarget.getBoundingClientRect();
+    const kernelAt = (x) => Math.max(0, Math.min(timeline.length - 1, Math.floor(((x - box.left) / box.width) * timeline.length)));
+    // Many kernels can share one pixel, so a click beside the peak means the peak.
+    const isAtPeak = kernelAt(event.clientX - 2) <= peak && peak <= kernelAt(event.clientX + 2);
+    selectMoment(isAtPeak ? peak : kernelAt(event.clientX));
+  };
+  const mark = (style, kernel) => svg("line", { class: style, x1: kernel + 0.5, x2: kernel + 0.5, y1: 0, y2: 100 });
+  const attributes = { id: "memory-chart", class: "chart", viewBox: `0 0 ${timeline.length} 100`, preserveAspectRatio: "none", role: "img", "aria-label": "Memory at each kernel", onclick };
+  return svg("svg", attributes, svg("path", { d: `${path}V100z` }), moment !== peak && mark("now", moment), mark("peak", peak));
+}
+
+function momentRows(graph, moment, total) {
+  const kinds = new Map(data.memory.kinds.map((kind) => [kind, { value: 0 }]));
+  const lines = newSums();
+  for (const [, , size, kind, row] of aliveAt(moment)) {
+    kinds.get(kind).value += size;
+    if (row !== null) addCost(lines, graph, row, size);
+  }
+  const ofLine = (place, doubt) => ({ label: lineLabel(place, doubt), open: () => selectMoment(moment, { line: place, bars: "bytes" }), isPressed: place === state.line });
+  return [
+    shareRows("kinds", new Map([...kinds].filter(([, sum]) => sum.value)), total, "bytes", (kind) => ({ label: kind })),
+    lines.total > 0 && [html("h3", {}, "The forward and backward results that are alive then"), shareRows("alive", lines.sums, total, "bytes", ofLine)],
+  ];
+}
+
+function renderMemory() {
+  const { columns, reason, stage } = openCompile().memory;
+  const notes = data.memory.notes.map((note) => html("p", { class: "faint" }, note));
+  fill(byId("source-note"));
+  if (!columns) return fill(byId("memory"), empty(`The dump cannot tell the memory of this compile${reason ? `: ${reason}` : ""}.`), !reason && notes);
+  const { graph } = data.stages[stage];
+  const timeline = memoryColumn("timeline");
+  const peak = timeline.indexOf(timeline.reduce((a, b) => Math.max(a, b)));
+  const moment = state.moment ?? peak;
+  const kernel = memoryColumn("kernels")[moment];
+  const onchange = (event) => selectMoment(+event.target.value, {}, "moment");
+  fill(
+    byId("memory"),
+    memoryChart(timeline, peak, moment),
+    html("input", { id: "moment", "data-key": "moment", type: "range", min: 0, max: timeline.length - 1, value: moment, "aria-label": "Kernel", onchange }),
+    html(
+      "p",
+      { id: "memory-now" },
+      button("peak", { id: "peak", class: "tab error" }, () => selectMoment(peak), `peak ${sizeText(timeline[peak])}`),
+      moment !== peak && span("strong", ` ${sizeText(timeline[moment])}`),
+      ` at kernel ${moment + 1} of ${timeline.length}: `,
+      button("kernel", { class: "link" }, () => selectMoment(moment, { node: kernel }), fullName(graph, kernel) || cell(graph, "op", kernel), " ", placeText(graph, kernel)),
+    ),
+    momentRows(graph, moment, timeline[moment]),
+    notes,
+  );
+}

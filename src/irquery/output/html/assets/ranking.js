@@ -1,0 +1,33 @@
+// The lines and the layers of the whole model, the most costly first.
+
+const MOST_RANKED = 30;
+
+// One row for each of the largest sums. `describe` gives a key's label, and what a click on it does.
+function shareRows(kind, sums, total, measure, describe) {
+  const ranked = largestFirst(sums);
+  const rest = ranked.splice(MOST_RANKED);
+  const figures = (sum) => [meter(barText(sum, measure), sum.value, ranked[0][1].value), span("percent", percent(sum.value, total))];
+  const rows = ranked.map(([key, sum]) => {
+    const { label, open, isPressed } = key === null ? { label: "(none)" } : describe(key, sum.isUnsure && span("warning", " (unsure)"));
+    const cells = [figures(sum), span("parts", label)];
+    return open ? button(`${kind}-${key}`, { class: "share", "aria-pressed": isPressed }, open, cells) : html("div", { class: "share" }, cells);
+  });
+  const others = { value: rest.reduce((sum, [, { value }]) => sum + value, 0), unknown: rest.some(([, { unknown }]) => unknown) };
+  return html("div", { class: kind }, rows, rest.length > 0 && html("div", { class: "share faint" }, figures(others), `${rest.length} more`));
+}
+
+const lineLabel = (place, doubt) => [placeSpans(places[place].label, "link"), doubt, span("faint shrinks sooner", " ", lineText(place, data.stages[state.stage].graph).trim())];
+
+function renderRanking() {
+  const bars = currentBars();
+  const ofLine = (place, doubt) => ({ label: lineLabel(place, doubt), open: () => toggleLine(place), isPressed: place === state.line });
+  const ofLayer = (layer, doubt) => ({ label: [span("link", layer), doubt], open: () => select({ search: `layer:${layer}`, line: null, list: null, node: null, removed: null }) });
+  const hasLayers = [...bars.layers.keys()].some(Boolean);
+  fill(
+    byId("ranking"),
+    !bars.sums.size && empty("Nothing to rank."),
+    bars.sums.size > 0 && [html("h3", {}, `Lines, of ${barText({ value: bars.total }) || "?"} in all`), shareRows("lines", bars.sums, bars.total, state.bars, ofLine)],
+    hasLayers && [html("h3", {}, "Layers"), shareRows("layers", bars.layers, bars.total, state.bars, ofLayer)],
+  );
+  fill(byId("source-note"), barNotes(bars).filter(Boolean).join(" "));
+}

@@ -1,0 +1,49 @@
+"""`view`: the page for a run, from its dump, its logs, or both."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from irquery.diagnostics import Notify, warn
+from irquery.dump import Path, load
+from irquery.errors import IrqueryError
+from irquery.files.io import read_once
+from irquery.files.modules import is_graph_file
+from irquery.files.paths import expand
+from irquery.files.search import FolderSearch
+from irquery.model.locations import package_names
+from irquery.model.stage import Ranks
+from irquery.output.html.page import Page
+
+
+def _holds_graphs(path: str) -> bool:
+    if os.path.isdir(path):
+        search = FolderSearch(path)
+        return bool(search.files or search.errors)
+    return path.endswith((".ir", ".dat")) or is_graph_file(path)
+
+
+def view(
+    *sources: Path | BaseException,
+    file: Path,
+    source_root: Path | None = None,
+    profile: Path | None = None,
+    rank: Ranks = None,
+    user_code: str | Sequence[str] = (),
+    on_note: Notify | None = None,
+    **choices: Any,
+) -> None:
+    """Write the page of `Dump.view`. The sources are those of `explain`, so they can be logs, and need no dump.
+
+    The other arguments are those of `load`.
+    """
+    given = [each if isinstance(each, BaseException) else read_once(os.fspath(each)) for each in sources]
+    dumps = [each for each in given if isinstance(each, str) and any(map(_holds_graphs, expand(each)[0]))]
+    page = Page(given, rank, package_names(user_code), on_note or warn, source_root)
+    if dumps:
+        page.add_dump(load(dumps, rank=rank, user_code=user_code, on_note=on_note, **choices)._selection, profile)
+    elif profile is not None:
+        raise IrqueryError("a profile needs the dump of the same run")
+    page.write(file)
