@@ -4,7 +4,8 @@ import shutil
 import statistics
 
 # Each is clicked at several places down the page. Stages come first, so that the largest is then open.
-TARGETS = (".stage:not(.fold)", "button.line", ".tab.filter", ".row", ".box")
+TARGETS = (".stage:not(.fold)", "button.line", ".tab.filter", ".row", ".box", "#view-ranking", ".lines .share")
+TARGETS += ("#view-memory", "#memory-chart", ".alive .share")
 
 TIMED_CLICK = """async ([selector, fraction]) => {
   const all = document.querySelectorAll(selector);

@@ -15,7 +15,7 @@ _BIN = r"(.+)_(input|output)_(\d+)_shape_((?:\d+_)*)([A-Za-z]+\d*)_(.+)\.bin"
 _TABLE = r"([^.]+)\.(.+)\.\d+\.\d+\.(\d+)\.csv"
 _PACKED = r".+\.(?:gz|bz2|xz|zst|lz4|zip|tar|tgz|7z|rar|npz)"
 
-# Ascend's O2 back end: `[<step>/]<time>/<device>[/<model name>/<model id>/<iteration>]`.
+# Ascend's O2 back end: `[<step>/]<time>/<device>[/<model name>/<model id>/<iteration>]`. Only ACL's dump has a step.
 _O2_FOLDER = r"(?:/(?P<step>\d{1,9}))?/\d{14}/(?P<device>\d{1,9})(?:/(?P<model>[^/]+)/\d+/(?P<iteration>\d+))?\Z"
 
 
