@@ -1,14 +1,16 @@
 """`explain` with a log, an analyze_fail file and a dump together."""
 
+import os
 import pickle
 import re
 import shutil
+import time
 
 import pytest
 
 import irquery
 
-from support import FIXTURES, T, error_of, ir, run, write
+from support import FIXTURES, T, chain, error_of, ir, run, write
 
 FAILURES = FIXTURES / "failures"
 GATHER = FAILURES / "runtime_gather"
@@ -187,3 +189,11 @@ def test_a_message_that_starts_with_its_operator(subject, lines):
     (record,) = run("explain --json -", GATHER / "dump", stdin=log).records
     assert [node["user_frame"]["line"] for node in record["candidates"]] == lines
     assert record["op"] == (subject if lines else None)
+
+
+@pytest.mark.parametrize(("age", "is_left_over"), [(3600, True), (1, False)])
+def test_a_failure_that_is_older_than_a_finished_compile_has_a_warning(tmp_path, age, is_left_over):
+    failed = shutil.copy("failed_calls/dense_shape.ir", tmp_path / "analyze_fail.ir")
+    write(tmp_path, {"dump/21_validate_0076.ir": chain("Neg")})
+    os.utime(failed, (time.time() - age,) * 2)
+    assert ("may be left over" in run("explain", tmp_path).err) == is_left_over

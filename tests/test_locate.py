@@ -150,6 +150,7 @@ def test_a_stream_kernel_is_explained():
     result = run("locate Default/StreamSend-op0 ascend/tp_run")
     assert result.status == 1
     assert "make one stream wait for another" in result.err
+    assert "no node is called" not in result.err
     assert "launched before Default/network-Net/a-MLP/StridedSlice-op0" in result.err
 
 

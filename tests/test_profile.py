@@ -125,6 +125,7 @@ def test_the_tables_of_each_writer(case, total):
     result = run(f"cost --json --by op {LENET} --profile cases/profiles/{case}")
     assert sum(row["time_ms"] for row in result.records if row["key"] != "(not in the dump)") == pytest.approx(total)
     assert "several recordings" not in result.err
+    assert "aicore_intermediate_1" not in result.err
 
 
 @pytest.mark.parametrize(

@@ -231,3 +231,13 @@ def test_graphs_for_the_gradient_are_not_taken_for_those_of_validate(packed):
     dump = irquery.load("known/cpu_pynative_flow/dump", stage="graph_build")
     assert not list(packed.glob("known/cpu_pynative_flow/dump/*task_emit*"))
     assert not any("validate" in node.origin.file for node in dump.find(backward=True) if node.origin)
+
+
+@pytest.mark.parametrize("stage", ["execute", "graph_build"])
+def test_an_old_release_gives_all_calls_of_a_cell_one_line_and_that_is_unsure(stage):
+    """The program calls its ReLU on lines 25, 26, 28 and 29. The file prints 29 for all four."""
+    dump = irquery.load("1.6.1/lenet_train", stage=stage)
+    assert [node.is_line_unsure for node in dump.find(op="ReLU")] == [True] * 4
+    assert [node.is_line_unsure for node in dump.find(op="Reshape", at="lenet.py:27", forward=True)] == [False]
+    with pytest.warns(irquery.IrqueryWarning, match="ReLU.* may be wrong"):
+        assert dump.count(op="ReLU", at="lenet.py:28") == 0

@@ -8,7 +8,7 @@ import pytest
 import irquery
 
 from browser import ops, texts
-from support import LENET, T, error_of, ir, run, write
+from support import LENET, T, chain, error_of, ir, run, write
 
 LLAMA = "ascend/mem_llama_recompute"
 PROFILE = "full_kernel_name,execution_time(ms)\n"
@@ -49,6 +49,8 @@ def test_a_run_time_error_marks_its_compile_and_its_node(view):
     page = view("failures/runtime_second_compile")
     assert texts(page, ".compile .strong") == ["compile 0", "compile 1 failed"]
     assert "Gather" in page.text_content(".box.chosen")
+    page.click(".row[aria-selected=true]")
+    assert "Gather-op" in page.inner_text("#details")
     page.click("#fold-failure")
     assert page.is_hidden("#failure")
 
@@ -123,6 +125,11 @@ def test_layers_are_ranked_as_cost_ranks_them(view):
     assert dict(shares(page, "layers")) == expected
     page.click(".layers .share:has-text('layers.1.up')")
     assert shares(page, "layers") == [("layers.1.up", "100.0%")]
+    page.fill("#search", "")
+    page.click("#ranking .tab:text-is('depth 2')")
+    block = page.text_content(".layers .share:has-text('layers.1') .meter")
+    page.click(".layers .share:has-text('layers.1')")
+    assert page.text_content("#total .strong") == block
 
 
 def test_the_list_of_a_line_has_the_near_nodes_that_its_bar_counts(view, tmp_path):
@@ -212,3 +219,39 @@ def test_unsure_lines_are_marked_in_the_source_and_in_rankings(view, tmp_path):
     page.click("#view-ranking")
     assert "drift.py:27 (unsure)" in page.text_content(".lines")
     assert "(unsure)" not in view("cases/drift", fragment="#view=ranking").text_content(".lines")
+
+
+def test_a_warning_about_collectives_looks_like_one(view):
+    assert "may mix up their data" in view("ascend/comm_swap_same").text_content("#rank-notes .warning")
+
+
+def test_the_line_of_another_ranks_fault_leads_to_that_rank(view):
+    page = view("ascend/comm_swap")
+    page.click("#faults button:has-text('hang.py:36')")
+    assert (page.text_content("#compile-name .strong"), ops(page)) == ("rank 1, compile 0", ["AllGather"])
+
+
+def test_a_page_of_one_stage_still_has_the_faults(view):
+    page = view("ascend/comm_swap", "--stage", "validate", fragment="#view=memory")
+    assert len(texts(page, ".fault")) == 2
+    assert "the page was written without" in page.text_content("#memory")
+
+
+def test_the_memory_names_the_highest_rank_and_the_kernel_that_failed(view):
+    page = view("ascend/par_pipeline", fragment="#view=memory")
+    page.click(".compile >> nth=2")
+    page.click("#higher-peak button")
+    assert page.text_content("#peak") == "peak 436.2 MB"  # MindSpore measured 436,229,120 bytes on rank 0.
+    now = view("ascend/oom_llama", fragment="#view=memory").text_content("#memory-now")
+    assert "Default/Dense-op18 llama.py:38 The run failed here." in now
+
+
+def test_the_ranking_says_what_it_leaves_out(view, tmp_path):
+    files = {"00_validate_0000.ir": ir(product(0, 2, "a.py:1"), product(1, -1, "a.py:2"), "Return(%0)")}
+    page = view(write(tmp_path / "dump", files | {"opt_backward_0001.ir": chain("Neg")}), fragment="#view=ranking")
+    assert (page.text_content("#total"), shares(page, "lines")[1]) == ("FLOPs at validate: 36+?", ("a.py:2", "?"))
+    assert "1 node with a dynamic shape" in page.text_content("#source-note")
+    assert "no validate stage covers the backward graph" in page.text_content("#source-note")
+    write(tmp_path, {"times.csv": f"{PROFILE}Default/Tanh-op0,1\nDefault/Gone-op0,50\n"})
+    page = view("cases/drift", "--profile", tmp_path / "times.csv", fragment="#view=ranking&bars=time")
+    assert "leave out 50.00 ms" in page.text_content("#source-note")

@@ -82,6 +82,7 @@ def test_a_note_names_execute_only_if_the_dump_has_it(view, tmp_path):
     for command in ("count --at lenet.py:27", "find --op Conv2D"):
         assert "execute has" in run(command, whole).err
         assert "execute has" not in run(command, alone).err
+    assert "execute has whole stacks" in view(whole).text_content("#stage-notes")
     note = view(alone).text_content("#stage-notes")
     assert "innermost frame" in note
     assert "execute" not in note

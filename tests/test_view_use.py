@@ -87,7 +87,7 @@ def test_a_name_from_validate_has_a_note_and_a_way_back(view, tmp_path):
     assert texts(page, ".row .call") == ["%0 = Neg(%para1_x)"]
 
 
-@pytest.mark.parametrize("search", ["Float32(32, 10)", "f32(32,10)", "(32, 10) F32"])
+@pytest.mark.parametrize("search", ["Float32(32, 10)", "f32(32,10)", "(32, 10) F32", "<Tensor[Float32], (32, 10)>"])
 def test_a_type_finds_only_that_type(view, search):
     page = view(LENET)
     page.fill("#search", search)
@@ -126,14 +126,14 @@ def test_shapes_and_strategies_are_whole_and_the_source_has_the_room(view, size)
 
 
 def test_line_numbers_stay_in_sight(view, tmp_path):
-    page = view(dump_of(tmp_path, on_line(0, 1, text="y = " + "x + " * 100)))
+    page = view(dump_of(tmp_path, on_line(0, 1), on_line(1, 2, text="y = " + "x + " * 100)))
     assert (
         page.evaluate(
             "document.getElementById('source').scrollLeft = 900, document.getElementById('source').scrollLeft"
         )
         > 800
     )
-    assert is_in_sight(page, ".line .number", "#source")
+    assert is_in_sight(page, ".line .number >> nth=0", "#source")
 
 
 def test_the_details_start_at_the_top_for_each_node(view):
@@ -173,3 +173,20 @@ def test_two_searches_are_two_entries_of_the_history(view, keys):
     page.evaluate("history.back()")
     page.wait_for_selector(".row:has-text('Conv2D')")
     assert page.input_value("#search") == "Conv2D"
+
+
+def test_a_name_from_validate_does_not_lead_to_another_compile(view, tmp_path):
+    named = ir("%0(a) = Neg(%para1_x)\n# Fullname with scope: (Default/Neg-op7)", "Return(%0)")
+    names = [
+        "00_parse_0000",
+        "01_validate_0001",
+        "graph_build_0_0002",
+        "00_parse_0003",
+        "01_validate_0004",
+        "graph_build_1_0005",
+    ]
+    files = {f"{name}.ir": named if name[-1] in "15" else chain("Abs") for name in names}
+    page = view(write(tmp_path / "dump", files))
+    page.fill("#search", "Default/Neg-op7")
+    assert (page.text_content("#compile-name .strong"), page.text_content("#stage-name")) == ("compile 0", "validate")
+    assert texts(page, "#stage-notes button") == ["Show it in graph_build, compile 1"]

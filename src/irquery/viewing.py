@@ -10,7 +10,7 @@ from irquery.diagnostics import Notify, warn
 from irquery.dump import Path, load
 from irquery.errors import IrqueryError
 from irquery.files.io import read_once
-from irquery.files.modules import is_graph_file
+from irquery.files.modules import ModuleReader, is_graph_file
 from irquery.files.paths import expand
 from irquery.files.search import FolderSearch
 from irquery.model.locations import package_names
@@ -18,11 +18,16 @@ from irquery.model.stage import Ranks
 from irquery.output.html.page import Page
 
 
-def _holds_graphs(path: str) -> bool:
+def _holds_graphs(path: str, logs: Sequence[str]) -> bool:
     if os.path.isdir(path):
         search = FolderSearch(path)
         return bool(search.files or search.errors)
-    return path.endswith((".ir", ".dat")) or is_graph_file(path)
+    if path.endswith((".ir", ".dat")) or is_graph_file(path):
+        return True
+    try:
+        return path not in logs and bool(ModuleReader().read(path).graphs)  # It may hold pasted nodes.
+    except IrqueryError:  # `explain` has said what is wrong with it.
+        return False
 
 
 def view(
@@ -40,8 +45,9 @@ def view(
     The other arguments are those of `load`.
     """
     given = [each if isinstance(each, BaseException) else read_once(os.fspath(each)) for each in sources]
-    dumps = [each for each in given if isinstance(each, str) and any(map(_holds_graphs, expand(each)[0]))]
     page = Page(given, rank, package_names(user_code), on_note or warn, source_root)
+    paths = [each for each in given if isinstance(each, str)]
+    dumps = [path for path in paths if any(_holds_graphs(each, page.logs) for each in expand(path)[0])]
     if dumps:
         page.add_dump(load(dumps, rank=rank, user_code=user_code, on_note=on_note, **choices)._selection, profile)
     elif profile is not None:

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 def command(paths: tuple[str, ...], by: tuple[str, ...], depth: int | None, **options: Any) -> int:
     """Show where the work goes: by line, unless --by or --depth is given.
 
-    flops is twice the multiply-adds of matrix products and convolutions. bytes is the size of the results
-    that take new memory, and saved is the part of it that the forward pass makes and the backward pass reads.
+    flops is twice the multiply-adds of matrix products, convolutions, attention and LSTMs. bytes is the size of
+    the results that take new memory. saved is the part that the forward pass makes and the backward pass reads.
 
     \b
     Examples:

@@ -10,7 +10,7 @@ from irquery.commands.console import Console
 from irquery.model.full_names import find_full_names
 from irquery.output.json import node_record
 from irquery.output.text.nodes import detail_lines, node_lines
-from irquery.queries.locate import is_source_line
+from irquery.queries.locate import is_source_line, is_stream_kernel
 
 
 @click.command("locate", short_help="The nodes of a source line; the source of a node.")
@@ -51,6 +51,6 @@ def command(target: str, paths: tuple[str, ...], all_frames: bool, **options: An
     if not nodes and console.is_complete:
         if is_line:
             console.hint(dump.hints(at=target) or [f"no node is at {target}"])
-        else:
+        elif not is_stream_kernel(target):  # A warning has said what that is.
             console.hint([f"no node is called {' or '.join(find_full_names(target)) or target}"])
     return 0 if nodes else 1

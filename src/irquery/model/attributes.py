@@ -103,7 +103,8 @@ def stream_of(attrs: Mapping[str, Value]) -> str:
 
 BOOKKEEPING_ATTRS = frozenset({
     "IsFeatureMapInputList", "IsFeatureMapOutput", "checkpoint", "from_ref_graph", "input_multi_thread_safe",
-    "input_names", "is_any_output", "is_dynamic_len", "output_names", "stream_id", "visited",
+    "input_names", "is_any_output", "is_backend_cast", "is_dynamic_len", "output_names", "stream_id",
+    "visited",
 })  # fmt: skip
 """The back end adds, changes or removes these on nearly every node. They do not say what a node computes."""
 

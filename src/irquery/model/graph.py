@@ -372,6 +372,8 @@ class Doubt(Enum):
     """It shares its stack with another node, and the front end is missing or of no use."""
     NOT_PAIRED = auto()
     """The earlier stages are there, but they do not settle which call it is."""
+    OLD_RELEASE = auto()
+    """It shares its stack with another node, in a release up to 2.2. No stage of these has the true stacks."""
 
 
 class Tracer:

@@ -50,7 +50,8 @@ class LineTracer(Tracer):
 
     @cached_property
     def may_move_lines(self) -> bool:
-        return self.module.is_back_end or (self._files is not None and self._files.has_source(self.module.file))
+        has_source = self._files is not None and self._files.has_source(self.module.file)
+        return self.module.is_back_end or has_source or self._has_old_stacks
 
     @property
     def has_call_tree(self) -> bool:
@@ -102,13 +103,19 @@ class LineTracer(Tracer):
 
     @cached_property
     def _may_print_wrong_lines(self) -> bool:
-        """The fault is not in releases up to 2.0, where the front end has less of each stack than the back end.
-
-        Frames have had an end line since 2.3, which is the nearest sign of the release that a file gives.
-        """
-        if self._files and self._files.is_before_inlining(self.module.file):
+        """Whether this is a stage after inlining, from 2.3 on. Since then frames have had an end line."""
+        if self._is_before_inlining:
             return False
         return any(frame.end_line for node in self.module.nodes for stack in node.stacks for frame in stack)
+
+    @cached_property
+    def _has_old_stacks(self) -> bool:
+        """Older releases have the same fault. It cannot be mended, because their front end prints one frame."""
+        return not self._is_before_inlining and self.module.has_whole_stacks and not self._may_print_wrong_lines
+
+    @property
+    def _is_before_inlining(self) -> bool:
+        return self._files is not None and self._files.is_before_inlining(self.module.file)
 
     @cached_property
     def _cause_of_doubt(self) -> Doubt:
@@ -137,6 +144,9 @@ class LineTracer(Tracer):
 
     def _as_printed(self, node: Node) -> Trace:
         """A printed line is unsure if the node shares its stack with another, which may be of another call."""
+        if self._has_old_stacks and len(node.frames) > 1 and self._nodes_by_stack[_stack_key(node)] > 1:
+            is_statement = node.op in _STATEMENT_OPS or not node.printed_frame
+            return Trace(self._printed_stacks(node), doubt=None if is_statement else Doubt.OLD_RELEASE)
         is_shared = node.printed_frame and self._may_print_wrong_lines and self._nodes_by_stack[_stack_key(node)] > 1
         if not is_shared or self._is_of_one_call(node):
             return Trace(self._printed_stacks(node))

@@ -167,12 +167,16 @@ def _locate_names(selection: StageSelection, names: list[str]) -> Iterator[Node]
                 seen.add((node.file, node.line))
                 yield node
         if not is_found:
-            if strip_op_number(last_segment(name)) in STREAM_OPS:
+            if is_stream_kernel(name):
                 _explain_stream_kernel(selection, name)
                 continue
             if len(names) > 1:
                 selection.notify(Note("warning", f"no node is called {name}"))
             _suggest_names(selection, name)
+
+
+def is_stream_kernel(name: str) -> bool:
+    return strip_op_number(last_segment(name)) in STREAM_OPS
 
 
 def _explain_stream_kernel(selection: StageSelection, name: str) -> None:

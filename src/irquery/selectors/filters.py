@@ -137,7 +137,9 @@ class AtFilter(Filter):
         tracer = node.graph.module.tracer
         if not tracer.may_move_lines:
             return False
-        return tracer.doubt(node) is Doubt.NO_FRONT_END or any(map(self._is_in, tracer.alternatives(node)))
+        if tracer.doubt(node) in (Doubt.NO_FRONT_END, Doubt.OLD_RELEASE):
+            return True
+        return any(map(self._is_in, tracer.alternatives(node)))
 
     def why_not(self, node: Node) -> str:
         frame = node.user_frame or next((stack[-1] for stack in node.stacks if stack), None)

@@ -74,4 +74,5 @@ def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "war
             f"the line of {plural(len(unsure), 'node')} ({operators}) may be wrong: MindSpore gives several calls "
             "one stack, and the earlier stages of this compile are missing or do not tell them apart"
         )
-        notify(Note(kind, text))
+        # An old release has no better stage to ask, so its checks must still be able to pass.
+        notify(Note("warning" if Doubt.OLD_RELEASE in doubts.values() else kind, text))

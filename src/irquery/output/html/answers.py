@@ -24,15 +24,15 @@ Record = dict[str, Any]
 
 def _ask(
     query: Callable[[StageSelection], list[_Item]], selection: StageSelection
-) -> tuple[list[_Item], list[str], bool]:
+) -> tuple[list[_Item], list[Note], bool]:
     """Return an answer, what its command would say on stderr, and whether it is whole. Only the page shows these."""
     notes: list[Note] = []
     try:
-        answer, errors = query(selection.changed(notify=notes.append)), []
+        answer, errors = query(selection.changed(notify=notes.append, stage=(), graph_id=None)), []
     except IrqueryError as error:
-        answer, errors = error.partial if isinstance(error, IncompleteError) else [], [str(error)]
-    texts = errors + [note.text for note in notes if note.kind != "read"]
-    return answer, list(dict.fromkeys(" ".join(text.split()) for text in texts)), not errors
+        answer, errors = error.partial if isinstance(error, IncompleteError) else [], [Note("note", str(error))]
+    shown = [Note(kind, " ".join(text.split())) for kind, text in errors + notes if kind != "read"]
+    return answer, list(dict.fromkeys(shown)), not errors
 
 
 def failure_record(explanations: Sequence[Explanation], stages: Sequence[Stage], store: Store) -> Record | None:
@@ -72,7 +72,9 @@ def memory_tables(
     records: dict[object, Record] = {}
     for peak in peaks:
         record = records[peak.run, peak.rank, peak.compile] = {"reason": peak.reason}
-        if peak._step and peak._link:
+        if peak._link and peak._link.file not in numbers:
+            record["reason"] = f"the page was written without {peak._link.file}"
+        elif peak._step and peak._link:
             columns: dict[str, Any] = {"timeline": peak.timeline, **peak._step._asdict()}
             record["columns"] = {name: store.columns[tuple(column)] for name, column in columns.items()}
             record["stage"] = numbers[peak._link.file]
@@ -87,11 +89,13 @@ def collectives_record(selection: StageSelection, stages: Sequence[Stage]) -> Re
     numbers = {stage.file: number for number, stage in enumerate(stages)}
     calls = []
     for fault in faults:
-        some_stage = next(numbers[call._link.file] for call in fault.calls if call._link)
+        links = [call._link for call in fault.calls if call._link]
+        files = selection.catalog.compile_of(links[0].file)
         for call in fault.calls:
             link = call._link
-            place = {"stage": numbers[link.file], "row": link.position} if link else {"stage": some_stage, "row": None}
-            calls.append(place | {"rank": call.rank, "kind": fault.kind, "text": call.text or "no such call"})
+            place = (numbers[link.file], link.position) if link and link.file in numbers else None
+            record = {"rank": call.rank, "compile": files and files.number, "place": place}
+            calls.append(record | {"kind": fault.kind, "text": call.text or "no such call"})
     if faults or is_whole:
-        notes.insert(0, "the ranks disagree" if faults else "the ranks agree")
+        notes.insert(0, Note("note", "the ranks disagree" if faults else "the ranks agree"))
     return {"lines": list(fault_lines(faults)), "calls": calls, "notes": notes}

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from irquery.diagnostics import Note
 from irquery.errors import IrqueryError
 from irquery.files.stage_names import VALIDATE
 from irquery.files.stage_selection import ALL, StageSelection
@@ -69,12 +70,16 @@ def outline(selection: StageSelection, records: Records, store: Store) -> dict[s
     for unit, title in zip(units.values(), _titles([unit[0] for unit in units.values()]), strict=True):
         opening = _opening_stage(unit, records, defaults)
         pinned.add(opening)
+        left_out: list[Note] = []
+        if files := selection.catalog.compile_of(opening.file):
+            files.default_stages(left_out.append)
         compiles.append(
             {
                 "title": title,
                 "call": _call_text(signatures[opening.unit]),
                 "differences": differences.get(opening.unit, []),
                 "memory": memory.get(opening.unit, {}),
+                "leftOut": [note.text for note in left_out if note.kind == "floor"],
                 "run": opening.run,
                 "rank": opening.rank,
                 "number": opening.compile,

@@ -15,9 +15,9 @@ from typing import Any
 from irquery import __version__
 from irquery.diagnostics import Note, Notify, listing
 from irquery.engine.executor import HasData, run_on_stages
-from irquery.engine.results import FileResult, ResultCollector
+from irquery.engine.results import SHORT_STACKS, FileResult, ResultCollector
 from irquery.errors import IncompleteError, IrqueryError, NoFailureError
-from irquery.files.stage_names import FAILURE
+from irquery.files.stage_names import EXECUTE, FAILURE
 from irquery.files.stage_selection import ALL, StageSelection
 from irquery.model.stage import Ranks, Stage, lanes
 from irquery.output.atomic_write import write_file
@@ -63,6 +63,15 @@ def _mark_flaws(store: Store, records: dict[Stage, dict[str, Any]], flaws: dict[
             record["graph"], record["changes"] = graph | {"notes": [note, *graph["notes"]]}, None
 
 
+def _name_stages_with_stacks(records: dict[Stage, dict[str, Any]]) -> None:
+    """Up to 2.2, only one stage of the front end has the lines of the user's."""
+    units = {stage.unit for stage in records if stage.name == EXECUTE}
+    for stage, record in records.items():
+        if stage.unit in units and stage.name != EXECUTE and SHORT_STACKS.text in record["graph"]["notes"]:
+            notes = [*record["graph"]["notes"], f"The stage {EXECUTE} has whole stacks."]
+            record["graph"] = record["graph"] | {"notes": notes}
+
+
 def _twins_with_lines(selection: StageSelection, stages: Sequence[Stage]) -> list[Stage]:
     """Up to 1.0, only the .dat twins have source lines. They print less of the rest, so they get a lane beside it."""
     twins = {each.copy_of: each for each in selection.catalog.found if each.copy_of and each.file.endswith(".dat")}
@@ -91,6 +100,7 @@ def _stages(collector: ResultCollector, stages: Sequence[Stage], store: Store) -
         if flaw := _flaw(stage, result, record["graph"]):
             flaws[stage] = flaw
     _mark_flaws(store, records, flaws)
+    _name_stages_with_stacks(records)
     labels = stage_labels(stages) | stage_labels(twins)
     return {stage: record | {"name": labels[stage]} for stage, record in records.items()}
 
@@ -123,6 +133,7 @@ class Page:
             self._incomplete = IncompleteError(error.message, error.file, error.line)
         except IrqueryError as error:
             self._why_no_failure = error
+        self.logs = [each.file for each in self._explanations if each.file]
 
     def _notify(self, note: Note) -> None:
         if note.kind not in ("read", "note"):
@@ -148,12 +159,12 @@ class Page:
         self._stages = list(records)
         if records:
             self._data |= {"stages": list(records.values()), **outline(selection, records, self._store)}
-            self._data["times"] = None if times is None else time_tables(times, self._stages)
+            if times is not None:
+                self._data |= {"times": time_tables(times, self._stages), "timeNotFound": sum(times.not_found.values())}
 
     def write(self, file: _Path) -> None:
         """Write the page. Then raise, if some input was read only in part."""
-        logs = [each.file for each in self._explanations if each.file]
-        write_file(os.fspath(file), [_page_text(self._payload())], self._inputs + logs)
+        write_file(os.fspath(file), [_page_text(self._payload())], self._inputs + self.logs)
         if self._incomplete:
             raise self._incomplete
 

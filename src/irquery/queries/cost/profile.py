@@ -33,7 +33,7 @@ class KernelTimes:
 
 def kernel_times(selection: StageSelection, profile: str) -> KernelTimes:
     """Return the time of each kernel. The kernels of a rank, compile or graph that is not chosen are left out."""
-    rows = read_profile(profile, selection.notify)
+    rows = read_profile(profile, selection.ranks, selection.notify)
     whole_rank = selection.quiet().changed(stage=(), compiles=(), graph_id=None)
     chosen = set(selection.quiet().changed(stage=()).choose(ALL))
     kernels = _read_kernels(whole_rank)

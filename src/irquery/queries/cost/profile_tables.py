@@ -45,9 +45,11 @@ class ProfileRow(NamedTuple):
     rank: int | None
 
 
-def read_profile(path: str, notify: Notify) -> list[ProfileRow]:
+def read_profile(path: str, ranks: Sequence[int], notify: Notify) -> list[ProfileRow]:
     """Return the rows of one table, or of the tables in a folder."""
     tables = _find_tables(path, notify) if os.path.isdir(path) else [path]
+    if ranks:  # If no table is of these ranks, the caller says so.
+        tables = [table for table in tables if _rank_of(table) in (None, *ranks)] or tables
     notify(Note("read", listing(tables, 4)))
     rows = [row for table in tables for row in _read_table(table, notify)]
     if not rows:

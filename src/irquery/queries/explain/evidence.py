@@ -11,7 +11,7 @@ from irquery.errors import IrqueryError, NoFailureError, NotAGraphError
 from irquery.files.io import is_stream, read_head, read_once
 from irquery.files.modules import ModuleReader, is_graph_file
 from irquery.files.paths import expand, rank_mentioned, rank_of, walk
-from irquery.files.stage_names import FAILURE
+from irquery.files.stage_names import FAILURE, VALIDATE
 from irquery.model.graph import Module
 from irquery.model.stage import is_chosen
 from irquery.parser.detect import has_failure_arrow, refuse_foreign
@@ -51,6 +51,8 @@ class Evidence:
         self.failures: list[Module] = []
         self.logs = list(logs)
         self.dumps: list[str] = []
+        self.finished: list[str] = []
+        """The `validate` files in the folders. Each shows that a compile succeeded."""
         self.problems: list[IrqueryError] = []
         self.graph_error: IrqueryError | None = None  # What to say if only a graph was given.
         self._seen: set[str] = set()
@@ -100,6 +102,8 @@ class Evidence:
                 try:
                     if re.fullmatch(FAILURE + r"\w*\.(?:ir|dat)", name):
                         self._add_found_failure(file)
+                    elif name.endswith(".ir") and f"_{VALIDATE}" in name:
+                        self.finished.append(file)
                     elif wants_logs and re.fullmatch(f"{_LOG_NAME}|{_POSSIBLE_LOG_NAME}", name) and not is_stream(file):
                         self._add_found_log(file)
                 except IrqueryError as error:

@@ -121,6 +121,14 @@ def _is_older(entry: LogFile, file: str) -> bool:
     return entry.is_found and modified_at(entry.file) + _SECONDS_OF_A_COPY < modified_at(file)
 
 
+def _newer_successes(file: str, evidence: Evidence) -> tuple[str, ...]:
+    """A run that succeeds does not remove the analyze_fail file of an earlier one."""
+    last = max((each for each in evidence.finished if rank_of(each) == rank_of(file)), key=modified_at, default=None)
+    if last and modified_at(file) + _SECONDS_OF_A_COPY < modified_at(last):
+        return (f"{file} may be left over from an earlier run: it is older than {last}, whose compile succeeded",)
+    return ()
+
+
 def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[IrqueryError]]:
     """Return the explanations, and the errors of the analyze_fail files among them that are cut off."""
     logs_by_rank = group_by(evidence.logs, lambda entry: entry.rank)
@@ -140,6 +148,7 @@ def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[Irque
             continue
         why = f"it holds another error, and is older than {module.file}"
         warnings = tuple(f"{entry.file} is of an earlier run: {why}" for entry in old)
+        warnings += _newer_successes(module.file, evidence)
         used.update(old)
         explanation = _with_logs(failure, own_logs[module])._replace(warnings=warnings)
         found.append((explanation, next((entry.log for entry in own_logs[module]), Log())))

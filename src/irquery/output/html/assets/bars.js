@@ -40,13 +40,14 @@ function addTo(sums, key, value, unknown = 0, isUnsure = false) {
 }
 
 // Sums by line and by layer. The key `null` collects what has none.
-const newSums = (note) => ({ sums: new Map(), layers: new Map(), total: 0, note });
+const newSums = (note) => ({ sums: new Map(), layers: new Map(), total: 0, unknown: 0, note });
 
 function addCost(bars, graph, row, value, unknown = 0) {
   if (!value && !unknown) return;
   addTo(bars.sums, costPlace(graph, row), value, unknown, isUnsure(graph, row));
-  addTo(bars.layers, cell(graph, "layer", row), value, unknown, isUnsure(graph, row));
+  addTo(bars.layers, cell(graph, "layer", row)?.split(".").slice(0, state.layers ?? undefined).join(".") ?? null, value, unknown, isUnsure(graph, row));
   bars.total += value;
+  bars.unknown += unknown;
 }
 
 const unknownBars = (whyUnknown) => ({ ...newSums(), whyUnknown });
@@ -79,7 +80,12 @@ function costBars(graph, filters) {
     const cost = cell(graph, "cost", row);
     if (passes(row)) addCost(bars, graph, row, cost[offset], cost[offset + 1]);
   }
-  return { ...bars, note: graph.hasControlFlow && "A loop counts as one pass, and every branch as taken." };
+  const notes = [
+    graph.hasControlFlow && "A loop counts as one pass, and every branch as taken.",
+    bars.unknown && `${plural(bars.unknown, "node")} with a dynamic shape or no formula: shown as ?, and left out of the shares.`,
+    data.defaults.includes(state.stage) && openCompile().leftOut.map((text) => `Note: ${text}.`).join(" "),
+  ];
+  return { ...bars, note: notes.filter(Boolean).join(" ") };
 }
 
 const timedKernels = () => data.times.find(({ stages }) => stages.includes(state.stage))?.kernels;
@@ -102,7 +108,8 @@ function timeBars(filters) {
   const passes = (test, [stage, row]) => passing(data.stages[stage].graph, [test])(row);
   // The back end gives an expanded kernel a scope of its own. As with `cost`, its origin has the user's scope.
   const isFound = (kernel, origin) => filters.every((test) => passes(test, kernel) || (origin && test.needs.includes("scopes") && passes(test, origin)));
-  const bars = newSums("Times are those of the kernels in this compile's final graphs.");
+  const lost = data.timeNotFound ? ` The shares leave out ${MEASURES.time.text(data.timeNotFound)} that fit no node.` : "";
+  const bars = newSums(`Times are those of the kernels in this compile's final graphs.${lost}`);
   for (const [time, kernel, origin] of kernels) {
     if (isFound(kernel, origin)) addCost(bars, data.stages[kernel[0]].graph, kernel[1], time);
   }

@@ -69,9 +69,15 @@ function renderDetails() {
 
 // A link to the source line that a text such as `net.py:25` names, if the page has that line.
 function placeLink(text) {
-  const [, path, line] = text.trim().match(/^(.+):(\d+)$/) ?? [];
+  const [, path, line] = text.trim().match(/^(?:near )?(.+):(\d+)$/) ?? [];
   const place = places.findIndex((each) => each?.line === +line && endsWithPath(data.files[each.file].path, path));
-  return place >= 0 && button(`place-${place}`, { class: "link" }, () => selectLine(place), text);
+  // The line may be of another rank's call, or of another failure.
+  const others = [...failureSites.map(({ stage }) => stage), ...(data.collectives?.calls ?? []).map((call) => call.place?.[0])].filter(Number.isInteger);
+  const open = () => {
+    const stage = [state.stage, ...others].find((number) => hasRow(data.stages[number].graph, [lineTest(place)])) ?? state.stage;
+    selectLine(place, stage === state.stage ? {} : { stage, node: null, removed: null });
+  };
+  return place >= 0 && button(`place-${place}`, { class: "link" }, open, text);
 }
 
 // The texts are those that `explain` and `check --collectives` print.
@@ -83,7 +89,7 @@ function showWhatWentWrong() {
   const hasFaults = data.collectives?.lines.length > 0;
   byId("failure-pane").hidden = !data.failure && !hasFaults;
   fill(byId("failure-title"), data.failure ? "The run failed" : "The ranks disagree");
-  if (data.collectives) fill(byId("rank-notes"), `Collectives: ${data.collectives.notes.join("; ")}`);
+  if (data.collectives) fill(byId("rank-notes"), data.collectives.notes.map(([kind, text], index) => noteRow([kind, index ? text : `Collectives: ${text}`])));
   byId("fold-failure").onclick = ({ target }) => {
     const isOpen = byId("failure-body").hidden;
     byId("failure-body").hidden = !isOpen;

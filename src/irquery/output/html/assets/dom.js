@@ -26,6 +26,7 @@ function dress(element, attributes, children) {
 const html = (tag, attributes, ...children) => dress(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) => dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const span = (style, ...children) => html("span", { class: style }, ...children);
+const noteRow = ([kind, text]) => html("p", { class: kind === "note" ? "faint" : "warning" }, text);
 const empty = (text) => html("p", { class: "empty" }, text);
 
 // `key` lets the focus find the same control again after a pane is redrawn.

@@ -7,9 +7,10 @@ function render() {
   readState();
   const hasMoved = (...names) => names.some((name) => before[name] !== state[name]);
   const isNewNode = hasMoved("stage", "node", "removed");
-  // The failure's text says more of its node than the details would.
-  byId("details-pane").hidden = !selected() || Boolean(shownFailure());
-  byId("graph-pane").hidden = !selected();
+  // Until the user selects a node, the text of a failure needs the room.
+  const isUntouched = shownFailure() && !fragment.has("node");
+  byId("details-pane").hidden = !selected() || Boolean(isUntouched);
+  byId("graph-pane").hidden = !selected() || Boolean(isUntouched && innerHeight < 800);
   renderPasses(hasMoved("stage"));
   if (isNewNode) renderDetails();
   renderView({ compile: data.stages[before.stage]?.compile !== openCompile(), line: hasMoved("line"), node: isNewNode, view: hasMoved("view") });

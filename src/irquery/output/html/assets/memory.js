@@ -40,22 +40,33 @@ function momentRows(graph, moment, total) {
     kinds.get(kind).value += size;
     if (row !== null) addCost(lines, graph, row, size);
   }
-  const ofLine = (place, doubt) => ({ label: lineLabel(place, doubt), open: () => selectMoment(moment, { line: place, bars: "bytes" }), isPressed: place === state.line });
+  const ofLine = (place, doubt) => ({ label: lineLabel(place, doubt), open: () => selectMoment(moment, { line: place === state.line ? null : place, bars: "bytes" }), isPressed: place === state.line });
   return [
     shareRows("kinds", new Map([...kinds].filter(([, sum]) => sum.value)), total, "bytes", (kind) => ({ label: kind })),
     lines.total > 0 && [html("h3", {}, "The forward and backward results that are alive then"), shareRows("alive", lines.sums, total, "bytes", ofLine)],
   ];
 }
 
+const peakOf = ({ memory }) => (memory.peak ??= memory.columns ? data.columns[memory.columns.timeline].reduce((a, b) => Math.max(a, b)) : 0);
+
+function higherPeakRow() {
+  const highest = data.compiles.reduce((a, b) => (peakOf(b) > peakOf(a) ? b : a));
+  if (sizeText(peakOf(highest)) === sizeText(peakOf(openCompile()))) return null;
+  const open = () => select({ stage: highest.memory.stage, node: null, removed: null });
+  return html("p", { id: "higher-peak", class: "warning" }, `This is ${openCompile().title}. The highest peak is ${sizeText(peakOf(highest))}, in `, button("highest", { class: "link" }, open, highest.title));
+}
+
 function renderMemory() {
   const { columns, reason, stage } = openCompile().memory;
-  const notes = data.memory.notes.map((note) => html("p", { class: "faint" }, note));
+  const notes = data.memory.notes.map(noteRow);
   fill(byId("source-note"));
-  if (!columns) return fill(byId("memory"), empty(`The dump cannot tell the memory of this compile${reason ? `: ${reason}` : ""}.`), !reason && notes);
+  if (!columns) return fill(byId("memory"), reason ? empty(`The memory of this compile is unknown: ${reason}.`) : notes);
   const { graph } = data.stages[stage];
   const timeline = memoryColumn("timeline");
-  const peak = timeline.indexOf(timeline.reduce((a, b) => Math.max(a, b)));
-  const moment = state.moment ?? peak;
+  const peak = timeline.indexOf(peakOf(openCompile()));
+  const { failure } = openCompile();
+  const failed = failure?.stage === stage ? memoryColumn("kernels").indexOf(failure.row) : -1;
+  const moment = state.moment ?? (failed < 0 ? peak : failed);
   const kernel = memoryColumn("kernels")[moment];
   const onchange = (event) => selectMoment(+event.target.value, {}, "moment");
   fill(
@@ -69,7 +80,9 @@ function renderMemory() {
       moment !== peak && span("strong", ` ${sizeText(timeline[moment])}`),
       ` at kernel ${moment + 1} of ${timeline.length}: `,
       button("kernel", { class: "link" }, () => selectMoment(moment, { node: kernel }), fullName(graph, kernel) || cell(graph, "op", kernel), " ", placeText(graph, kernel)),
+      moment === failed && span("error", " The run failed here."),
     ),
+    higherPeakRow(),
     momentRows(graph, moment, timeline[moment]),
     notes,
   );

@@ -139,7 +139,7 @@ let searchCount = 0;
 let wasDeleting = false;
 
 function searchRun(search) {
-  const isLonger = search.startsWith(state.search);
+  const isLonger = search.startsWith(state.search) && search.length <= state.search.length + 1;
   const isDeleting = !isLonger && state.search.startsWith(search);
   if (!isLonger && !(isDeleting && wasDeleting)) searchCount++;
   wasDeleting = isDeleting;

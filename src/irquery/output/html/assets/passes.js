@@ -1,6 +1,7 @@
 // The compiles, and the stages of the open one, with a chart of the selection's count.
 
 const SIGNS = { added: "+", removed: "−", changed: "~" };
+const MOST_FAULTS = 3;
 const pinned = new Set(data.pinned);
 // The lanes and folds that the user opened (true) or closed (false), by key.
 const opened = new Map();
@@ -122,13 +123,15 @@ function stageLike(compile) {
 
 // The part of this rank in each fault of `check --collectives`.
 function faultRows(compile) {
-  const calls = (data.collectives?.calls ?? []).filter(({ rank, stage }) => rank === compile.rank && data.stages[stage].compile.number === compile.number);
-  return calls.slice(0, 3).map(({ kind, text, stage, row }) => {
+  const calls = (data.collectives?.calls ?? []).filter((call) => call.rank === compile.rank && call.compile === compile.number);
+  const rows = calls.slice(0, MOST_FAULTS).map(({ kind, text, place }) => {
     const label = [span("error", `${kind}: `), text];
-    if (row === null) return html("div", { class: "fault" }, label);
+    if (!place) return html("div", { class: "fault" }, label);
+    const [stage, row] = place;
     const open = () => select({ stage, node: row, removed: null, line: null, search: "", list: null, file: null, view: null });
     return button(`fault-${stage}-${row}`, { class: "fault" }, open, label, " ", span("link", placeText(data.stages[stage].graph, row)));
   });
+  return [rows, calls.length > MOST_FAULTS && html("div", { class: "fault faint" }, `and ${calls.length - MOST_FAULTS} more`)];
 }
 
 function compileRow(compile, index) {

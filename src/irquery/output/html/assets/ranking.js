@@ -6,7 +6,7 @@ const MOST_RANKED = 30;
 function shareRows(kind, sums, total, measure, describe) {
   const ranked = largestFirst(sums);
   const rest = ranked.splice(MOST_RANKED);
-  const figures = (sum) => [meter(barText(sum, measure), sum.value, ranked[0][1].value), span("percent", percent(sum.value, total))];
+  const figures = (sum) => [meter(barText(sum, measure), sum.value, ranked[0][1].value), span("percent", sum.value ? percent(sum.value, total) : "?")];
   const rows = ranked.map(([key, sum]) => {
     const { label, open, isPressed } = key === null ? { label: "(none)" } : describe(key, sum.isUnsure && span("warning", " (unsure)"));
     const cells = [figures(sum), span("parts", label)];
@@ -21,13 +21,14 @@ const lineLabel = (place, doubt) => [placeSpans(places[place].label, "link"), do
 function renderRanking() {
   const bars = currentBars();
   const ofLine = (place, doubt) => ({ label: lineLabel(place, doubt), open: () => toggleLine(place), isPressed: place === state.line });
-  const ofLayer = (layer, doubt) => ({ label: [span("link", layer), doubt], open: () => select({ search: `layer:${layer}`, line: null, list: null, node: null, removed: null }) });
+  const ofLayer = (layer, doubt) => ({ label: [span("link", layer), doubt], open: () => select({ search: `layer:${layer}${state.layers ? ".*" : ""}`, line: null, list: null, node: null, removed: null }) });
+  const depthTab = (depth) => button(`layers-${depth}`, { class: "tab", "aria-pressed": depth === state.layers }, () => select({ layers: depth }), depth ? `depth ${depth}` : "each by itself");
   const hasLayers = [...bars.layers.keys()].some(Boolean);
   fill(
     byId("ranking"),
     !bars.sums.size && empty("Nothing to rank."),
-    bars.sums.size > 0 && [html("h3", {}, `Lines, of ${barText({ value: bars.total }) || "?"} in all`), shareRows("lines", bars.sums, bars.total, state.bars, ofLine)],
-    hasLayers && [html("h3", {}, "Layers"), shareRows("layers", bars.layers, bars.total, state.bars, ofLayer)],
+    bars.sums.size > 0 && [html("p", { id: "total" }, `${MEASURES[state.bars].label} at ${data.stages[state.stage].name}: `, span("strong", barText({ value: bars.total, unknown: bars.unknown }))), html("h3", {}, "Lines"), shareRows("lines", bars.sums, bars.total, state.bars, ofLine)],
+    hasLayers && [html("h3", {}, "Layers"), html("p", {}, [1, 2, 3, null].map(depthTab)), shareRows("layers", bars.layers, bars.total, state.bars, ofLayer)],
   );
   fill(byId("source-note"), barNotes(bars).filter(Boolean).join(" "));
 }

@@ -75,7 +75,7 @@ function nearTest(label, isWanted) {
 // FILE, FILE:LINE, FILE:FIRST-LAST or FILE(LINE), as for `--at`. After the word `near`, it means the near lines.
 function placeTest(word, isNear) {
   const [, path, from, to, inParentheses] = word.match(/^(.+?)(?::(\d*)(?:-(\d+))?|\((\d+)\))?\??$/);
-  const files = numbersWhere(data.files, (file) => endsWithPath(file.path, path));
+  const files = numbersWhere(data.files, (file) => endsWithPath(file.path.toLowerCase(), path.toLowerCase()));
   if (!files.size) return null;
   const first = from || inParentheses;
   const wanted = numbersWhere(places, ({ file, line }) => files.has(file) && (!first || (line >= +first && line <= +(to ?? first))));
@@ -92,12 +92,12 @@ function idTest(word) {
   return { label: `node ${word}`, needs: [], fields, confirm: graphName && ((graph, row) => cell(graph, "graph", row) === graphName) };
 }
 
-// `layer:layers.3` is that layer and those inside it.
+// `layer:layers.3` is what that layer does itself, and `layer:layers.3.*` adds the layers inside it.
 function layerTest(word) {
-  const name = word.match(/^layer:(.+)$/)?.[1];
+  const [, name, star] = word.toLowerCase().match(/^layer:(.+?)(\.?\*)?$/) ?? [];
   if (!name) return null;
-  const layers = numbersWhere(data.values.layer, (layer) => layer && `${layer}.`.startsWith(`${name}.`));
-  return { label: `layer ${name}`, needs: [], fields: new Map([["layer", layers]]) };
+  const layers = numbersWhere(folded("layer"), (layer) => layer === name || (star && layer.startsWith(`${name}.`)));
+  return { label: word, needs: [], fields: new Map([["layer", layers]]) };
 }
 
 // `Float32(32, 10)` or `(32, 10)` is the whole type or shape of a result.
@@ -113,7 +113,8 @@ function typeTest(word) {
 // A space inside parentheses does not end a word.
 function wordsOf(text) {
   const words = [];
-  for (const piece of text.split(/\s+/).filter(Boolean)) {
+  const plainText = text.replace(/<?Tensor\[(\w+)\], *(\([^)]*\))>?/g, "$1$2"); // As a dump spells a type.
+  for (const piece of plainText.split(/\s+/).filter(Boolean)) {
     const last = words.at(-1) ?? "";
     if (last.split("(").length > last.split(")").length) words[words.length - 1] += ` ${piece}`;
     else words.push(piece);
@@ -165,5 +166,7 @@ function stageOfSearch(text, stage) {
   const name = searchTests(text).find((test) => test.isName);
   const stages = name ? stagesOfName(name) : [];
   if (stages.includes(stage) || !stages.length) return stage;
-  return stages.find((number) => data.stages[number].compile === data.stages[stage].compile) ?? stages[0];
+  const ofCompile = stages.find((number) => data.stages[number].compile === data.stages[stage].compile);
+  // If the name was copied from this stage, another compile's kernel of that name is not what the user means.
+  return ofCompile ?? (hasRow(data.stages[stage].graph, [name]) ? stage : stages[0]);
 }

@@ -21,6 +21,7 @@ function readState() {
   const hasAlive = state.moment !== null && state.stage === stage.compile.memory.stage;
   state.list = ["changes", "parameters", hasAlive && "alive"].find((name) => name === fragment.get("list")) ?? null;
   state.bars = ["flops", "bytes", data.times && "time"].find((name) => name === fragment.get("bars")) ?? (state.view === "ranking" ? "flops" : null);
+  state.layers = number("layers", 4) || null;
   state.depth = number("depth", 9) || 2;
   if (before !== selection()) {
     // Bars of cost count a line's near nodes, so its list then has them too.
@@ -54,7 +55,7 @@ function shownFailure() {
   return isIdle && failureSites[0]?.stage === null ? failureSites[0] : null;
 }
 
-const selectLine = (place) => select({ line: place, file: places[place].file, list: null, view: null });
+const selectLine = (place, more) => select({ line: place, file: places[place].file, list: null, view: null, ...more });
 
 const selectRow = (row, isRemoved, run) => select({ node: isRemoved ? null : row, removed: isRemoved ? row : null, file: null }, run);
 
