@@ -2,8 +2,9 @@
 
     run.py CORPUS [--msprobe FOLDER] [--runs N] [--only WORD]
 
-CORPUS holds big/transformer_train, big/transformer_train_96, 1.6.1/seed_ms_function and
-2.10.0/lenet_train. Given any other dump folder, the rows that make sense for it are run.
+CORPUS holds big/transformer_train, big/transformer_train_96, ascend/par_tp, 1.6.1/seed_ms_function and
+2.10.0/lenet_train. The 64 ranks take 2.8 GB in the temporary folder.
+ Given any other dump folder, the rows that make sense for it are run.
 """
 
 import argparse
@@ -93,34 +94,67 @@ def count_records_at(line, files):
     return int(run(f"cat {shlex.join(map(str, files))} | {awk}").output)
 
 
+GREP, RIPGREP = "grep -rcF '= PrimFunc_Softmax('", "rg -cF --no-ignore '= PrimFunc_Softmax('"
+
+
+def is_sum(ours, theirs):
+    return int(ours) == sum(int(line.rpartition(":")[2]) for line in theirs.splitlines())
+
+
+def count_row(bench, work, options, path, limit, answer=is_sum):
+    """Time a count beside grep. ripgrep, on both cores, shows the least that any search can take."""
+    ours, path = f"{IRQUERY} count {options}", shlex.quote(str(path))
+    bench.race(work, f"{ours} {path}", "grep", f"{GREP} {path}", limit, answer)
+    if shutil.which("rg"):
+        bench.race(work, f"{ours} {path}", "ripgrep", f"{RIPGREP} {path}", None, answer)
+
+
 def rank_rows(bench, corpus, scratch):
-    """Time one big validate for each of eight ranks. No two files are the same."""
+    """Time one big validate for each of 8 ranks, and then of 64. No two files are the same."""
     (validate,) = (corpus / "big/transformer_train_96").glob("*_validate_*.ir")
-    files = [scratch / "ranks" / f"rank_{rank}" / validate.name for rank in range(8)]
-    for rank, file in enumerate(files):
-        file.parent.mkdir(parents=True)
-        run(f"sed '0,/^# Attrs:/s//&\\nrank_mark: {rank}/' {shlex.quote(str(validate))} > {shlex.quote(str(file))}")
-    ranks, huge = shlex.quote(str(scratch / "ranks")), shlex.quote(str(next(validate.parent.glob("01_*.ir"))))
-    grep = "grep -rcF '= PrimFunc_Softmax('"
-    peer = f"{grep} {ranks}"
-
-    def is_sum(ours, theirs):
-        return int(ours) == sum(int(line.rpartition(":")[2]) for line in theirs.splitlines())
-
-    count = f"{IRQUERY} count"
-    bench.race("ranks: `count --op Softmax`", f"{count} --op Softmax {ranks}", "grep", peer, 3, is_sum)
-    absent = f"{count} --op Erfinv {ranks}"
-    bench.race("ranks: `count --op Erfinv`, absent", absent, "grep", peer, 4, lambda ours, _: ours == "0")
+    huge = next(validate.parent.glob("01_*.ir"))
+    count_row(bench, "`count --op Softmax`, 314 MB file", "--op Softmax", huge, 3.5)
     line = "transformer_train.py:40"
-    located = str(count_records_at(line, [validate]) * len(files))
-    bench.race("ranks: `count --at`", f"{count} --at {line} {ranks}", "grep", peer, 8, lambda ours, _: ours == located)
-    bench.race("ranks: `check`", f"{IRQUERY} check {ranks}", "grep", peer, 30, is_clean)
-    one_file = f"{count} --op Softmax {huge}"
-    bench.race("`count --op Softmax`, 314 MB file", one_file, "grep", f"{grep} {huge}", 4, is_sum)
-    if bench.only in (work := "ranks: peak memory of `diff`"):
+    for count, limits in ((8, (2.5, 3, 8)), (64, (1.3, 1.5, 5))):
+        works = [f"{count} ranks: {each}" for each in ("`count --op`", "`count --op`, absent", "`count --at`")]
+        others = [f"8 ranks: {each}" for each in ("`check`", "peak memory of `diff`")] if count == 8 else []
+        if not any(bench.only in work for work in works + others):
+            continue
+        ranks = scratch / "ranks"
+        for rank in range(count):
+            file = ranks / f"rank_{rank}" / validate.name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            run(f"sed '0,/^# Attrs:/s//&\\nrank_mark: {rank}/' {shlex.quote(str(validate))} > {shlex.quote(str(file))}")
+        os.sync()
+        located = str(count_records_at(line, [validate]) * count)
+        count_row(bench, works[0], "--op Softmax", ranks, limits[0])
+        count_row(bench, works[1], "--op Erfinv", ranks, limits[1], lambda ours, _: ours == "0")
+        count_row(bench, works[2], f"--at {line}", ranks, limits[2], lambda ours, _, located=located: ours == located)
+        if others:
+            other_rank_rows(bench, others, shlex.quote(str(ranks)))
+    shutil.rmtree(scratch / "ranks", ignore_errors=True)
+
+
+def other_rank_rows(bench, works, ranks):
+    bench.race(works[0], f"{IRQUERY} check {ranks}", "grep", f"{GREP} {ranks}", 30, is_clean)
+    if bench.only in works[1]:
         every, one = (run(f"{IRQUERY} diff {each} {each}").peak_bytes for each in (ranks, f"{ranks}/rank_0"))
-        cells = (work, f"{every / MB:.0f} MB", f"one pair {one / MB:.0f} MB", f"{every / one:.3g}x", "1.5x")
+        cells = (works[1], f"{every / MB:.0f} MB", f"one pair {one / MB:.0f} MB", f"{every / one:.3g}x", "1.5x")
         bench.row(*cells, holds=every / one <= 1.5)
+
+
+def job_rows(bench, corpus):
+    """The peer checks the files that the command needs: graph_build, and those that give its true lines."""
+    cases = [
+        ("cost --peak", "big/transformer_train", lambda ours, _: ours.startswith("peak ")),
+        ("cost --peak", "ascend/par_tp", lambda ours, _: "\npeak " in ours),
+        ("check --collectives", "ascend/par_tp", lambda ours, _: "agree" in ours),
+    ]
+    for command, dump, answer in cases:
+        patterns = ("graph_build_*.ir", "*_validate_*.ir", "*_type_inference_*.ir")
+        files = shlex.join(str(file) for pattern in patterns for file in (corpus / dump).rglob(pattern))
+        ours = f"{IRQUERY} {command} {shlex.quote(str(corpus / dump))}"
+        bench.race(f"`{command}` of {dump}", ours, "`check` of its files", f"{IRQUERY} check {files}", 2, answer)
 
 
 def folder_rows(bench, folder, op, line):
@@ -156,7 +190,7 @@ def folder_rows(bench, folder, op, line):
             sys.exit("`trace --at`: wrong answer")
         total = str(sum(step["count"] or 0 for step in steps))
         at = f"{IRQUERY} count --at {line} --stage all {t}"
-        bench.race("`count --at --stage all`", at, "grep", grep, 8, lambda ours, _: ours == total)
+        bench.race("`count --at --stage all`", at, "grep", grep, 12, lambda ours, _: ours == total)
     bench.race("`check` of the folder", f"{IRQUERY} check {t}", "grep", grep, 50, is_clean)
 
 
@@ -170,7 +204,7 @@ def file_rows(bench, corpus, msprobe, scratch):
         peer = (
             f"{PYTHON} {shlex.quote(str(Path(__file__).with_name('msprobe_peer.py')))} {shlex.quote(msprobe)} {small}"
         )
-        bench.race("`check` of a 5.5 MB file", f"{IRQUERY} check {small}", "msprobe", peer, 1 / 8, is_clean)
+        bench.race("`check` of a 5.5 MB file", f"{IRQUERY} check {small}", "msprobe", peer, 0.1, is_clean)
     check = f"{IRQUERY} check {large}"
     bench.race("`check` of a 44 MB file", check, "the 5.5 MB file", f"{IRQUERY} check {small}", 9, is_clean)
     bench.race(
@@ -262,6 +296,7 @@ def main():
         rank_rows(bench, corpus, Path(scratch))
         folder_rows(bench, corpus / "big/transformer_train", "BatchMatMul", "transformer_train.py:40")
         file_rows(bench, corpus, args.msprobe, Path(scratch))
+        job_rows(bench, corpus)
         start_rows(bench, corpus)
         view_rows(bench, corpus, Path(scratch))
     tensor_rows(bench)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, MissingDataError
 from irquery.files.io import read_head
-from irquery.files.modules import ModuleReader, is_copy_of
+from irquery.files.modules import ModuleReader, has_same_graphs, is_copy_of
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage, group_by, stage_names
@@ -32,6 +31,8 @@ class FileQuery:
     """Whether lost nodes and wrong totals make the answer incomplete."""
     uses_lines = True
     """Whether the answer may depend on true lines, and so on other files of the compile."""
+    needs_only_graphs = False
+    """Whether files with equal graphs have equal answers, whatever their names, line numbers and module attributes."""
 
     def run(self, module: Module, result: FileResult) -> Any:
         """Return the answer for one file. Add any notes and problems to `result`."""
@@ -76,23 +77,42 @@ def tracing_reader(selection: StageSelection, stages: Sequence[Stage], is_shared
     return TracingReader(selection.catalog, stages, selection.user_code, cache)
 
 
-def _run_on_same_size(query: FileQuery, reader: ModuleReader, task: Task) -> list[FileResult]:
-    """Run a query on files of one size. A pass that changes nothing writes the same bytes, so its result is reused."""
-    results: list[FileResult] = []
-    previous: Module | None = None
-    for stage in task.stages:
-        has_same_sources = previous and reader.other_files_used(stage.file) == reader.other_files_used(previous.file)
-        if previous and has_same_sources and is_copy_of(stage.file, previous):
-            results.append(results[-1])
-            continue
-        if previous:
-            shortcuts.release(previous)
-        result, module = run_on_file(query, stage.file, reader.read)
-        results.append(result)
-        previous = None if result.error else module
-    if previous:
-        shortcuts.release(previous)
-    return results
+class _Runner:
+    """Runs a query on the files of each task, and reuses the last result where it can.
+
+    A pass that changes nothing writes the same bytes, and the ranks of a data-parallel job write the same graphs.
+    """
+
+    def __init__(self, query: FileQuery, reader: ModuleReader) -> None:
+        self._query = query
+        self._reader = reader
+        self._module: Module | None = None
+        self._result = FileResult()
+
+    def __call__(self, task: Task) -> list[FileResult]:
+        results = [self._result if self._is_like_last(stage) else self._run(stage) for stage in task.stages]
+        if not self._query.needs_only_graphs:
+            self.forget()
+        return results
+
+    def _is_like_last(self, stage: Stage) -> bool:
+        last, reader = self._module, self._reader
+        if last is None or reader.other_files_used(stage.file) != reader.other_files_used(last.file):
+            return False
+        if self._query.needs_only_graphs and not self._result.problems:  # A problem has a line number.
+            return has_same_graphs(stage.file, stage.size, last) or is_copy_of(stage.file, last)
+        return is_copy_of(stage.file, last)
+
+    def _run(self, stage: Stage) -> FileResult:
+        self.forget()
+        self._result, module = run_on_file(self._query, stage.file, self._reader.read)
+        self._module = None if self._result.error else module
+        return self._result
+
+    def forget(self) -> None:
+        if self._module:
+            shortcuts.release(self._module)
+        self._module = None
 
 
 def _copy_key(stage: Stage) -> object:
@@ -113,7 +133,9 @@ def run_on_stages(selection: StageSelection, stages: Sequence[Stage], query: Fil
             batch = group[start : start + _FILES_PER_TASK]
             tasks.append(Task(batch, batch[0].size * len(batch)))
     reader = tracing_reader(selection, stages) if query.uses_lines else ModuleReader(selection.user_code)
-    results = dict(run_tasks(selection, partial(_run_on_same_size, query, reader), tasks))
+    runner = _Runner(query, reader)
+    results = dict(run_tasks(selection, runner, tasks))
+    runner.forget()
     return {stage: results[stage] for stage in stages}
 
 

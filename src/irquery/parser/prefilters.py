@@ -128,6 +128,14 @@ _HAS_OWN_PARENTHESES = re.compile(rb"\$|(?:Tensor|[IUF]\d+|Bool)\(")
 _PLAIN_CALLEE = re.compile(rb"  (?:%\d+\([^\n()]*\) = (?!" + _HAS_OWN_PARENTHESES.pattern + rb")|(?=[Rr]))([\w-]+)\(")
 
 
+_CALL_OF_GRAPH = re.compile(rb"  %\d+\([^\n()]*\) = call @[\w.\x80-\xff]+\(")
+
+
+def is_call_of_graph(data: Buffer, start: int) -> bool:
+    """Whether the record at `start` calls a graph that has a plain name."""
+    return _CALL_OF_GRAPH.match(data, start) is not None
+
+
 def is_plain_word(callee: bytes) -> bool:
     """Whether the grammar can only read a callee as one NAME."""
     return re.fullmatch(rb"[A-Za-z][\w-]*", callee) is not None
@@ -170,3 +178,10 @@ def function_parameter_names_in_header(header: bytes) -> set[str]:
 def without_scope_lines(data: Buffer) -> bytes:
     """Blank the scope lines of today's releases. Many passes change nothing else."""
     return re.sub(rb"\n      # (?:Scope|Fullname with scope): \(.*", b"\n", data)
+
+
+def without_process_lines(header: bytes) -> bytes:
+    """Blank what each process writes differently before the first graph."""
+    for pattern in syntax.PROCESS_LINES:
+        header = re.sub(pattern, b"\0", header)
+    return header

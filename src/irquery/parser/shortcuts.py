@@ -83,6 +83,12 @@ def content_of(module: Module) -> Buffer:
     return as_file(module).document.data
 
 
+def header_size(module: Module) -> int:
+    """Return how many bytes come before the heading of the first graph."""
+    blocks = as_file(module).document.scan.blocks
+    return blocks[0].heading[0] if blocks and blocks[0].heading else 0
+
+
 def key_without_scopes(module: Module) -> Hashable:
     """Return a value that is equal for two files that differ at most in their scope lines."""
     return prefilters.without_scope_lines(content_of(module))

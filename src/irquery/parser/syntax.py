@@ -79,6 +79,13 @@ HEADER_LINE = rb"^(?:%para\d|# Parameters: ).*(?:\n(?![%#\n]|subgraph |Node coun
 HEADER_PARAMETER = rb"%para\d+(?:_| = (?!@))"
 PARAMETER_TYPES = b"# Parameters: "
 
+# The lines in which the ranks of a data-parallel job differ: the module's attributes, an id, and an address.
+PROCESS_LINES = (
+    rb"\n# Attrs:(?:\n\w+: [ -~]*(?=\n))*",
+    rb"\ncompile_phase: [\w.]*(?=\n)",
+    rb" : 0x[0-9a-f]+\n(?=# In file |subgraph @|\Z)",
+)
+
 # ---- Variants of the whole file
 
 OLD_HEADER = b"#IR entry"

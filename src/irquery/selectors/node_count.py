@@ -35,6 +35,8 @@ def notes_on_keys(keys: Sequence[str], module: Module, nodes: Sequence[Node]) ->
 class KeyedSelector(Selector):
     """Selects nodes that will be grouped by some keys, and reports what makes those keys unsure."""
 
+    needs_only_graphs = True
+
     def __init__(self, selectors: Mapping[str, Any], keys: Sequence[str] = ()) -> None:
         super().__init__(selectors)
         self.keys = keys

@@ -44,6 +44,7 @@ WORDS_OF: dict[str, Callable[[Module], set[Any]]] = {
 
 class _Words(FileQuery):
     requires_complete_file = False
+    needs_only_graphs = True
 
     def __init__(self, kind: str) -> None:
         self.kind = kind

@@ -214,7 +214,11 @@ class FileNode(Node, Lazy):
 
     @loads("op")
     def _load_op(self) -> None:
-        callee = prefilters.find_plain_callee(self.graph.context.document.data, self.start)
+        data = self.graph.context.document.data
+        callee = prefilters.find_plain_callee(data, self.start)
+        if callee is None and prefilters.is_call_of_graph(data, self.start):
+            self.op = CALL
+            return
         head = cache.heads[callee] if callee else self.head
         if head is None:
             self.op = UNKNOWN_OP
