@@ -137,6 +137,47 @@ def job(folder, ranks, length):
         (folder / f"rank_{rank}/graph_build_0_0001.ir").write_text(text.replace("%0(a)", f"%0(a{rank})"))
 
 
+def repeated_calls(folder, count):
+    """Write a function that is called on many lines, and then the inlined graph, in which all have the first line."""
+
+    def frames(line):
+        return "".join(
+            f"\n      # In file net.py:{each}"
+            for each in (f"1~{count + 1}, 0~9/def main(x):/", f"{line}, 4~9/x = f(x)/")
+        )
+
+    def step(n, callee, line):
+        return f"%{n}(a) = {callee}({f'%{n - 1}' if n else '%para1_x'})\n      : ({TYPE}) -> ({TYPE}){frames(line)}"
+
+    own = "\n      # In file f.py:1~2, 0~9/def f(v):/\n      # In file f.py:2, 4~9/return -v/"
+    end = f"Return(%{count - 1})"
+    main = block("main", [*(step(n, "call @f", n + 2) for n in range(count)), end])
+    function = block("f", [f"%0(a) = Neg(%para2_v)\n      : ({TYPE}) -> ({TYPE}){own}", "Return(%0)"], "%para2_v")
+    early = dump(f"{frames(0).splitlines()[1].strip()}\n{main}", f"{own.splitlines()[1].strip()}\n{function}")
+    (folder / "01_type_inference_0001.ir").write_text(early)
+    inlined = block("main", [*(step(n, "Neg", 2) + own for n in range(count)), end])
+    (folder / "21_validate_0002.ir").write_text(dump(inlined))
+
+
+def long_log(folder, lines):
+    text = "".join(f"[WARNING] DEVICE(7,7f,python):2026-01-01 [a.cc:1] Run] step {n}\n" for n in range(lines))
+    error = 'Traceback (most recent call last):\n  File "net.py", line 3, in f\n    g()\nRuntimeError: bad\n'
+    (folder / "train.log").write_text(text + error)
+
+
+def data_dumps(folder, length):
+    """Write the outputs of one chain in two runs, with a small difference."""
+    import numpy
+
+    for name, value in (("a", 1), ("b", 1.001)):
+        tensors = folder / name / "rank_0/Net/0/0"
+        tensors.mkdir(parents=True)
+        compiled_chain(folder / name, length)
+        for n in range(length):
+            file = f"Neg.Default_Neg-op{n}.0.0.{1_700_000_000_000_000 + n}.output.0.DefaultFormat.npy"
+            numpy.save(tensors / file, numpy.full((2, 3), value, "f4"))
+
+
 ON_A_JOB = ("cost --peak .", "check --collectives .")
 ON_A_FILE = ("check a.ir", "count --match '_(_)' a.ir", "diff a.ir b.ir")
 CASES = [
@@ -150,6 +191,7 @@ CASES = [
         one_file(wide_tuple),
         (
             "find --op Neg --users 1 a.ir",
+            "find --json --op Neg --users 1 a.ir >/dev/null",  # Each record repeats the tuple's inputs.
             "find --op TupleGetItem --inputs 1 a.ir",
             "count --match 'TupleGetItem(MakeTuple(_, _), _)' a.ir",
         ),
@@ -164,8 +206,16 @@ CASES = [
     ("a Depend chain, in nodes and readers", 1_000, one_file(depend_chain), ("find --match 'Abs(Exp)' a.ir",)),
     ("a ladder, in nodes", 1_000, one_file(ladder), ("find --op Return --inputs 100000 a.ir",)),
     ("runs in the layout of 1.0", 300, old_runs, ("stages .",)),
-    ("like kernels", 2_000, compiled_chain, ("locate Neg-op7 .",)),
-    ("a job of two ranks, in kernels", 5_000, lambda folder, size: job(folder, 2, size), ON_A_JOB),
+    ("like kernels", 2_000, compiled_chain, ("locate Neg-op7 .", "cost --by line --stage graph_build .")),
+    (
+        "a job of two ranks, in kernels",
+        5_000,
+        lambda folder, size: job(folder, 2, size),
+        (*ON_A_JOB, "view . -o a.html"),
+    ),
+    ("calls of one function", 1_000, repeated_calls, ("count --at net.py:1 .", "cost --by layer .")),
+    ("a log, in lines", 100_000, long_log, ("explain train.log",)),
+    ("two data dumps, in kernels", 500, data_dumps, ("tensors a --against b --worst 10", "tensors --first-nan a")),
     ("a job of 300 kernels, in ranks", 100, lambda folder, size: job(folder, size, 300), ON_A_JOB),
     ("files", 10_000, files, ("count Neg .", "count --op Neg .", "trace --op Neg .", "check .")),
 ]

@@ -132,6 +132,11 @@ def rank_rows(bench, corpus, scratch):
         count_row(bench, works[2], f"--at {line}", ranks, limits[2], lambda ours, _, located=located: ours == located)
         if others:
             other_rank_rows(bench, others, shlex.quote(str(ranks)))
+        elif bench.only in (work := "64 ranks: `count --op`, no two graphs the same"):
+            for file in ranks.glob("*/*.ir"):  # As in a sharded job, so no rank's answer can be reused.
+                run(f"sed -i '0,/^  %0(/s//&{file.parent.name}/' {shlex.quote(str(file))}")
+            os.sync()
+            count_row(bench, work, "--op Softmax", ranks, None)
     shutil.rmtree(scratch / "ranks", ignore_errors=True)
 
 
@@ -197,9 +202,12 @@ def folder_rows(bench, folder, op, line):
 def file_rows(bench, corpus, msprobe, scratch):
     small = shlex.quote(str(corpus / "big/transformer_train/21_validate_0076.ir"))
     (large,) = (corpus / "big/transformer_train_96").glob("*_validate_*.ir")
+    in_folder = shlex.quote(str(large))
+    (scratch / "alone").mkdir()
+    alone = shutil.copy(large, scratch / "alone")  # Beside its type_inference, `cost` and `diff` would read that too.
     changed = scratch / large.name
     changed.write_bytes(large.read_bytes().replace(b"= PrimFunc_Softmax(", b"= PrimFunc_Softmin(", 1))
-    large, huge = (shlex.quote(str(file)) for file in (large, next(large.parent.glob("01_*.ir"))))
+    large, huge = (shlex.quote(str(file)) for file in (alone, next(large.parent.glob("01_*.ir"))))
     if msprobe:
         peer = (
             f"{PYTHON} {shlex.quote(str(Path(__file__).with_name('msprobe_peer.py')))} {shlex.quote(msprobe)} {small}"
@@ -220,6 +228,9 @@ def file_rows(bench, corpus, msprobe, scratch):
     layers = shlex.quote(str(corpus / "big/transformer_train_96"))
     line = f"{IRQUERY} locate transformer_train.py:40 {layers}"
     bench.race("`locate` of a line, 96 layers", line, "`check` of the folder", f"{IRQUERY} check {layers}", 1)
+    bench.race(
+        "`cost`, 96 layers", f"{IRQUERY} cost {in_folder}", "`check` of the folder", f"{IRQUERY} check {layers}", None
+    )
     bench.size("peak memory of `locate` of a line, 96 layers", lambda: run(line).peak_bytes, 1000 * MB)
     for question in ("count --op BatchMatMul", "locate transformer_train.py:40"):
         if bench.only in (work := f"`{question}`, 314 MB file"):

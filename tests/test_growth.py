@@ -6,6 +6,7 @@ import weakref
 
 import irquery
 from irquery.comparison import diff_pairs
+from irquery.output import json as output_json
 
 from support import chain, ir, run, write
 
@@ -62,3 +63,16 @@ def test_diff_gives_no_partial_answer_if_the_last_rank_cannot_be_compared(tmp_pa
     result = run("diff --json", tmp_path / "a", tmp_path / "b")
     assert (result.status, result.out) == (2, "")
     assert "the wiring is ambiguous" in result.err
+
+
+def test_a_wide_tuple_is_encoded_once_and_is_whole_in_each_record(tmp_path, monkeypatch):
+    items = [f"%{n}" for n in range(50)]
+    records = [*(f"{item}(a) = Neg(%para1_x)" for item in items), f"%50(a) = MakeTuple({', '.join(items)})"]
+    write(tmp_path, {"a.ir": ir(*records, "Return(%50)")})
+    encoded, original = [], output_json.node_record
+    monkeypatch.setattr(output_json, "node_record", lambda node: encoded.append(node.op) or original(node))
+    found = run("find --json --op Neg --users 1", tmp_path / "a.ir").records
+    assert [(each["users"][0]["inputs"], each["users"][0]["depth"], each["producers"]) for each in found] == [
+        (items, 1, [])
+    ] * 50
+    assert encoded.count("MakeTuple") == 1

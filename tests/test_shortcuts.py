@@ -2,18 +2,21 @@
 
 import mmap
 import re
+import shutil
 import subprocess
 import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import irquery
+from irquery.engine import executor
 from irquery.files import io
 from irquery.files.modules import ModuleReader
-from irquery.parser import cache, record, scanner, shortcuts, syntax
+from irquery.parser import cache, prefilters, record, scanner, shortcuts, syntax
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.node import FileNode
 from irquery.parser.transformers.header import HEADER
@@ -287,3 +290,77 @@ def test_threads_read_one_module():
 )
 def test_a_plain_callee_is_read_as_the_grammar_reads_it(word):
     assert repr(cache.heads[word.encode()]) == repr(VALUES.find("head", word))
+
+
+def other_process(text):
+    """Return a file as another rank of a data-parallel job writes it."""
+    text = re.sub(rb"(compile_phase: \w+\.)\d+", rb"\g<1>7", text.replace(b"# Attrs:", b"# Attrs:\nrank_mark: 1"))
+    return re.sub(rb" : 0x[0-9a-f]+\n", b" : 0x1f\n", text, count=1)
+
+
+@pytest.mark.parametrize(
+    ("damage", "is_reused"),
+    [
+        (lambda text: text, True),
+        (lambda text: text.replace(b"= Conv2D(", b"= Conv3D(", 1), False),
+        (lambda text: text.replace(b"= Conv2D(", b"- Conv2D(", 1), False),
+        (lambda text: text.replace(b"Total number of cnodes: ", b"Total number of cnodes: 1"), False),
+        (lambda text: text.replace(b"rank_mark: 1", b"rank_mark: 1\n  %0(a) = Conv2D(%para1_data)"), False),
+        (lambda text: text.replace(b"subgraph attr:\n", b"subgraph attr:\ngraph_kernel: 1\n"), False),
+        (lambda text: text[:-2000], False),
+        (lambda text: text + b"\nsubgraph @more() {\n", False),
+        (lambda text: text.replace(b"\n", b"\r\n"), False),
+        (lambda text: text[:300], False),
+    ],
+)
+@pytest.mark.parametrize("question", ["count --op Conv2D --by rank", "count --at lenet_train.py:25", "cost --by op"])
+def test_a_rank_with_the_same_graphs_has_the_same_answer(tmp_path, monkeypatch, damage, is_reused, question):
+    text = (FIXTURES / VALIDATE).read_bytes()
+    write(tmp_path, {"rank_0/31_validate_0032.ir": text, "rank_1/31_validate_0032.ir": damage(other_process(text))})
+    read, original = [], ModuleReader.read
+    monkeypatch.setattr(ModuleReader, "read", lambda self, path: read.append(path) or original(self, path))
+    quick = run(question, tmp_path)
+    assert (len(set(read)) == 1) == is_reused
+    monkeypatch.setattr(executor, "has_same_graphs", lambda *arguments: False)
+    assert quick == run(question, tmp_path)
+
+
+def test_damage_that_two_ranks_share_is_reported_on_the_line_of_each(tmp_path):
+    text = (FIXTURES / VALIDATE).read_bytes()[:30_000]
+    write(tmp_path, {"rank_0/31_validate_0032.ir": text, "rank_1/31_validate_0032.ir": other_process(text)})
+    lines = [int(line) for line in re.findall(r"0032.ir:(\d+): the file ends", run("count --op Conv2D", tmp_path).err)]
+    assert lines == [text.count(b"\n") + 1, text.count(b"\n") + 2]
+
+
+def test_ranks_with_the_same_graphs_keep_their_own_true_lines(tmp_path):
+    """Only rank 0 has the stage that shows the MatMul of line 20 to be there."""
+    shutil.copytree("cases/drift", tmp_path / "rank_0")
+    [final] = Path("cases/drift").glob("graph_build*")
+    write(tmp_path, {f"rank_1/{final.name}": other_process(final.read_bytes())})
+    dump = irquery.load(tmp_path, stage="graph_build")
+    assert dump.count_by("rank", op="MatMul", at="drift.py:20") == {0: 1, 1: 0}
+
+
+@every_file
+def test_a_plain_call_of_a_graph_is_a_call_for_the_grammar_too(file, monkeypatch):
+    quick = [node.op for node in module_of(file).nodes]
+    monkeypatch.setattr(prefilters, "is_call_of_graph", lambda data, start: False)
+    assert quick == [node.op for node in module_of(file).nodes]
+
+
+@pytest.mark.parametrize("name", ["f_1", "↓f.2", "f g", "", "f(", "f\udcff"])
+def test_an_odd_name_of_a_graph_gives_the_same_operator(name, monkeypatch):
+    text = chain(f"call @{name}").encode(errors="surrogateescape")
+    quick = irquery.parse(text).nodes[0].op
+    monkeypatch.setattr(prefilters, "is_call_of_graph", lambda data, start: False)
+    assert quick == irquery.parse(text).nodes[0].op
+
+
+@pytest.mark.parametrize("file", [VALIDATE, f"{LENET}/graph_build_0_0082.ir"])
+def test_counting_stacks_only_as_far_as_needed_gives_the_same_doubts_in_any_order(file, tmp_path):
+    alone = shutil.copy(file, tmp_path)
+    forwards, backwards = (irquery.load(alone).modules()[0].nodes for _ in range(2))
+    doubts = [node.is_line_unsure for node in forwards]
+    assert doubts == [node.is_line_unsure for node in reversed(backwards)][::-1]
+    stacks = Counter((node.op, node.stacks) for node in forwards)
+    assert doubts == [bool(node.printed_frame) and stacks[node.op, node.stacks] > 1 for node in forwards]

@@ -63,8 +63,11 @@ class Console:
         import json
 
         for record in records:
-            self.clear_bar()
-            sys.stdout.write(json.dumps(record) + "\n")
+            self.write_json_line(json.dumps(record) + "\n")
+
+    def write_json_line(self, line: str) -> None:
+        self.clear_bar()
+        sys.stdout.write(line)
 
     def write_file_text(self, chunks: Iterable[str]) -> None:
         """Write the content of a file. If it is redirected, it is UTF-8 in every locale."""

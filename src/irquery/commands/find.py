@@ -12,7 +12,7 @@ from irquery.commands.console import Console
 from irquery.errors import IncompleteError
 from irquery.model import traversal
 from irquery.model.graph import Node, Parameter
-from irquery.output.json import branch_records, input_record
+from irquery.output.json import TreeEncoder, input_record
 from irquery.output.text.nodes import TreePrinter, node_lines
 from irquery.selectors.lines import note_unsure_lines
 
@@ -67,15 +67,17 @@ def _file_of(value: Node | Parameter) -> str:
 
 def _write(console: Console, values: list[Node | Parameter], inputs: int, users: int) -> None:
     note_unsure_lines(values, console.note)
-    if not (inputs or users or console.is_json):
-        console.write(node_lines(values))
+    if not (inputs or users):
+        if console.is_json:
+            console.write_records(map(input_record, values))
+        else:
+            console.write(node_lines(values))
         return
-    steps, printer = traversal.Steps(), TreePrinter()
+    steps, printer, encoder = traversal.Steps(), TreePrinter(), TreeEncoder()
     for value in values:
         above = list(traversal.tree(value, steps.producers, inputs))
         below = list(traversal.tree(value, steps.users, users))
         if console.is_json:
-            trees = {"producers": branch_records(above), "users": branch_records(below)} if inputs or users else {}
-            console.write_records([input_record(value) | trees])
+            console.write_json_line(encoder.line(value, above, below))
         else:
             console.write([*printer.lines(value, above, below), []])

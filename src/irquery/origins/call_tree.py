@@ -60,7 +60,7 @@ def _extended(path: CallPath, graph: Graph, frame: Frame | None) -> CallPath:
     """Add a place in a graph's function. As in printed stacks, the frame of its `def` comes first."""
     function = definition(graph)
     if function and frame:
-        return path._replace(frames=(*path.frames, function, frame))
+        return CallPath((*path.frames, function, frame), path.last_gap, path.is_reached)
     if function and not function.is_library:
         return path._replace(last_gap=len(path.frames))
     return path

@@ -25,6 +25,7 @@ from irquery.model.operators import (
 INPUT = "Parameter"
 """The operator of an input or a weight of the whole module."""
 
+_NODE_OR_PARAMETER = (Node, Parameter)  # `Node | Parameter` would build a union at each test.
 _MOST_STEPS = 500_000
 _MOST_ALTERNATIVES = 16
 _MOST_INPUTS = 4096
@@ -189,8 +190,8 @@ class Flow:
         return result
 
     def _value_of(self, value: object, user: Node, call: Call) -> _Value:
-        if isinstance(value, Node | Parameter):
-            owner = _call_of(value.graph, call)
+        if isinstance(value, _NODE_OR_PARAMETER):
+            owner = call if value.graph is call.graph else _call_of(value.graph, call)
             if owner and value in owner.values:
                 return owner.values[value]
             return None if is_monad(value) else self._add(UNKNOWN_OP, user, call)

@@ -12,8 +12,7 @@ from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.model.graph import AS_PRINTED, Graph, Module
 from irquery.model.locations import Frame
 from irquery.model.stage import Stage
-from irquery.origins.tracer import LineTracer
-from irquery.origins.traces import EarlyTraces
+from irquery.origins.tracer import LineTracer, printed_frames
 from irquery.parser.integrity import find_truncation, has_data
 
 
@@ -94,11 +93,7 @@ class TracingReader(ModuleReader):
             return None
         if stage.name == TYPE_INFERENCE and not has_data(source, "locations"):
             return None
-        if isinstance(tracer.traces, EarlyTraces):
-            frames = {frame for path in tracer.traces.call_tree.paths.values() for frame in path.frames[-2:]}
-        else:
-            frames = _frames_in(source)
-        if cause := _find_edited_line(frames, _frames_in(module)):
+        if cause := _find_edited_line(tracer.frames, printed_frames(module)):
             warnings.append(_other_run(stage, cause))
             return None
         return tracer
@@ -130,8 +125,3 @@ def _find_edited_line(earlier: Iterable[Frame], later: Iterable[Frame]) -> str |
         if text and frame.text and text.strip() != frame.text.strip():
             edited.append(frame)
     return f"the two files quote different source text for {min(edited, key=str)}" if edited else None
-
-
-def _frames_in(module: Module) -> set[Frame]:
-    stacks = {id(stack): stack for node in module.nodes for stack in node.stacks}
-    return {frame for stack in stacks.values() for frame in stack}

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterator
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 from irquery.model.full_names import expanded_op
 from irquery.model.graph import RECOMPUTED_MARK, Doubt, Graph, Module, Node, Tracer
-from irquery.model.locations import Stack, Stacks, find_user_frame
+from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
 from irquery.model.operators import CONTROL_OPS, FUSED_PREFIX, ITEM_OPS, LOAD_OPS, PLUMBING_OPS, is_sum
 from irquery.origins.flow import Flow, Operation, TooManyCalls, is_fused_call
 from irquery.origins.near import find_near_node
@@ -44,6 +44,7 @@ class LineTracer(Tracer):
         self._warnings: list[str] = []
         self._node_traces: dict[Node, Trace] = {}
         self._has_line: dict[Node, bool] = {}
+        self._nodes_by_stack: Counter[Hashable] = Counter()
 
     def warnings(self) -> list[str]:
         return self._warnings
@@ -123,9 +124,23 @@ class LineTracer(Tracer):
             return Doubt.NO_FRONT_END if self.module.is_back_end else Doubt.NO_CALL_TREE
         return Doubt.NOT_PAIRED if self._paired else Doubt.NO_FRONT_END
 
+    def _shares_stack(self, node: Node) -> bool:
+        """Count the stacks of the module only until a second node has this one. Most have a twin early on."""
+        key = _stack_key(node)
+        while self._nodes_by_stack[key] < 2 and (other := next(self._uncounted, None)):
+            self._nodes_by_stack[_stack_key(other)] += 1
+        return self._nodes_by_stack[key] > 1
+
     @cached_property
-    def _nodes_by_stack(self) -> Counter[Hashable]:
-        return Counter(map(_stack_key, self.module.nodes))
+    def _uncounted(self) -> Iterator[Node]:
+        return iter(self.module.nodes)
+
+    @cached_property
+    def frames(self) -> set[Frame]:
+        """The frames by which a later stage shows that it is of the same program."""
+        if isinstance(self.traces, EarlyTraces):
+            return {frame for path in self.traces.call_tree.paths.values() for frame in path.frames[-2:]}
+        return printed_frames(self.module)
 
     @cached_property
     def _recomputed_originals(self) -> dict[Hashable, list[Node]]:
@@ -144,10 +159,10 @@ class LineTracer(Tracer):
 
     def _as_printed(self, node: Node) -> Trace:
         """A printed line is unsure if the node shares its stack with another, which may be of another call."""
-        if self._has_old_stacks and len(node.frames) > 1 and self._nodes_by_stack[_stack_key(node)] > 1:
+        if self._has_old_stacks and len(node.frames) > 1 and self._shares_stack(node):
             is_statement = node.op in _STATEMENT_OPS or not node.printed_frame
             return Trace(self._printed_stacks(node), doubt=None if is_statement else Doubt.OLD_RELEASE)
-        is_shared = node.printed_frame and self._may_print_wrong_lines and self._nodes_by_stack[_stack_key(node)] > 1
+        is_shared = node.printed_frame and self._may_print_wrong_lines and self._shares_stack(node)
         if not is_shared or self._is_of_one_call(node):
             return Trace(self._printed_stacks(node))
         return Trace(self._printed_stacks(node), doubt=self._cause_of_doubt)
@@ -179,8 +194,8 @@ class LineTracer(Tracer):
     def _from_operations(self, node: Node, paired: PairedTraces) -> Trace | None:
         traces = list(filter(None, map(paired.of, self._operations[node])))
         if node.op.startswith(FUSED_PREFIX):  # A part that may belong to one of the sure members adds no doubt.
-            sure = {users_lines([stack]) for each in traces if not each.doubt for stack in each.stacks if stack}
-            traces = [each for each in traces if sure.isdisjoint(users_lines([stack]) for stack in each.alternatives)]
+            sure = {users_lines((stack,)) for each in traces if not each.doubt for stack in each.stacks if stack}
+            traces = [each for each in traces if sure.isdisjoint(users_lines((stack,)) for stack in each.alternatives)]
         return all_of(traces) if traces else None
 
     def _from_neighbours(self, node: Node) -> Trace | None:
@@ -199,7 +214,7 @@ class LineTracer(Tracer):
 
     def _keep_printed(self, node: Node, trace: Trace) -> Trace:
         """The printed stacks stay where they are right, and where the candidates are on different lines."""
-        printed, user_code = self._printed_stacks(node), self.module.user_code
+        printed, user_code = self._printed_stacks(node), tuple(self.module.user_code)
         frames = (find_user_frame(stack, user_code) for stack in trace.alternatives if stack)
         if len({frame and frame[:2] for frame in frames}) > 1 and not node.op.startswith(FUSED_PREFIX):
             return trace._replace(stacks=printed) if node.printed_frame else Trace(printed, trace.layer)
@@ -265,17 +280,23 @@ class LineTracer(Tracer):
         return find_near_node(node, self._has_line)
 
 
-def _agree(printed: Stacks, traced: Stacks, user_code: Sequence[str]) -> bool:
+@lru_cache(maxsize=4096)
+def _agree(printed: Stacks, traced: Stacks, user_code: tuple[str, ...]) -> bool:
     """Whether the printed stacks are the traced ones, but for the frames of an `if` or a loop around a line."""
     ours, theirs = printed.user_frame(user_code), traced.user_frame(user_code)
     if ours is None or theirs is None or ours[:2] != theirs[:2]:
         return False
     traced_frames = {frame[:2]: frame for stack in traced for frame in stack}
-    printed_frames = {frame[:2]: frame for stack in printed for frame in stack}
-    if not all(place in printed_frames for place in traced_frames):
+    as_printed = {frame[:2]: frame for stack in printed for frame in stack}
+    if not all(place in as_printed for place in traced_frames):
         return False
-    extra = [frame for place, frame in printed_frames.items() if place not in traced_frames]
+    extra = [frame for place, frame in as_printed.items() if place not in traced_frames]
     return all(frame.end_line and any(map(frame.encloses, traced_frames.values())) for frame in extra)
+
+
+def printed_frames(module: Module) -> set[Frame]:
+    stacks = {id(stack): stack for node in module.nodes for stack in node.stacks}
+    return {frame for stack in stacks.values() for frame in stack}
 
 
 def _recompute_key(node: Node) -> Hashable:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from irquery.model.full_names import expanded_op
@@ -29,7 +29,8 @@ class Trace(NamedTuple):
     is_from_call_tree: bool = False
 
 
-def users_lines(stacks: Iterable[Stack]) -> tuple[Place, ...]:
+@lru_cache(maxsize=4096)
+def users_lines(stacks: tuple[Stack, ...]) -> tuple[Place, ...]:
     return tuple(frame[:2] for stack in stacks for frame in stack if not frame.is_library)
 
 

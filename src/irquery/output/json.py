@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from irquery.model.graph import Input, Node, Parameter, show_input
@@ -114,9 +116,27 @@ def input_record(value: Input) -> Record:
     return parameter_record(value) if isinstance(value, Parameter) else {"value": show_input(value)}
 
 
-def branch_records(branches: Sequence[Branch]) -> list[Record]:
-    """The tree in depth-first order, each record with its depth."""
-    return [input_record(branch.value) | {"depth": branch.depth} for branch in branches]
+class TreeEncoder:
+    """Writes the records of `find --inputs` and `--users` as JSON text.
+
+    A wide tuple is in the tree of each of its items, with all its inputs. So the text of a record is kept.
+    """
+
+    def __init__(self) -> None:
+        self._text_of = lru_cache(maxsize=1024)(lambda value: json.dumps(input_record(value)))
+
+    def _records(self, branches: Sequence[Branch]) -> str:
+        """The tree in depth-first order, each record with its depth."""
+        texts = []
+        for branch in branches:
+            value = branch.value
+            text = self._text_of(value) if isinstance(value, Node) else json.dumps(input_record(value))
+            texts.append(f'{text[:-1]}, "depth": {branch.depth}}}')
+        return ", ".join(texts)
+
+    def line(self, root: Node | Parameter, producers: Sequence[Branch], users: Sequence[Branch]) -> str:
+        trees = f'"producers": [{self._records(producers)}], "users": [{self._records(users)}]'
+        return f"{self._text_of(root)[:-1]}, {trees}}}\n"
 
 
 def stage_record(stage: Stage) -> dict[str, Any]:

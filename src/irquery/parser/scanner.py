@@ -24,6 +24,7 @@ _NEWLINE = ord("\n")
 _MOST_FALSE_ENDS = 100
 _PLAIN_RUN_SIZE = 1 << 18  # It is read several times, so it should fit into the processor's cache.
 _NEXT_LANDMARK = b"\n" + syntax.NO_LANDMARK + syntax.LANDMARK
+_ANNOTATION_START = syntax.TYPE_LINE + b"|" + syntax.COMMENT_LINE
 
 
 @cache
@@ -242,7 +243,7 @@ class Scan:
         """Take a line in parentheses, which may go on over several lines."""
         line, end = start, self._next_line(start)
         first_end = end
-        while not self._at(syntax.TYPE_LINE + b"|" + syntax.COMMENT_LINE, end):
+        while not self._at(_ANNOTATION_START, end):
             closes = self.data[line:end].rstrip().endswith(b")")
             if closes and (self._is_boundary(dialect, end) or is_balanced(self.data[start:first_end])):
                 return end
@@ -271,8 +272,6 @@ def annotation_spans(text: bytes) -> list[Span]:
 
 
 def _continues_broken_line(first_line: bytes, line: bytes) -> bool:
-    if re.match(syntax.TYPE_LINE + b"|" + syntax.COMMENT_LINE, line):
-        return False
-    if not re.match(syntax.BREAKABLE_LINE, first_line):
+    if _compiled(_ANNOTATION_START).match(line) or not _compiled(syntax.BREAKABLE_LINE).match(first_line):
         return False
     return not (first_line.endswith(b")") and is_balanced(first_line))

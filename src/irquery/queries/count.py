@@ -103,8 +103,9 @@ def _count_by_stage(
     from irquery.selectors.typos import warn_of_typos
 
     executor = Executor(selection)
-    # In one of several files, a zero is usual and needs no hint.
-    query = ParameterCount(selectors, keys) if params else NodeCount(selectors, keys, gathers_words=len(stages) == 1)
+    # In one of several files a zero is usual, so gather only the operators, which cost little.
+    gathers_words = len(stages) == 1 or [name for name, value in selectors.items() if value] == ["op"]
+    query = ParameterCount(selectors, keys) if params else NodeCount(selectors, keys, gathers_words)
     values = executor.values(stages, query)
     warn_of_typos(executor, query)
     return executor, values

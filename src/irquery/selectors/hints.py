@@ -30,7 +30,7 @@ def _missing_names(selection: StageSelection, selector: Selector) -> Iterator[st
     """Yield a hint for each of the selectors' names that the chosen stages do not have."""
     stages = selection.choose()
     if selector.given.keys() == {"op"}:  # The zero has shown that no file has it, and ranks are much alike.
-        stages = list(dict.fromkeys([stages[0], stages[-1]]))
+        stages = [stage for stage in stages if "op" in selection.gathered_words.get(stage, {})] or stages[:1]
     patterns = getattr(selector.filters.get("match"), "patterns", ())
     in_patterns = [name for pattern in patterns for term in terms_of(pattern) for name in term.operator_names]
     words = {

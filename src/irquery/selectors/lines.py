@@ -62,11 +62,17 @@ def parse_line_range(text: str) -> LineRange:
 def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "warning") -> None:
     """Send a note if some of these nodes may have the line of another call."""
     nodes = [node for node in values if isinstance(node, Node)]
-    doubts = {node: node.graph.module.tracer.doubt(node) for node in nodes}
+    doubts: dict[Node, Doubt | None] = {}
+    without_call_tree = set()  # Such a module has no other doubt, and one note is for all its nodes.
+    for node in nodes:
+        if node.graph.module not in without_call_tree:
+            doubts[node] = node.graph.module.tracer.doubt(node)
+            if doubts[node] is Doubt.NO_CALL_TREE:
+                without_call_tree.add(node.graph.module)
     for module in dict.fromkeys(node.graph.module for node in nodes):
         for warning in module.tracer.warnings():
             notify(Note("warning", warning))
-    if Doubt.NO_CALL_TREE in doubts.values():
+    if without_call_tree:
         notify(_NO_CALL_TREE)
     if unsure := [node for node, doubt in doubts.items() if doubt not in (None, Doubt.NO_CALL_TREE)]:
         operators = listing(list(dict.fromkeys(node.op for node in unsure)), 4)

@@ -70,6 +70,7 @@ class NodeCount(KeyedSelector):
         counts = _count(nodes, self.keys)
         self.report_raw_keys(module, result)
         if self.gathers_words and not nodes:
+            self.gathers_words = False  # Files are much alike, so one in each process is enough.
             result.words = {kind: WORDS_OF[kind](module) for kind in self.given.keys() & WORDS_OF.keys()}
         return counts
 

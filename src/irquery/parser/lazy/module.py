@@ -95,11 +95,14 @@ class FileModule(Module, LazyOnce):
 
     @loads("user_table")
     def _load_users(self) -> None:
-        table: dict[Any, dict[Node, None]] = {}
+        table: dict[Any, list[Node]] = {}
+        kinds = Node, Parameter, FileGraph
         for node in self.nodes:
             for value in (node.callee, *node.inputs):
-                if isinstance(value, Node | Parameter | FileGraph):
-                    table.setdefault(value, {})[node] = None
+                if isinstance(value, kinds):
+                    users = table.setdefault(value, [])
+                    if not users or users[-1] is not node:
+                        users.append(node)
         self.user_table = {value: tuple(users) for value, users in table.items()}
 
     @loads("is_back_end")

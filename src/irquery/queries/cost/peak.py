@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -227,8 +229,14 @@ def peak_memory(
     stages = [step.graphs[0] for step, reason in zip(steps, reasons, strict=True) if reason is None]
     executor = Executor(selection)
     orders = {stage.file: order_files(selection, stage) for stage in stages}
-    found = executor.values(stages, _FilePeak(keys, orders, has_steps))
-    read = reader_for_links(selection, stages)
+    query, read = _FilePeak(keys, orders, has_steps), reader_for_links(selection, stages)
+    if len(stages) == 1:  # Measure the module that the link will give, so that its lines are traced only once.
+        read = cache(read)
+        with suppress(IrqueryError):  # The executor reports it.
+            read(stages[0].file)
+        found = dict(executor.stream(stages, query))
+    else:
+        found = executor.values(stages, query)
     peaks = []
     for step, reason in zip(steps, reasons, strict=True):
         stage = step.graphs[0] if step.graphs else step.stage
