@@ -309,7 +309,7 @@ def other_process(text):
         (lambda text: text.replace(b"subgraph attr:\n", b"subgraph attr:\ngraph_kernel: 1\n"), False),
         (lambda text: text[:-2000], False),
         (lambda text: text + b"\nsubgraph @more() {\n", False),
-        (lambda text: text.replace(b"\n", b"\r\n"), False),
+        (lambda text: text.replace(b"\n", b"\r\n"), True),
         (lambda text: text[:300], False),
     ],
 )

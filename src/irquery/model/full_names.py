@@ -6,6 +6,7 @@ A full name is the scope, then the operator with the suffix `-opN`. Slashes sepa
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 OP_SUFFIX = "-op"
 """The text between the operator and its number."""
@@ -95,12 +96,14 @@ def _is_gradient_segment(segment: str) -> bool:
     return re.fullmatch(r"Grad_\w+|grad_?[A-Z]\w*", segment) is not None
 
 
+@lru_cache(maxsize=4096)
 def gradient_of(scope: str | None) -> str | None:
     """Return the forward operator that a gradient's scope names: the `Mul` of `Gradients/Default/Grad_Mul`."""
     found = re.findall(r"/Grad_(\w+)", scope or "")
     return found[-1] if found else None
 
 
+@lru_cache(maxsize=4096)
 def expanded_op(scope: str | None) -> str | None:
     """Return the operator that the back end expanded into a node: `Expand/_SumExt` or `Default/expand_SumExt`."""
     found = re.search(r"(?:^|/)(?:Expand/_|expand_)([^/]+)", scope or "")

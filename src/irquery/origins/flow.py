@@ -104,7 +104,9 @@ class TooManyCalls(Exception):
 def is_fused_call(node: Node) -> bool:
     """Whether a node calls the subgraph of a fused kernel."""
     callee = node.callee
-    return isinstance(callee, Graph) and ("graph_kernel" in callee.attrs or FUSED_PREFIX in (node.full_name or ""))
+    if not isinstance(callee, Graph):
+        return False
+    return "graph_kernel" in callee.attrs or (node.graph.module.is_back_end and FUSED_PREFIX in (node.full_name or ""))
 
 
 class Flow:
