@@ -4,7 +4,7 @@
 
 CORPUS holds big/transformer_train, big/transformer_train_96, ascend/par_tp, 1.6.1/seed_ms_function and
 2.10.0/lenet_train. The 64 ranks take 2.8 GB in the temporary folder.
- Given any other dump folder, the rows that make sense for it are run.
+Given any other dump folder, the rows that make sense for it are run.
 """
 
 import argparse

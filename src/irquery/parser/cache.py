@@ -64,13 +64,13 @@ def protected(attrs: Mapping[str, Value]) -> Mapping[str, Value]:
 _T = TypeVar("_T")
 
 _BYTES_PER_MEMO = 16 << 20
-_NODE_NUMBER = re.compile(syntax.NODE_ID)
+_NODE_NUMBER = re.compile(b"(%s)" % syntax.NODE_ID)
 _NEXT_GROUP = re.compile(syntax.NEXT_GROUP)
 # Names that are replaced by a placeholder, so that more texts are equal. The grammar still parses the result.
 _REF_KEY = re.compile(rb"ref_key=[\w.:]+(?=[,>])")
 _PLAIN_PARAMETER = re.compile(rb"%para(\d{1,9})_([\w.]+)(?= ?: <)")
 _NAME = rb"[\w.\x80-\xff]+"
-_NAMED_OPERAND = re.compile(rb"(?<=[( ])(?:%%para\d{1,9}_@?%s|@%s|\$\(@%s:@?%s\))(?=, |\)\Z)" % ((_NAME,) * 4))
+_NAMED_OPERAND = re.compile(rb"(?<=[( ])(%%para\d{1,9}_@?%s|@%s|\$\(@%s:@?%s\))(?=, |\)\Z)" % ((_NAME,) * 4))
 _GRAPH_IN_HEAD = re.compile(rb"(call @(?=%s(?:\(|\Z))|%%\d+\[@@(?=%s\](?:\(|\Z)))(%s)" % ((_NAME,) * 3))
 _QUOTED_ID = re.compile(rb'(?<=: ")(\w*\d)(?="[,}])')
 NO_GROUPS: Groups = MappingProxyType({})
@@ -147,8 +147,8 @@ def node_ids(call: Call) -> list[str]:
 
 def _with_names(text: bytes) -> Any:
     """Parse a call. Those that differ only in the plain names of parameters and graphs are parsed once."""
-    names = _NAMED_OPERAND.findall(text)
-    template = _NAMED_OPERAND.sub(b"%para1_w", text)
+    pieces = _NAMED_OPERAND.split(text)
+    names, template = pieces[1::2], b"%para1_w".join(pieces[::2])
     if callee := _GRAPH_IN_HEAD.match(template):
         template = callee[1] + b"g" + template[callee.end() :]
     elif not names:
@@ -176,8 +176,9 @@ def parse_call(text: bytes) -> tuple[Any, list[str]]:
 
     Calls that differ only in node numbers are parsed once, unless a number stands inside other text.
     """
-    if (call := _templates[_NODE_NUMBER.sub(b"%0", text)]) is not None:
-        return call, [found.decode() for found in _NODE_NUMBER.findall(text)]
+    pieces = _NODE_NUMBER.split(text)
+    if (call := _templates[b"%0".join(pieces[::2])]) is not None:
+        return call, list(map(bytes.decode, pieces[1::2]))
     call = calls[text]
     return call, [] if call is UNREADABLE else node_ids(call)
 

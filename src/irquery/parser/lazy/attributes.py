@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from threading import RLock
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from irquery.errors import IrqueryError
 
@@ -22,15 +22,43 @@ def loads(*names: str) -> Callable[[_Loader], _Loader]:
     return mark
 
 
-class Lazy:
-    """Runs a loader when one of its slots is read while empty. Later reads cost nothing extra."""
+class _Unloaded:
+    """Stands for an attribute until the loader has set it on the object, which then hides this.
 
-    __slots__ = ()
-    _loaders: ClassVar[dict[str, Callable[[Any], None]]]
+    `__getattr__` could do the same, but it makes every attribute and method of a class several times slower.
+    """
+
+    def __init__(self, name: str, loader: Callable[[Any], None]) -> None:
+        self.name = name
+        self.loader = loader
+
+    def __get__(self, owner: Lazy | None, kind: type) -> Any:
+        if owner is None:
+            return self
+        try:
+            self.loader(owner)
+        except IrqueryError as error:
+            raise owner._placed(error) from None
+        return getattr(owner, self.name)
+
+
+class _UnloadedWithLock(_Unloaded):
+    def __get__(self, owner: Lazy | None, kind: type) -> Any:
+        with _LOADING:
+            if owner is not None and self.name in vars(owner):  # Another thread has loaded it meanwhile.
+                return getattr(owner, self.name)
+            return super().__get__(owner, kind)
+
+
+class Lazy:
+    """Runs a loader when one of its attributes is first read."""
+
+    _unloaded: ClassVar[type[_Unloaded]] = _Unloaded
 
     def __init_subclass__(cls) -> None:
-        methods = [method for method in vars(cls).values() if callable(method)]
-        cls._loaders = {name: method for method in methods for name in getattr(method, "loads", ())}
+        for method in list(vars(cls).values()):
+            for name in getattr(method, "loads", ()):
+                setattr(cls, name, cls._unloaded(name, method))
 
     def _place(self) -> tuple[str, int | None]:
         """Return the file and line to name when a loader meets a limit."""
@@ -41,18 +69,6 @@ class Lazy:
             error.file, error.line = self._place()
         return error
 
-    if not TYPE_CHECKING:  # A type checker should know the declared attributes, and no others.
-
-        def __getattr__(self, name):
-            loader = self._loaders.get(name)
-            if loader is None:
-                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-            try:
-                loader(self)
-            except IrqueryError as error:
-                raise self._placed(error) from None
-            return object.__getattribute__(self, name)
-
 
 class LazyOnce(Lazy):
     """Runs each loader once, also if several threads ask together. This is for loaders that make new objects.
@@ -60,14 +76,4 @@ class LazyOnce(Lazy):
     A node needs no lock: its loaders give the same values each time.
     """
 
-    __slots__ = ()
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            with _LOADING:
-                try:
-                    return object.__getattribute__(self, name)  # Another thread may have loaded it meanwhile.
-                except AttributeError:
-                    pass
-                return super().__getattr__(name)
+    _unloaded = _UnloadedWithLock

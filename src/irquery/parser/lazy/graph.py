@@ -25,7 +25,7 @@ class GraphContext(NodeContext, Protocol):
 
 
 class FileGraph(NodeOwner, LazyOnce):
-    __slots__ = ("_made", "block", "by_id", "by_name", "callable_names", "heading", "parameter_keys", "records")
+    __slots__ = ("_made", "block")
 
     context: GraphContext
     records: list[FileNode]

@@ -22,17 +22,6 @@ from irquery.parser.transformers.values import Ref
 
 
 class FileModule(Module, LazyOnce):
-    __slots__ = (
-        "blocks",
-        "document",
-        "function_parameter_names",
-        "graphs_by_label",
-        "header",
-        "originals",
-        "possible_repeats",
-        "resolve",
-    )  # fmt: skip
-
     entry: FileGraph | None
     header: Header
     graphs_by_label: dict[str, list[FileGraph]]

@@ -52,7 +52,7 @@ class NodeOwner(Graph):
 
 
 class FileNode(Node, Lazy):
-    __slots__ = ("annotations", "call", "call_text", "end", "groups_span", "head", "head_end", "layout", "start")
+    __slots__ = ("end", "head_end", "start")
 
     graph: NodeOwner
     layout: NodeLine
