@@ -61,11 +61,12 @@ def has_same_graphs(path: str, size: int, module: Module) -> bool:
     start = header_size + size - len(data)
     if not header_size or start <= 0 or abs(size - len(data)) > HEAD_SIZE:
         return False
+    if not has_same_bytes(path, data, start, header_size):
+        return False
     try:
-        headers = read_head(path, start), data[:header_size]
+        return without_process_lines(read_head(path, start)) == without_process_lines(data[:header_size])
     except IrqueryError:
         return False
-    return len(set(map(without_process_lines, headers))) == 1 and has_same_bytes(path, data, start, header_size)
 
 
 def read_entry(path: str) -> Graph | None:

@@ -147,15 +147,15 @@ class Scan:
     def _take_plain_runs(self, block: Block, position: int) -> int:
         """Take records without reading the lines under them. Then count the lines, to see that all are known."""
         count = self._text.count
-        type_line, comment = syntax.PLAIN_ANNOTATIONS
         while position > self._not_plain_until and syntax.PLAIN_START.match(self.data, position):
             limit = min(position + _PLAIN_RUN_SIZE, len(self.data))
             records = self._plain_records(position, limit)
             if not records:
                 break
             end = records[-1][2]
-            known_lines = len(records) + count(type_line, position, end) + count(comment, position, end)
-            if count(b"\n", position, end) != known_lines:
+            other_lines = count(b"\n", position, end) - len(records) - count(syntax.PLAIN_COMMENT, position, end)
+            # Each record was seen to have one type line, so these need a count only if there are more lines.
+            if other_lines != len(records) and other_lines != count(syntax.PLAIN_TYPE_LINE, position, end):
                 self._not_plain_until = end
                 break
             block.records += records

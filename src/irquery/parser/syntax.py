@@ -43,7 +43,8 @@ PLAIN_START = re.compile(rb"  (?:%\d+|Return)\(.*(\n)      : \(")
 NEXT_PLAIN_START = b"\n  %"
 PLAIN_RETURN = b"\n  Return("
 PLAIN_END_OF_BLOCK = b"\n}\n"
-PLAIN_ANNOTATIONS = (b"\n      #", b"\n      : ")
+PLAIN_TYPE_LINE = b"\n      : "
+PLAIN_COMMENT = b"\n      #"
 
 # ---- The lines under a node
 
