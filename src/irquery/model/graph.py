@@ -142,7 +142,7 @@ class Node(_Typed):
     __slots__ = (
         "attr_groups", "callee", "device_inputs", "device_outputs", "forward_stacks", "frames",
         "full_name", "fused_stacks", "id", "input_types", "inputs", "instance_name", "op",
-        "original", "scope", "text",
+        "original", "printed_stacks", "scope", "stacks", "text",
     )  # fmt: skip
 
     id: str | None
@@ -165,6 +165,9 @@ class Node(_Typed):
     """The stacks of the nodes that were fused into this one."""
     forward_stacks: tuple[Stack, ...]
     """The stacks of the forward nodes of which this is the gradient."""
+    stacks: tuple[Stack, ...]
+    """Own, fused and forward stacks, in that order."""
+    printed_stacks: Stacks
     original: Node
     """The node itself, unless it is a captured node printed again."""
     text: str
@@ -226,20 +229,12 @@ class Node(_Typed):
         return read_fallback_reason(self.attrs[FALLBACK_ATTR]) if self.has_attr(FALLBACK_ATTR) else None
 
     def has_attr(self, key: str) -> bool:
-        return any(key in group for group in self._groups_if_printed(key).values())
+        groups = self._groups_if_printed(key)
+        return bool(groups) and any(key in group for group in groups.values())
 
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Value]]:
         """Return the attribute groups. To avoid parsing, a subclass may return none if the word is not printed."""
         return self.attr_groups
-
-    @property
-    def stacks(self) -> tuple[Stack, ...]:
-        """Own, fused and forward stacks, in that order."""
-        return (self.frames, *self.fused_stacks, *self.forward_stacks)
-
-    @property
-    def printed_stacks(self) -> Stacks:
-        return Stacks(self.frames, self.fused_stacks, self.forward_stacks)
 
     @property
     def true_stacks(self) -> Stacks:

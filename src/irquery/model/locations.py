@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 _MINDSPORE_SOURCE_TREE = r"mindspore/(?:ops|nn|common|_extends|train|mint|numpy|scipy|parallel|boost|graph)/"
@@ -86,7 +86,7 @@ def find_user_frame(stack: Sequence[Frame], user_code: Sequence[str] = ()) -> Fr
     return frames[-1] if frames else None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stacks:
     """The call stacks of one node: its own, those of the nodes fused into it, and those of its forward nodes."""
 
@@ -97,12 +97,25 @@ class Stacks:
     def __iter__(self) -> Iterator[Stack]:
         return iter((self.own, *self.fused, *self.forward))
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Thousands of nodes look things up by one object. Numbers have the same hash in every process."""
+        return hash(tuple([frame.line + 1000 * (frame.column or 0) for stack in self for frame in stack]))
+
     def user_frame(self, user_code: Sequence[str] = ()) -> Frame | None:
         """Return the innermost frame in the user's code. A gradient has that of its forward node."""
-        for stack in (*self.forward, self.own, *self.fused):
-            if frame := find_user_frame(stack, user_code):
-                return frame
-        return None
+        return _user_frame_of(self, tuple(user_code))
+
+
+@lru_cache(maxsize=4096)
+def _user_frame_of(stacks: Stacks, user_code: tuple[str, ...]) -> Frame | None:
+    for stack in (*stacks.forward, stacks.own, *stacks.fused):
+        if frame := find_user_frame(stack, user_code):
+            return frame
+    return None
 
 
 def package_names(user_code: str | Sequence[str]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ In the result, a graph before inlining and its later forms look alike: calls, tu
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, Unresolved, is_monad
@@ -49,9 +49,10 @@ class Operation:
     """A node in one call of its graph. `inputs` have no constants and no monads, and tuples are flattened.
 
     The operator `call` joins the results of branches. `?` is a value that the file does not show, such as a gradient.
+    `computing_node` is the node, unless this is one of those two or an input.
     """
 
-    __slots__ = ("call", "inputs", "node", "number", "op", "users")
+    __slots__ = ("call", "computing_node", "inputs", "node", "number", "op", "users")
 
     def __init__(self, op: str, node: Node | Parameter, call: Call, inputs: Sequence[Operation], number: int) -> None:
         self.number = number
@@ -60,11 +61,7 @@ class Operation:
         self.call = call
         self.inputs = inputs
         self.users: list[Operation] = []
-
-    @property
-    def computing_node(self) -> Node | None:
-        """The node, unless this is an input, an unknown value or the join of branches."""
-        return self.node if isinstance(self.node, Node) and self.op not in (UNKNOWN_OP, CALL) else None
+        self.computing_node = node if isinstance(node, Node) and op not in (UNKNOWN_OP, CALL) else None
 
     def __lt__(self, other: Operation) -> bool:
         return self.number < other.number
@@ -148,19 +145,20 @@ class Flow:
                 result = finished.value
         return result
 
-    def _flatten(self, values: Iterable[_Value]) -> list[Operation]:
+    def _flatten(self, values: Sequence[_Value]) -> list[Operation]:
         inputs: list[Operation] = []
-        pending = list(values)[::-1]
+        pending = list(reversed(values))
+        self._count_steps(len(values))
         while pending and len(inputs) < _MOST_INPUTS:
-            self._count_steps(1)
             value = pending.pop()
-            if isinstance(value, Operation):
+            if type(value) is Operation:
                 inputs.append(value)
-            elif isinstance(value, _Tuple):
+            elif type(value) is _Tuple:
+                self._count_steps(min(len(value.items), _MOST_INPUTS))
                 pending += reversed(value.items)
         return inputs
 
-    def _add(self, op: str, node: Node | Parameter, call: Call, values: Iterable[_Value] = ()) -> Operation:
+    def _add(self, op: str, node: Node | Parameter, call: Call, values: Sequence[_Value] = ()) -> Operation:
         inputs = self._flatten(values)
         operation = Operation(op, node, call, inputs, len(self.operations))
         for each in set(inputs):

@@ -7,8 +7,8 @@ are never used, because MindSpore assigns them again.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Container, Hashable, Sequence
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -46,7 +46,6 @@ class Pairing:
         self.source = source
         self.candidates: dict[Operation, Candidates] = {}
         self.merged: set[Operation] = set()
-        self._labels = set(map(_label, flow.operations))
         self._nodes: dict[Operation, Node] = {}
         self._may_be_cut = False
         """Whether this graph may be one of several that the back end cut the earlier one into."""
@@ -68,13 +67,15 @@ class Pairing:
 
     def values(self, operation: Operation) -> Candidates | None:
         """Return the earlier values that an operation can stand for, if they are few."""
-        known = self.candidates.get(self._behind_inserted(operation))
+        known = self.candidates.get(operation) or self.candidates.get(self._behind_inserted(operation))
         return known if known and len(known) <= MOST_CANDIDATES else None
 
     def is_part(self, operation: Operation) -> bool:
         """Whether an operation may do only some of its candidate's work, or do it with another operator."""
-        known = islice(self.candidates.get(operation, ()), MOST_CANDIDATES)
-        return operation.op != INPUT and any(each.op != operation.op for each in known)
+        for each in islice(self.candidates.get(operation, ()), MOST_CANDIDATES):
+            if each.op != operation.op:
+                return operation.op != INPUT
+        return False
 
     def taken(self) -> set[Operation]:
         """Return the earlier operations that are certainly in this stage as they are."""
@@ -113,7 +114,7 @@ class Pairing:
         node, theirs = self._nodes[operation], other.computing_node
         if operation.op != other.op or theirs is None:
             return False
-        if expanded_op(node.scope) not in (None, expanded_op(theirs.scope)):
+        if (expanded := expanded_op(node.scope)) and expanded != expanded_op(theirs.scope):
             return False
         if operation.op in ITEM_OPS and operation.inputs and other.inputs:
             is_same_producer = operation.inputs[0].op in (INPUT, other.inputs[0].op)
@@ -134,6 +135,10 @@ class Pairing:
             return True
         return operation.call.is_fused or not innermost_places(node).isdisjoint(self.source.own_places(other))
 
+    @cached_property
+    def _labels(self) -> set[Hashable]:
+        return set(map(_label, self.flow.operations))
+
     def _looks_inserted(self, operation: Operation) -> bool:
         """Whether a node is like those that the back end adds. Only its exact inputs can show that it is not one."""
         return operation.op in INSERTED_OPS and not operation.call.is_fused and not any(self._nodes[operation].stacks)
@@ -144,9 +149,15 @@ class Pairing:
         known = self.candidates.get(operation)
         if (known is not None and len(known) == 1) or operation in self.merged:
             return
-        values = [self.values(each) for each in operation.inputs]
-        pool = [each for each in self._pool(values) if known is None or each in known]
-        whole = [each for each in pool if self._is_same_op(operation, each) and self._fits(operation, each, values)]
+        values = list(map(self.values, operation.inputs))
+        pool = self._pool(values)
+        if known is not None:
+            pool = [each for each in pool if each in known]
+        whole = [
+            each
+            for each in pool
+            if each.op == operation.op and self._is_same_op(operation, each) and self._fits(operation, each, values)
+        ]
         found = self._best(operation, whole, values)
         if not found or operation.call.is_fused:  # There a part can look like the operator that comes next.
             parts = [each for each in pool if self._may_be_part(operation, each)]
@@ -157,14 +168,12 @@ class Pairing:
         elif known is None and operation.op not in ITEM_OPS and (alike := self.source.alike(self._nodes[operation])):
             self.candidates[operation] = alike
 
-    def _pool(self, values: _Values) -> Iterable[Operation]:
+    def _pool(self, values: _Values) -> Sequence[Operation]:
         """Return the earlier values of the known input that has the fewest readers, and those readers."""
-        readers = self.source.readers
-        sizes = {each: sum(len(readers(value)) for value in each) for each in values if each}
-        fewest = min(sizes, key=sizes.__getitem__, default=None)
-        if fewest is None or sizes[fewest] > _MOST_READERS:
+        fewest = min(filter(None, values), key=self.source.count_readers, default=None)
+        if fewest is None or self.source.count_readers(fewest) > _MOST_READERS:
             return ()
-        return dict.fromkeys([*fewest, *(reader for value in fewest for reader in readers(value))])
+        return self.source.with_readers(fewest)
 
     def _fits(self, operation: Operation, other: Operation, values: _Values) -> bool:
         """Whether each known input is one that `other` reads, or is another part of it."""
@@ -181,6 +190,8 @@ class Pairing:
         node = self._nodes[operation]
         if pool and self._looks_inserted(operation):
             pool = [each for each in pool if _is_direct(each, values)]
+        if len(pool) < 2:
+            return pool
         tests: tuple[Callable[[Operation], bool], ...] = (
             lambda other: self.source.ids(other.node) == self.source.ids(node),
             lambda other: isinstance(other.node, Node) and _has_same_constants(node, other.node),
@@ -203,7 +214,8 @@ class Pairing:
                 demands.setdefault(each, []).append(_Demand({other}, {other}))
         for operation in reversed(self.flow.operations):
             own = demands.pop(operation, [])
-            self._meet(operation, own)
+            if own:
+                self._meet(operation, own)
             if self._passes_value_on(operation):
                 demands.setdefault(operation.inputs[0], []).extend(own[:MOST_CANDIDATES])
             elif known := self.values(operation):

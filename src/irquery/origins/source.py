@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Sequence, Set
 from functools import cache, cached_property
+from itertools import chain
 
 from irquery.model.full_names import expanded_op
 from irquery.model.graph import FORWARD_ID, UNIQUE_ID, Node, Parameter, primal_id
@@ -46,6 +47,17 @@ def _may_vanish(operation: Operation) -> bool:
     return operation.op in DICT_OPS or len(set(operation.inputs)) == 1
 
 
+def _find_readers(operation: Operation) -> list[Operation]:
+    """Return the operations that can read a value in a later stage."""
+    found, last = list(operation.users), operation.users
+    for _ in range(_MOST_SKIPPED):
+        last = list({each: None for value in last if _may_vanish(value) for each in value.users})
+        if not last:
+            break
+        found += last
+    return found
+
+
 class Source:
     """`call_tree` is given for the stage before inlining."""
 
@@ -59,11 +71,14 @@ class Source:
             self.by_op.setdefault(operation.op, []).append(operation)
             if isinstance(operation.node, Node) and operation.op == operation.node.op:
                 self.by_node[operation.node].append(operation)
-        self._readers: dict[Operation, list[Operation]] = {}
-        self._read: dict[Operation, Candidates] = {}
         self._alike: dict[Hashable, Candidates] = {}
         self._calls_at: dict[Hashable, Candidates] = {}
+        # Each later stage asks these again.
         self._places_of = cache(self._find_places)
+        self.read_by = cache(self._find_read_by)
+        self.readers = cache(_find_readers)
+        self.count_readers = cache(self._count_readers)
+        self.with_readers = cache(self._add_readers)
 
     def own_places(self, operation: Operation) -> Set[Place]:
         if not isinstance(operation.node, Node):
@@ -89,24 +104,20 @@ class Source:
         found, last = [operation], [operation]
         for _ in range(_MOST_SKIPPED):
             last = [each for value in last if _may_vanish(value) for each in value.inputs][:MOST_CANDIDATES]
+            if not last:
+                break
             found += last
         return found
 
-    def read_by(self, operation: Operation) -> Candidates:
+    def _find_read_by(self, operation: Operation) -> Candidates:
         """Return the values that an operation can read in a later stage."""
-        if operation not in self._read:
-            self._read[operation] = frozenset(each for value in operation.inputs for each in self.stands_for(value))
-        return self._read[operation]
+        return frozenset().union(*map(self.stands_for, operation.inputs))
 
-    def readers(self, operation: Operation) -> list[Operation]:
-        """Return the operations that can read a value in a later stage."""
-        if operation not in self._readers:
-            found, last = list(operation.users), operation.users
-            for _ in range(_MOST_SKIPPED):
-                last = list(dict.fromkeys(each for value in last if _may_vanish(value) for each in value.users))
-                found += last
-            self._readers[operation] = found
-        return self._readers[operation]
+    def _count_readers(self, values: Candidates) -> int:
+        return sum(map(len, map(self.readers, values)))
+
+    def _add_readers(self, values: Candidates) -> list[Operation]:
+        return list(dict.fromkeys(chain(values, *map(self.readers, values))))
 
     def calls_at(self, op: str, places: frozenset[Place]) -> Candidates:
         """Return the operations that a later node can be, by its operator and innermost frame.

@@ -194,20 +194,20 @@ class LineTracer(Tracer):
     def _from_operations(self, node: Node, paired: PairedTraces) -> Trace | None:
         traces = list(filter(None, map(paired.of, self._operations[node])))
         if node.op.startswith(FUSED_PREFIX):  # A part that may belong to one of the sure members adds no doubt.
-            sure = {users_lines((stack,)) for each in traces if not each.doubt for stack in each.stacks if stack}
-            traces = [each for each in traces if sure.isdisjoint(users_lines((stack,)) for stack in each.alternatives)]
+            sure = {users_lines(Stacks(stack)) for each in traces if not each.doubt for stack in each.stacks if stack}
+            traces = [each for each in traces if sure.isdisjoint(map(users_lines, map(Stacks, each.alternatives)))]
         return all_of(traces) if traces else None
 
     def _from_neighbours(self, node: Node) -> Trace | None:
         """Tuples, Loads and the like are no operations. One that prints the lines of a neighbour has its true ones."""
-        lines = set(users_lines(node.stacks))
+        lines = set(users_lines(node.printed_stacks))
         if not lines:
             return None
         neighbours = [*node.inputs[:_MOST_NEIGHBOURS], *node.users[:_MOST_NEIGHBOURS]]
         if node.op in ITEM_OPS and node.inputs and isinstance(node.inputs[0], Node):
             neighbours += node.inputs[0].inputs[:_MOST_NEIGHBOURS]
         operations = [each for each in neighbours if isinstance(each, Node) and each in self._operations]
-        traces = [self._trace(each) for each in operations if set(users_lines(each.stacks)) == lines]
+        traces = [self._trace(each) for each in operations if set(users_lines(each.printed_stacks)) == lines]
         if not traces and node.op in LOAD_OPS and self._as_printed(node).doubt:  # It belongs to what reads the weight.
             traces = [self._trace(each) for each in operations]
         return one_of(traces) if traces else None
@@ -215,9 +215,10 @@ class LineTracer(Tracer):
     def _keep_printed(self, node: Node, trace: Trace) -> Trace:
         """The printed stacks stay where they are right, and where the candidates are on different lines."""
         printed, user_code = self._printed_stacks(node), tuple(self.module.user_code)
-        frames = (find_user_frame(stack, user_code) for stack in trace.alternatives if stack)
-        if len({frame and frame[:2] for frame in frames}) > 1 and not node.op.startswith(FUSED_PREFIX):
-            return trace._replace(stacks=printed) if node.printed_frame else Trace(printed, trace.layer)
+        if trace.alternatives and not node.op.startswith(FUSED_PREFIX):
+            frames = (find_user_frame(stack, user_code) for stack in trace.alternatives if stack)
+            if len({frame and frame[:2] for frame in frames}) > 1:
+                return trace._replace(stacks=printed) if node.printed_frame else Trace(printed, trace.layer)
         return trace._replace(stacks=printed) if _agree(printed, trace.stacks, user_code) else trace
 
     def true_stacks(self, node: Node) -> Stacks:
@@ -295,8 +296,8 @@ def _agree(printed: Stacks, traced: Stacks, user_code: tuple[str, ...]) -> bool:
 
 
 def printed_frames(module: Module) -> set[Frame]:
-    stacks = {id(stack): stack for node in module.nodes for stack in node.stacks}
-    return {frame for stack in stacks.values() for frame in stack}
+    distinct = {node.printed_stacks for node in module.nodes}
+    return {frame for stacks in distinct for stack in stacks for frame in stack}
 
 
 def _recompute_key(node: Node) -> Hashable:
@@ -304,4 +305,4 @@ def _recompute_key(node: Node) -> Hashable:
 
 
 def _stack_key(node: Node) -> Hashable:
-    return node.graph, node.op, expanded_op(node.scope), node.frames, node.fused_stacks, node.forward_stacks
+    return node.graph, node.op, expanded_op(node.scope), node.printed_stacks

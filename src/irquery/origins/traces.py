@@ -30,8 +30,13 @@ class Trace(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def users_lines(stacks: tuple[Stack, ...]) -> tuple[Place, ...]:
+def users_lines(stacks: Stacks) -> tuple[Place, ...]:
     return tuple(frame[:2] for stack in stacks for frame in stack if not frame.is_library)
+
+
+@lru_cache(maxsize=4096)
+def _as_forward(stacks: Stacks) -> Stacks:
+    return Stacks(forward=tuple(filter(None, stacks)))
 
 
 def _distinct(traces: Iterable[Trace]) -> list[Stacks]:
@@ -58,6 +63,8 @@ def all_of(traces: Sequence[Trace]) -> Trace:
 
 def one_of(traces: Sequence[Trace]) -> Trace:
     """Return the trace of something that is one of these. It is sure if they agree, as the steps of a loop do."""
+    if len(traces) == 1:
+        return traces[0]
     whole = all_of(traces)
     distinct = _distinct(traces)
     if len(distinct) == 1:
@@ -75,6 +82,7 @@ class Traces:
         self.flow = flow
         self._as_printed = as_printed
         self._known: dict[Operation, Trace | None] = {}
+        self._joined: dict[Hashable, Trace | None] = {}
 
     @cached_property
     def source(self) -> Source:
@@ -92,6 +100,19 @@ class Traces:
 
     def _trace(self, operation: Operation) -> Trace | None:
         return None
+
+    def joined(self, candidates: Candidates, is_merged: bool) -> Trace | None:
+        """Return the trace of a later operation that is one of these, or all of them if it is merged."""
+        key = candidates, is_merged
+        if key not in self._joined:
+            traces = list(filter(None, map(self.of, sorted(candidates))))
+            trace = None
+            if traces:
+                trace = all_of(traces) if is_merged else one_of(traces)
+                if len(traces) < len(candidates) and not is_merged:
+                    trace = trace._replace(doubt=Doubt.NOT_PAIRED, alternatives=(*trace.stacks, *trace.alternatives))
+            self._joined[key] = trace
+        return self._joined[key]
 
 
 class EarlyTraces(Traces):
@@ -134,7 +155,6 @@ class PairedTraces(Traces):
         super().__init__(flow, as_printed)
         self._earlier = earlier
         self.call_tree = earlier.call_tree
-        self._joined: dict[Hashable, Trace | None] = {}
         self._gradients: dict[Operation, None] = {}
         """The operations that the earlier stage does not have yet."""
         if not earlier.source.has_gradients:
@@ -153,32 +173,21 @@ class PairedTraces(Traces):
         return Gradients(self.pairing, self._gradients)
 
     def _trace(self, operation: Operation) -> Trace | None:
+        join = self._earlier.joined
         if members := self.replacements.get(operation):
-            joined = (self._join(each, is_merged=False) for each in members)
+            joined = (join(each, is_merged=False) for each in members)
             traces = [each for each in joined if each and not each.alternatives]
             return all_of(traces) if traces else None
         if operation not in self._gradients:
             if operation.op in ITEM_OPS and operation.inputs and operation not in self.pairing.candidates:
                 return self.of(operation.inputs[0])
-            return self._join(self.pairing.candidates.get(operation, frozenset()), operation in self.pairing.merged)
+            return join(self.pairing.candidates.get(operation, frozenset()), operation in self.pairing.merged)
         forward = self._linked.forward.get(operation, frozenset())
         if (frames := self._bprop_frames(operation)) and isinstance(self._earlier, EarlyTraces):
             traces = list(filter(None, (self._earlier.in_bprop(each, frames) for each in sorted(forward))))
             return one_of(traces) if traces else None
-        trace = self._join(forward, operation in self._linked.merged)
-        return trace and trace._replace(stacks=Stacks(forward=tuple(filter(None, trace.stacks))))
-
-    def _join(self, candidates: Candidates, is_merged: bool) -> Trace | None:
-        key = candidates, is_merged
-        if key not in self._joined:
-            traces = list(filter(None, map(self._earlier.of, sorted(candidates))))
-            trace = None
-            if traces:
-                trace = all_of(traces) if is_merged else one_of(traces)
-                if len(traces) < len(candidates) and not is_merged:
-                    trace = trace._replace(doubt=Doubt.NOT_PAIRED, alternatives=(*trace.stacks, *trace.alternatives))
-            self._joined[key] = trace
-        return self._joined[key]
+        trace = join(forward, operation in self._linked.merged)
+        return trace and trace._replace(stacks=_as_forward(trace.stacks))
 
     def earlier_return(self) -> Node | None:
         """Return the earlier stage's node that returns what this stage's entry graph does."""

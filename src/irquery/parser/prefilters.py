@@ -95,14 +95,9 @@ def for_attribute(key: str) -> Prefilter:
     return for_text(key.removeprefix("in_"))  # Up to 1.5, `in_strategy` is printed as `strategy`.
 
 
-def may_have_attribute(call: bytes, groups: bytes, word: str) -> bool:
-    """Whether a node may have an attribute whose key contains the word."""
-    return word.encode() in groups or word.encode() in call
-
-
 def may_have_attributes_in_call(call: bytes) -> bool:
     """Whether a call may hold a list of attributes, as in a .dat file."""
-    return b"[" in call
+    return ord("[") in call
 
 
 def may_have_other_stacks(annotations: bytes) -> bool:

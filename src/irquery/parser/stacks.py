@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
-from irquery.model.locations import Frame, Stack
+from irquery.model.locations import Frame, Stack, Stacks
 from irquery.parser import cache
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.scanner import annotation_spans
@@ -14,16 +14,14 @@ from irquery.parser.transformers.record import DebugName, FrameLine, StackHeadin
 _INDENT = b" " * 6
 
 
-class Stacks(NamedTuple):
-    own: Stack
-    fused: tuple[Stack, ...]
-    forward: tuple[Stack, ...]
+class Locations(NamedTuple):
+    stacks: Stacks
     debug_name: str
     """A .dat file prints the node's name after its location."""
     unreadable: tuple[bytes, ...]
 
 
-def _read(is_old: bool, has_whole_stacks: bool, text: bytes) -> Stacks:
+def _read(is_old: bool, has_whole_stacks: bool, text: bytes) -> Locations:
     """`is_old` means that the release is known to be 1.x, which prints the innermost frame first."""
     own: list[Frame] = []
     candidates: dict[str, list[list[Frame]]] = {"fused": [], "forward": []}
@@ -55,7 +53,7 @@ def _read(is_old: bool, has_whole_stacks: bool, text: bytes) -> Stacks:
 
     fused = tuple(map(outermost_first, candidates["fused"]))
     forward = tuple(map(outermost_first, candidates["forward"]))
-    return Stacks(outermost_first(own), fused, forward, debug_name, tuple(unreadable))
+    return Locations(Stacks(outermost_first(own), fused, forward), debug_name, tuple(unreadable))
 
 
 _MEMOS = {
@@ -65,5 +63,5 @@ _MEMOS = {
 }
 
 
-def read_stacks(text: bytes, is_old: bool, has_whole_stacks: bool) -> Stacks:
+def read_locations(text: bytes, is_old: bool, has_whole_stacks: bool) -> Locations:
     return _MEMOS[is_old, has_whole_stacks][text]

@@ -22,7 +22,7 @@ from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.attributes import Lazy, loads
 from irquery.parser.record import Annotations, find_annotations, find_node_line
 from irquery.parser.recovery import agrees, repair, without_dict_closers, without_odd_names
-from irquery.parser.stacks import Stacks, read_stacks
+from irquery.parser.stacks import Locations, read_locations
 from irquery.parser.transformers.record import FrameLine, NodeLine
 from irquery.parser.transformers.values import Call, Head, Ref, graphs_in_hint
 
@@ -59,6 +59,8 @@ class FileNode(Node, Lazy):
     groups_span: slice
     call_text: bytes
     annotations: Annotations
+    text_with_attrs: str
+    """Every part of the record in which an attribute can be printed."""
     head: Head | None
     call: tuple[Call | Raw, list[str]]
     """The call as printed, and the ids that its node references stand for."""
@@ -147,9 +149,7 @@ class FileNode(Node, Lazy):
         return traversal.reached(self, traversal.users, depth)
 
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Any]]:
-        if prefilters.may_have_attribute(self.call_text, self.groups_text(), word):
-            return self.attr_groups
-        return cache.NO_GROUPS
+        return self.attr_groups if word in self.text_with_attrs else cache.NO_GROUPS
 
     def _record_unparsed(self, text: bytes, part: str) -> Raw:
         document = self.graph.context.document
@@ -185,10 +185,14 @@ class FileNode(Node, Lazy):
             document.record_unparsed(text[span], self.head_end + span.start, "annotation")
         self.annotations = found
 
+    @loads("text_with_attrs")
+    def _load_text_with_attrs(self) -> None:
+        self.text_with_attrs = decode(self.call_text + self.groups_text())
+
     @loads("name")
     def _load_name(self) -> None:
         if self.graph.dialect == "dat":
-            self.name = self._read_stacks().debug_name
+            self.name = self._read_locations().debug_name
         else:
             self.name = decode(self.first_line_part(self.layout.name))
 
@@ -314,7 +318,7 @@ class FileNode(Node, Lazy):
                 inputs, outputs = line
         self.device_inputs, self.device_outputs = inputs, outputs
 
-    def _read_stacks(self) -> Stacks:
+    def _read_locations(self) -> Locations:
         context, annotations = self.graph.context, self.annotations
         if self.graph.dialect == "dat":
             is_old = True
@@ -324,13 +328,14 @@ class FileNode(Node, Lazy):
             is_old = context.document.has_old_header
         text = self.annotation_part(annotations.locations)
         is_whole = not text or annotations.shows_whole_stacks or context.has_whole_stacks
-        return read_stacks(text, is_old, is_whole)
+        return read_locations(text, is_old, is_whole)
 
-    @loads("frames", "fused_stacks", "forward_stacks")
+    @loads("frames", "fused_stacks", "forward_stacks", "stacks", "printed_stacks")
     def _load_stacks(self) -> None:
-        stacks = self._read_stacks()
-        for line in stacks.unreadable:
+        stacks, _, unreadable = self._read_locations()
+        for line in unreadable:
             self._record_unparsed(line, "annotation")
+        self.printed_stacks, self.stacks = stacks, (stacks.own, *stacks.fused, *stacks.forward)
         self.frames, self.fused_stacks, self.forward_stacks = stacks.own, stacks.fused, stacks.forward
 
     @loads("original")
