@@ -5,9 +5,9 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from irquery.engine.pool import Task, run_tasks
+from irquery.engine.pool import Task, lane_tasks, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, MissingDataError
 from irquery.files.io import read_head
@@ -16,10 +16,12 @@ from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage, group_by, stage_names
 from irquery.parser import integrity, shortcuts
+from irquery.parser.renaming import is_renamed
 
 _FILES_PER_TASK = 64
 _LARGE_FILE = 1 << 20
 _BYTES_BETWEEN_COLLECTIONS = 32 << 20
+_KINDS_OF_NAMES = frozenset({"scopes", "full names"})
 
 
 class FileQuery:
@@ -39,12 +41,25 @@ class FileQuery:
         return module
 
 
-def run_on_file(query: FileQuery, path: str, read: Callable[[str], Module]) -> tuple[FileResult, Module | None]:
-    """Read one file and run the query on it. An error is stored in the result, and is not raised."""
+class _Answered(NamedTuple):
+    stage: Stage
+    module: Module
+    result: FileResult
+
+
+def run_on_file(
+    query: FileQuery, path: str, read: Callable[[str], Module], earlier: _Answered | None = None
+) -> tuple[FileResult, Module | None]:
+    """Read one file and run the query on it. An error is stored in the result, and is not raised.
+
+    A file that only renames the nodes of an `earlier` one gets the result of that.
+    """
     result = FileResult()
     module = None
     try:
         module = read(path)
+        if earlier and is_renamed(module, earlier.module):
+            return earlier.result, module
         if truncation := integrity.find_truncation(module):
             result.problems.append(truncation)
         elif query.requires_complete_file:
@@ -86,33 +101,51 @@ class _Runner:
     def __init__(self, query: FileQuery, reader: ModuleReader) -> None:
         self._query = query
         self._reader = reader
-        self._module: Module | None = None
-        self._result = FileResult()
+        self._last: _Answered | None = None
 
     def __call__(self, task: Task) -> list[FileResult]:
-        results = [self._result if self._is_like_last(stage) else self._run(stage) for stage in task.stages]
+        results = [self._result_of(stage) for stage in task.stages]
         if not self._query.needs_only_graphs:
             self.forget()
         return results
 
-    def _is_like_last(self, stage: Stage) -> bool:
-        last, reader = self._module, self._reader
-        if last is None or reader.other_files_used(stage.file) != reader.other_files_used(last.file):
-            return False
-        if self._query.needs_only_graphs and not self._result.problems:  # A problem has a line number.
-            return has_same_graphs(stage.file, stage.size, last) or is_copy_of(stage.file, last)
-        return is_copy_of(stage.file, last)
-
-    def _run(self, stage: Stage) -> FileResult:
+    def _result_of(self, stage: Stage) -> FileResult:
+        last, reader = self._last, self._reader
+        if last and reader.other_files_used(stage.file) != reader.other_files_used(last.stage.file):
+            last = None
+        if last and self._is_like(stage, last):
+            return last.result
+        if not (last and self._may_be_renamed(stage, last)):
+            last = None
+            self.forget()
+        result, module = run_on_file(self._query, stage.file, reader.read, last)
         self.forget()
-        self._result, module = run_on_file(self._query, stage.file, self._reader.read)
-        self._module = None if self._result.error else module
-        return self._result
+        if module and not result.error:
+            self._last = _Answered(stage, module, result)
+        return result
+
+    def _is_like(self, stage: Stage, last: _Answered) -> bool:
+        # A problem has a line number.
+        may_have_other_header = self._query.needs_only_graphs and not last.result.problems
+        if (
+            may_have_other_header
+            and stage.unit != last.stage.unit
+            and has_same_graphs(stage.file, stage.size, last.module)
+        ):
+            return True
+        return is_copy_of(stage.file, last.module)
+
+    def _may_be_renamed(self, stage: Stage, last: _Answered) -> bool:
+        """Only true lines take so long that it pays to compare the nodes."""
+        query = self._query
+        if not query.needs_only_graphs or not query.uses_lines or _KINDS_OF_NAMES.intersection(query.needs):
+            return False
+        return stage.unit == last.stage.unit and last.module.tracer.may_move_lines and not last.result.problems
 
     def forget(self) -> None:
-        if self._module:
-            shortcuts.release(self._module)
-        self._module = None
+        if self._last:
+            shortcuts.release(self._last.module)
+        self._last = None
 
 
 def _copy_key(stage: Stage) -> object:
@@ -125,16 +158,23 @@ def _copy_key(stage: Stage) -> object:
         return stage.file
 
 
-def run_on_stages(selection: StageSelection, stages: Sequence[Stage], query: FileQuery) -> dict[Stage, FileResult]:
-    """Return the result of each stage. Identical files are parsed once, and big jobs use all cores."""
+def _tasks(stages: Sequence[Stage], query: FileQuery) -> list[Task]:
+    groups = group_by(stages, _copy_key).values()
+    if query.uses_lines:  # The stages of one compile share the files that give their lines.
+        return lane_tasks([stage for group in groups for stage in group])
     tasks = []
-    for group in sorted(group_by(stages, _copy_key).values(), key=lambda group: group[0].size, reverse=True):
+    for group in sorted(groups, key=lambda group: group[0].size, reverse=True):
         for start in range(0, len(group), _FILES_PER_TASK):
             batch = group[start : start + _FILES_PER_TASK]
             tasks.append(Task(batch, batch[0].size * len(batch)))
+    return tasks
+
+
+def run_on_stages(selection: StageSelection, stages: Sequence[Stage], query: FileQuery) -> dict[Stage, FileResult]:
+    """Return the result of each stage. Identical files are parsed once, and big jobs use all cores."""
     reader = tracing_reader(selection, stages) if query.uses_lines else ModuleReader(selection.user_code)
     runner = _Runner(query, reader)
-    results = dict(run_tasks(selection, runner, tasks))
+    results = dict(run_tasks(selection, runner, _tasks(stages, query)))
     runner.forget()
     return {stage: results[stage] for stage in stages}
 

@@ -11,10 +11,14 @@ from typing import NamedTuple
 from irquery.engine.results import FileResult
 from irquery.files.io import is_stream
 from irquery.files.stage_selection import StageSelection
-from irquery.model.stage import Stage
+from irquery.model.stage import Stage, lanes
 
 BYTES_PER_PROCESS = 12 << 20
 """How much text there must be to parse before one more process saves time."""
+
+# A task of a lane loses what the stage before its first one could have saved, so it has several stages.
+_SIZES_PER_LANE_TASK = 4
+_BYTES_PER_LANE_TASK = 48 << 20
 
 
 class Task(NamedTuple):
@@ -29,6 +33,29 @@ class Task(NamedTuple):
 
 Work = Callable[[Task], list[FileResult]]
 """A function that returns one result for each stage of a task. To run in another process, it must pickle."""
+
+
+def lane_tasks(stages: Sequence[Stage]) -> list[Task]:
+    """Split the lanes into tasks. Stages of one size are probably equal, so they are the work of one."""
+    tasks = []
+    for lane in lanes(stages):
+        previous = None
+        batch: list[Stage] = []
+        sizes: set[int] = set()
+        for stage in lane:
+            if batch and stage.size not in sizes and _is_enough_work(sizes, stage.size):
+                tasks.append(Task(batch, sum(sizes), previous))
+                previous, batch, sizes = batch[-1], [], set()
+            batch.append(stage)
+            sizes.add(stage.size)
+        tasks.append(Task(batch, sum(sizes), previous))
+    return tasks
+
+
+def _is_enough_work(sizes: set[int], next_size: int) -> bool:
+    if sum(sizes) + next_size > _BYTES_PER_LANE_TASK:
+        return True
+    return len(sizes) >= _SIZES_PER_LANE_TASK and sum(sizes) > BYTES_PER_PROCESS
 
 
 def run_tasks(

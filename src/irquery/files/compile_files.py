@@ -120,11 +120,14 @@ class CompileFiles:
         found = (each for each in self._sources if each.name == FUSED_BODIES and each.lane == stage.lane)
         return next(found, None) if stage.lane.startswith(BACK_END) else None
 
+    def proven_rerun(self, *files: str) -> str | None:
+        """Say what in the folder proves that one of these files may be of another process, if anything does."""
+        return next((each.cause for each in self.reruns if each.is_proven and each.suspects & set(files)), None)
+
     def why_not_one_run(self, earlier: str, later: str) -> str | None:
         """Say what proves that two of its files may be of different processes, if anything does."""
-        for rerun in self.reruns:
-            if rerun.is_proven and rerun.suspects & {earlier, later}:
-                return rerun.cause
+        if cause := self.proven_rerun(earlier, later):
+            return cause
         return find_address_conflict([describe(earlier, with_head=True), describe(later, with_head=True)])
 
     def default_stages(self, notify: Notify) -> list[Stage]:

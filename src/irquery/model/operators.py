@@ -41,6 +41,8 @@ STREAM_OPS = frozenset({"StreamSend", "StreamRecv"})
 
 FUSED_PREFIX = "GraphKernel_"
 """How the name of a fused kernel starts."""
+FUSED_GRAPH_MARK = "graph_kernel"
+"""The attribute of the graph that holds the members of a fused kernel."""
 
 INSERTED_OPS = frozenset({
     "Cast", "TransData", "TensorMove", "Identity", "Contiguous",

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, Unresolved, is_monad
 from irquery.model.operators import (
     CALL,
+    FUSED_GRAPH_MARK,
     FUSED_PREFIX,
     ITEM_OPS,
     ORDER_OPS,
@@ -103,7 +104,9 @@ def is_fused_call(node: Node) -> bool:
     callee = node.callee
     if not isinstance(callee, Graph):
         return False
-    return "graph_kernel" in callee.attrs or (node.graph.module.is_back_end and FUSED_PREFIX in (node.full_name or ""))
+    if FUSED_GRAPH_MARK in callee.attrs:
+        return True
+    return node.graph.module.is_back_end and FUSED_PREFIX in (node.full_name or "")
 
 
 class Flow:

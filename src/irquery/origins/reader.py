@@ -62,7 +62,10 @@ class TracingReader(ModuleReader):
 
     def other_files_used(self, path: str) -> Hashable:
         source = self._source_of(path)
-        return (self._places[path][0], source) if source else self.is_before_inlining(path)
+        if source is None:
+            return self.is_before_inlining(path)
+        files, stage = self._places[path]
+        return files, source, files.proven_rerun(stage.copy_of or stage.file)
 
     def _read_beside(self, stage: Stage, module: Module, warnings: list[str]) -> Module | None:
         """Return another file of a module's compile, if it is whole and of the same run."""

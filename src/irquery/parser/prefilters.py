@@ -170,11 +170,6 @@ def function_parameter_names_in_header(header: bytes) -> set[str]:
 # ---- Whole files
 
 
-def without_scope_lines(data: Buffer) -> bytes:
-    """Blank the scope lines of today's releases. Many passes change nothing else."""
-    return re.sub(rb"\n      # (?:Scope|Fullname with scope): \(.*", b"\n", data)
-
-
 def without_process_lines(header: bytes) -> bytes:
     """Blank what each process writes differently before the first graph."""
     for pattern in syntax.PROCESS_LINES:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 from irquery.model.graph import AS_PRINTED, Module, Node
@@ -87,11 +87,6 @@ def header_size(module: Module) -> int:
     """Return how many bytes come before the heading of the first graph."""
     blocks = as_file(module).document.scan.blocks
     return blocks[0].heading[0] if blocks and blocks[0].heading else 0
-
-
-def key_without_scopes(module: Module) -> Hashable:
-    """Return a value that is equal for two files that differ at most in their scope lines."""
-    return prefilters.without_scope_lines(content_of(module))
 
 
 def release(module: Module) -> None:

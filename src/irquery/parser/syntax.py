@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 
+from irquery.model.operators import FUSED_GRAPH_MARK
+
 # ---- Nodes
 
 IR_NODE = rb"(?:%\d+\([^\n]*?\) = |[Rr]eturn\()"
@@ -86,6 +88,10 @@ PROCESS_LINES = (
     rb"\ncompile_phase: [\w.]*(?=\n)",
     rb" : 0x[0-9a-f]+\n(?=# In file |subgraph @|\Z)",
 )
+
+_ATTRIBUTE = rb"\n(?!%s:)\w+: [ -~]*(?=\n)" % FUSED_GRAPH_MARK.encode()
+ATTRIBUTE_SECTION = rb"(\n# Attrs:|\nsubgraph attr:)(?:%s)+|\njit config \{(?:%s)*\n\}\n" % (_ATTRIBUTE, _ATTRIBUTE)
+"""The attributes of the module or of a graph, up to the one that marks a fused kernel. The group is their title."""
 
 # ---- Variants of the whole file
 

@@ -10,7 +10,7 @@ from irquery.diagnostics import Note, plural
 from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import NAMES, short_name
-from irquery.model.full_names import is_gradient_scope, last_segment
+from irquery.model.full_names import last_segment
 from irquery.model.graph import ID_ATTRS, Graph, Module, Node, Parameter, show_input
 from irquery.model.locations import Frame, Stack
 from irquery.model.operators import CALL
@@ -88,14 +88,17 @@ NO_GRAPH = Snapshot(0, dict.fromkeys(Row._fields, ()), (), (), None, {}, [])
 
 
 class Renaming(NamedTuple):
-    """The columns that depend on scope lines, for a stage that differs from the previous one only in those lines."""
+    """What can differ in a stage that only renames the nodes of the previous one."""
 
     columns: dict[str, tuple[Any, ...]]
+    lines: tuple[int, ...]
     lacks: dict[str, bool]
 
     def apply(self, last: Snapshot) -> Snapshot:
-        columns = {field: cells + last.columns[field][len(cells) :] for field, cells in self.columns.items()}
-        return last._replace(columns=last.columns | columns, lacks=last.lacks | self.lacks, changes=[])
+        columns = last.columns | {
+            field: cells + last.columns[field][len(cells) :] for field, cells in self.columns.items()
+        }
+        return last._replace(columns=columns, lines=self.lines, lacks=last.lacks | self.lacks, changes=[])
 
 
 @lru_cache(maxsize=4096)
@@ -253,15 +256,12 @@ def take_snapshot(module: Module, before: Module | None, changes: Sequence[Chang
     )
 
 
-def take_renaming(module: Module, twin: Module, of_twin: Snapshot | None) -> Renaming:
-    nodes = module.nodes
-    # `twin` differs only in its scope lines. Those affect only the gradient mark, so reuse the other marks.
-    twin_marks = of_twin.columns["marks"] if of_twin else map(marks_text, twin.nodes)
-    marks = (
-        mark if is_gradient_scope(new.scope) == is_gradient_scope(old.scope) else marks_text(new)
-        for new, old, mark in zip(nodes, twin.nodes, twin_marks, strict=False)
-    )
-    columns = {"scope": (node.scope for node in nodes), "kernel": map(_kernel, nodes), "marks": marks}
-    return Renaming(
-        {field: tuple(cells) for field, cells in columns.items()}, _missing_data(module, ("scopes", "full names"))
-    )
+def take_renaming(module: Module, twin: Module) -> Renaming:
+    columns = {"scope": tuple(node.scope for node in module.nodes), "kernel": tuple(map(_kernel, module.nodes))}
+    lines = [node.line for node in module.nodes]
+    for graph, old in zip(module.graphs, twin.graphs, strict=True):
+        if old is twin.entry:
+            lines += [each.line for each in graph.parameters]
+        else:  # They have moved with the heading, which then need not be parsed.
+            lines += [each.line + graph.line - old.line for each in old.parameters]
+    return Renaming(columns, tuple(lines), _missing_data(module, ("scopes", "full names")))

@@ -7,19 +7,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from irquery.engine.executor import FileQuery, run_on_file, tracing_reader
-from irquery.engine.pool import Task, run_tasks
+from irquery.engine.pool import Task, lane_tasks, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.files.modules import ModuleReader, is_copy_of
 from irquery.model.graph import Module
-from irquery.model.stage import Stage, lanes
+from irquery.model.stage import Stage
 from irquery.parser import shortcuts
+from irquery.parser.renaming import is_renamed
 from irquery.queries.diff.changes import Change, list_changes
 
 UNCHANGED = "unchanged"
 """The value of a stage whose bytes are those of the one before it."""
-
-# Each task parses the stage before its first one again, so tasks are few and large.
-_BYTES_PER_TASK = 48 << 20
 
 
 class Describe(NamedTuple):
@@ -27,9 +25,8 @@ class Describe(NamedTuple):
 
     changed: Callable[[Module, Module | None, Sequence[Change], FileResult], Any]
     """Takes a module, the one before it, and the changes between them."""
-    renamed: Callable[[Module, Module, Any], Any]
-    """For a stage in which only scope lines changed, which is common. Takes a module, the earlier module, and
-    the result of `changed` for the earlier one. That result is None if another process computed it."""
+    renamed: Callable[[Module, Module], Any]
+    """Takes a module and an earlier one, if `is_renamed` holds for them."""
 
 
 class _DescribeStage(FileQuery):
@@ -38,30 +35,23 @@ class _DescribeStage(FileQuery):
     def __init__(self, describe: Describe) -> None:
         self.describe = describe
         self.before: Module | None = None
-        self._unscoped: object = None
-        self._answer: Any = None
         self.may_reuse = True
         """False if the lines of the next stage come from other files than those of `before`."""
 
-    def remember(self, module: Module | None, unscoped: object = None, answer: Any = None) -> None:
+    def remember(self, module: Module | None) -> None:
         """Make `module` the one that the next stage is compared with."""
         if self.before:
             shortcuts.release(self.before)
-        self.before, self._unscoped, self._answer = module, unscoped, answer
+        self.before = module
         self.may_reuse = True
 
     def run(self, module: Module, result: FileResult) -> Any:
         before = self.before if module.nodes and not result.problems else None
-        unscoped = None
-        if before and self.may_reuse and len(module.nodes) == len(before.nodes) and not module.failure:
-            unscoped = shortcuts.key_without_scopes(module)
-            if self._unscoped is None:
-                self._unscoped = shortcuts.key_without_scopes(before)
-            if unscoped == self._unscoped:
-                return self.describe.renamed(module, before, self._answer)
+        if before and self.may_reuse and is_renamed(module, before):
+            return self.describe.renamed(module, before)
         changes = list_changes(before, module) if before else []
         answer = self.describe.changed(module, before, changes, result)
-        self.remember(module, unscoped, answer)
+        self.remember(module)
         return answer
 
 
@@ -94,30 +84,12 @@ def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> li
     return results
 
 
-def _tasks(stages: Sequence[Stage]) -> list[Task]:
-    """Split the lanes into tasks. A stage with the size of the one before it is probably equal, so it adds no work."""
-    tasks = []
-    for lane in lanes(stages):
-        previous = None
-        batch = [lane[0]]
-        size = lane[0].size
-        for stage in lane[1:]:
-            if stage.size != batch[-1].size:
-                if size + stage.size > _BYTES_PER_TASK:
-                    tasks.append(Task(batch, size, previous))
-                    previous, batch, size = batch[-1], [], 0
-                size += stage.size
-            batch.append(stage)
-        tasks.append(Task(batch, size, previous))
-    return tasks
-
-
 def history(
     collector: ResultCollector, stages: Sequence[Stage], describe: Describe
 ) -> Iterator[tuple[Stage, FileResult]]:
     """Yield each stage, lane by lane. Unless its result has an error, the value is from `describe`, or `UNCHANGED`."""
     work = partial(_describe_stages, describe, tracing_reader(collector.selection, stages))
-    for stage, result in run_tasks(collector.selection, work, _tasks(stages)):
+    for stage, result in run_tasks(collector.selection, work, lane_tasks(stages)):
         known_problems = len(collector.problems)
         # A file that only a wildcard named, and that holds no graph, is neither a stage nor a problem.
         if collector.add(stage, result) or len(collector.problems) > known_problems:

@@ -12,6 +12,7 @@ from typing import Any
 
 from irquery.model.full_names import OP_SUFFIX, strip_op_number
 from irquery.model.graph import Module, Node, Parameter
+from irquery.model.operators import FUSED_GRAPH_MARK
 from irquery.model.types import Type, show_shape
 from irquery.queries.launch.order import LaunchOrder, in_listed_order, names_in_data_dump_order, worked_out_order
 from irquery.queries.tensors.names import TensorName, spellings
@@ -141,7 +142,7 @@ def new_names(module: Module, earlier: Iterable[Module], file_names: Iterable[st
 def _by_stem(module: Module) -> Mapping[str, list[Node]]:
     groups: dict[str, list[Node]] = {}
     for node in module.nodes:
-        if node.full_name and "graph_kernel" not in node.graph.attrs:  # A fused kernel's members are not counted.
+        if node.full_name and FUSED_GRAPH_MARK not in node.graph.attrs:  # A fused kernel's members are not counted.
             groups.setdefault(strip_op_number(node.full_name), []).append(node)
     return groups
 
