@@ -221,7 +221,8 @@ def test_the_pages_shortcuts_and_tasks_change_nothing(tmp_path, monkeypatch):
     texts = [text, text, scopes, scopes, text, text.replace("Gradients/", ""), text.replace("_ReLU(", "_Tanh("), text]
     dump = irquery.load(write(tmp_path / "dump", {f"0{n}_step{n}_000{n}.ir": each for n, each in enumerate(texts)}))
     dump.view(tmp_path / "quick.html")
-    monkeypatch.setattr(pool, "_BYTES_PER_LANE_TASK", 1)
+    monkeypatch.setattr(pool, "_count_cores", lambda: 100)
+    monkeypatch.setattr(pool, "BYTES_PER_PROCESS", 0)
     dump.view(tmp_path / "tasks.html")
     monkeypatch.setattr(stage_history, "is_copy_of", lambda path, data: False)
     monkeypatch.setattr(stage_history, "is_renamed", lambda module, other: False)

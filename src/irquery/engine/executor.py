@@ -158,10 +158,10 @@ def _copy_key(stage: Stage) -> object:
         return stage.file
 
 
-def _tasks(stages: Sequence[Stage], query: FileQuery) -> list[Task]:
+def _tasks(selection: StageSelection, stages: Sequence[Stage], query: FileQuery) -> list[Task]:
     groups = group_by(stages, _copy_key).values()
     if query.uses_lines:  # The stages of one compile share the files that give their lines.
-        return lane_tasks([stage for group in groups for stage in group])
+        return lane_tasks(selection, [stage for group in groups for stage in group])
     tasks = []
     for group in sorted(groups, key=lambda group: group[0].size, reverse=True):
         for start in range(0, len(group), _FILES_PER_TASK):
@@ -174,7 +174,7 @@ def run_on_stages(selection: StageSelection, stages: Sequence[Stage], query: Fil
     """Return the result of each stage. Identical files are parsed once, and big jobs use all cores."""
     reader = tracing_reader(selection, stages) if query.uses_lines else ModuleReader(selection.user_code)
     runner = _Runner(query, reader)
-    results = dict(run_tasks(selection, runner, _tasks(stages, query)))
+    results = dict(run_tasks(selection, runner, _tasks(selection, stages, query)))
     runner.forget()
     return {stage: results[stage] for stage in stages}
 

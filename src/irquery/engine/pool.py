@@ -16,10 +16,6 @@ from irquery.model.stage import Stage, lanes
 BYTES_PER_PROCESS = 12 << 20
 """How much text there must be to parse before one more process saves time."""
 
-# A task of a lane loses what the stage before its first one could have saved, so it has several stages.
-_SIZES_PER_LANE_TASK = 4
-_BYTES_PER_LANE_TASK = 48 << 20
-
 
 class Task(NamedTuple):
     """Some stages that one process reads in order."""
@@ -35,27 +31,31 @@ Work = Callable[[Task], list[FileResult]]
 """A function that returns one result for each stage of a task. To run in another process, it must pickle."""
 
 
-def lane_tasks(stages: Sequence[Stage]) -> list[Task]:
-    """Split the lanes into tasks. Stages of one size are probably equal, so they are the work of one."""
+def lane_tasks(selection: StageSelection, stages: Sequence[Stage]) -> list[Task]:
+    """Split the lanes into tasks. Stages of one size in a lane are probably equal, so they are the work of one.
+
+    A task loses what the stage before it could have saved, so the first tasks are large. Each takes its share of
+    the work that is left, so the last ones are small, and the processes end together.
+    """
+    processes = max(selection.jobs or _count_cores(), 2)
+    work_left = sum(sum({stage.size for stage in lane}) for lane in lanes(stages))
     tasks = []
     for lane in lanes(stages):
         previous = None
         batch: list[Stage] = []
-        sizes: set[int] = set()
+        size = 0
+        known_sizes = set()
         for stage in lane:
-            if batch and stage.size not in sizes and _is_enough_work(sizes, stage.size):
-                tasks.append(Task(batch, sum(sizes), previous))
-                previous, batch, sizes = batch[-1], [], set()
+            if stage.size not in known_sizes:
+                if batch and size >= max((size + work_left) / processes, BYTES_PER_PROCESS):
+                    tasks.append(Task(batch, size, previous))
+                    previous, batch, size = batch[-1], [], 0
+                known_sizes.add(stage.size)
+                size += stage.size
+                work_left -= stage.size
             batch.append(stage)
-            sizes.add(stage.size)
-        tasks.append(Task(batch, sum(sizes), previous))
+        tasks.append(Task(batch, size, previous))
     return tasks
-
-
-def _is_enough_work(sizes: set[int], next_size: int) -> bool:
-    if sum(sizes) + next_size > _BYTES_PER_LANE_TASK:
-        return True
-    return len(sizes) >= _SIZES_PER_LANE_TASK and sum(sizes) > BYTES_PER_PROCESS
 
 
 def run_tasks(

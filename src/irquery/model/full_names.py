@@ -69,6 +69,7 @@ def literal_end(name: str) -> str:
     return re.split(r"\.\.\.|--|[*/_]", name)[-1]
 
 
+@lru_cache(maxsize=4096)
 def is_gradient_scope(scope: str | None) -> bool:
     """Whether a scope is in the backward pass, which MindSpore marks with the segment `Gradients`."""
     return "/Gradients/" in f"/{scope}/"

@@ -311,6 +311,10 @@ class Node(_Typed):
         return f"<Node {call} at {self.file}:{self.line}>"
 
 
+VALUE_KINDS = (Node, Parameter)
+"""For `isinstance` in a loop. `Node | Parameter` would build a union at each test."""
+
+
 class Graph:
     """One subgraph block. `nodes` are its records as printed."""
 
@@ -508,7 +512,7 @@ def is_monad(value: Input) -> bool:
     """Whether an input only orders side effects."""
     if isinstance(value, Node) and value.op == "UpdateState":
         return True
-    if isinstance(value, Node | Parameter):
+    if isinstance(value, VALUE_KINDS):
         return value.type is not None and value.type.kind.endswith("Monad")
     return isinstance(value, Object) and value.kind == "Monad"
 
@@ -524,6 +528,6 @@ def show_input(value: Input | Primitive, within: Graph | None = None) -> str:
     """Format an input or a callee. A node of a graph other than `within` is shown with its graph."""
     if isinstance(value, Node) and within is not None and value.graph is not within:
         return f"@{value.graph.name}:{value.id}"
-    if isinstance(value, Node | Parameter):
+    if isinstance(value, VALUE_KINDS):
         return value.id or "Return"
     return f"@{value.name}" if isinstance(value, Graph) else show(value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
-from irquery.model.graph import Graph, Input, Node, Parameter, is_monad
+from irquery.model.graph import VALUE_KINDS, Graph, Input, Node, Parameter, is_monad
 from irquery.model.operators import (
     PARTIAL_OPS,
     PLUMBING_OPS,
@@ -94,7 +94,7 @@ class Steps:
         """Return a node's inputs and the return of a graph that it calls; for a parameter, what callers pass."""
         if isinstance(value, Node):
             callee = value.callee.result if isinstance(value.callee, Graph) else value.callee
-            if isinstance(callee, Node | Parameter):
+            if isinstance(callee, VALUE_KINDS):
                 return [callee, *value.inputs]
             return list(value.inputs)
         if isinstance(value, Graph):

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from irquery.model.graph import Graph, Input, Module, Node, Parameter, Unresolved, is_monad
+from irquery.model.graph import VALUE_KINDS, Graph, Input, Module, Node, Parameter, Unresolved, is_monad
 from irquery.model.operators import (
     CALL,
     FUSED_GRAPH_MARK,
@@ -26,7 +26,6 @@ from irquery.model.operators import (
 INPUT = "Parameter"
 """The operator of an input or a weight of the whole module."""
 
-_NODE_OR_PARAMETER = (Node, Parameter)  # `Node | Parameter` would build a union at each test.
 _MOST_STEPS = 500_000
 _MOST_ALTERNATIVES = 16
 _MOST_INPUTS = 4096
@@ -193,7 +192,7 @@ class Flow:
         return result
 
     def _value_of(self, value: object, user: Node, call: Call) -> _Value:
-        if isinstance(value, _NODE_OR_PARAMETER):
+        if isinstance(value, VALUE_KINDS):
             owner = call if value.graph is call.graph else _call_of(value.graph, call)
             if owner and value in owner.values:
                 return owner.values[value]

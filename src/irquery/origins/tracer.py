@@ -43,6 +43,7 @@ class LineTracer(Tracer):
         self._files = files
         self._warnings: list[str] = []
         self._node_traces: dict[Node, Trace] = {}
+        self._near_nodes: dict[Node, Node | None] = {}
         self._has_line: dict[Node, bool] = {}
         self._nodes_by_stack: Counter[Hashable] = Counter()
 
@@ -268,6 +269,11 @@ class LineTracer(Tracer):
         return tuple(earlier) if len(earlier) > 1 or node.op.startswith(FUSED_PREFIX) else ()
 
     def near_node(self, node: Node) -> Node | None:
+        if node not in self._near_nodes:
+            self._near_nodes[node] = self._find_near_node(node)
+        return self._near_nodes[node]
+
+    def _find_near_node(self, node: Node) -> Node | None:
         trace = self._trace(node)
         # A stack that has only library frames is true if the call tree says so. Otherwise it lacks the user's line.
         may_lack_line = self.has_call_tree and not trace.is_from_call_tree

@@ -67,7 +67,7 @@ def operators(module: Module) -> set[str]:
 def prints_same_attrs(a: Node, b: Node) -> bool:
     """Whether two nodes print the same attributes, so that these need not be parsed to compare them."""
     ours, theirs = cast(FileNode, a), cast(FileNode, b)
-    if any(prefilters.may_have_attributes_in_call(node.call_text) for node in (ours, theirs)):
+    if prefilters.may_have_attributes_in_call(ours.call_text + theirs.call_text):
         return False
     return ours.groups_text() == theirs.groups_text()
 

@@ -23,12 +23,12 @@ from irquery.model.stage import Ranks, Stage, lanes
 from irquery.output.atomic_write import write_file
 from irquery.output.html.answers import failure_record
 from irquery.output.html.outline import SPELLINGS, outline, time_tables, without_stages
-from irquery.output.html.snapshots import NO_GRAPH, Renaming, take_renaming, take_snapshot
+from irquery.output.html.snapshots import NO_GRAPH, Renaming, Snapshot, take_renaming, take_snapshot
 from irquery.output.html.source_files import SourceRoot, source_files
 from irquery.output.html.store import Store
 from irquery.output.text.reports import stage_labels
 from irquery.queries.cost.profile import kernel_times
-from irquery.queries.diff.stage_history import UNCHANGED, Describe, history
+from irquery.queries.diff.stage_history import Describe, history
 from irquery.queries.explain.explain import Source, explain_all
 from irquery.queries.explain.explanation import Explanation
 
@@ -87,15 +87,15 @@ def _twins_with_lines(selection: StageSelection, stages: Sequence[Stage]) -> lis
 def _stages(collector: ResultCollector, stages: Sequence[Stage], store: Store) -> dict[Stage, dict[str, Any]]:
     twins = _twins_with_lines(collector.selection, stages)
     records: dict[Stage, dict[str, Any]] = {}
-    last: Any = None
-    graph = None
+    graph: Any = None
     flaws: dict[Stage, tuple[str, str]] = {}
     for stage, result in history(collector, [*stages, *twins], Describe(take_snapshot, take_renaming)):
         snapshot = result.value
         record = records[stage] = {"file": stage.file, "changes": []}
-        if not result.error and snapshot != UNCHANGED:
-            last = snapshot.apply(last) if isinstance(snapshot, Renaming) else snapshot
-            graph, record["changes"] = store.add(last, stage.unit), last.changes
+        if isinstance(snapshot, Renaming):
+            graph = store.add_renaming(snapshot, graph)
+        elif isinstance(snapshot, Snapshot):
+            graph, record["changes"] = store.add(snapshot, stage.unit), snapshot.changes
         record["graph"] = None if result.error else graph
         if flaw := _flaw(stage, result, record["graph"]):
             flaws[stage] = flaw

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,10 +11,10 @@ from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import NAMES, short_name
 from irquery.model.full_names import last_segment
-from irquery.model.graph import ID_ATTRS, Graph, Module, Node, Parameter, show_input
+from irquery.model.graph import ID_ATTRS, VALUE_KINDS, Graph, Module, Node, Parameter, show_input
 from irquery.model.locations import Frame, Stack
 from irquery.model.operators import CALL
-from irquery.model.traversal import producers
+from irquery.model.traversal import Steps
 from irquery.model.types import Type, show_shape
 from irquery.model.values import show
 from irquery.output.text.diffs import aspect_texts
@@ -79,12 +79,12 @@ class Snapshot(NamedTuple):
     """For each row, how many rows back each of its producers is."""
     changes: list[tuple[str, int, list[str]]] | None
     """For each change: its kind, its row, and what differs. A removed node's row is in the previous stage."""
-    lacks: dict[str, bool]
+    lacks: list[str]
     notes: list[Note]
     has_control_flow: bool = False
 
 
-NO_GRAPH = Snapshot(0, dict.fromkeys(Row._fields, ()), (), (), None, {}, [])
+NO_GRAPH = Snapshot(0, dict.fromkeys(Row._fields, ()), (), (), None, [], [])
 
 
 class Renaming(NamedTuple):
@@ -92,13 +92,7 @@ class Renaming(NamedTuple):
 
     columns: dict[str, tuple[Any, ...]]
     lines: tuple[int, ...]
-    lacks: dict[str, bool]
-
-    def apply(self, last: Snapshot) -> Snapshot:
-        columns = last.columns | {
-            field: cells + last.columns[field][len(cells) :] for field, cells in self.columns.items()
-        }
-        return last._replace(columns=columns, lines=self.lines, lacks=last.lacks | self.lacks, changes=[])
+    lacks: list[str]
 
 
 @lru_cache(maxsize=4096)
@@ -121,8 +115,8 @@ def _kernel(node: Node) -> str | None:
     return node.full_name and last_segment(node.full_name)
 
 
-def _missing_data(module: Module, kinds: Sequence[str]) -> dict[str, bool]:
-    return {kind: not has_data(module, kind) for kind in kinds}
+def _missing_data(module: Module) -> list[str]:
+    return [kind for kind in ("locations", "scopes", "full names", "types") if not has_data(module, kind)]
 
 
 class _RowBuilder:
@@ -145,7 +139,7 @@ class _RowBuilder:
     def _origin(self, node: Node) -> Origin:
         stacks, members, is_unsure = node.true_stacks, node.members, node.is_line_unsure
         near = node.near_frame if self._has_lines else None
-        key = near, members, is_unsure, id(stacks.own), *map(id, stacks.fused), 0, *map(id, stacks.forward)
+        key = near, members, is_unsure, stacks
         if key not in self._origins:
             self._origins[key] = Origin(
                 cost_frame(node),
@@ -217,9 +211,11 @@ def _row_numbers(module: Module) -> dict[Any, int]:
     return {value: row for row, value in enumerate((*module.nodes, *module.all_parameters()))}
 
 
-def _sources(value: Node | Parameter, rows: Mapping[Any, int]) -> tuple[int, ...]:
-    found = (each.result if isinstance(each, Graph) else each for each in producers(value))
-    return tuple(rows[value] - rows[each] for each in found if isinstance(each, Node | Parameter) and each in rows)
+def _sources(rows: Mapping[Any, int]) -> Iterator[tuple[int, ...]]:
+    steps = Steps()
+    for value, row in rows.items():
+        found = [each.result if isinstance(each, Graph) else each for each in steps.producers(value)]
+        yield tuple([row - rows[each] for each in found if isinstance(each, VALUE_KINDS) and each in rows])
 
 
 def _notes(module: Module, has_locations: bool) -> list[Note]:
@@ -242,26 +238,31 @@ def take_snapshot(module: Module, before: Module | None, changes: Sequence[Chang
     rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
     runs = count_runs(module)
     columns = list(zip(*map(_RowBuilder(module, runs.times).of, rows), strict=True)) or [()] * len(Row._fields)
-    lacks = _missing_data(module, ("locations", "scopes", "full names", "types"))
+    lacks = _missing_data(module)
     listed = [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
     return Snapshot(
         len(module.nodes),
         dict(zip(Row._fields, columns, strict=True)),
         tuple(value.line for value in rows),
-        tuple(_sources(value, rows) for value in rows),
+        tuple(_sources(rows)),
         listed if before and not result.problems else None,
         lacks,
-        _notes(module, not lacks["locations"]),
+        _notes(module, "locations" not in lacks),
         not runs.is_exact,
     )
 
 
 def take_renaming(module: Module, twin: Module) -> Renaming:
-    columns = {"scope": tuple(node.scope for node in module.nodes), "kernel": tuple(map(_kernel, module.nodes))}
-    lines = [node.line for node in module.nodes]
-    for graph, old in zip(module.graphs, twin.graphs, strict=True):
-        if old is twin.entry:
-            lines += [each.line for each in graph.parameters]
-        else:  # They have moved with the heading, which then need not be parsed.
-            lines += [each.line + graph.line - old.line for each in old.parameters]
-    return Renaming(columns, tuple(lines), _missing_data(module, ("scopes", "full names")))
+    nodes = module.nodes
+    # A graph moves as a whole, so its heading need not be parsed. The entry's parameters are in the header.
+    shifts = {old: new.line - old.line for new, old in zip(module.graphs, twin.graphs, strict=True)}
+    lines = {value: value.line + shifts[value.graph] for value in _row_numbers(twin)}
+    if twin.entry:
+        entry = module.graphs[twin.graphs.index(twin.entry)]
+        lines.update(zip(twin.parameters, (each.line for each in entry.parameters), strict=True))
+    of_parameters = (None,) * (len(lines) - len(nodes))
+    columns = {
+        "scope": (*(node.scope for node in nodes), *of_parameters),
+        "kernel": (*map(_kernel, nodes), *of_parameters),
+    }
+    return Renaming(columns, tuple(lines.values()), _missing_data(module))

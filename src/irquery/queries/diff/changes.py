@@ -179,6 +179,8 @@ _Holders = dict[Hashable, list[tuple[Node, str]]]
 
 
 def _ids(node: Node) -> dict[str, Hashable]:
+    if all(LINK_ATTRS.keys().isdisjoint(group) for group in node.attr_groups.values()):
+        return {}
     attrs = node.attrs
     return {key: id_ for key in LINK_ATTRS if key in attrs and (id_ := link_id(key, attrs[key]))}
 
@@ -210,8 +212,9 @@ class _Links:
 
         If a link changes, the id of at least one of its nodes changes. So ids that are equal need no test.
         """
-        new_ids = _ids(y)
-        for key, old_id in _ids(x).items():
+        old_ids = _ids(x)
+        new_ids = _ids(y) if old_ids else {}
+        for key, old_id in old_ids.items():
             new_id = new_ids.get(key, old_id)
             if new_id == old_id or key in ignored:
                 continue

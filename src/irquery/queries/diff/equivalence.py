@@ -90,10 +90,10 @@ def unprinted(value: Input) -> int:
     return int(isinstance(value, Tensor) and not value.is_whole)
 
 
-def _attrs(node: Node) -> Mapping[tuple[str, str], Value]:
-    return {
-        (name, key): v for name, group in node.attr_groups.items() for key, v in group.items() if key not in ID_ATTRS
-    }
+def _attrs(node: Node, other: Node) -> Mapping[tuple[str, str], Value]:
+    """Return a node's attributes, without the groups that are one object in the two nodes."""
+    groups = [(name, group) for name, group in node.attr_groups.items() if group is not other.attr_groups.get(name)]
+    return {(name, key): value for name, group in groups for key, value in group.items() if key not in ID_ATTRS}
 
 
 def _same_attribute(key: str, a: Value, b: Value) -> bool:
@@ -143,7 +143,7 @@ def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
 
 
 def attribute_differences(a: Node, b: Node, ignored: Collection[str]) -> Iterator[Aspect]:
-    before, after = _attrs(a), _attrs(b)
+    before, after = _attrs(a, b), _attrs(b, a)
     for key in sorted(before.keys() | after.keys()):
         if key[1] in ignored:
             continue
@@ -153,8 +153,6 @@ def attribute_differences(a: Node, b: Node, ignored: Collection[str]) -> Iterato
 
 
 def _hash_key(value: object) -> Hashable:
-    if isinstance(value, LINKS):
-        return None
     if isinstance(value, tuple | list):
         return tuple(map(_hash_key, value))
     if isinstance(value, Tensor):
@@ -176,5 +174,5 @@ class Labeller:
         return self._groups[id(group)]
 
     def label(self, node: Node, inputs: tuple[Input, ...]) -> int:
-        own = _operator(node.op), _hash_key(inputs)
+        own = _operator(node.op), *[None if isinstance(each, LINKS) else _hash_key(each) for each in inputs]
         return hash(own if self.is_structural else (own, node.type, sum(map(self._group, node.attr_groups.values()))))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from irquery.model.graph import Graph, Module, Node, Parameter
-from irquery.queries.diff.equivalence import LINKS, is_link, same_constant
+from irquery.queries.diff.equivalence import LINKS, same_constant
 
 Pairs = dict[Any, Any]
 """For nodes, parameters and graphs of one module, their counterparts in another."""
@@ -35,8 +35,8 @@ def _walk(first: Any, second: Any, pairs: Pairs, taken: set[object]) -> bool:
     pending = [(first, second)]
     while pending:
         x, y = pending.pop()
-        if not is_link(x):
-            if is_link(y):
+        if not isinstance(x, LINKS):
+            if isinstance(y, LINKS):
                 return False
         elif x in pairs:
             if pairs[x] is not y:

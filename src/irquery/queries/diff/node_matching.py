@@ -7,9 +7,12 @@ diff longer but never incorrect, because each pair is compared exactly afterward
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 from irquery.model.graph import Graph, Module, Node, Parameter
+from irquery.model.locations import Stacks
+from irquery.model.stage import group_by
 from irquery.queries.diff.equivalence import LINKS, Labeller, is_link
 from irquery.queries.diff.isomorphism import Pairs
 
@@ -21,7 +24,6 @@ class View:
 
     def __init__(self, is_structural: bool) -> None:
         self.is_structural = is_structural
-        self._stack_hashes: dict[int, int] = {}
 
     def graphs(self, module: Module) -> Sequence[Graph]:
         return module.graphs
@@ -39,29 +41,31 @@ class View:
         """Return the callee, and then the inputs."""
         return node.callee, *node.inputs
 
+    def links(self, node: Node) -> list[Any]:
+        """Return the edges that are not constants."""
+        return [edge for edge in self.edges(node) if isinstance(edge, LINKS)]
+
     def users(self, value: Node | Parameter) -> Sequence[Node]:
         return value.users
 
     def place(self, node: Node) -> Hashable:
         """Return a key for the node's scope and source locations."""
-        hashes = self._stack_hashes
-        for stack in node.stacks:
-            if id(stack) not in hashes:  # Equal stacks are usually the same object.
-                hashes[id(stack)] = hash(tuple(frame[:2] for frame in stack))
-        return node.scope, *(hashes[id(stack)] for stack in node.stacks)
+        return node.scope, _hash_of_lines(node.printed_stacks)
+
+
+@lru_cache(maxsize=4096)
+def _hash_of_lines(stacks: Stacks) -> int:
+    return hash(tuple(tuple(frame[:2] for frame in stack) for stack in stacks))
 
 
 def _pairs_with_equal_keys(
     ours: Iterable[Any], theirs: Iterable[Any], key: _Key, only_unique: bool
 ) -> list[tuple[Any, Any]]:
     """Group both sides by key, and pair each group in order. With `only_unique`, skip keys that repeat."""
-    groups: dict[Hashable, tuple[list[Any], list[Any]]] = {}
-    for side, values in enumerate((ours, theirs)):
-        for value in values:
-            groups.setdefault(key(value), ([], []))[side].append(value)
+    their_groups = group_by(theirs, key)
     pairs: list[tuple[Any, Any]] = []
-    for left, right in groups.values():
-        if not only_unique or len(left) == len(right) == 1:
+    for shared, left in group_by(ours, key).items():
+        if (right := their_groups.get(shared)) and (not only_unique or len(left) == len(right) == 1):
             pairs += zip(left, right, strict=False)
     return pairs
 
@@ -77,6 +81,7 @@ class _Pairing:
         self.queue: list[tuple[Any, Any]] = []
         label = Labeller(view.is_structural).label
         self.labels = {node: label(node, view.edges(node)[1:]) for node in (*self.ours, *self.theirs)}
+        self._links = cache(view.links)
         self._finished: set[Any] = set()
 
     def pair(self, x: Any, y: Any) -> None:
@@ -118,18 +123,18 @@ class _Pairing:
         hashes = dict(self.pair_ids)
         for node in (*self.ours, *self.theirs):
             if node not in hashes:
-                inputs = tuple(hashes.get(edge) for edge in self.view.edges(node) if isinstance(edge, LINKS))
+                inputs = tuple(map(hashes.get, self._links(node)))
                 hashes[node] = hash((self.labels[node], self.pair_ids.get(self.view.graph_of(node)), inputs))
         return hashes
 
     def _input_pair_ids(self, node: Node) -> tuple[int | None, ...]:
-        return tuple(self.pair_ids.get(edge) for edge in self.view.edges(node) if isinstance(edge, LINKS))
+        return tuple(map(self.pair_ids.get, self._links(node)))
 
     def _neighbours(self, value: Graph | Node | Parameter) -> Iterable[Any]:
         if isinstance(value, Graph):
             return self.view.nodes(value)
         if isinstance(value, Node):
-            return *self.view.users(value), *self.view.edges(value)
+            return *self.view.users(value), *self._links(value)
         return self.view.users(value)
 
     def _open_pairs(self) -> Iterator[tuple[Any, Any]]:
@@ -137,7 +142,7 @@ class _Pairing:
         for x, y in self.queue:  # Pairs that are added during the loop are visited too.
             if x not in self._finished:
                 yield x, y
-                if not self.unpaired(self._neighbours(x)):
+                if all(map(self.pair_ids.__contains__, self._neighbours(x))):
                     self._finished.add(x)
 
     def pair_neighbours(self, key: _Key) -> None:
@@ -160,8 +165,8 @@ class _Pairing:
             self._pair_among(*users, lambda node: (key(node), self._input_pair_ids(node)))
 
     def _pair_among(self, ours: Iterable[Any], theirs: Iterable[Any], key: _Key) -> None:
-        if left := self.unpaired_nodes(ours):
-            for x, y in _pairs_with_equal_keys(left, self.unpaired_nodes(theirs), key, only_unique=True):
+        if (left := self.unpaired_nodes(ours)) and (right := self.unpaired_nodes(theirs)):
+            for x, y in _pairs_with_equal_keys(left, right, key, only_unique=True):
                 self.pair(x, y)
 
     def pair_replaced(self) -> None:

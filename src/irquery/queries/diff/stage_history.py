@@ -89,7 +89,7 @@ def history(
 ) -> Iterator[tuple[Stage, FileResult]]:
     """Yield each stage, lane by lane. Unless its result has an error, the value is from `describe`, or `UNCHANGED`."""
     work = partial(_describe_stages, describe, tracing_reader(collector.selection, stages))
-    for stage, result in run_tasks(collector.selection, work, lane_tasks(stages)):
+    for stage, result in run_tasks(collector.selection, work, lane_tasks(collector.selection, stages)):
         known_problems = len(collector.problems)
         # A file that only a wildcard named, and that holds no graph, is neither a stage nor a problem.
         if collector.add(stage, result) or len(collector.problems) > known_problems:
