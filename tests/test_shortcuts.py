@@ -94,6 +94,47 @@ def test_jumping_over_comments_misses_no_damage(damage, monkeypatch):
     assert list(map(spans, texts)) == quick
 
 
+def all_spans(data):
+    scan = scanner.Scan(data)
+    blocks = [[getattr(block, field) for field in scanner.Block.__slots__] for block in scan.blocks]
+    return blocks, scan.epilogue, scan.strays, scan.suspects, scan.arrows, scan.log
+
+
+@every_file
+def test_taking_the_text_between_blocks_whole_equals_searching_it(file, monkeypatch):
+    data = (FIXTURES / file).read_bytes()
+    quick = all_spans(data)
+    monkeypatch.setattr(syntax, "PLAIN_GAP", rb"(?!)")
+    assert all_spans(data) == quick
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "garbage",
+        "",
+        "}",
+        "  %1(a) = Neg(%0)",
+        "Return(%0)",
+        "# Order:",
+        "#-----> 1",
+        "indirect: 1",
+        "subgraph @f() {",
+        None,
+    ],
+)
+def test_jumping_from_block_to_block_misses_no_damage(damage, monkeypatch):
+    lines = (FIXTURES / "cases/recompile/01_type_inference_0001.ir").read_text().split("\n")
+    texts = []
+    for index in range(len(lines)):
+        changed = lines[index + 1 :] if damage is None else [damage, *lines[index:]]
+        texts.append("\n".join(lines[:index] + changed).encode())
+    assert len(re.findall(syntax.PLAIN_GAP, texts[0])) > 2
+    quick = list(map(all_spans, texts))
+    monkeypatch.setattr(syntax, "PLAIN_GAP", rb"(?!)")
+    assert list(map(all_spans, texts)) == quick
+
+
 @every_file
 def test_parts_parsed_as_templates_and_pieces_equal_parts_parsed_whole(file):
     def operands(call, ids):

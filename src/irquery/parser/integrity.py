@@ -15,7 +15,7 @@ from irquery.parser.lazy.module import FileModule, as_file, unparsed_so_far
 
 
 def _counts(module: FileModule) -> tuple[int, int]:
-    return len(module.blocks), sum(len(graph.block.records) for graph in module.blocks)
+    return len(module.blocks), module.record_count
 
 
 def find_truncation(module: Module) -> IrqueryError | None:

@@ -7,7 +7,6 @@ tests/test_annotations.py checks this for each spelling that the grammars accept
 from __future__ import annotations
 
 import re
-from bisect import bisect
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -40,19 +39,13 @@ class Prefilter(NamedTuple):
             return [
                 (index, span) for index, spans in enumerate(blocks) for span in spans if search(data, span[0], span[2])
             ]
-        # One search of the whole file for a word is much faster than a search of each record.
-        filled = [(spans[0][0], index) for index, spans in enumerate(blocks) if spans]
+        find = stringzilla.Str(memoryview(data)).find
         found = set()
-        with memoryview(data) as view:
-            for word in self.words:
-                hit = stringzilla.find(view, word, filled[0][0]) if filled else -1
-                while hit >= 0:
-                    index = filled[bisect(filled, (hit + 1,)) - 1][1]
-                    span = blocks[index][bisect(blocks[index], (hit + 1,)) - 1]
-                    if hit < span[1]:
+        for word in self.words:
+            for index, spans in enumerate(blocks):
+                for span in spans:
+                    if find(word, span[0], span[1]) >= 0:
                         found.add((index, span))
-                    resume = max(span[2], hit + 1)
-                    hit = stringzilla.find(view, word, resume) if resume < len(view) else -1
         return sorted(found)
 
 

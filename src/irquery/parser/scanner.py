@@ -66,6 +66,8 @@ class Scan:
         position = 0
         while position < len(data):
             position = self._outside(position)
+            if len(self.blocks) > 1:  # A stage before inlining has thousands.
+                position = self._take_plain_blocks(position)
         del self._text
 
     def _at(self, pattern: bytes, position: int) -> re.Match[bytes] | None:
@@ -110,6 +112,15 @@ class Scan:
         self.epilogue = []
         return self._inside(block, heading[1] if heading else position)
 
+    def _take_plain_blocks(self, position: int) -> int:
+        """Take the blocks that follow, as long as only the usual lines stand before them."""
+        match = _compiled(syntax.PLAIN_GAP).match
+        while not self.epilogue and (found := match(self.data, position)):
+            block = Block("ir", [found.span(1)], found.span(2))
+            self.blocks.append(block)
+            position = self._inside(block, found.end())
+        return position
+
     def _take_arrow(self, position: int) -> bool:
         if found := self._at(syntax.FAILURE_ARROW, position):
             self.arrows[position] = int(found[1])
@@ -117,13 +128,18 @@ class Scan:
 
     def _inside(self, block: Block, position: int) -> int:
         """Take records up to the end of the block."""
-        data, regular, add = self.data, syntax.REGULAR_RECORD[block.dialect].match, block.records.append
+        data = self.data
         while position < len(data):
-            if block.dialect == "ir":
-                position = self._take_plain_runs(block, position)
-            if found := regular(data, position):
+            if data[position : position + 2] == b"}\n":
+                block.is_closed = True
+                return position + 2
+            if block.dialect == "ir" and (records := self._plain_run(position)):
+                block.records += records
+                position = records[-1][2]
+                continue
+            if found := syntax.REGULAR_RECORD[block.dialect].match(data, position):
                 end = found.end()
-                add((position, found.start(1), end))
+                block.records.append((position, found.start(1), end))
                 position = end
                 continue
             end = self._next_line(position)
@@ -136,7 +152,7 @@ class Scan:
             if self._at(syntax.NODE[block.dialect], position):
                 head_end = self._head_end(block.dialect, position)
                 end = self._tail_end(block, head_end)
-                add((position, head_end - (data[head_end - 1] == _NEWLINE), end))
+                block.records.append((position, head_end - (data[head_end - 1] == _NEWLINE), end))
             elif block.heading and self._at(syntax.CONSTANT, position) and b") = " not in line:
                 end = self._constant_end(block, position)
             elif line.replace("…".encode(), b"").strip(b".-") and not self._take_arrow(position):
@@ -144,36 +160,35 @@ class Scan:
             position = end
         return position
 
-    def _take_plain_runs(self, block: Block, position: int) -> int:
-        """Take records without reading the lines under them. Then count the lines, to see that all are known."""
-        count = self._text.count
-        while position > self._not_plain_until and syntax.PLAIN_START.match(self.data, position):
-            limit = min(position + _PLAIN_RUN_SIZE, len(self.data))
-            records = self._plain_records(position, limit)
-            if not records:
-                break
-            end = records[-1][2]
-            other_lines = count(b"\n", position, end) - len(records) - count(syntax.PLAIN_COMMENT, position, end)
-            # Each record was seen to have one type line, so these need a count only if there are more lines.
-            if other_lines != len(records) and other_lines != count(syntax.PLAIN_TYPE_LINE, position, end):
-                self._not_plain_until = end
-                break
-            block.records += records
-            position = end
-        return position
+    def _plain_run(self, start: int) -> list[RecordSpan]:
+        """Find records without reading the lines under them. Then count the lines, to see that all are known."""
+        records = self._plain_records(start) if start > self._not_plain_until else []
+        if not records:
+            return []
+        count, end = self._text.count, records[-1][2]
+        other_lines = count(b"\n", start, end) - len(records) - count(syntax.PLAIN_COMMENT, start, end)
+        # Each record was seen to have one type line, so these need a count only if there are more lines.
+        if other_lines != len(records) and other_lines != count(syntax.PLAIN_TYPE_LINE, start, end):
+            self._not_plain_until = end
+            return []
+        return records
 
-    def _plain_records(self, start: int, limit: int) -> list[RecordSpan]:
-        """Return the records before `limit` that start plainly, and that a plain start or the block's end follows."""
+    def _plain_records(self, start: int) -> list[RecordSpan]:
+        """Return the next records that start plainly, and that a plain start or the block's end follows."""
         data, find, match = self.data, self._text.find, syntax.PLAIN_START.match
+        limit = start + _PLAIN_RUN_SIZE
+        found = match(data, start, limit)
+        if found is None:
+            return []
         records: list[RecordSpan] = []
         return_at = find(syntax.PLAIN_RETURN, start - 1, limit)
         last = limit if return_at < 0 else return_at + len(syntax.PLAIN_RETURN)
-        found = match(data, start, limit)
         while found and start != return_at + 1:
-            end = find(syntax.NEXT_PLAIN_START, found.start(1), last) + 1 or return_at + 1
+            head_end = found.start(1)
+            end = find(syntax.NEXT_PLAIN_START, head_end, last) + 1 or return_at + 1
             following = match(data, end, limit) if end > start else None
             if following:
-                records.append((start, found.start(1), end))
+                records.append((start, head_end, end))
             start, found = end, following
         if found and (end := find(syntax.PLAIN_END_OF_BLOCK, found.start(1), limit) + 1):
             records.append((start, found.start(1), end))

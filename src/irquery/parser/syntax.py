@@ -75,6 +75,11 @@ LANDMARK = rb"(?:%s)" % b"|".join(
 )
 NO_LANDMARK = rb"(?!%para|# [IP]|subgraph [ai])"
 """Rules out the commonest lines between blocks at once, before every kind of landmark is tried."""
+PLAIN_GAP = (
+    rb"(?:# Order:\n(?:# +\d+: .*\n){0,64}\n+)?"
+    rb"(\n*subgraph attr:\n(?:(?:\w+: |subgraph instance: |# [IP]).*\n)*)(subgraph @.*\n)"
+)
+"""All that usually stands between two blocks: a short order list, the next graph's attributes, and its heading."""
 END_OF_LIST = rb"\n(?=subgraph [@afis]|indirect: |switch_\w*input: |symbol engine d|funcgraph |#(?! +\d+: ))"
 END_OF_LOG = rb"\n(?=# ={20,}\s+# The following shows the IR)"
 HEADER_LINE = rb"^(?:%para\d|# Parameters: ).*(?:\n(?![%#\n]|subgraph |Node counting|[ \t\r]*$).*)*|[^\s].*"

@@ -49,7 +49,8 @@ class FileGraph(NodeOwner, LazyOnce):
         return self._made.get(span[0]) or self._made.setdefault(span[0], FileNode(self, *span))
 
     def release(self) -> None:
-        self._made, self.records, self.nodes, self.by_id, self.by_name = {}, [], [], {}, {}
+        if self._made:
+            self._made, self.records, self.nodes, self.by_id, self.by_name = {}, [], [], {}, {}
 
     def _place(self) -> tuple[str, int | None]:
         return self.module.file, self.line

@@ -38,6 +38,7 @@ class FileModule(Module, LazyOnce):
         self.syntax = self.document.dialect
         self.blocks = [FileGraph(self, self, block) for block in self.document.scan.blocks]
         self.graphs = list(self.blocks)
+        self.record_count = sum(len(block.records) for block in self.document.scan.blocks)
         self.resolve = Resolver(self, self, self.blocks).resolve
 
     def _place(self) -> tuple[str, int | None]:

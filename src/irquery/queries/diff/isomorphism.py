@@ -32,7 +32,7 @@ def pair_in_step(a: Module, b: Module) -> Pairs | None:
 
 def _walk(first: Any, second: Any, pairs: Pairs, taken: set[object]) -> bool:
     """Pair all that `first` and `second` reach, adding to `pairs`. Return False at the first conflict."""
-    pending = [(first, second)]
+    pending: list[tuple[Any, Any]] = [(first, second)]
     while pending:
         x, y = pending.pop()
         if not isinstance(x, LINKS):
@@ -46,7 +46,7 @@ def _walk(first: Any, second: Any, pairs: Pairs, taken: set[object]) -> bool:
         else:
             pairs[x] = y
             taken.add(y)
-            if isinstance(x, Parameter):
+            if isinstance(x, Parameter) and isinstance(y, Parameter):
                 pending.append((x.graph, y.graph))
                 continue
             left, right = _edges(x), _edges(y)
