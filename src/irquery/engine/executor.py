@@ -15,7 +15,7 @@ from irquery.files.modules import ModuleReader, has_same_graphs, is_copy_of
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage, group_by, stage_names
-from irquery.parser import integrity, shortcuts
+from irquery.parser import integrity
 from irquery.parser.renaming import is_renamed
 
 _FILES_PER_TASK = 64
@@ -125,14 +125,9 @@ class _Runner:
         return result
 
     def _is_like(self, stage: Stage, last: _Answered) -> bool:
-        # A problem has a line number.
-        may_have_other_header = self._query.needs_only_graphs and not last.result.problems
-        if (
-            may_have_other_header
-            and stage.unit != last.stage.unit
-            and has_same_graphs(stage.file, stage.size, last.module)
-        ):
-            return True
+        is_other_process = stage.unit != last.stage.unit
+        if is_other_process and self._query.needs_only_graphs and not last.result.problems:  # Those name a line.
+            return has_same_graphs(stage.file, stage.size, last.module) or is_copy_of(stage.file, last.module)
         return is_copy_of(stage.file, last.module)
 
     def _may_be_renamed(self, stage: Stage, last: _Answered) -> bool:
@@ -144,7 +139,7 @@ class _Runner:
 
     def forget(self) -> None:
         if self._last:
-            shortcuts.release(self._last.module)
+            self._reader.release(self._last.module)
         self._last = None
 
 

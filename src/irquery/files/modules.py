@@ -37,6 +37,10 @@ class ModuleReader:
             module = self.cache[key] = parse_module(data, path, self.user_code)
         return module
 
+    def release(self, module: Module) -> None:
+        """Free the memory of a module that the caller has finished with."""
+        shortcuts.release(module)
+
     def other_files_used(self, path: str) -> Hashable:
         """Return what the answers about a file depend on, beside its own content."""
         return None

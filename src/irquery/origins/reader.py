@@ -33,14 +33,28 @@ class TracingReader(ModuleReader):
             for stage in files.stages + files.copies:
                 self._places[stage.file] = files, stage
         self._kept: dict[str, Module] = {}
-        """The files of the last compile that other files were traced with."""
+        """The files of the last compile that other files are traced with."""
+        self._sources = {source.file for stage in stages if (source := self._source_of(stage.file))}
         self._bodies: dict[Module, dict[str, Graph]] = {}
 
     def read(self, path: str) -> Module:
+        if self.cache is None and path in self._kept:
+            return self._kept[path]
         module = super().read(path)
         if module.tracer is AS_PRINTED:
             module.tracer = LineTracer(module, self)
+        if path in self._sources:
+            self._keep(module)
         return module
+
+    def _keep(self, module: Module) -> None:
+        files = self._places[module.file][0]
+        self._kept = {path: each for path, each in self._kept.items() if self._places[path][0] is files}
+        self._kept[module.file] = module
+
+    def release(self, module: Module) -> None:
+        if self._kept.get(module.file) is not module:
+            super().release(module)
 
     def is_early_stage(self, path: str) -> bool:
         return path in self._places and self._places[path][1].name == TYPE_INFERENCE
@@ -71,10 +85,8 @@ class TracingReader(ModuleReader):
         """Return another file of a module's compile, if it is whole and of the same run."""
         files, own = self._places[module.file]
         try:
-            if stage.file not in self._kept or self.cache is not None:
-                self._kept = {path: each for path, each in self._kept.items() if self._places[path][0] is files}
-                self._kept[stage.file] = self.read(stage.file)
-            other = self._kept[stage.file]
+            other = self.read(stage.file)
+            self._keep(other)
             damage = find_truncation(other)
         except IrqueryError as error:
             damage = error

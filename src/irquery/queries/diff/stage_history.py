@@ -12,7 +12,6 @@ from irquery.engine.results import FileResult, ResultCollector
 from irquery.files.modules import ModuleReader, is_copy_of
 from irquery.model.graph import Module
 from irquery.model.stage import Stage
-from irquery.parser import shortcuts
 from irquery.parser.renaming import is_renamed
 from irquery.queries.diff.changes import Change, list_changes
 
@@ -32,8 +31,9 @@ class Describe(NamedTuple):
 class _DescribeStage(FileQuery):
     """Describes the stages of one lane in turn."""
 
-    def __init__(self, describe: Describe) -> None:
+    def __init__(self, describe: Describe, reader: ModuleReader) -> None:
         self.describe = describe
+        self.reader = reader
         self.before: Module | None = None
         self.may_reuse = True
         """False if the lines of the next stage come from other files than those of `before`."""
@@ -41,7 +41,7 @@ class _DescribeStage(FileQuery):
     def remember(self, module: Module | None) -> None:
         """Make `module` the one that the next stage is compared with."""
         if self.before:
-            shortcuts.release(self.before)
+            self.reader.release(self.before)
         self.before = module
         self.may_reuse = True
 
@@ -61,7 +61,7 @@ def _is_whole(result: FileResult, module: Module | None) -> bool:
 
 
 def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> list[FileResult]:
-    query = _DescribeStage(describe)
+    query = _DescribeStage(describe, reader)
     last = None
     if task.previous:
         result, last = run_on_file(FileQuery(), task.previous.file, reader.read)
@@ -76,7 +76,7 @@ def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> li
             result.value = UNCHANGED
         else:
             if last and last is not query.before:
-                shortcuts.release(last)
+                reader.release(last)
             result, last = run_on_file(query, stage.file, reader.read)
             if not _is_whole(result, last):
                 query.remember(None)
