@@ -266,7 +266,7 @@ def test_the_pages_shortcuts_and_tasks_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "BYTES_PER_PROCESS", 0)
     dump.view(tmp_path / "tasks.html")
     monkeypatch.setattr(stage_history, "is_copy_of", lambda path, data: False)
-    monkeypatch.setattr(stage_history, "is_renamed", lambda module, other: False)
+    monkeypatch.setattr(stage_history, "find_relabelled", lambda before, after: None)
     dump.view(tmp_path / "plain.html")
     assert len({file.read_bytes() for file in tmp_path.glob("*.html")}) == 1
 

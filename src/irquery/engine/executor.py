@@ -16,12 +16,11 @@ from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage, group_by, stage_names
 from irquery.parser import integrity
-from irquery.parser.renaming import is_renamed
+from irquery.parser.relabelling import find_relabelled
 
 _FILES_PER_TASK = 64
 _LARGE_FILE = 1 << 20
 _BYTES_BETWEEN_COLLECTIONS = 32 << 20
-_KINDS_OF_NAMES = frozenset({"scopes", "full names"})
 
 
 class FileQuery:
@@ -35,6 +34,8 @@ class FileQuery:
     """Whether the answer may depend on true lines, and so on other files of the compile."""
     needs_only_graphs = False
     """Whether files with equal graphs have equal answers, whatever their names, line numbers and module attributes."""
+    ignores_labels = False
+    """Whether the answer stays the same when a pass changes only scopes, full names and attributes."""
 
     def run(self, module: Module, result: FileResult) -> Any:
         """Return the answer for one file. Add any notes and problems to `result`."""
@@ -52,13 +53,13 @@ def run_on_file(
 ) -> tuple[FileResult, Module | None]:
     """Read one file and run the query on it. An error is stored in the result, and is not raised.
 
-    A file that only renames the nodes of an `earlier` one gets the result of that.
+    A file that differs from an `earlier` one only in labels gets the result of that.
     """
     result = FileResult()
     module = None
     try:
         module = read(path)
-        if earlier and is_renamed(module, earlier.module):
+        if earlier and find_relabelled(earlier.module, module) is not None:
             return earlier.result, module
         if truncation := integrity.find_truncation(module):
             result.problems.append(truncation)
@@ -115,7 +116,7 @@ class _Runner:
             last = None
         if last and self._is_like(stage, last):
             return last.result
-        if not (last and self._may_be_renamed(stage, last)):
+        if not (last and self._may_be_relabelled(stage, last)):
             last = None
             self.forget()
         result, module = run_on_file(self._query, stage.file, reader.read, last)
@@ -130,12 +131,10 @@ class _Runner:
             return has_same_graphs(stage.file, stage.size, last.module) or is_copy_of(stage.file, last.module)
         return is_copy_of(stage.file, last.module)
 
-    def _may_be_renamed(self, stage: Stage, last: _Answered) -> bool:
-        """Only true lines take so long that it pays to compare the nodes."""
-        query = self._query
-        if not query.needs_only_graphs or not query.uses_lines or _KINDS_OF_NAMES.intersection(query.needs):
+    def _may_be_relabelled(self, stage: Stage, last: _Answered) -> bool:
+        if not self._query.ignores_labels or stage.unit != last.stage.unit or last.result.problems:
             return False
-        return stage.unit == last.stage.unit and last.module.tracer.may_move_lines and not last.result.problems
+        return last.module.tracer.may_move_lines  # Only true lines take longer than comparing the nodes.
 
     def forget(self) -> None:
         if self._last:

@@ -30,7 +30,13 @@ ID_ATTRS = frozenset({UNIQUE_ID, FORWARD_ID, "forward_node_name"})
 """The attributes that hold ids, which change from run to run."""
 
 RECOMPUTED_MARK = "duplicated"
-"""The attribute of a recomputed copy. It shares `recompute_id` with its original."""
+"""The attribute of a recomputed copy. It shares its `RECOMPUTE_ID` with its original."""
+RECOMPUTE_ID = "recompute_id"
+FUSED_BODY = "func_graph"
+"""The attribute that names the graph of a fused kernel which is printed as a primitive."""
+
+ORIGIN_ATTRS = ID_ATTRS | {RECOMPUTED_MARK, RECOMPUTE_ID, FUSED_BODY}
+"""All the attributes that true lines depend on. Stages that differ only in others share their lines."""
 
 BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
 """In a graph's name, the mark of a branch, a loop, or the code that follows one."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from irquery.model.graph import VALUE_KINDS, Graph, Input, Module, Node, Parameter, Unresolved, is_monad
+from irquery.model.graph import FUSED_BODY, VALUE_KINDS, Graph, Input, Module, Node, Parameter, Unresolved, is_monad
 from irquery.model.operators import (
     CALL,
     FUSED_GRAPH_MARK,
@@ -183,7 +183,7 @@ class Flow:
             inputs = [self._value_of(each, node, call) for each in node.inputs]
             if node.op == CALL:
                 result = yield self._apply(self._value_of(node.callee, node, call), inputs, node, call)
-            elif node.op.startswith(FUSED_PREFIX) and (body := self._find_body(str(node.attrs.get("func_graph")))):
+            elif node.op.startswith(FUSED_PREFIX) and (body := self._find_body(str(node.attrs.get(FUSED_BODY)))):
                 result = yield self._apply(_Closure(body, None), inputs, node, call)
             else:
                 result = self._primitive(node, call, inputs)

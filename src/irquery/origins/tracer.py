@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Protocol
 
 from irquery.model.full_names import expanded_op
-from irquery.model.graph import RECOMPUTED_MARK, Doubt, Graph, Module, Node, Tracer
+from irquery.model.graph import RECOMPUTE_ID, RECOMPUTED_MARK, Doubt, Graph, Module, Node, Tracer
 from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
 from irquery.model.operators import CONTROL_OPS, FUSED_PREFIX, ITEM_OPS, LOAD_OPS, PLUMBING_OPS, is_sum
 from irquery.origins.flow import Flow, Operation, TooManyCalls, is_fused_call
@@ -147,7 +147,7 @@ class LineTracer(Tracer):
     def _recomputed_originals(self) -> dict[Hashable, list[Node]]:
         table: dict[Hashable, list[Node]] = {}
         for node in self.module.nodes:
-            if node.has_attr("recompute_id") and not node.has_attr(RECOMPUTED_MARK):
+            if node.has_attr(RECOMPUTE_ID) and not node.has_attr(RECOMPUTED_MARK):
                 table.setdefault(_recompute_key(node), []).append(node)
         return table
 
@@ -307,7 +307,7 @@ def printed_frames(module: Module) -> set[Frame]:
 
 
 def _recompute_key(node: Node) -> Hashable:
-    return node.graph, node.op, str(node.attrs.get("recompute_id"))
+    return node.graph, node.op, str(node.attrs.get(RECOMPUTE_ID))
 
 
 def _stack_key(node: Node) -> Hashable:

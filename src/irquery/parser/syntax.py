@@ -94,9 +94,16 @@ PROCESS_LINES = (
     rb" : 0x[0-9a-f]+\n(?=# In file |subgraph @|\Z)",
 )
 
+# The attribute that marks a fused kernel is not a mere label.
 _ATTRIBUTE = rb"\n(?!%s:)\w+: [ -~]*(?=\n)" % FUSED_GRAPH_MARK.encode()
-ATTRIBUTE_SECTION = rb"(\n# Attrs:|\nsubgraph attr:)(?:%s)+|\njit config \{(?:%s)*\n\}\n" % (_ATTRIBUTE, _ATTRIBUTE)
-"""The attributes of the module or of a graph, up to the one that marks a fused kernel. The group is their title."""
+GRAPH_LABELS = b"|".join(
+    [
+        rb"(\n# Attrs:|\nsubgraph attr:)(?:%s)+" % _ATTRIBUTE,
+        rb"\njit config \{(?:%s)*\n\}\n" % _ATTRIBUTE,
+        rb"\nTotal number of nodes: \d+(?=\n)",  # This total includes constants, and nothing is compared with it.
+    ]
+)
+"""What describes a module or a graph, and says nothing of its nodes. The group is the title of a list of attributes."""
 
 # ---- Variants of the whole file
 

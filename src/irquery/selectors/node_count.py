@@ -64,6 +64,7 @@ class NodeCount(KeyedSelector):
         self.gathers_words = gathers_words
         """Whether to gather, if nothing matches, what the hints will need. This saves a second reading."""
         self.uses_lines = "locations" in self.needs
+        self.ignores_labels = {"scopes", "full names", "attributes"}.isdisjoint(self.needs)
 
     def run(self, module: Module, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
         nodes = super().run(module, result)

@@ -23,7 +23,7 @@ from irquery.model.stage import Ranks, Stage, lanes
 from irquery.output.atomic_write import write_file
 from irquery.output.html.answers import failure_record
 from irquery.output.html.outline import SPELLINGS, outline, time_tables, without_stages
-from irquery.output.html.snapshots import NO_GRAPH, Renaming, Snapshot, take_renaming, take_snapshot
+from irquery.output.html.snapshots import NO_GRAPH, Relabelling, Snapshot, take_relabelling, take_snapshot
 from irquery.output.html.source_files import SourceRoot, source_files
 from irquery.output.html.store import Store
 from irquery.output.text.reports import stage_labels
@@ -89,11 +89,11 @@ def _stages(collector: ResultCollector, stages: Sequence[Stage], store: Store) -
     records: dict[Stage, dict[str, Any]] = {}
     graph: Any = None
     flaws: dict[Stage, tuple[str, str]] = {}
-    for stage, result in history(collector, [*stages, *twins], Describe(take_snapshot, take_renaming)):
+    for stage, result in history(collector, [*stages, *twins], Describe(take_snapshot, take_relabelling)):
         snapshot = result.value
         record = records[stage] = {"file": stage.file, "changes": []}
-        if isinstance(snapshot, Renaming):
-            graph = store.add_renaming(snapshot, graph)
+        if isinstance(snapshot, Relabelling):
+            graph, record["changes"] = store.add_relabelling(snapshot, graph), snapshot.changes
         elif isinstance(snapshot, Snapshot):
             graph, record["changes"] = store.add(snapshot, stage.unit), snapshot.changes
         record["graph"] = None if result.error else graph

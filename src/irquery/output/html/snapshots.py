@@ -18,18 +18,24 @@ from irquery.model.traversal import Steps
 from irquery.model.types import Type, show_shape
 from irquery.model.values import show
 from irquery.output.text.diffs import aspect_texts
-from irquery.output.text.nodes import call_text, marks_text
+from irquery.output.text.nodes import attribute_marks, call_text, marks_text
 from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import unparsed_so_far
+from irquery.parser.relabelling import NodePairs
 from irquery.queries.cost.calls import count_runs
+from irquery.queries.cost.flops import flops
 from irquery.queries.cost.row_keys import cost_frame, cost_layer
 from irquery.queries.cost.rows import node_cost
-from irquery.queries.diff.changes import Change, require_known_wiring
+from irquery.queries.diff.changes import Change, list_attribute_changes, require_known_wiring
 from irquery.queries.explain.names import best_name
 from irquery.selectors.selector import Selector
 
 _MAX_TEXT_LENGTH = 400
+
+_Attrs = tuple[tuple[str, str], ...]
+_Changes = list[tuple[str, int, list[str]]]
+"""For each change: its kind, its row, and what differs. A removed node's row is in the previous stage."""
 
 
 class Origin(NamedTuple):
@@ -77,8 +83,7 @@ class Snapshot(NamedTuple):
     lines: tuple[int, ...]
     sources: tuple[tuple[int, ...], ...]
     """For each row, how many rows back each of its producers is."""
-    changes: list[tuple[str, int, list[str]]] | None
-    """For each change: its kind, its row, and what differs. A removed node's row is in the previous stage."""
+    changes: _Changes | None
     lacks: list[str]
     notes: list[Note]
     has_control_flow: bool = False
@@ -87,11 +92,12 @@ class Snapshot(NamedTuple):
 NO_GRAPH = Snapshot(0, dict.fromkeys(Row._fields, ()), (), (), None, [], [])
 
 
-class Renaming(NamedTuple):
-    """What can differ in a stage that only renames the nodes of the previous one."""
+class Relabelling(NamedTuple):
+    """What can differ from the previous stage, if a pass has changed only scopes, full names and attributes."""
 
     columns: dict[str, tuple[Any, ...]]
     lines: tuple[int, ...]
+    changes: _Changes
     lacks: list[str]
 
 
@@ -115,6 +121,17 @@ def _kernel(node: Node) -> str | None:
     return node.full_name and last_segment(node.full_name)
 
 
+def _attrs(node: Node, known: dict[int, _Attrs]) -> _Attrs:
+    """`known` keeps the text of each group by its `id`."""
+    attrs: _Attrs = ()
+    for group in node.attr_groups.values():
+        if id(group) not in known:
+            keys = sorted(group.keys() - ID_ATTRS)
+            known[id(group)] = tuple((key, shorten(show(group[key]), _MAX_TEXT_LENGTH)) for key in keys)
+        attrs += known[id(group)]
+    return attrs
+
+
 def _missing_data(module: Module) -> list[str]:
     return [kind for kind in ("locations", "scopes", "full names", "types") if not has_data(module, kind)]
 
@@ -126,15 +143,9 @@ class _RowBuilder:
         self._has_lines = any(any(node.true_stacks) for node in module.nodes)
         self._times = times
         self._costs: dict[tuple[str, int, int, int], tuple[int, int, int, int]] = {}
-        self._groups: dict[int, tuple[tuple[str, str], ...]] = {}
+        self._groups: dict[int, _Attrs] = {}
         self._known_marks: dict[tuple[object, ...], str] = {}
         self._origins: dict[tuple[object, ...], Origin] = {}
-
-    def _group(self, group: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
-        if id(group) not in self._groups:
-            keys = sorted(group.keys() - ID_ATTRS)
-            self._groups[id(group)] = tuple((key, shorten(show(group[key]), _MAX_TEXT_LENGTH)) for key in keys)
-        return self._groups[id(group)]
 
     def _origin(self, node: Node) -> Origin:
         stacks, members, is_unsure = node.true_stacks, node.members, node.is_line_unsure
@@ -153,7 +164,7 @@ class _RowBuilder:
             )
         return self._origins[key]
 
-    def _marks(self, node: Node, attrs: tuple[tuple[str, str], ...], origin: Origin) -> str:
+    def _marks(self, node: Node, attrs: _Attrs, origin: Origin) -> str:
         fusion = bool(origin.members), *map(bool, origin.fused)
         key = node.op, attrs, id(node.type), id(node.device_outputs), node.is_backward, fusion
         if key in self._known_marks:
@@ -188,7 +199,7 @@ class _RowBuilder:
                 devices,
             )
         text, origin = call_text(value, _MAX_TEXT_LENGTH), self._origin(value)
-        attrs = sum(map(self._group, value.attr_groups.values()), ())
+        attrs = _attrs(value, self._groups)
         return Row(
             text,
             _title(value),
@@ -234,35 +245,50 @@ def _notes(module: Module, has_locations: bool) -> list[Note]:
     return result.notes
 
 
+def _listed(changes: Sequence[Change], rows: Mapping[Any, int], old_rows: Mapping[Any, int]) -> _Changes:
+    return [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
+
+
 def take_snapshot(module: Module, before: Module | None, changes: Sequence[Change], result: FileResult) -> Snapshot:
     rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
     runs = count_runs(module)
     columns = list(zip(*map(_RowBuilder(module, runs.times).of, rows), strict=True)) or [()] * len(Row._fields)
     lacks = _missing_data(module)
-    listed = [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
     return Snapshot(
         len(module.nodes),
         dict(zip(Row._fields, columns, strict=True)),
         tuple(value.line for value in rows),
         tuple(_sources(rows)),
-        listed if before and not result.problems else None,
+        _listed(changes, rows, old_rows) if before and not result.problems else None,
         lacks,
         _notes(module, "locations" not in lacks),
         not runs.is_exact,
     )
 
 
-def take_renaming(module: Module, twin: Module) -> Renaming:
-    nodes = module.nodes
-    # A graph moves as a whole, so its heading need not be parsed. The entry's parameters are in the header.
-    shifts = {old: new.line - old.line for new, old in zip(module.graphs, twin.graphs, strict=True)}
-    lines = {value: value.line + shifts[value.graph] for value in _row_numbers(twin)}
-    if twin.entry:
-        entry = module.graphs[twin.graphs.index(twin.entry)]
-        lines.update(zip(twin.parameters, (each.line for each in entry.parameters), strict=True))
-    of_parameters = (None,) * (len(lines) - len(nodes))
-    columns = {
-        "scope": (*(node.scope for node in nodes), *of_parameters),
-        "kernel": (*map(_kernel, nodes), *of_parameters),
-    }
-    return Renaming(columns, tuple(lines.values()), _missing_data(module))
+def take_relabelling(module: Module, before: Module, relabelled: NodePairs) -> Relabelling | None:
+    """Return None if a new attribute also changes the marks or the cost of its node."""
+    for old, new in relabelled:
+        if attribute_marks(old) != attribute_marks(new) or flops(old) != flops(new):
+            return None
+    nodes, lines = module.nodes, _moved_lines(module, before)
+    parameters = len(lines) - len(nodes)
+    columns: dict[str, tuple[Any, ...]] = {}
+    changes: _Changes = []
+    if relabelled:
+        known: dict[int, _Attrs] = {}
+        columns["attrs"] = tuple(_attrs(node, known) for node in nodes) + ((),) * parameters
+        rows = {node: row for row, node in enumerate(nodes)}
+        changes = _listed(list_attribute_changes(before, module, relabelled), rows, {})
+    columns["scope"] = tuple(node.scope for node in nodes) + (None,) * parameters
+    columns["kernel"] = tuple(map(_kernel, nodes)) + (None,) * parameters
+    return Relabelling(columns, lines, changes, _missing_data(module))
+
+
+def _moved_lines(module: Module, before: Module) -> tuple[int, ...]:
+    """A graph moves as a whole, so its heading need not be parsed. Only the entry has parameters in the header."""
+    graphs = dict(zip(before.graphs, module.graphs, strict=True))
+    lines = {value: value.line + graphs[value.graph].line - value.graph.line for value in _row_numbers(before)}
+    if before.entry:
+        lines.update(zip(before.parameters, (each.line for each in graphs[before.entry].parameters), strict=True))
+    return tuple(lines.values())

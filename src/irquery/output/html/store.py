@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from irquery.model.locations import Frame, Stack, user_frames
-from irquery.output.html.snapshots import Origin, Renaming, Row, Snapshot
+from irquery.output.html.snapshots import Origin, Relabelling, Row, Snapshot
 from irquery.output.html.source_files import Quotes
 
 
@@ -77,10 +77,10 @@ class Store:
             "notes": [note.text for note in snapshot.notes],
         }
 
-    def add_renaming(self, renaming: Renaming, previous: dict[str, Any]) -> dict[str, Any]:
-        """Do the same for a renaming, given what was returned for the stage before it."""
-        numbers = previous["columns"] | self._add_columns(renaming.columns, renaming.lines)
-        return previous | {"columns": numbers, "lacks": renaming.lacks}
+    def add_relabelling(self, relabelling: Relabelling, previous: dict[str, Any]) -> dict[str, Any]:
+        """Do the same for a relabelling, given what was returned for the stage before it."""
+        numbers = previous["columns"] | self._add_columns(relabelling.columns, relabelling.lines)
+        return previous | {"columns": numbers, "lacks": relabelling.lacks}
 
     def _add_columns(self, columns: dict[str, tuple[Any, ...]], lines: tuple[int, ...]) -> dict[str, int]:
         numbered = {field: tuple(map(self.values[field].__getitem__, column)) for field, column in columns.items()}

@@ -12,7 +12,7 @@ from irquery.engine.results import FileResult, ResultCollector
 from irquery.files.modules import ModuleReader, is_copy_of
 from irquery.model.graph import Module
 from irquery.model.stage import Stage
-from irquery.parser.renaming import is_renamed
+from irquery.parser.relabelling import NodePairs, find_relabelled
 from irquery.queries.diff.changes import Change, list_changes
 
 UNCHANGED = "unchanged"
@@ -24,8 +24,8 @@ class Describe(NamedTuple):
 
     changed: Callable[[Module, Module | None, Sequence[Change], FileResult], Any]
     """Takes a module, the one before it, and the changes between them."""
-    renamed: Callable[[Module, Module], Any]
-    """Takes a module and an earlier one, if `is_renamed` holds for them."""
+    relabelled: Callable[[Module, Module, NodePairs], Any]
+    """Takes a module, the one before it, and what `find_relabelled` has found. It may return None, to ask `changed`."""
 
 
 class _DescribeStage(FileQuery):
@@ -47,8 +47,11 @@ class _DescribeStage(FileQuery):
 
     def run(self, module: Module, result: FileResult) -> Any:
         before = self.before if module.nodes and not result.problems else None
-        if before and self.may_reuse and is_renamed(module, before):
-            return self.describe.renamed(module, before)
+        relabelled = find_relabelled(before, module) if before and self.may_reuse else None
+        if before and relabelled is not None and (answer := self.describe.relabelled(module, before, relabelled)):
+            if relabelled:  # Otherwise `before` serves as well, and it is parsed already.
+                self.remember(module)
+            return answer
         changes = list_changes(before, module) if before else []
         answer = self.describe.changed(module, before, changes, result)
         self.remember(module)

@@ -1,4 +1,4 @@
-"""A stage that only renames the nodes of the one before it reuses its answer, and no other stage does."""
+"""A stage that changes only labels reuses the answer of the one before it, and no other stage does."""
 
 import re
 import shutil
@@ -8,11 +8,13 @@ import pytest
 import irquery
 from irquery.engine import executor
 from irquery.files.modules import ModuleReader
+from irquery.model.graph import FORWARD_ID, ORIGIN_ATTRS, Node
 from irquery.origins.pairing import Pairing
-from irquery.parser.renaming import is_renamed
+from irquery.parser.lazy.node import FileNode
+from irquery.parser.relabelling import find_relabelled
 from irquery.queries.diff import stage_history
 
-from support import FIXTURES, run, write
+from support import FIXTURES, T, ir, run, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
 
@@ -27,16 +29,31 @@ def replaced(old, new, count=1):
     return text
 
 
-RENAMED = {
+RELABELLED = {
     "only scopes": replaced(FULL_NAME, r"Scope: (\1)", 0),
     "other numbers": replaced(r"-op0\)", "-op77)", 0),
     "a name with no scope": replaced(FULL_NAME, "Fullname with scope: (12)"),
     "another cell": replaced(r"\(Default/", "(Default/outer-Cell/", 0),
     "a flag of the module": replaced("# Attrs:", "# Attrs:\nflag: 1"),
     "a flag of the graph": replaced("subgraph attr:", "subgraph attr:\nflag: 1\nmore: 0"),
+    "fewer constants": replaced("number of nodes: ", "number of nodes: 1"),
+    "a new attribute": replaced(r"cnode_attrs: \{", "cnode_attrs: {flag: Bool(0), ", 0),
+    "a lost attribute": replaced(r" cnode_attrs: \{checkpoint: Bool\(1\)\}", "", 5),
+    "another instance name": replaced("instance name: ", "instance name: my_", 0),
+    "an attribute that is a mark": replaced(r"primitive_attrs: \{", 'primitive_attrs: {group: "world", '),
+    "a link between nodes": replaced(r"cnode_attrs: \{", "cnode_attrs: {related_node_id: I64(3), ", 2),
     "no jit config": replaced(r"jit config \{[^}]*\}\n\n", ""),
 }
 CHANGED = {
+    "another id": replaced('unique_id: "', 'unique_id: "1', 0),
+    "a recomputed copy": replaced(r"cnode_attrs: \{", "cnode_attrs: {duplicated: Bool(1), "),
+    "its original": replaced(r"cnode_attrs: \{", "cnode_attrs: {recompute_id: I64(1), "),
+    "a body": replaced(r"cnode_attrs: \{", 'cnode_attrs: {func_graph: "f", '),
+    "unreadable attributes": replaced(r"cnode_attrs: \{", "cnode_attrs: {{"),
+    "an attribute on two lines": replaced(r"cnode_attrs: \{", 'cnode_attrs: {text: "a\nb", '),
+    "another operand": replaced(r"\(%0, ", "(%1, "),
+    "another debug name": replaced(r"%1\(equiv", "%1(other"),
+    "another type": replaced(r"-> \(<Tensor\[Float16", "-> (<Tensor[Float32"),
     "no gradient": replaced(r"\(Gradients/", "(", 0),
     "a sum of gradients": replaced(r"\(Default/", "(Gradients/Default/"),
     "the gradient of an operator": replaced(FULL_NAME, r"Scope: (\1/Grad_Mul)"),
@@ -56,19 +73,20 @@ CHANGED = {
     "a cut file": VALIDATE[:-300],
     "more text": VALIDATE + "\nsubgraph @more() {\n",
 }
-every_stage = pytest.mark.parametrize("name", [*RENAMED, *CHANGED])
+every_stage = pytest.mark.parametrize("name", [*RELABELLED, *CHANGED])
 
 
 def dump_with(name, folder):
     shutil.copy(AMP / "01_type_inference_0001.ir", folder)
-    return write(folder, {"21_validate_0076.ir": VALIDATE, "22_later_0077.ir": (RENAMED | CHANGED)[name]})
+    return write(folder, {"21_validate_0076.ir": VALIDATE, "22_later_0077.ir": (RELABELLED | CHANGED)[name]})
 
 
 @every_stage
-def test_only_names_and_flags_may_differ(name, tmp_path):
+def test_only_labels_may_differ(name, tmp_path):
     folder = dump_with(name, tmp_path)
     first, second = (ModuleReader().read(str(file)) for file in sorted(folder.glob("2*")))
-    assert is_renamed(first, second) == is_renamed(second, first) == (name in RENAMED)
+    assert (find_relabelled(first, second) is not None) == (name in RELABELLED)
+    assert (find_relabelled(second, first) is not None) == (name in RELABELLED)
 
 
 @every_stage
@@ -79,6 +97,7 @@ def test_only_names_and_flags_may_differ(name, tmp_path):
         "count --at amp.py --backward --by stage",
         "count --at amp.py --by stage --by scope",
         "count --at amp.py --scope *-op0 --by stage",
+        "count --at amp.py --attr checkpoint --by stage",
         "cost --by stage --by line",
     ],
 )
@@ -86,7 +105,7 @@ def test_a_count_equals_that_of_the_plain_route(name, question, tmp_path, monkey
     command = f"{question} --stage validate --stage later", dump_with(name, tmp_path)
     quick = run(*command)
     assert "validate" in quick.out
-    monkeypatch.setattr(executor, "is_renamed", lambda module, other: False)
+    monkeypatch.setattr(executor, "find_relabelled", lambda before, after: None)
     assert run(*command) == quick
 
 
@@ -94,8 +113,52 @@ def test_a_count_equals_that_of_the_plain_route(name, question, tmp_path, monkey
 def test_a_page_equals_that_of_the_plain_route(name, tmp_path_factory, monkeypatch):
     dump, page = dump_with(name, tmp_path_factory.mktemp("dump")), tmp_path_factory.mktemp("page") / "page.html"
     quick = run("view -o", page, dump), page.read_bytes()
-    monkeypatch.setattr(stage_history, "is_renamed", lambda module, other: False)
+    monkeypatch.setattr(stage_history, "find_relabelled", lambda before, after: None)
     assert (run("view -o", page, dump), page.read_bytes()) == quick
+
+
+def einsum(equation):
+    operands = "<Tuple[Tensor[Float32]*2], TupleShape((2, 3), (2, 3))>"
+    call = f'%0(a) = Einsum(%para1_x) primitive_attrs: {{equation: "{equation}"}}'
+    return ir(f"{call}\n: ({operands}) -> ({T})", f"Return(%0)\n: ({T})")
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 1, 3), (0, 1, 0, 1), (4, 5)])
+def test_each_stage_of_a_page_is_compared_with_the_one_before_it(order, tmp_path, monkeypatch):
+    flagged = RELABELLED["a new attribute"]
+    texts = [VALIDATE, flagged, flagged.replace("flag: Bool(0)", "flag: Bool(1)", 3), CHANGED["another operator"]]
+    texts += [einsum("ij,kj->ik"), einsum("ij,ij->ij")]  # The two have different FLOPs.
+    files = {f"0{number}_step{number}_000{number}.ir": texts[index] for number, index in enumerate(order)}
+    dump = irquery.load(write(tmp_path / "dump", files))
+    dump.view(tmp_path / "quick.html")
+    monkeypatch.setattr(stage_history, "find_relabelled", lambda before, after: None)
+    dump.view(tmp_path / "plain.html")
+    assert (tmp_path / "quick.html").read_bytes() == (tmp_path / "plain.html").read_bytes()
+
+
+@pytest.mark.parametrize("dump", ["2.10.0/amp", "cases/drift", "cases/graph_kernel", "cases/sharded/pipeline"])
+def test_true_lines_read_no_attribute_that_counts_as_a_label(dump, monkeypatch):
+    read = set()
+
+    class Watched(dict):
+        def __contains__(self, key):
+            read.add(key)
+            return super().__contains__(key)
+
+        def get(self, key, default=None):
+            read.add(key)
+            return super().get(key, default)
+
+    modules = irquery.load(dump, stage="all").modules()
+    original = Node.attrs
+    monkeypatch.setattr(Node, "attrs", property(lambda node: Watched(original.fget(node))))
+    monkeypatch.setattr(
+        FileNode, "_groups_if_printed", lambda node, word: {k: Watched(v) for k, v in node.attr_groups.items()}
+    )
+    for module in modules:
+        for node in module.nodes:
+            _ = node.user_frame, node.near_frame, node.origin
+    assert FORWARD_ID in read and read <= ORIGIN_ATTRS
 
 
 def test_the_parameters_of_later_graphs_move_with_a_new_flag(tmp_path, monkeypatch):
@@ -105,12 +168,12 @@ def test_the_parameters_of_later_graphs_move_with_a_new_flag(tmp_path, monkeypat
     with monkeypatch.context() as patch:
         patch.delattr(stage_history, "list_changes")
         dump.view(tmp_path / "quick.html")
-    monkeypatch.setattr(stage_history, "is_renamed", lambda module, other: False)
+    monkeypatch.setattr(stage_history, "find_relabelled", lambda before, after: None)
     dump.view(tmp_path / "plain.html")
     assert (tmp_path / "quick.html").read_bytes() == (tmp_path / "plain.html").read_bytes()
 
 
-def test_a_renamed_stage_is_not_paired_again(tmp_path, monkeypatch):
+def test_a_relabelled_stage_is_not_paired_again(tmp_path, monkeypatch):
     paired, original = [], Pairing.__init__
     monkeypatch.setattr(Pairing, "__init__", lambda *arguments: paired.append(1) or original(*arguments))
     irquery.load(dump_with("only scopes", tmp_path)).trace(at="amp.py")
