@@ -42,6 +42,7 @@ RELABELLED = {
     "another instance name": replaced("instance name: ", "instance name: my_", 0),
     "an attribute that is a mark": replaced(r"primitive_attrs: \{", 'primitive_attrs: {group: "world", '),
     "a link between nodes": replaced(r"cnode_attrs: \{", "cnode_attrs: {related_node_id: I64(3), ", 2),
+    "another debug name": replaced(r"%1\(equiv", "%1(other"),
     "no jit config": replaced(r"jit config \{[^}]*\}\n\n", ""),
 }
 CHANGED = {
@@ -52,7 +53,6 @@ CHANGED = {
     "unreadable attributes": replaced(r"cnode_attrs: \{", "cnode_attrs: {{"),
     "an attribute on two lines": replaced(r"cnode_attrs: \{", 'cnode_attrs: {text: "a\nb", '),
     "another operand": replaced(r"\(%0, ", "(%1, "),
-    "another debug name": replaced(r"%1\(equiv", "%1(other"),
     "another type": replaced(r"-> \(<Tensor\[Float16", "-> (<Tensor[Float32"),
     "no gradient": replaced(r"\(Gradients/", "(", 0),
     "a sum of gradients": replaced(r"\(Default/", "(Gradients/Default/"),
@@ -123,11 +123,14 @@ def einsum(equation):
     return ir(f"{call}\n: ({operands}) -> ({T})", f"Return(%0)\n: ({T})")
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2), (0, 1, 3), (0, 1, 0, 1), (4, 5)])
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 1, 3), (0, 1, 0, 1), (4, 5), (6, 7)])
 def test_each_stage_of_a_page_is_compared_with_the_one_before_it(order, tmp_path, monkeypatch):
     flagged = RELABELLED["a new attribute"]
     texts = [VALIDATE, flagged, flagged.replace("flag: Bool(0)", "flag: Bool(1)", 3), CHANGED["another operator"]]
     texts += [einsum("ij,kj->ik"), einsum("ij,ij->ij")]  # The two have different FLOPs.
+    texts += [
+        ir(f"%0({name}) = TupleGetItem(%para1_x, 0)", "%1(b) = %0(%para2_y)", "Return(%1)") for name in ("f", "g")
+    ]
     files = {f"0{number}_step{number}_000{number}.ir": texts[index] for number, index in enumerate(order)}
     dump = irquery.load(write(tmp_path / "dump", files))
     dump.view(tmp_path / "quick.html")
@@ -159,6 +162,13 @@ def test_true_lines_read_no_attribute_that_counts_as_a_label(dump, monkeypatch):
         for node in module.nodes:
             _ = node.user_frame, node.near_frame, node.origin
     assert FORWARD_ID in read and read <= ORIGIN_ATTRS
+
+
+def test_a_debug_name_is_no_label_where_another_graph_captures_it(tmp_path):
+    early = (AMP / "01_type_inference_0001.ir").read_text()
+    name = re.search(r"\$\(@[^:]*:(CNode_\d+)\)", early)[1]
+    write(tmp_path, {"a.ir": early, "b.ir": early.replace(f"({name}) = ", "(other) = ")})
+    assert find_relabelled(*(ModuleReader().read(str(tmp_path / file)) for file in ("a.ir", "b.ir"))) is None
 
 
 def test_the_parameters_of_later_graphs_move_with_a_new_flag(tmp_path, monkeypatch):

@@ -35,7 +35,7 @@ class FileQuery:
     needs_only_graphs = False
     """Whether files with equal graphs have equal answers, whatever their names, line numbers and module attributes."""
     ignores_labels = False
-    """Whether the answer stays the same when a pass changes only scopes, full names and attributes."""
+    """Whether the answer stays the same when a pass changes only names, scopes and attributes."""
 
     def run(self, module: Module, result: FileResult) -> Any:
         """Return the answer for one file. Add any notes and problems to `result`."""

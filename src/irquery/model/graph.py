@@ -487,7 +487,7 @@ Input: TypeAlias = Node | Parameter | Graph | Unresolved | Value
 
 def _edges_in_printed_order(node: Node) -> list[Node]:
     edges = [edge for edge in (node.callee, *node.inputs) if isinstance(edge, Node)]
-    if "topo_sort_rhs_first" in node.attrs:
+    if node.has_attr("topo_sort_rhs_first"):
         edges.reverse()
     return edges
 

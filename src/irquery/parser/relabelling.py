@@ -1,4 +1,4 @@
-"""Tell whether a pass changed only labels: scopes, full names and attributes. Most passes change no more.
+"""Tell whether a pass changed only labels: names, scopes and attributes. Most passes change no more.
 
 A label that true lines depend on must be the same, so that the two stages have the same lines.
 """
@@ -18,7 +18,7 @@ NodePairs = list[tuple[Node, Node]]
 
 
 def find_relabelled(before: Module, after: Module) -> NodePairs | None:
-    """Return the nodes that print other attributes, before and after. None means that more than labels differ."""
+    """Return the nodes that have another first line, before and after. None means that more than labels differ."""
     files = as_file(before), as_file(after)
     if len({tuple(len(graph.block.records) for graph in file.blocks) for file in files}) > 1:
         return None
@@ -29,25 +29,22 @@ def find_relabelled(before: Module, after: Module) -> NodePairs | None:
         if not _is_same_gap(old_data[old_start : old.start], new_data[new_start : new.start]):
             return None
         if old_data[old.start : old.head_end] != new_data[new.start : new.head_end]:
-            if not _only_attributes_differ(old, new):
+            if not _only_labels_differ(old, new):
                 return None
             if new.original is new:
                 relabelled.append((old, new))
-        old_line, new_line = _scope_line(old), _scope_line(new)
-        if old_data[old.head_end : old_line.start] != new_data[new.head_end : new_line.start]:
+        if old_data[old.head_end : old.end] != new_data[new.head_end : new.end] and not _only_names_differ(old, new):
             return None
-        if old_data[old_line] != new_data[new_line] and not _names_mean_the_same(old, new):
-            return None
-        old_start, new_start = old_line.stop, new_line.stop
+        old_start, new_start = old.end, new.end
     return relabelled if old_data[old_start:] == new_data[new_start:] else None
 
 
 def _is_same_gap(old: bytes, new: bytes) -> bool:
-    """Compare the text from one node's name to the next node, without the labels of a graph that starts there."""
+    """Compare the text between two records, without the labels of a graph that starts there."""
     return old == new or re.sub(syntax.GRAPH_LABELS, rb"\1", old) == re.sub(syntax.GRAPH_LABELS, rb"\1", new)
 
 
-def _only_attributes_differ(old: FileNode, new: FileNode) -> bool:
+def _only_labels_differ(old: FileNode, new: FileNode) -> bool:
     """Compare the first lines of two nodes."""
     facts = []
     for node in (old, new):
@@ -56,20 +53,27 @@ def _only_attributes_differ(old: FileNode, new: FileNode) -> bool:
         if unreadable or ord("\n") in line:
             return False
         kept = {(name, key): group[key] for name, group in groups.items() for key in group.keys() & ORIGIN_ATTRS}
-        facts.append((line[: span.start], line[span.stop :], kept))
+        call = line[: span.start]
+        if len(node.graph.module.graphs) == 1:  # Other graphs would refer to a node by its debug name.
+            call = call[: node.layout.name.start] + call[node.layout.name.stop :]
+        facts.append((call, line[span.stop :], kept))
     return facts[0] == facts[1]
 
 
-def _scope_line(node: FileNode) -> slice:
-    """Return the place in the file of the line that has a node's name. It is empty unless the line is a plain one."""
+def _around_name(node: FileNode) -> tuple[bytes, bytes] | None:
+    """Return the text under a node before and after the line that has its name, if that line is a plain one."""
     scope = node.annotations.scope
-    if scope is None or scope.is_old or ord("\n") in node.annotation_part(scope.name):
-        return slice(node.end, node.end)
-    start = node.graph.context.document.data.rfind(b"\n", node.head_end, node.head_end + scope.name.start)
-    return slice(start, node.head_end + scope.name.stop)
+    text = node.annotation_part(slice(0, node.end - node.head_end))
+    if scope is None or scope.is_old or ord("\n") in text[scope.name]:
+        return None
+    return text[: text.rfind(b"\n", 0, scope.name.start)], text[scope.name.stop :]
 
 
-def _names_mean_the_same(old: FileNode, new: FileNode) -> bool:
+def _only_names_differ(old: FileNode, new: FileNode) -> bool:
+    """Compare the text under two nodes."""
+    around = _around_name(old)
+    if around is None or around != _around_name(new):
+        return False
     if FUSED_PREFIX in (old.full_name or "") or FUSED_PREFIX in (new.full_name or ""):
         return False
     if old.scope == new.scope:

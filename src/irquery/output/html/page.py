@@ -205,7 +205,8 @@ def _digest(text: str) -> str:
 def _page_text(payload: dict[str, Any]) -> str:
     """Return the page. Dump text is embedded only as base64, and the content security policy blocks other scripts."""
     style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    data = gzip.compress(json.dumps(payload, separators=(",", ":")).encode(), compresslevel=4, mtime=0)
+    text = json.dumps(payload, separators=(",", ":"), check_circular=False)
+    data = gzip.compress(text.encode(), compresslevel=4, mtime=0)
     return Template(_asset("page.html")).substitute(
         style=style,
         style_digest=_digest(style),

@@ -93,7 +93,7 @@ NO_GRAPH = Snapshot(0, dict.fromkeys(Row._fields, ()), (), (), None, [], [])
 
 
 class Relabelling(NamedTuple):
-    """What can differ from the previous stage, if a pass has changed only scopes, full names and attributes."""
+    """What can differ from the previous stage, if a pass has changed only names, scopes and attributes."""
 
     columns: dict[str, tuple[Any, ...]]
     lines: tuple[int, ...]
@@ -267,10 +267,12 @@ def take_snapshot(module: Module, before: Module | None, changes: Sequence[Chang
 
 
 def take_relabelling(module: Module, before: Module, relabelled: NodePairs) -> Relabelling | None:
-    """Return None if a new attribute also changes the marks or the cost of its node."""
+    """Return None if a new label may also change marks, a cost, or the title of a call."""
     for old, new in relabelled:
         if attribute_marks(old) != attribute_marks(new) or flops(old) != flops(new):
             return None
+    if any(old.name != new.name for old, new in relabelled) and any(node.op == CALL for node in before.nodes):
+        return None
     nodes, lines = module.nodes, _moved_lines(module, before)
     parameters = len(lines) - len(nodes)
     columns: dict[str, tuple[Any, ...]] = {}
