@@ -1,5 +1,6 @@
 """A stage that changes only labels reuses the answer of the one before it, and no other stage does."""
 
+import os
 import re
 import shutil
 
@@ -69,8 +70,10 @@ CHANGED = {
     "another total": replaced("number of cnodes: ", "number of cnodes: 1"),
     "another process": replaced(" : 0x5", " : 0x6"),
     "a node in the header": replaced("# Attrs:", "# Attrs:\n  %0(a) = Cast(%para1_x)"),
-    "a lost node": replaced(r"  %3\(", "  #3("),
+    "a lost node": replaced(r"  %3\(", "  ?3("),
     "a cut file": VALIDATE[:-300],
+    "text at the end": VALIDATE + "\n  %0(a) = Cast(",
+    "a remark at the end": VALIDATE + "\nthe end\n",
     "more text": VALIDATE + "\nsubgraph @more() {\n",
 }
 every_stage = pytest.mark.parametrize("name", [*RELABELLED, *CHANGED])
@@ -123,7 +126,7 @@ def einsum(equation):
     return ir(f"{call}\n: ({operands}) -> ({T})", f"Return(%0)\n: ({T})")
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2), (0, 1, 3), (0, 1, 0, 1), (4, 5), (6, 7)])
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 1, 3), (0, 1, 0, 1), (4, 5), (6, 7), (8, 9)])
 def test_each_stage_of_a_page_is_compared_with_the_one_before_it(order, tmp_path, monkeypatch):
     flagged = RELABELLED["a new attribute"]
     texts = [VALIDATE, flagged, flagged.replace("flag: Bool(0)", "flag: Bool(1)", 3), CHANGED["another operator"]]
@@ -131,6 +134,8 @@ def test_each_stage_of_a_page_is_compared_with_the_one_before_it(order, tmp_path
     texts += [
         ir(f"%0({name}) = TupleGetItem(%para1_x, 0)", "%1(b) = %0(%para2_y)", "Return(%1)") for name in ("f", "g")
     ]
+    linked = RELABELLED["a link between nodes"]
+    texts += [linked, linked.replace("related_node_id: I64(3)", "related_node_id: I64(4)", 1)]
     files = {f"0{number}_step{number}_000{number}.ir": texts[index] for number, index in enumerate(order)}
     dump = irquery.load(write(tmp_path / "dump", files))
     dump.view(tmp_path / "quick.html")
@@ -164,11 +169,53 @@ def test_true_lines_read_no_attribute_that_counts_as_a_label(dump, monkeypatch):
     assert FORWARD_ID in read and read <= ORIGIN_ATTRS
 
 
+def relabelled_nodes(folder, before, after):
+    write(folder, {"before": before, "after": after})
+    return find_relabelled(*(ModuleReader().read(str(folder / name)) for name in ("before", "after")))
+
+
+def test_the_first_line_of_a_dat_file_has_no_labels(tmp_path):
+    text = (FIXTURES / "1.6.1/lenet_train/13_validate_0082.dat").read_text()
+    assert relabelled_nodes(tmp_path, text, text) == []
+    assert relabelled_nodes(tmp_path, text, text.replace("::ReLU", "::Tanh")) is None
+
+
+def test_a_captured_node_that_is_printed_again_is_not_listed(tmp_path):
+    node = "%0(a) = $(net_1):Neg(%para1_x)"
+    inner = ir(node, "Return(%0)", name="inner_2").partition("subgraph attr:\n")[2]
+    text = ir("%0(a) = Neg(%para1_x)", "Return(%0)").replace("  %0", "#------> 0\n  %0") + inner
+    flagged = text.replace("Neg(%para1_x)", "Neg(%para1_x) cnode_attrs: {flag: Bool(1)}")
+    assert [new.graph.name for _, new in relabelled_nodes(tmp_path, text, flagged)] == ["net_1"]
+
+
+def test_damage_that_two_stages_share_is_reported_on_the_line_of_each(tmp_path):
+    damaged = CHANGED["a lost node"]
+    write(dump_with("a lost node", tmp_path), {"23_last_0078.ir": damaged.replace("# Attrs:", "# Attrs:\nflag: 1")})
+    lines = re.findall(r"\.ir:(\d+): cannot read this", run("trace --at amp.py", tmp_path).err)
+    line = damaged[: damaged.index("  ?3(")].count("\n") + 1
+    assert lines == [str(line), str(line + 1)]
+
+
+def test_a_stage_of_another_process_has_its_own_warning(tmp_path):
+    """After a long header, only the check before the pairing finds the address."""
+    for file in dump_with("another process", tmp_path).glob("2*"):
+        file.write_text(file.read_text().replace("# Attrs:", "# Attrs:" + "\nflag: 1" * 1000))
+    result = run("trace --at amp.py", tmp_path)
+    assert re.search(r"warning: later: .* is of another run", result.err)
+
+
+def test_a_copy_that_was_left_over_from_another_process_has_its_own_warning(tmp_path):
+    write(dump_with("only scopes", tmp_path), {"23_validate_0078.ir": CHANGED["another process"] + "\n"})
+    for name in ("22_later_0077.ir", "23_validate_0078.ir"):
+        os.utime(tmp_path / name, (1e9, 1e9))
+    result = run("trace --at amp.py", tmp_path)
+    assert re.search(r"warning: later.* is of another run", result.err)
+
+
 def test_a_debug_name_is_no_label_where_another_graph_captures_it(tmp_path):
     early = (AMP / "01_type_inference_0001.ir").read_text()
     name = re.search(r"\$\(@[^:]*:(CNode_\d+)\)", early)[1]
-    write(tmp_path, {"a.ir": early, "b.ir": early.replace(f"({name}) = ", "(other) = ")})
-    assert find_relabelled(*(ModuleReader().read(str(tmp_path / file)) for file in ("a.ir", "b.ir"))) is None
+    assert relabelled_nodes(tmp_path, early, early.replace(f"({name}) = ", "(other) = ")) is None
 
 
 def test_the_parameters_of_later_graphs_move_with_a_new_flag(tmp_path, monkeypatch):

@@ -116,7 +116,7 @@ class _Runner:
             last = None
         if last and self._is_like(stage, last):
             return last.result
-        if not (last and self._may_be_relabelled(stage, last)):
+        if not (last and self._may_be_relabelled(last)):
             last = None
             self.forget()
         result, module = run_on_file(self._query, stage.file, reader.read, last)
@@ -131,8 +131,8 @@ class _Runner:
             return has_same_graphs(stage.file, stage.size, last.module) or is_copy_of(stage.file, last.module)
         return is_copy_of(stage.file, last.module)
 
-    def _may_be_relabelled(self, stage: Stage, last: _Answered) -> bool:
-        if not self._query.ignores_labels or stage.unit != last.stage.unit or last.result.problems:
+    def _may_be_relabelled(self, last: _Answered) -> bool:
+        if not self._query.ignores_labels or last.result.problems:
             return False
         return last.module.tracer.may_move_lines  # Only true lines take longer than comparing the nodes.
 
