@@ -102,6 +102,15 @@ RULES = {
     "a part of an expanded operator is not the plain one beside it": (
         "Mul(x, y) 1; Muls(x, y) 2", "Mul(x, y) 99 scope=Expand/_Muls made", "2",
     ),
+    "a cell whose name starts with `expand_` is no expanded operator": (
+        TWO_NEGS, "Neg(y) 99 scope=Default/expand_conv-Conv2d", "2",
+    ),
+    "but it can hold one": (
+        "Mul(x, y) 1; Muls(x, y) 2", "Mul(x, y) 99 scope=Default/expand_conv-Conv2d/expand_Muls made", "2",
+    ),
+    "a cell whose name starts with `Grad_` is no gradient": (
+        "Muls(x) 1 scope=Default/Grad_net-Net", "Mul(x) scope=Default/Grad_net-Net", "-",
+    ),
     "an item is told by its index": (
         "Split(x) 1; TupleGetItem(0, I64(0)) 2; TupleGetItem(0, I64(1)) 3; Neg(1) 4; Neg(2) 5",
         "Split(x) 99; TupleGetItem(0, I64(2)); Neg(1) 99",

@@ -100,12 +100,15 @@ def _is_gradient_segment(segment: str) -> bool:
 @lru_cache(maxsize=4096)
 def gradient_of(scope: str | None) -> str | None:
     """Return the forward operator that a gradient's scope names: the `Mul` of `Gradients/Default/Grad_Mul`."""
-    found = re.findall(r"/Grad_(\w+)", scope or "")
+    found = re.findall(r"/Grad_(\w+)(?=/|$)", scope or "")
     return found[-1] if found else None
 
 
 @lru_cache(maxsize=4096)
 def expanded_op(scope: str | None) -> str | None:
-    """Return the operator that the back end expanded into a node: `Expand/_SumExt` or `Default/expand_SumExt`."""
-    found = re.search(r"(?:^|/)(?:Expand/_|expand_)([^/]+)", scope or "")
+    """Return the operator that the back end expanded into a node: `Expand/_SumExt` or `Default/expand_SumExt`.
+
+    A segment such as `expand_conv-Conv2d` is a cell of the user's.
+    """
+    found = re.search(r"(?:^|/)(?:Expand/_|expand_)([^/-]+)(?:/|$)", scope or "")
     return found[1] if found else None
