@@ -77,7 +77,18 @@ def test_cutting_regular_records_whole_equals_cutting_by_line(file, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    "damage", ["garbage", "", "      stream 3", "  %9 garbage", "      %1(a) = Neg(%0)", "}", "  %77(a) = Neg(", None]
+    "damage",
+    [
+        "garbage",
+        "",
+        "      stream 3",
+        "  %9 garbage",
+        "      %1(a) = Neg(%0)",
+        "}",
+        "  %77(a) = Neg(",
+        None,
+        "      # In file a.py:1/x % 2/",
+    ],
 )
 def test_jumping_over_comments_misses_no_damage(damage, monkeypatch):
     def spans(data):
@@ -120,6 +131,7 @@ def test_taking_the_text_between_blocks_whole_equals_searching_it(file, monkeypa
         "#-----> 1",
         "indirect: 1",
         "subgraph @f() {",
+        "  Return(I64(1))\n      : (<Int64, NoShape>)",
         None,
     ],
 )
@@ -132,6 +144,7 @@ def test_jumping_from_block_to_block_misses_no_damage(damage, monkeypatch):
     assert len(re.findall(syntax.PLAIN_GAP, texts[0])) > 2
     quick = list(map(all_spans, texts))
     monkeypatch.setattr(syntax, "PLAIN_GAP", rb"(?!)")
+    monkeypatch.setattr(syntax, "PLAIN_START", re.compile(rb"(?!)"))
     assert list(map(all_spans, texts)) == quick
 
 
