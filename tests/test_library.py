@@ -137,7 +137,7 @@ def test_a_dump_does_not_keep_files_in_memory():
 
 
 def test_iter_find_frees_earlier_files(tmp_path, monkeypatch):
-    monkeypatch.setattr("irquery.engine.executor._BYTES_BETWEEN_COLLECTIONS", 0)
+    monkeypatch.setattr("irquery.files.modules._BYTES_BETWEEN_COLLECTIONS", 0)
     write(tmp_path, {f"{name}.ir": chain("Abs") for name in "abc"})
     modules = []
     for module in map(lambda node: weakref.ref(node.graph.module), irquery.load(tmp_path / "*.ir").iter_find(op="Abs")):  # noqa: C417

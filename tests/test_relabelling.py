@@ -1,8 +1,10 @@
 """A stage that changes only labels reuses the answer of the one before it, and no other stage does."""
 
+import gc
 import os
 import re
 import shutil
+import weakref
 
 import pytest
 
@@ -244,3 +246,25 @@ def test_the_call_tree_of_each_rank_is_read_once_for_all_its_stages(tmp_path, mo
     monkeypatch.setattr(ModuleReader, "read", lambda self, path: paths.append(path) or read(self, path))
     irquery.load(tmp_path, stage=["opt_a", "validate", "task_emit"]).count(at="amp.py")
     assert sum("type_inference" in path for path in paths) == 3
+
+
+def test_the_call_trees_of_earlier_ranks_are_freed(tmp_path, monkeypatch):
+    for rank in range(5):
+        shutil.copytree(AMP, tmp_path / f"rank_{rank}")
+    call_trees, alive, original = [], [], ModuleReader.read
+
+    def read(reader, path):
+        module = original(reader, path)
+        if "type_inference" in path:
+            alive.append(sum(each() is not None for each in call_trees))
+            call_trees.append(weakref.ref(module))
+        return module
+
+    monkeypatch.setattr(ModuleReader, "read", read)
+    monkeypatch.setattr("irquery.files.modules._BYTES_BETWEEN_COLLECTIONS", 0)
+    gc.disable()
+    try:
+        irquery.load(tmp_path).count(at="amp.py")
+    finally:
+        gc.enable()
+    assert alive == [0, 1, 1, 1, 1]  # One is kept until the next has been read.

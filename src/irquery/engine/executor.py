@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from irquery.engine.pool import Task, lane_tasks, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError, MissingDataError
 from irquery.files.io import read_head
-from irquery.files.modules import ModuleReader, has_same_graphs, is_copy_of
+from irquery.files.modules import Garbage, ModuleReader, has_same_graphs, is_copy_of
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage, group_by, stage_names
@@ -20,7 +19,6 @@ from irquery.parser.relabelling import find_relabelled
 
 _FILES_PER_TASK = 64
 _LARGE_FILE = 1 << 20
-_BYTES_BETWEEN_COLLECTIONS = 32 << 20
 
 
 class FileQuery:
@@ -191,14 +189,11 @@ class Executor(ResultCollector):
         The modules come from the dump's cache, and other queries share them. Never release one.
         """
         read = tracing_reader(self.selection, stages, is_shared=True).read
-        uncollected = 0
+        garbage = Garbage()
 
         def work(task: Task) -> list[FileResult]:
-            nonlocal uncollected
-            if uncollected > _BYTES_BETWEEN_COLLECTIONS:
-                gc.collect()  # Nodes and graphs refer to each other, so only the collector frees earlier files.
-                uncollected = 0
-            uncollected += task.size
+            garbage.collect_if_large()
+            garbage.size += task.size
             return [run_on_file(query, stage.file, read)[0] for stage in task.stages]
 
         tasks = [Task([stage], stage.size) for stage in stages]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Hashable, MutableMapping, Sequence
 
@@ -14,6 +15,22 @@ from irquery.parser.detect import starts_as_graph
 from irquery.parser.encoding import HEAD_SIZE, as_written
 from irquery.parser.lazy.module import parse_module
 from irquery.parser.prefilters import without_process_lines
+
+_BYTES_BETWEEN_COLLECTIONS = 32 << 20
+
+
+class Garbage:
+    """Nodes and graphs refer to each other, so only Python's collector frees the files that were read earlier."""
+
+    def __init__(self, limit: int | None = None) -> None:
+        self._limit = _BYTES_BETWEEN_COLLECTIONS if limit is None else limit
+        self.size = 0
+        """The bytes of the files that were read since the last collection."""
+
+    def collect_if_large(self) -> None:
+        if self.size > self._limit:
+            gc.collect()
+            self.size = 0
 
 
 class ModuleReader:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, MutableMapping, Sequence
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.compile_files import CompileFiles
-from irquery.files.modules import ModuleReader
+from irquery.files.modules import Garbage, ModuleReader
 from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.model.graph import AS_PRINTED, Graph, Module
 from irquery.model.locations import Frame
@@ -35,6 +35,7 @@ class TracingReader(ModuleReader):
         self._kept: dict[str, Module] = {}
         """The files of the last compile that other files are traced with."""
         self._sources = {source.file for stage in stages if (source := self._source_of(stage.file))}
+        self._garbage = Garbage()
         self._bodies: dict[Module, dict[str, Graph]] = {}
 
     def read(self, path: str) -> Module:
@@ -49,7 +50,10 @@ class TracingReader(ModuleReader):
 
     def _keep(self, module: Module) -> None:
         files = self._places[module.file][0]
-        self._kept = {path: each for path, each in self._kept.items() if self._places[path][0] is files}
+        if any(self._places[path][0] is not files for path in self._kept):
+            self._garbage.size += sum(self._places[path][1].size for path in self._kept)
+            self._kept = {}
+            self._garbage.collect_if_large()
         self._kept[module.file] = module
 
     def release(self, module: Module) -> None:

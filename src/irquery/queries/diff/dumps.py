@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
@@ -12,6 +11,7 @@ from irquery.diagnostics import Note, Notify, plural
 from irquery.engine.executor import Executor, FileQuery, run_on_file, tracing_reader
 from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
+from irquery.files.modules import Garbage
 from irquery.files.paths import rank_of
 from irquery.files.stage_selection import StageSelection
 from irquery.model.attributes import BOOKKEEPING_ATTRS
@@ -168,12 +168,10 @@ class Comparison:
             befores = sum(before is not None for before, _ in pairs)
             afters = sum(after is not None for _, after in pairs)
             self.notify(Note("note", f"{befores} and {afters} graph files are paired by rank, and then in order"))
-        uncollected = 0
+        garbage = Garbage(_BYTES_BETWEEN_COLLECTIONS)
         for before, after in pairs:
-            if uncollected > _BYTES_BETWEEN_COLLECTIONS:
-                gc.collect()  # Nodes and graphs refer to each other, so only the collector frees earlier pairs.
-                uncollected = 0
-            uncollected += old.sizes.get(before or "", 0) + new.sizes.get(after or "", 0)
+            garbage.collect_if_large()
+            garbage.size += old.sizes.get(before or "", 0) + new.sizes.get(after or "", 0)
             label = f"{after or before}: " if len(pairs) > 1 else ""
             self._compare_pair(old.read(before), new.read(after), label, take)
         for key in self._absent_keys:
