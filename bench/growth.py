@@ -159,6 +159,14 @@ def repeated_calls(folder, count):
     (folder / "21_validate_0002.ir").write_text(dump(inlined))
 
 
+def relabelled_calls(folder, count):
+    """Add a stage that gives every node one more attribute."""
+    repeated_calls(folder, count)
+    inlined = (folder / "21_validate_0002.ir").read_text()
+    labelled = inlined.replace(")\n      : (", ") cnode_attrs: {flag: Bool(1)}\n      : (")
+    (folder / "22_task_emit_0003.ir").write_text(labelled)
+
+
 def long_log(folder, lines):
     text = "".join(f"[WARNING] DEVICE(7,7f,python):2026-01-01 [a.cc:1] Run] step {n}\n" for n in range(lines))
     error = 'Traceback (most recent call last):\n  File "net.py", line 3, in f\n    g()\nRuntimeError: bad\n'
@@ -214,6 +222,7 @@ CASES = [
         (*ON_A_JOB, "view . -o a.html"),
     ),
     ("calls of one function", 1_000, repeated_calls, ("count --at net.py:1 .", "cost --by layer .")),
+    ("a pass that sets attributes, in nodes", 1_000, relabelled_calls, ("trace --at net.py:1 .", "view . -o a.html")),
     ("a log, in lines", 100_000, long_log, ("explain train.log",)),
     ("two data dumps, in kernels", 500, data_dumps, ("tensors a --against b --worst 10", "tensors --first-nan a")),
     ("a job of 300 kernels, in ranks", 100, lambda folder, size: job(folder, size, 300), ON_A_JOB),

@@ -21,6 +21,7 @@ RecordSpan = tuple[int, int, int]
 Span = tuple[int, int]
 
 _NEWLINE = ord("\n")
+_PERCENT = ord("%")
 _MOST_FALSE_ENDS = 100
 _PLAIN_RUN_SIZE = 1 << 18  # It is read several times, so it should fit into the processor's cache.
 _NEXT_LANDMARK = b"\n" + syntax.NO_LANDMARK + syntax.LANDMARK
@@ -175,21 +176,23 @@ class Scan:
 
     def _plain_records(self, start: int) -> list[RecordSpan]:
         """Return the next records that start plainly, and that a plain start or the block's end follows."""
-        data, find, match = self.data, self._text.find, syntax.PLAIN_START.match
+        data, find, rfind, match = self.data, self._text.find, self._text.rfind, syntax.PLAIN_START.match
         limit = start + _PLAIN_RUN_SIZE
-        found = match(data, start, limit)
-        if found is None:
-            return []
         records: list[RecordSpan] = []
-        return_at = find(syntax.PLAIN_RETURN, start - 1, limit)
-        last = limit if return_at < 0 else return_at + len(syntax.PLAIN_RETURN)
-        while found and start != return_at + 1:
+        found = match(data, start, limit)
+        while found and data[start + 2] == _PERCENT:
             head_end = found.start(1)
-            end = find(syntax.NEXT_PLAIN_START, head_end, last) + 1 or return_at + 1
-            following = match(data, end, limit) if end > start else None
-            if following:
+            # One byte is found fastest, and the next `%` is nearly always in the first line of the next record.
+            mark = find(b"%", head_end, limit)
+            end = rfind(b"\n", head_end, mark) + 1 if mark > 0 else limit
+            found = match(data, end, limit)
+            if not found or data[end : end + 5] == b"  %0(":  # It is in source text, or in the next graph.
+                end = find(syntax.NEXT_PLAIN_START, head_end, limit) + 1
+                end = find(syntax.PLAIN_RETURN, head_end, end or limit) + 1 or end
+                found = match(data, end, limit) if end else None
+            if found:
                 records.append((start, head_end, end))
-            start, found = end, following
+            start = end
         if found and (end := find(syntax.PLAIN_END_OF_BLOCK, found.start(1), limit) + 1):
             records.append((start, found.start(1), end))
         return records
