@@ -364,7 +364,7 @@ def other_process(text):
         (lambda text: text.replace(b"subgraph attr:\n", b"subgraph attr:\ngraph_kernel: 1\n"), False),
         (lambda text: text[:-2000], False),
         (lambda text: text + b"\nsubgraph @more() {\n", False),
-        (lambda text: text.replace(b"\n", b"\r\n"), None),  # It depends on which rank is read first.
+        (lambda text: text.replace(b"\n", b"\r\n"), True),
         (lambda text: text[:300], False),
     ],
 )
@@ -375,7 +375,7 @@ def test_a_rank_with_the_same_graphs_has_the_same_answer(tmp_path, monkeypatch, 
     read, original = [], ModuleReader.read
     monkeypatch.setattr(ModuleReader, "read", lambda self, path: read.append(path) or original(self, path))
     quick = run(question, tmp_path)
-    assert is_reused in (None, len(set(read)) == 1)
+    assert (len(set(read)) == 1) == is_reused
     monkeypatch.setattr(executor, "has_same_graphs", lambda *arguments: False)
     assert quick == run(question, tmp_path)
 

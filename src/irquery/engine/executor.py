@@ -152,7 +152,8 @@ def _copy_key(stage: Stage) -> object:
 
 def _tasks(selection: StageSelection, stages: Sequence[Stage], query: FileQuery) -> list[Task]:
     groups = group_by(stages, _copy_key).values()
-    if query.uses_lines:  # The stages of one compile share the files that give their lines.
+    has_compile_with_several = len({stage.unit for stage in stages}) < len(stages)
+    if query.uses_lines and has_compile_with_several:  # Its stages share the files that give their lines.
         return lane_tasks(selection, [stage for group in groups for stage in group])
     tasks = []
     for group in sorted(groups, key=lambda group: group[0].size, reverse=True):
