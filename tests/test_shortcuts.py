@@ -91,18 +91,14 @@ def test_cutting_regular_records_whole_equals_cutting_by_line(file, monkeypatch)
     ],
 )
 def test_jumping_over_comments_misses_no_damage(damage, monkeypatch):
-    def spans(data):
-        scan = scanner.Scan(data)
-        return [block.records for block in scan.blocks], scan.strays, scan.suspects
-
     lines = (FIXTURES / VALIDATE).read_text().split("\n")
     texts = []
     for index in range(45, len(lines), 13):
         changed = lines[index + 1 :] if damage is None else [damage, *lines[index:]]
         texts.append("\n".join(lines[:index] + changed).encode())
-    quick = list(map(spans, texts))
+    quick = list(map(all_spans, texts))
     monkeypatch.setattr(syntax, "PLAIN_START", re.compile(rb"(?!)"))
-    assert list(map(spans, texts)) == quick
+    assert list(map(all_spans, texts)) == quick
 
 
 def all_spans(data):

@@ -38,9 +38,10 @@ def lane_tasks(selection: StageSelection, stages: Sequence[Stage]) -> list[Task]
     the work that is left, so the last ones are small, and the processes end together.
     """
     processes = max(selection.jobs or _count_cores(), 2)
-    work_left = sum(sum({stage.size for stage in lane}) for lane in lanes(stages))
+    all_lanes = lanes(stages)
+    work_left = sum(sum({stage.size for stage in lane}) for lane in all_lanes)
     tasks = []
-    for lane in lanes(stages):
+    for lane in all_lanes:
         previous = None
         batch: list[Stage] = []
         size = 0

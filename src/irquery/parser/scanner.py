@@ -177,6 +177,7 @@ class Scan:
     def _plain_records(self, start: int) -> list[RecordSpan]:
         """Return the next records that start plainly, and that a plain start or the block's end follows."""
         data, find, rfind, match = self.data, self._text.find, self._text.rfind, syntax.PLAIN_START.match
+        first, first_size = syntax.PLAIN_FIRST_NODE, len(syntax.PLAIN_FIRST_NODE)
         limit = start + _PLAIN_RUN_SIZE
         records: list[RecordSpan] = []
         found = match(data, start, limit)
@@ -186,7 +187,7 @@ class Scan:
             mark = find(b"%", head_end, limit)
             end = rfind(b"\n", head_end, mark) + 1 if mark > 0 else limit
             found = match(data, end, limit)
-            if not found or data[end : end + 5] == b"  %0(":  # It is in source text, or in the next graph.
+            if not found or data[end : end + first_size] == first:  # It is in source text, or in the next graph.
                 end = find(syntax.NEXT_PLAIN_START, head_end, limit) + 1
                 end = find(syntax.PLAIN_RETURN, head_end, end or limit) + 1 or end
                 found = match(data, end, limit) if end else None

@@ -43,6 +43,7 @@ REGULAR_RECORD = {
 # The plainest IR records have only type lines and comments under them. The scanner jumps over these.
 PLAIN_START = re.compile(rb"  (?:%\d+|Return)\(.*(\n)      : \(")
 NEXT_PLAIN_START = b"\n  %"
+PLAIN_FIRST_NODE = b"  %0("
 PLAIN_RETURN = b"\n  Return("
 PLAIN_END_OF_BLOCK = b"\n}\n"
 PLAIN_TYPE_LINE = b"\n      : "

@@ -15,9 +15,6 @@ from irquery.model.stage import Stage
 from irquery.parser.relabelling import NodePairs, find_relabelled
 from irquery.queries.diff.changes import Change, list_changes
 
-UNCHANGED = "unchanged"
-"""The value of a stage whose bytes are those of the one before it."""
-
 
 class Describe(NamedTuple):
     """Two functions that turn a stage into plain data. They must pickle."""
@@ -76,7 +73,6 @@ def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> li
             query.may_reuse = False
         if query.may_reuse and query.before and last and is_copy_of(stage.file, last):
             result = FileResult()
-            result.value = UNCHANGED
         else:
             if last and last is not query.before:
                 reader.release(last)
@@ -90,7 +86,7 @@ def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> li
 def history(
     collector: ResultCollector, stages: Sequence[Stage], describe: Describe
 ) -> Iterator[tuple[Stage, FileResult]]:
-    """Yield each stage, lane by lane. Unless its result has an error, the value is from `describe`, or `UNCHANGED`."""
+    """Yield each stage, lane by lane. The value is from `describe`, or None for an error or a copy of the last."""
     work = partial(_describe_stages, describe, tracing_reader(collector.selection, stages))
     for stage, result in run_tasks(collector.selection, work, lane_tasks(collector.selection, stages)):
         known_problems = len(collector.problems)
