@@ -1,5 +1,7 @@
 """`explain`."""
 
+import dataclasses
+
 import pytest
 
 import irquery
@@ -118,3 +120,10 @@ def test_a_gradient_kernel_is_explained_by_its_forward_node(first, other):
         f"{other}In file /m/a.py(2)/ outer()/",
     ]
     assert [frame["line"] for frame in run("explain --json -", stdin="\n".join(lines)).records[0]["frames"]] == [2, 9]
+
+
+def test_explanations_of_different_ranks_are_not_equal(tmp_path):
+    write(tmp_path, {f"worker_{rank}.log": "ValueError: no data\n" for rank in (0, 1)})
+    first, second = irquery.explain_all(tmp_path / "worker_0.log", tmp_path / "worker_1.log")
+    assert (first.rank, second.rank) == (0, 1)
+    assert dataclasses.replace(first, file=second.file) != second

@@ -153,10 +153,9 @@ def test_user_code_names_an_installed_package():
     assert run("explain --json --user-code my-net -", stdin=log).records[0]["user_frame"]["line"] == 3
 
 
-def test_an_explanation_is_still_the_same_tuple():
-    explanation = pickle.loads(pickle.dumps(irquery.explain(FAILURES / "stale_fail")))._replace(op="Other")
-    _file, _message, op, _frames, _calls, _excerpt, _named_file, _depth = explanation
-    assert (op, len(explanation.warnings), explanation.is_line_from_traceback) == ("Other", 1, True)
+def test_an_explanation_pickles_with_all_its_fields():
+    explanation = pickle.loads(pickle.dumps(irquery.explain(FAILURES / "stale_fail")))
+    assert (len(explanation.warnings), explanation.is_line_from_traceback) == (1, True)
 
 
 @pytest.mark.parametrize(("case", "line"), [("type_join", 10), ("undefined_branch", 11)])

@@ -220,11 +220,6 @@ assert during and all(each == before for each in [*during, state()])"""
     subprocess.run(python(code, "2.10.0/amp", tmp_path / "page.html"), check=True)
 
 
-def test_the_first_entry_point_still_works():
-    command = python("from irquery.commands.main import main; main()", "count", "--op", "Conv2D", VALIDATE)
-    assert subprocess.check_output(command) == b"2\n"
-
-
 def redirected(command, redirection):
     shell = ["sh", "-c", f'exec "$@" {redirection}', "sh", *IRQUERY, *command.split()]
     return subprocess.run(shell, capture_output=True, text=True, timeout=PATIENCE)

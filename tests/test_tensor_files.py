@@ -65,7 +65,7 @@ def test_floats_are_read_as_what_they_really_are(tmp_path, array, named, code, h
         held,
         declared,
         array.nbytes,
-        (-2, 1.5, -0.25, 1, 1),
+        irquery.Stats(-2, 1.5, -0.25, 1, 1),
     )
     numpy.testing.assert_array_equal(next(read_pieces(path, layout)), FLOATS)
     for chosen, is_bad in (([0, 1], False), ([0, 2], True), ([1, 3], True)):
@@ -74,7 +74,7 @@ def test_floats_are_read_as_what_they_really_are(tmp_path, array, named, code, h
 
 def test_int4_is_written_as_int8(tmp_path):
     save(tmp_path, numpy.array([-8, 7, 4], "i1"), "int4")
-    assert [(tensor.dtype, tensor.stats) for tensor in listed(tmp_path)] == [("Int8", (-8, 7, 1, 0, 0))]
+    assert [(tensor.dtype, tensor.stats) for tensor in listed(tmp_path)] == [("Int8", irquery.Stats(-8, 7, 1, 0, 0))]
 
 
 def test_a_bin_file_has_no_header(tmp_path):
@@ -92,7 +92,7 @@ def test_a_large_array_comes_in_pieces_in_row_major_order(tmp_path, order):
     assert len(pieces) > 1
     numpy.testing.assert_array_equal(numpy.concatenate(pieces), array.ravel())
     assert has_nan_or_inf(path, layout)
-    assert read_stats(path, layout) == (0, 2_499_998, pytest.approx(1_249_999), 1, 0)
+    assert read_stats(path, layout) == irquery.Stats(0, 2_499_998, pytest.approx(1_249_999), 1, 0)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,8 @@ def test_the_tensors_of_a_line_with_their_statistics():
         array = numpy.load(each.file)
         assert (each.bytes, each.stats.nan) == (array.nbytes, numpy.isnan(array).sum())
     array = numpy.load(found[0].file)
-    assert found[0].stats[:3] == pytest.approx((array.min(), array.max(), array.mean()))
+    stats = found[0].stats
+    assert (stats.min, stats.max, stats.mean) == pytest.approx((array.min(), array.max(), array.mean()))
 
 
 @pytest.fixture
@@ -117,7 +118,8 @@ def test_statistics_alone_need_no_numpy(rank, monkeypatch):
     write(rank, {"Net/0/5/statistic.csv": "\n".join(rows)})
     monkeypatch.setitem(sys.modules, "numpy", None)
     first = irquery.first_nan(rank)
-    assert (first.node.op, first.shape, first.stats) == ("Log", (2, 3), (-1, 4, None, 2, 0))
+    assert (first.node.op, first.shape) == ("Log", (2, 3))
+    assert first.stats.listed_figures() == {"min": -1, "max": 4, "mean": None, "nan": 2, "inf": 0}
 
 
 def test_numpy_is_needed_only_for_statistics(rank, monkeypatch):

@@ -1,12 +1,15 @@
 """Print irquery's public interface as JSON. Run it in tests/fixtures, on a release, to pin that release.
 
+Only the names that the docs show are described, because only those are promised.
 tests/test_releases.py checks that today's interface still offers all that a pinned one did.
 """
 
 import dataclasses
 import inspect
 import json
+import re
 import shlex
+from pathlib import Path
 
 from click.testing import CliRunner
 
@@ -14,6 +17,7 @@ import irquery
 import irquery.testing
 from irquery.commands.main import cli
 
+BUILT_IN_BASES = (tuple, str, int, float, Exception)
 LENET = "2.10.0/lenet_train"
 COMMAND_LINES = [
     f"count --json --op Conv2D {LENET}",
@@ -59,19 +63,24 @@ def arguments(function):
     ]
 
 
+def words_in_docs():
+    """Return the words in the code spans of the manual, and the attributes that its code blocks read."""
+    root = Path(irquery.__file__).parents[2]
+    text = "".join(file.read_text(encoding="utf-8") for file in [root / "README.md", *sorted(root.glob("docs/*.md"))])
+    pieces = text.split("```")
+    spans = re.findall(r"`[^`]+`", "".join(pieces[::2]))
+    return {*re.findall(r"\w+", " ".join(spans)), *re.findall(r"\.(\w+)", "".join(pieces[1::2]))}
+
+
 def describe_class(cls):
     members = {}
     for name, member in inspect.getmembers(cls):
-        is_inherited_from_python = hasattr(tuple, name) or hasattr(Exception, name)
+        is_inherited_from_python = any(member is getattr(base, name, ...) for base in BUILT_IN_BASES)
         if not name.startswith("_") and not is_inherited_from_python:
             members[name] = arguments(member) if inspect.isfunction(member) else None
-    fields = [field.name for field in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
-    return {
-        "members": members,
-        "fields": fields,
-        "tuple": list(getattr(cls, "_fields", ())),
-        "bases": [base.__name__ for base in cls.__mro__ if not base.__name__.startswith("_")],
-    }
+    if dataclasses.is_dataclass(cls):
+        members |= {field.name: None for field in dataclasses.fields(cls)}
+    return {"members": members, "bases": [base.__name__ for base in cls.__mro__[1:]]}
 
 
 def json_keys(value, prefix=""):
@@ -122,5 +131,13 @@ def describe_interface():
     }
 
 
+def as_documented(interface):
+    shown = words_in_docs() - {"tuple", "object"}
+    for each in interface["classes"].values():
+        each["members"] = {name: member for name, member in each["members"].items() if name in shown}
+        each["bases"] = [name for name in each["bases"] if name in shown]
+    return interface
+
+
 if __name__ == "__main__":
-    print(json.dumps(describe_interface(), sort_keys=True))
+    print(json.dumps(as_documented(describe_interface()), sort_keys=True))

@@ -14,7 +14,7 @@ import click
 
 from irquery import __version__
 from irquery.commands.console import Console
-from irquery.commands.signals import INTERRUPTED, run_with_handlers
+from irquery.commands.signals import INTERRUPTED
 from irquery.commands.streams import discard, prepare_streams
 from irquery.diagnostics import Note
 from irquery.errors import IrqueryError
@@ -142,11 +142,6 @@ def cli() -> None:
 
     Exit status: 0 found or equal, 1 none found or different, 2 an error or input read only in part.
     """
-
-
-def main() -> None:
-    """Run the command. `irquery.__main__.main` does the same, and also handles Ctrl-C while this module is imported."""
-    run_with_handlers(run_command)
 
 
 def run_command() -> None:

@@ -300,5 +300,5 @@ def tensor_record(tensor: TensorFile) -> Record:
     if tensor.inputs:
         record["inputs"] = [tensor_record(each) for each in tensor.inputs]
     if tensor.stats:
-        record |= json_value(tensor.stats._asdict())
+        record |= json_value(tensor.stats.listed_figures())
     return record

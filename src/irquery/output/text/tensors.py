@@ -15,18 +15,18 @@ from irquery.output.text.terminal import Line, Span, table
 from irquery.queries.tensors.closeness import TensorPair, has_same_shape
 from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.first_difference import Difference
-from irquery.queries.tensors.npy import Stats
+from irquery.queries.tensors.npy import LISTED_FIGURES, Stats
 
 
 def _stats(stats: Stats | None) -> list[Span]:
     if stats is None:
-        return [""] * len(Stats._fields)
+        return [""] * len(LISTED_FIGURES)
     return [
         (
             f"{name} {'?' if value is None else format(value, '.6g')}",
             "error" if name in ("nan", "inf") and value else "",
         )
-        for name, value in stats._asdict().items()
+        for name, value in stats.listed_figures().items()
     ]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import wraps
 from traceback import format_exception
 from typing import Any, TypeVar
@@ -38,7 +39,7 @@ _WHERE_TO_LOOK = (
 def _from_log(file: str | None, log: Log, user_code: Sequence[str]) -> Explanation:
     op = operator_in(log.message or "") or operator_in(log.report)
     explanation = Explanation(file, log.message, op, log.frames, (), log.excerpt, log.named_file)
-    return explanation._replace(user_code=user_code, causes=log.causes, other_errors=log.other_errors)
+    return replace(explanation, user_code=tuple(user_code), causes=log.causes, other_errors=log.other_errors)
 
 
 def _from_module(module: Module, user_code: Sequence[str]) -> Explanation:
@@ -48,11 +49,11 @@ def _from_module(module: Module, user_code: Sequence[str]) -> Explanation:
     frames = failure_frames(module.failure.nodes, log.frames)
     logged = _from_log(module.file, log, user_code)
     op = calls[-1].op if calls and not is_unread_function(calls[-1].node) else logged.op
-    logged = logged._replace(rank=rank_of(module.file))
+    logged = replace(logged, rank=rank_of(module.file))
     if not find_user_frame(frames, user_code) and (near := frames_near_gradient(module.failure.nodes)):
         frames = near[0]
-        logged = logged._replace(hints=(f"The gradient that failed has no line. The line above is {near[1]}.",))
-    return logged._replace(op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
+        logged = replace(logged, hints=(f"The gradient that failed has no line. The line above is {near[1]}.",))
+    return replace(logged, op=op, frames=frames, calls=calls, named_file=None, depth=module.failure.depth)
 
 
 def _read_exception(error: BaseException) -> LogFile:
@@ -86,7 +87,7 @@ def _describes(log: Log, failure: Explanation) -> bool:
 
 def _with_traceback(explanation: Explanation, log: Log) -> Explanation:
     """Where no frame of MindSpore's is the user's, Python's traceback has one."""
-    traced = explanation._replace(frames=log.traceback + explanation.frames, is_line_from_traceback=True)
+    traced = replace(explanation, frames=log.traceback + explanation.frames, is_line_from_traceback=True)
     return traced if traced.user_frame and not explanation.user_frame else explanation
 
 
@@ -94,25 +95,25 @@ def _with_logs(failure: Explanation, logs: Sequence[LogFile]) -> Explanation:
     """Add what only the logs of a failure have. Up to 2.1, that includes the message."""
     messages = {each.log.message for each in logs}
     if failure.message is None and len(messages) == 1:
-        failure = failure._replace(message=messages.pop())
+        failure = replace(failure, message=messages.pop())
     if not logs:
         return failure
     log = logs[0].log
     if failure.excerpt and find_user_frame(log.frames):
-        failure = failure._replace(frames=log.frames)  # The file has no call stack of a parser's error.
-    failure = failure._replace(causes=log.causes, other_errors=log.other_errors)
+        failure = replace(failure, frames=log.frames)  # The file has no call stack of a parser's error.
+    failure = replace(failure, causes=log.causes, other_errors=log.other_errors)
     return _with_traceback(failure, log)
 
 
 def _explain_log(entry: LogFile, evidence: Evidence, dumps: Dumps, warnings: Sequence[str]) -> Explanation:
-    explanation = _from_log(entry.file, entry.log, evidence.user_code)._replace(rank=entry.rank)
+    explanation = replace(_from_log(entry.file, entry.log, evidence.user_code), rank=entry.rank)
     rank = evidence.ranks[0] if entry.rank is None and len(evidence.ranks) == 1 else entry.rank
     explanation = dumps.join(explanation, entry.log, rank)
     if warnings:
-        explanation = explanation._replace(warnings=(*warnings, *explanation.warnings), named_file=None)
+        explanation = replace(explanation, warnings=(*warnings, *explanation.warnings), named_file=None)
     if entry.log.is_mixed:
         mixed = f"{entry.file} has the lines of several processes, and no prefix tells them apart"
-        explanation = explanation._replace(warnings=(*explanation.warnings, mixed))
+        explanation = replace(explanation, warnings=(*explanation.warnings, mixed))
     return _with_traceback(explanation, entry.log)
 
 
@@ -150,7 +151,7 @@ def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[Irque
         warnings = tuple(f"{entry.file} is of an earlier run: {why}" for entry in old)
         warnings += _newer_successes(module.file, evidence)
         used.update(old)
-        explanation = _with_logs(failure, own_logs[module])._replace(warnings=warnings)
+        explanation = replace(_with_logs(failure, own_logs[module]), warnings=warnings)
         found.append((explanation, next((entry.log for entry in own_logs[module]), Log())))
         if cut := find_truncation(module):
             cuts.append(cut)
@@ -160,7 +161,7 @@ def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[Irque
         if entry not in used and (is_chosen(0, evidence.ranks) or entry.rank is not None or not entry.is_found):
             found.append((_explain_log(entry, evidence, dumps, stale[entry]), entry.log))
     problems = tuple(map(str, evidence.problems))
-    return [each._replace(warnings=each.warnings + problems) for each in in_order_of_failure(found)], cuts
+    return [replace(each, warnings=each.warnings + problems) for each in in_order_of_failure(found)], cuts
 
 
 def _takes_several_sources(function: Callable[..., _Answer]) -> Callable[..., _Answer]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 from irquery.model.graph import Node
 from irquery.model.locations import Frame, Stack, find_user_frame
@@ -16,55 +15,52 @@ from irquery.queries.explain.names import layer_of
 
 
 @dataclass(frozen=True, slots=True)
-class _Details:
-    candidates: tuple[Node, ...] = ()
-    is_inferred: bool = False
-    is_line_from_traceback: bool = False
-    compile: int | None = None
-    warnings: tuple[str, ...] = ()
-    hints: tuple[str, ...] = ()
-    user_code: tuple[str, ...] = ()
-    causes: tuple[str, ...] = ()
-    other_errors: tuple[str, ...] = ()
-    rank: int | None = None
-    same_ranks: tuple[int, ...] = ()
-    is_repeat: bool = False
-    is_secondary: bool = False
-    memory: PeakMemory | None = None
+class Explanation:
+    """What the input shows of a failure; what it does not show is None or empty."""
 
-
-class _Fields(NamedTuple):
     file: str | None
     message: str | None
     op: str | None
     frames: Stack
     calls: tuple[FailedCall, ...] = ()
+    """The calls that were being evaluated, outermost first: the last one failed."""
     excerpt: tuple[str, ...] = ()
     named_file: str | None = None
     depth: int = 0
-
-
-class Explanation(_Fields):
-    """What the input shows of a failure; what it does not show is None or empty.
-
-    `calls` are the calls that were being evaluated, outermost first: the last one failed. There were
-    `depth` of them, and a file may show fewer.
-    """
-
-    # Programs unpack the tuple, so it cannot get more fields. Other data is kept beside it.
-    _details = _Details()
-
-    def _replace(self, /, **changes: Any) -> Explanation:
-        """Return a copy with other values for some fields or details."""
-        fields = {name: changes.pop(name) for name in self._fields if name in changes}
-        other = Explanation(**(self._asdict() | fields))
-        other._details = replace(self._details, **changes)
-        return other
+    """How many calls were being evaluated. A file may show fewer."""
+    candidates: tuple[Node, ...] = ()
+    """The nodes of the dump that fit a run-time error. If there is only one, it is also in `calls`."""
+    is_inferred: bool = False
+    """Whether the failing node is only the one candidate that fits, and no file names it."""
+    is_line_from_traceback: bool = False
+    """Whether only Python's traceback has a line of the user's. The fault may be in code that this line runs."""
+    compile: int | None = None
+    """The compile that holds the node of a run-time error, if the dump has several."""
+    warnings: tuple[str, ...] = ()
+    """What was left out or could not be read, such as an analyze_fail file of another run."""
+    hints: tuple[str, ...] = ()
+    """How to get a better answer."""
+    user_code: tuple[str, ...] = ()
+    """The installed packages whose lines count as the user's."""
+    causes: tuple[str, ...] = ()
+    """The earlier records of the log that may say why."""
+    other_errors: tuple[str, ...] = ()
+    """The first line of each other exception in the log."""
+    rank: int | None = None
+    """The rank that failed, if a folder, the log's name or its prefix tells."""
+    same_ranks: tuple[int, ...] = ()
+    """All the ranks that have this error on this line."""
+    is_repeat: bool = False
+    """Whether an earlier explanation is of another of the `same_ranks`."""
+    is_secondary: bool = False
+    """Whether this rank only lost its peer, or only reports that another process failed."""
+    memory: PeakMemory | None = None
+    """For a kernel that ran out of memory, what is alive while it runs. `peak_bytes` is the sum of that."""
 
     @property
     def user_frame(self) -> Frame | None:
         """The innermost frame in the user's code."""
-        return find_user_frame(self.frames, self._details.user_code)
+        return find_user_frame(self.frames, self.user_code)
 
     @property
     def input_types(self) -> tuple[Type | None, ...]:
@@ -114,73 +110,3 @@ class Explanation(_Fields):
             return None
         frames = (user.user_frame for user in self.calls[-1].node.users)
         return next((frame for frame in frames if frame and frame.line), None)
-
-    @property
-    def candidates(self) -> tuple[Node, ...]:
-        """The nodes of the dump that fit a run-time error. If there is only one, it is also in `calls`."""
-        return self._details.candidates
-
-    @property
-    def is_inferred(self) -> bool:
-        """Whether the failing node is only the one candidate that fits, and no file names it."""
-        return self._details.is_inferred
-
-    @property
-    def is_line_from_traceback(self) -> bool:
-        """Whether only Python's traceback has a line of the user's. The fault may be in code that this line runs."""
-        return self._details.is_line_from_traceback
-
-    @property
-    def compile(self) -> int | None:
-        """The compile that holds the node of a run-time error, if the dump has several."""
-        return self._details.compile
-
-    @property
-    def user_code(self) -> tuple[str, ...]:
-        """The installed packages whose lines count as the user's."""
-        return self._details.user_code
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """What was left out or could not be read, such as an analyze_fail file of another run."""
-        return self._details.warnings
-
-    @property
-    def hints(self) -> tuple[str, ...]:
-        """How to get a better answer."""
-        return self._details.hints
-
-    @property
-    def causes(self) -> tuple[str, ...]:
-        """The earlier records of the log that may say why."""
-        return self._details.causes
-
-    @property
-    def other_errors(self) -> tuple[str, ...]:
-        """The first line of each other exception in the log."""
-        return self._details.other_errors
-
-    @property
-    def rank(self) -> int | None:
-        """The rank that failed, if a folder, the log's name or its prefix tells."""
-        return self._details.rank
-
-    @property
-    def same_ranks(self) -> tuple[int, ...]:
-        """All the ranks that have this error on this line."""
-        return self._details.same_ranks
-
-    @property
-    def is_repeat(self) -> bool:
-        """Whether an earlier explanation is of another of the `same_ranks`."""
-        return self._details.is_repeat
-
-    @property
-    def is_secondary(self) -> bool:
-        """Whether this rank only lost its peer, or only reports that another process failed."""
-        return self._details.is_secondary
-
-    @property
-    def memory(self) -> PeakMemory | None:
-        """For a kernel that ran out of memory, what is alive while it runs. `peak_bytes` is the sum of that."""
-        return self._details.memory

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from irquery.files.io import modified_at
 from irquery.queries.explain.explanation import Explanation
@@ -30,9 +31,9 @@ def in_order_of_failure(found: Sequence[tuple[Explanation, Log]]) -> list[Explan
     groups: dict[Hashable, list[Explanation]] = {}
     for explanation, log in sorted(found, key=_order):
         key = _sameness(explanation) if explanation.rank is not None else len(groups)
-        groups.setdefault(key, []).append(explanation._replace(is_secondary=log.is_secondary and len(found) > 1))
+        groups.setdefault(key, []).append(replace(explanation, is_secondary=log.is_secondary and len(found) > 1))
     ordered = []
     for group in groups.values():
         ranks = tuple(sorted({each.rank for each in group if each.rank is not None}))
-        ordered += [each._replace(same_ranks=ranks, is_repeat=index > 0) for index, each in enumerate(group)]
+        ordered += [replace(each, same_ranks=ranks, is_repeat=index > 0) for index, each in enumerate(group)]
     return ordered

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from irquery.diagnostics import Note
@@ -173,7 +174,7 @@ class Dumps:
         if rank is not None and len(self._by_rank) > 1:
             catalog = self._by_rank.get(rank)
         if catalog is None:
-            return logged if logged.user_frame or not logged.op else logged._replace(hints=(_HOW_TO_DUMP,))
+            return logged if logged.user_frame or not logged.op else replace(logged, hints=(_HOW_TO_DUMP,))
         return _join(logged, log, op, _Search(catalog, self._user_code))
 
 
@@ -184,7 +185,7 @@ def _join(logged: Explanation, log: Log, op: str, search: _Search) -> Explanatio
         nodes = search.by_operator(op)
     if not nodes and logged.op is None:
         return logged
-    logged = logged._replace(op=op)
+    logged = replace(logged, op=op)
     frame = logged.user_frame
     if frame and not any(_is_at(node, frame) for node in nodes):
         nodes = []  # The log has a line, and the dump does not agree with it.
@@ -194,18 +195,19 @@ def _join(logged: Explanation, log: Log, op: str, search: _Search) -> Explanatio
         nodes = _prefer(nodes, lambda node: _is_at(node, frame))
     nodes = _distinct(nodes)
     note_unsure_lines(nodes, search.note)
-    explanation = logged._replace(candidates=tuple(nodes), warnings=tuple(dict.fromkeys(search.warnings)))
+    explanation = replace(logged, candidates=tuple(nodes), warnings=tuple(dict.fromkeys(search.warnings)))
     if not nodes:
         hint = f"No {logged.op} in the dump fits this error. It may have run outside a graph, or in another run."
-        return explanation if frame else explanation._replace(hints=(hint,))
+        return explanation if frame else replace(explanation, hints=(hint,))
     if len(nodes) > 1:
         return explanation
     node = nodes[0]
     if is_named and says("out of memory", log.report):
         memory = memory_at(search.selection, search.stages[node.file], node)
-        explanation = explanation._replace(memory=memory, warnings=tuple(dict.fromkeys(search.warnings)))
+        explanation = replace(explanation, memory=memory, warnings=tuple(dict.fromkeys(search.warnings)))
     has_several_compiles = any(stage.compile > 0 for stage in search.stages.values())
-    return explanation._replace(
+    return replace(
+        explanation,
         calls=(failed_call(node),),
         frames=_stack(node) if node.user_frame else logged.frames or _stack(node),
         is_inferred=not is_named,

@@ -6,6 +6,7 @@ import ast
 import math
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -42,7 +43,12 @@ class Layout(NamedTuple):
     is_fortran_order: bool = False
 
 
-class Stats(NamedTuple):
+LISTED_FIGURES = ("min", "max", "mean", "nan", "inf")
+"""The fields of `Stats` that a listing of tensors shows."""
+
+
+@dataclass(frozen=True)
+class Stats:
     """`min`, `max` and `mean` are of the finite elements. A figure that is not known is None."""
 
     min: float | None
@@ -50,11 +56,11 @@ class Stats(NamedTuple):
     mean: float | None
     nan: int | None
     inf: int | None
+    l2norm: float | None = None
+    """The L2 norm, if a statistic.csv gives it."""
 
-    @property
-    def l2norm(self) -> float | None:
-        """The L2 norm, if a statistic.csv gives it."""
-        return None
+    def listed_figures(self) -> dict[str, float | None]:
+        return {name: getattr(self, name) for name in LISTED_FIGURES}
 
     @property
     def is_bad(self) -> bool:

@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
 from irquery.errors import IrqueryError
 from irquery.files.tables import number_reader, plain_title, read_table
@@ -34,15 +35,12 @@ _NO_FIGURE = ("", "null", "none", "n/a")
 _MAX_KEEPS_NAN_UP_TO = 10_000
 
 
+@dataclass(frozen=True)
 class TableStats(Stats):
     """The figures of one row, as they are written. From 2.3, `min`, `max` and `mean` may be NaN or Inf."""
 
-    _l2norm: float | None = None
-    _is_clean_if_finite = False
-
-    @property
-    def l2norm(self) -> float | None:
-        return self._l2norm
+    is_clean_if_finite: bool = False
+    """Whether finite figures prove that there is no NaN or Inf."""
 
     @property
     def is_bad(self) -> bool:
@@ -54,7 +52,7 @@ class TableStats(Stats):
 
     @property
     def is_known(self) -> bool:
-        return super().is_known or self._is_clean_if_finite
+        return super().is_known or self.is_clean_if_finite
 
 
 def is_table(file_name: str) -> bool:
@@ -77,12 +75,12 @@ def _stats(figures: Mapping[str, float], name: TensorName) -> Stats:
     low, high, mean = (figures.get(f"{word} value") for word in ("min", "max", "avg"))
     nan = int(figures["nan count"]) if "nan count" in figures else None
     inf_counts = [figures[column] for column in ("negative inf count", "positive inf count") if column in figures]
-    stats = TableStats(low, high, mean, nan, int(sum(inf_counts)) if len(inf_counts) == 2 else None)
-    stats._l2norm = figures.get("l2norm value")
+    inf = int(sum(inf_counts)) if len(inf_counts) == 2 else None
+    l2norm = figures.get("l2norm value")
     elements = math.prod(name.shape or ())
     ends_tell = low is not None and high is not None and elements <= _MAX_KEEPS_NAN_UP_TO
-    stats._is_clean_if_finite = stats.l2norm is not None or ends_tell or elements == 0 or not can_hold_nan(name.dtype)
-    return stats
+    is_clean_if_finite = l2norm is not None or ends_tell or elements == 0 or not can_hold_nan(name.dtype)
+    return TableStats(low, high, mean, nan, inf, l2norm, is_clean_if_finite)
 
 
 def _whole_number(row: Mapping[str, str], column: str) -> int:
