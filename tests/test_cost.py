@@ -279,7 +279,6 @@ def test_two_weights_in_one_dense_scope_have_a_warning(tmp_path, weight, is_shar
     assert ("several layers one scope" in cost_of(tmp_path, *records, options="--by scope").err) == is_shared
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_a_result_is_saved_only_in_the_calls_whose_gradients_read_it():
     """Three lazy_inline blocks have two MatMuls each. Only a sum reads the result of the last MatMul."""
     (row,) = irquery.load("cases/lazy_blocks").cost("op", op="MatMul")

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import irquery
-from irquery.origins.reader import TracingReader
+from irquery.origins.other_files import OtherFile
 
 from support import FIXTURES, LENET, T, count, ir, run, write
 
@@ -152,7 +152,7 @@ def test_a_model_from_an_installed_package(own_code, option, expected):
 
 
 def test_a_question_without_lines_reads_no_front_end(monkeypatch):
-    monkeypatch.setattr(TracingReader, "read_source", lambda *arguments: pytest.fail("validate was read"))
+    monkeypatch.setattr(OtherFile, "open", lambda *arguments: pytest.fail("validate was read"))
     assert len(irquery.load(LENET, stage="graph_build").find(op="MaxPool")) == 2
 
 

@@ -35,7 +35,6 @@ def test_cut_attributes_prove_no_absence(selector, width, tmp_path):
     assert run(f"count {selector} --expect 0", tmp_path / "a.ir").status == 2
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_no_check_on_lines_passes_if_the_file_that_gives_them_is_cut(tmp_path):
     """The program has a Log on line 11, and validate prints line 10 for it."""
     dump = shutil.copytree("nan_wrong_line/dump", tmp_path / "dump")
@@ -44,7 +43,6 @@ def test_no_check_on_lines_passes_if_the_file_that_gives_them_is_cut(tmp_path):
     assert run("count --op Log --at prog.py:11 --expect 0", dump).status == 2
 
 
-@pytest.mark.xfail(strict=True, reason="a known fault")
 def test_strict_fails_if_flops_are_left_out():
     assert run("cost --by compile ascend/flow/dump").status == 0
     assert run("cost --strict --by compile ascend/flow/dump").status == 2

@@ -8,21 +8,18 @@ import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 import irquery
-from irquery.engine import executor, pool
+from irquery.engine import file_query, pool
 from irquery.files import io
 from irquery.files.modules import ModuleReader
-from irquery.parser import cache, prefilters, record, scanner, shortcuts, syntax
+from irquery.parser import cache, prefilters, scanner, shortcuts, syntax
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.node import FileNode
-from irquery.parser.transformers.header import HEADER
 from irquery.parser.transformers.types import TYPES
 from irquery.parser.transformers.values import VALUES, Ref
-from irquery.queries.diff import stage_history
 
 from support import FIXTURES, GRAPH_FILES, IRQUERY, LENET, VALIDATE, chain, count, module_of, run, run_process, write
 
@@ -174,24 +171,37 @@ def test_parts_parsed_as_templates_and_pieces_equal_parts_parsed_whole(file):
 
 
 @every_file
-def test_records_parsed_without_their_digits_equal_records_parsed_as_printed(file, monkeypatch):
+def test_the_plain_route_parses_the_same_records_and_headings(file, monkeypatch):
     def fields():
-        return [(n.id, n.name, n.call_text, n.annotations, n.scope, n.stacks) for n in module_of(file).nodes]
+        module = module_of(file)
+        graphs = [(g.name, g.heading.parent, g.attrs, [(p.id, p.type) for p in g.parameters]) for g in module.graphs]
+        records = [(n.id, n.name, n.call_text, n.annotations, n.scope, n.stacks) for n in module.nodes]
+        parts = [repr((n.op, n.callee, n.inputs, n.attr_groups, n.type, n.input_types)) for n in module.nodes]
+        return graphs, records, parts, module.unparsed
 
     quick = fields()
-    monkeypatch.setattr(record, "without_digits", bytes)
+    monkeypatch.setenv("IRQUERY_NO_SHORTCUTS", "1")
     assert fields() == quick
 
 
-@every_file
-def test_headings_parsed_without_their_digits_equal_headings_parsed_as_printed(file, monkeypatch):
-    def fields():
-        graphs = module_of(file).graphs
-        return [(g.name, g.heading.parent, g.attrs, [each.id for each in g.parameters]) for g in graphs]
+def test_the_plain_route_takes_no_shortcut(monkeypatch):
+    def fail(*arguments):
+        pytest.fail("a shortcut was taken")
 
-    quick = fields()
-    monkeypatch.setattr(cache, "parse_header_line", lambda text: HEADER.find("line", text.decode()))
-    assert fields() == quick
+    monkeypatch.setenv("IRQUERY_NO_SHORTCUTS", "1")
+    monkeypatch.setattr(cache, "WITH_TEMPLATES", None)
+    monkeypatch.setattr(syntax, "REGULAR_RECORD", None)
+    for owner, names in (
+        (prefilters.Prefilter, "passes passing"),
+        (prefilters, "find_plain_callee is_call_of_graph distinct_callees"),
+        (scanner.Scan, "_plain_run _take_plain_blocks"),
+        (FileNode, "parse_wiring find_last_frame"),
+        (file_query, "is_copy_of"),
+    ):
+        for name in names.split():
+            monkeypatch.setattr(owner, name, fail)
+    assert count("--op Cast --attr checkpoint --at amp.py --stage all 2.10.0/amp") > 0
+    assert "did you mean Cast" in run("count --op Casst 2.10.0/amp").err
 
 
 @every_file
@@ -274,8 +284,7 @@ def test_the_pages_shortcuts_and_tasks_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "_count_cores", lambda: 100)
     monkeypatch.setattr(pool, "BYTES_PER_PROCESS", 0)
     dump.view(tmp_path / "tasks.html")
-    monkeypatch.setattr(stage_history, "is_copy_of", lambda path, data: False)
-    monkeypatch.setattr(stage_history, "find_relabelled", lambda before, after: None)
+    monkeypatch.setenv("IRQUERY_NO_SHORTCUTS", "1")
     dump.view(tmp_path / "plain.html")
     assert len({file.read_bytes() for file in tmp_path.glob("*.html")}) == 1
 
@@ -341,55 +350,6 @@ def test_threads_read_one_module():
 )
 def test_a_plain_callee_is_read_as_the_grammar_reads_it(word):
     assert repr(cache.heads[word.encode()]) == repr(VALUES.find("head", word))
-
-
-def other_process(text):
-    """Return a file as another rank of a data-parallel job writes it."""
-    text = re.sub(rb"(compile_phase: \w+\.)\d+", rb"\g<1>7", text.replace(b"# Attrs:", b"# Attrs:\nrank_mark: 1"))
-    return re.sub(rb" : 0x[0-9a-f]+\n", b" : 0x1f\n", text, count=1)
-
-
-@pytest.mark.parametrize(
-    ("damage", "is_reused"),
-    [
-        (lambda text: text, True),
-        (lambda text: text.replace(b"= Conv2D(", b"= Conv3D(", 1), False),
-        (lambda text: text.replace(b"= Conv2D(", b"- Conv2D(", 1), False),
-        (lambda text: text.replace(b"Total number of cnodes: ", b"Total number of cnodes: 1"), False),
-        (lambda text: text.replace(b"rank_mark: 1", b"rank_mark: 1\n  %0(a) = Conv2D(%para1_data)"), False),
-        (lambda text: text.replace(b"subgraph attr:\n", b"subgraph attr:\ngraph_kernel: 1\n"), False),
-        (lambda text: text[:-2000], False),
-        (lambda text: text + b"\nsubgraph @more() {\n", False),
-        (lambda text: text.replace(b"\n", b"\r\n"), True),
-        (lambda text: text[:300], False),
-    ],
-)
-@pytest.mark.parametrize("question", ["count --op Conv2D --by rank", "count --at lenet_train.py:25", "cost --by op"])
-def test_a_rank_with_the_same_graphs_has_the_same_answer(tmp_path, monkeypatch, damage, is_reused, question):
-    text = (FIXTURES / VALIDATE).read_bytes()
-    write(tmp_path, {"rank_0/31_validate_0032.ir": text, "rank_1/31_validate_0032.ir": damage(other_process(text))})
-    read, original = [], ModuleReader.read
-    monkeypatch.setattr(ModuleReader, "read", lambda self, path: read.append(path) or original(self, path))
-    quick = run(question, tmp_path)
-    assert (len(set(read)) == 1) == is_reused
-    monkeypatch.setattr(executor, "has_same_graphs", lambda *arguments: False)
-    assert quick == run(question, tmp_path)
-
-
-def test_damage_that_two_ranks_share_is_reported_on_the_line_of_each(tmp_path):
-    text = (FIXTURES / VALIDATE).read_bytes()[:30_000]
-    write(tmp_path, {"rank_0/31_validate_0032.ir": text, "rank_1/31_validate_0032.ir": other_process(text)})
-    lines = [int(line) for line in re.findall(r"0032.ir:(\d+): the file ends", run("count --op Conv2D", tmp_path).err)]
-    assert lines == [text.count(b"\n") + 1, text.count(b"\n") + 2]
-
-
-def test_ranks_with_the_same_graphs_keep_their_own_true_lines(tmp_path):
-    """Only rank 0 has the stage that shows the MatMul of line 20 to be there."""
-    shutil.copytree("cases/drift", tmp_path / "rank_0")
-    [final] = Path("cases/drift").glob("graph_build*")
-    write(tmp_path, {f"rank_1/{final.name}": other_process(final.read_bytes())})
-    dump = irquery.load(tmp_path, stage="graph_build")
-    assert dump.count_by("rank", op="MatMul", at="drift.py:20") == {0: 1, 1: 0}
 
 
 @every_file

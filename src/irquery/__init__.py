@@ -9,7 +9,6 @@ TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from irquery.comparison import diff, isomorphic
-    from irquery.diagnostics import Note
     from irquery.dump import Dump, load, parse
     from irquery.errors import (
         IncompleteError,
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
         NotAGraphError,
         PatternError,
     )
+    from irquery.gaps import Note
     from irquery.model.graph import Failure, Graph, Input, Module, Node, Parameter, Primitive, Unresolved
     from irquery.model.locations import Frame, Stacks
     from irquery.model.stage import Stage
@@ -107,7 +107,7 @@ __all__ = [
 # Each name is imported on first use, because the command and the pytest plugin import this package at every start.
 _NAMES_BY_MODULE = {
     "comparison": "diff isomorphic",
-    "diagnostics": "Note",
+    "gaps": "Note",
     "dump": "Dump load parse",
     "errors": "IncompleteError IrqueryError IrqueryWarning MissingDataError NotAGraphError PatternError",
     "model.graph": "Failure Graph Input Module Node Parameter Primitive Unresolved",

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from irquery.diagnostics import Notify, warn
 from irquery.dump import Dump, Path, load
+from irquery.engine.executor import Executor
 from irquery.errors import IncompleteError, IrqueryError
+from irquery.gaps import OnNote, notifier
 from irquery.model.graph import Graph, Module
 from irquery.queries.diff.changes import Change, require_known_wiring
-from irquery.queries.diff.dumps import Comparison, find_doubts
+from irquery.queries.diff.dumps import Comparison, require_all_compared
 from irquery.queries.diff.isomorphism import are_isomorphic
 
 Side = Path | Dump | Module
 
 
-def _opened(side: Side, on_note: Notify | None = None) -> Dump | Module:
+def _opened(side: Side, on_note: OnNote | None = None) -> Dump | Module:
     return side if isinstance(side, Dump | Module) else load(side, on_note=on_note)
 
 
-def modules_of(side: Side, on_note: Notify | None = None) -> list[Module]:
+def modules_of(side: Side, on_note: OnNote | None = None) -> list[Module]:
     """Return the modules of one side of a comparison."""
     dump = _opened(side, on_note)
     if isinstance(dump, Module):
@@ -31,7 +32,7 @@ def modules_of(side: Side, on_note: Notify | None = None) -> list[Module]:
 
 
 def diff(
-    a: Side, b: Side, *, isomorphic: bool = False, ignore_attr: str | Iterable[str] = (), on_note: Notify | None = None
+    a: Side, b: Side, *, isomorphic: bool = False, ignore_attr: str | Iterable[str] = (), on_note: OnNote | None = None
 ) -> list[Change]:
     """Return what changed from `a` to `b`; an empty list if they are equal as printed.
 
@@ -50,13 +51,13 @@ def diff_pairs(
     take: Callable[[list[Change]], None],
     isomorphic: bool,
     ignore_attr: str | Iterable[str],
-    on_note: Notify | None,
+    on_note: OnNote | None,
 ) -> None:
     """Like `diff`, but give `take` the changes of one pair of files at a time."""
     opened = [_opened(side, on_note) for side in (a, b)]
-    old, new = (side._selection if isinstance(side, Dump) else side for side in opened)
+    old, new = (Executor(side._selection, side._notify) if isinstance(side, Dump) else side for side in opened)
     ignored = [ignore_attr] if isinstance(ignore_attr, str) else list(ignore_attr)
-    Comparison(isomorphic, ignored, on_note or warn).run(old, new, take)
+    Comparison(isomorphic, ignored, notifier(on_note)).run(old, new, take)
 
 
 def isomorphic(a: Side | Graph, b: Side | Graph) -> bool:
@@ -65,8 +66,7 @@ def isomorphic(a: Side | Graph, b: Side | Graph) -> bool:
     ours, theirs = map(_entry_graphs, sides)
     if len(ours) != len(theirs) or not all(map(are_isomorphic, ours, theirs)):
         return False
-    if doubts := find_doubts([side._selection for side in sides if isinstance(side, Dump)]):
-        raise IrqueryError(f"cannot prove that the graphs are the same: {doubts[0].text}")
+    require_all_compared("the graphs are the same", [side._selection for side in sides if isinstance(side, Dump)])
     return True
 
 

@@ -1,51 +1,10 @@
-"""Notes and warnings that come with an answer, and helpers for their text."""
+"""Helpers for the text of messages."""
 
 from __future__ import annotations
 
-import inspect
-import os
-import warnings
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-from irquery.errors import IrqueryWarning
+from collections.abc import Sequence
 
 _MOST_RANGES = 16
-
-
-class Note(NamedTuple):
-    """A message about an answer. Its `kind` is one of:
-
-    - `read`: which files were read;
-    - `note`: worth knowing;
-    - `warning`: the answer may not be the one that was meant;
-    - `substitute`: there was no `validate` and another stage was read, so a zero proves nothing;
-    - `floor`: there may be more matches than were found, so the count proves no upper bound;
-    - `doubt`: the answer may be too high or too low.
-    """
-
-    kind: str
-    text: str
-
-
-Notify = Callable[[Note], None]
-
-
-def warn(note: Note) -> None:
-    """Turn a note into a Python warning at the caller's line, unless it only gives information."""
-    if note.kind not in ("read", "note"):
-        warnings.warn(note.text, IrqueryWarning, stacklevel=_caller_stack_level())
-
-
-def _caller_stack_level() -> int:
-    """Return the `stacklevel` of the nearest frame outside irquery, counted from the function that calls this."""
-    package = os.path.dirname(__file__) + os.sep
-    frame = inspect.currentframe()
-    level = 0
-    while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame = frame.f_back
-        level += 1
-    return level
 
 
 def listing(items: Sequence[object], most: int = 6) -> str:

@@ -9,11 +9,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from irquery.diagnostics import Notify, listing, warn
+from irquery.diagnostics import listing
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import read_once
-from irquery.files.stage_selection import ALL, LAST, StageSelection
+from irquery.files.stage_choice import LAST, Choice
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Notify, OnNote, notifier
 from irquery.model.locations import package_names
 from irquery.model.stage import Ranks, as_tuple
 
@@ -28,7 +30,8 @@ if TYPE_CHECKING:
     from irquery.queries.compiles import Compile
     from irquery.queries.cost.peak import PeakMemory
     from irquery.queries.cost.rows import Cost
-    from irquery.queries.count import Key, Step
+    from irquery.queries.count import Step
+    from irquery.selectors.group_keys import Key
     from irquery.selectors.selector import Selectors
 
 Path = str | os.PathLike[str]
@@ -41,7 +44,7 @@ def load(
     compile: int | str | Sequence[int | str] | None = None,
     rank: Ranks = None,
     jobs: int | None = None,
-    on_note: Notify | None = None,
+    on_note: OnNote | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     user_code: str | Sequence[str] = (),
     graph_id: int | None = None,
@@ -66,12 +69,13 @@ def load(
             raise IrqueryError(f"compile is a number or 'last', not {each!r}")
     catalog = Catalog([read_once(os.fspath(path)) for path in flat])
     catalog.named = [stage._replace(file=read_once(stage.file)) for stage in catalog.named]
-    selection = StageSelection(catalog, on_note or warn)
-    selection.user_code = package_names(user_code)
-    selection.compiles, selection.ranks = compiles, as_tuple(rank, "rank")
-    dump = Dump(selection.changed(graph_id=graph_id, jobs=jobs, progress=on_progress))
-    dump._selection.quiet().choose(ALL)  # Report a wrong rank or compile now, not at the first query.
-    return dump.stage(stage) if stage else dump
+    selection = StageSelection(catalog, user_code=package_names(user_code), jobs=jobs, progress=on_progress)
+    choice = Choice(_stage_names(stage or ()), compiles, as_tuple(rank, "rank"), graph_id)
+    return Dump(selection.with_choice(choice), notifier(on_note))
+
+
+def _stage_names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def parse(text: str | bytes, file: str = "<text>") -> Module:
@@ -96,42 +100,42 @@ class Dump:
     A query that could read only a part of its input raises `IncompleteError`.
     """
 
-    def __init__(self, selection: StageSelection) -> None:
+    def __init__(self, selection: StageSelection, notify: Notify) -> None:
         self._selection = selection
+        self._notify = notify
 
     def __repr__(self) -> str:
         return f"<Dump {listing(self._selection.catalog.paths, 4)}>"
 
     def stage(self, name: str | Sequence[str]) -> Dump:
         """Return the same dump, with another stage chosen."""
-        selection = self._selection.changed(stage=[name] if isinstance(name, str) else list(name))
-        selection.quiet().choose()  # Report an unknown stage now.
-        return Dump(selection)
+        choice = self._selection.choice._replace(stage=_stage_names(name))
+        return Dump(self._selection.with_choice(choice), self._notify)
 
     def split(self, *keys: Literal["rank", "compile"]) -> dict[tuple[int, ...], Dump]:
         """Return a dump for each rank, each compile, or each pair of them, by their numbers.
 
         A gap in the rank numbers is an error, unless `load` was given the ranks.
         """
-        return {numbers: Dump(part) for numbers, part in self._selection.split(keys).items()}
+        return {numbers: Dump(part, self._notify) for numbers, part in self._selection.split(keys).items()}
 
     def stages(self) -> list[Stage]:
         """Return the stages, in the order in which they were written."""
         from irquery.queries.stages import list_stages
 
-        return list_stages(self._selection)
+        return list_stages(self._selection, self._notify)
 
     def compiles(self) -> list[Compile]:
         """Return each compile's function and arguments, and what differs from the last compile of that function."""
         from irquery.queries.compiles import list_compiles
 
-        return list_compiles(self._selection)
+        return list_compiles(self._selection, self._notify)
 
     def modules(self) -> list[Module]:
         """Return the chosen files, parsed: by default each compile's `validate`."""
         from irquery.queries.find import modules
 
-        return modules(self._selection)
+        return modules(self._selection, self._notify)
 
     def count(
         self,
@@ -148,7 +152,7 @@ class Dump:
         """
         from irquery.queries.count import Question, count
 
-        return count(self._selection, Question(_text(text, regex, ignore_case), selectors, params))
+        return count(self._selection, self._notify, Question(_text(text, regex, ignore_case), selectors, params))
 
     def count_by(
         self,
@@ -168,7 +172,9 @@ class Dump:
 
         if text is None and not selectors:
             selectors = {"nodes": True}
-        return count_by(self._selection, key, Question(_text(text, regex, ignore_case), selectors, params))
+        return count_by(
+            self._selection, self._notify, key, Question(_text(text, regex, ignore_case), selectors, params)
+        )
 
     def cost(
         self,
@@ -186,7 +192,9 @@ class Dump:
         """
         from irquery.queries.cost.table import cost
 
-        return cost(self._selection, by, depth, selectors, None if profile is None else os.fspath(profile))
+        return cost(
+            self._selection, self._notify, by, depth, selectors, None if profile is None else os.fspath(profile)
+        )
 
     def peak_memory(self, by: str | Sequence[str] | None = None, *, depth: int | None = None) -> list[PeakMemory]:
         """Return the most memory that tensors take at one time, for each compile and rank.
@@ -195,7 +203,7 @@ class Dump:
         """
         from irquery.queries.cost.peak import peak_memory
 
-        return peak_memory(self._selection, by, depth)
+        return peak_memory(self._selection, self._notify, by, depth)
 
     def trace(
         self,
@@ -208,7 +216,7 @@ class Dump:
         """Count at every stage. The stages of one graph stay together, in order."""
         from irquery.queries.count import Question, trace
 
-        return trace(self._selection, Question(_text(text, regex, ignore_case), selectors))
+        return trace(self._selection, self._notify, Question(_text(text, regex, ignore_case), selectors))
 
     def find(self, **selectors: Unpack[Selectors]) -> list[Node]:
         """Return the selected nodes, in the order of their files."""
@@ -219,29 +227,29 @@ class Dump:
         from irquery.queries.find import find
         from irquery.selectors.selector import Selector
 
-        return find(self._selection, Selector(selectors))
+        return find(self._selection, self._notify, Selector(selectors))
 
     def find_params(self, **selectors: Unpack[Selectors]) -> list[Parameter]:
         """Return parameters: by their own `dtype`, `shape` and `graph`, and by the nodes that use them."""
         from irquery.queries.find import find
         from irquery.selectors.selector import ParameterSelector
 
-        return _collect(find(self._selection, ParameterSelector(selectors)))
+        return _collect(find(self._selection, self._notify, ParameterSelector(selectors)))
 
     def locate(self, target: str) -> list[Node]:
         """Return the nodes of `file.py:46`, or those named by `%12`, a full name's tail or a tensor file."""
         from irquery.queries.locate import locate
         from irquery.selectors.lines import note_unsure_lines
 
-        nodes = _collect(locate(self._selection, target))
-        note_unsure_lines(nodes, self._selection.notify)
+        nodes = _collect(locate(self._selection, self._notify, target))
+        note_unsure_lines(nodes, self._notify)
         return nodes
 
     def check(self) -> list[Check]:
         """Parse every part of every file, and return what each holds."""
         from irquery.queries.check import check
 
-        return check(self._selection)
+        return check(self._selection, self._notify)
 
     def check_collectives(self) -> list[CollectiveFault]:
         """Return the places at which the ranks would hang. An empty list means that they agree.
@@ -250,7 +258,7 @@ class Dump:
         """
         from irquery.queries.collectives.check import check_collectives
 
-        return check_collectives(self._selection)
+        return check_collectives(self._selection, self._notify)
 
     def export(self, file: Path, format: str = "jsonl", **selectors: Unpack[Selectors]) -> None:
         """Write `jsonl`, `csv`, `dot` or `ir` to a file. After an error, no partial file is left."""
@@ -264,7 +272,7 @@ class Dump:
         """Yield the text of an export, piece by piece."""
         from irquery.output.exports import export_lines
 
-        return export_lines(self._selection, format, selectors)
+        return export_lines(self._selection, self._notify, format, selectors)
 
     def view(self, file: Path, source_root: Path | None = None, *, profile: Path | None = None) -> None:
         """Write one offline HTML page of all stages. Whole source files are taken only from `source_root`.
@@ -275,7 +283,7 @@ class Dump:
 
         selection = self._selection
         page = Page(
-            selection.catalog.paths, selection.ranks or None, selection.user_code, selection.notify, source_root
+            selection.catalog.paths, selection.choice.ranks or None, selection.user_code, self._notify, source_root
         )
         page.add_dump(selection, profile)
         page.write(file)

@@ -52,7 +52,7 @@ class IncompleteError(IrqueryError):
     @classmethod
     def of(cls, problems: Sequence[IrqueryError], partial: object) -> IncompleteError:
         """Combine problems into one error, which has the file and line of the first problem."""
-        first, *others = problems
+        first, *others = {str(problem): problem for problem in problems}.values()
         lines = [first.message, *map(str, others[:_MAX_OTHER_PROBLEMS])]
         if len(others) > _MAX_OTHER_PROBLEMS:
             lines.append(f"and {len(others) - _MAX_OTHER_PROBLEMS} more")

@@ -6,13 +6,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from irquery.diagnostics import Notify, warn
 from irquery.dump import Path, load
 from irquery.errors import IrqueryError
 from irquery.files.io import read_once
 from irquery.files.modules import ModuleReader, is_graph_file
 from irquery.files.paths import expand
 from irquery.files.search import FolderSearch
+from irquery.gaps import OnNote, notifier
 from irquery.model.locations import package_names
 from irquery.model.stage import Ranks
 from irquery.output.html.page import Page
@@ -37,7 +37,7 @@ def view(
     profile: Path | None = None,
     rank: Ranks = None,
     user_code: str | Sequence[str] = (),
-    on_note: Notify | None = None,
+    on_note: OnNote | None = None,
     **choices: Any,
 ) -> None:
     """Write the page of `Dump.view`. The sources are those of `explain`, so they can be logs, and need no dump.
@@ -45,7 +45,7 @@ def view(
     The other arguments are those of `load`.
     """
     given = [each if isinstance(each, BaseException) else read_once(os.fspath(each)) for each in sources]
-    page = Page(given, rank, package_names(user_code), on_note or warn, source_root)
+    page = Page(given, rank, package_names(user_code), notifier(on_note), source_root)
     paths = [each for each in given if isinstance(each, str)]
     dumps = [path for path in paths if any(_holds_graphs(each, page.logs) for each in expand(path)[0])]
     if dumps:

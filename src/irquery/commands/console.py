@@ -10,14 +10,13 @@ from typing import ParamSpec, TextIO, TypeVar, cast
 
 import click
 
-from irquery.diagnostics import Note, plural
-from irquery.errors import IncompleteError, IrqueryError
+from irquery.errors import IncompleteError
+from irquery.gaps import Remark, as_note, is_warning, label_of, require_no_warning
 from irquery.output.text.terminal import Line, render
 
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
 
-_LABELS = {"floor": "note", "doubt": "warning", "substitute": "warning"}
 _BAR_WIDTH = 24
 
 
@@ -27,7 +26,7 @@ class Console:
         self.is_json = False
         self.is_quiet = False
         self.is_strict = False
-        self.notes: list[Note] = []
+        self.remarks: list[Remark] = []
         self._started = time.monotonic()
         self._has_bar = False
         self._incomplete: IncompleteError | None = None
@@ -84,15 +83,16 @@ class Console:
         for line in lines:
             print(render(line, self._has_color(sys.stderr)), file=sys.stderr)
 
-    def note(self, note: Note) -> None:
-        if note not in self.notes and not (self.is_quiet and note.kind in ("read", "note")):
-            self.say(_LABELS.get(note.kind, note.kind), note.text)
-        self.notes.append(note)
+    def note(self, remark: Remark) -> None:
+        if remark not in self.remarks and (is_warning(remark) or not self.is_quiet):
+            note = as_note(remark)
+            self.say(label_of(note), note.text)
+        self.remarks.append(remark)
 
     def hint(self, hints: Iterable[str]) -> None:
         sys.stdout.flush()
         for text in hints:
-            if all(note.text != text for note in self.notes):
+            if all(note.text != text for note in map(as_note, self.remarks)):
                 self.say("hint", text)
 
     def progress(self, done: int, total: int) -> None:
@@ -125,6 +125,5 @@ class Console:
             raise self._incomplete
 
     def fail_if_strict(self) -> None:
-        warnings = {note.text for note in self.notes if _LABELS.get(note.kind, note.kind) == "warning"}
-        if self.is_strict and warnings:
-            raise IrqueryError(f"{plural(len(warnings), 'warning')}, and --strict allows none")
+        if self.is_strict:
+            require_no_warning(self.remarks)

@@ -7,9 +7,9 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.diagnostics import Note
 from irquery.errors import IrqueryError
-from irquery.selectors.group_keys import KEY_NAMES
+from irquery.gaps import Note
+from irquery.selectors.group_keys import key_names
 
 if TYPE_CHECKING:
     from irquery.queries.cost.peak import PeakMemory
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command("cost", short_help="Sum FLOPs and memory by line or by layer.")
 @shared.paths
 @shared.selectors
-@click.option("--by", metavar="KEY", multiple=True, help=f"Sum by {', '.join(KEY_NAMES)}. May be repeated.")
+@click.option("--by", metavar="KEY", multiple=True, help=f"Sum by {', '.join(key_names())}. May be repeated.")
 @click.option("--depth", type=click.IntRange(1), metavar="N", help="Sum by the first N segments of the scope or layer.")
 @click.option("--peak", is_flag=True, help="Show the most memory in use at one time, and what holds it.")
 @click.option("--profile", metavar="PATH", help="Add the times from this folder or table of the profiler.")

@@ -9,11 +9,11 @@ from irquery.commands import options as shared
 from irquery.commands.console import Console
 from irquery.files.stage_selection import EACH, part_text
 from irquery.queries.count import Bounds
-from irquery.selectors.group_keys import FILE_KEYS, KEY_NAMES
+from irquery.selectors.group_keys import file_key_names, key_names
 
 
 def _complete_key(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    return [name.removesuffix("KEY") for name in KEY_NAMES if name.startswith(start)]
+    return [name.removesuffix("KEY") for name in key_names() if name.startswith(start)]
 
 
 @click.command("count", short_help="Count lines of text, or nodes.")
@@ -26,7 +26,7 @@ def _complete_key(ctx: click.Context, param: click.Parameter, start: str) -> lis
     metavar="KEY",
     shell_complete=_complete_key,
     multiple=True,
-    help=f"Break the count down by {', '.join(KEY_NAMES)}. May be repeated.",
+    help=f"Break the count down by {', '.join(key_names())}. May be repeated.",
 )
 @click.option("--expect", type=click.IntRange(0), metavar="N", help="Exit 1 unless the count is N.")
 @click.option("--min", type=click.IntRange(0), metavar="N", help="Exit 1 if the count is below N.")
@@ -49,7 +49,7 @@ def command(words: tuple[str, ...], by: tuple[str, ...], params: bool, **options
       irquery count 'return x + 1' 'dump/*validate*.ir'
     """
     console = Console.current()
-    has_node_key = any(key not in FILE_KEYS for key in by)
+    has_node_key = any(key not in file_key_names() for key in by)
     if params or has_node_key or (by and len(words) == 1):  # There is no TEXT.
         options["nodes"] = True
     each = _take_each(options)
@@ -67,7 +67,7 @@ def command(words: tuple[str, ...], by: tuple[str, ...], params: bool, **options
     if not console.is_complete:
         return 2
     bounds = Bounds(options["expect"], options["min"], options["max"])
-    failed = {numbers: total for numbers, total in totals.items() if not bounds.are_met(total, console.notes)}
+    failed = {numbers: total for numbers, total in totals.items() if not bounds.are_met(total, console.remarks)}
     is_expected = not failed and bounds != Bounds()
     if not any(totals.values()) and not (console.is_quiet or is_expected or params):
         console.hint(dump.hints(**arguments))

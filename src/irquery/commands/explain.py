@@ -4,7 +4,7 @@ import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.diagnostics import Note
+from irquery.gaps import Note
 from irquery.output.json import explanation_record
 from irquery.output.text.explanations import failure_lines
 from irquery.queries.explain.explain import explain_all

@@ -16,8 +16,8 @@ from irquery import __version__
 from irquery.commands.console import Console
 from irquery.commands.signals import INTERRUPTED
 from irquery.commands.streams import discard, prepare_streams
-from irquery.diagnostics import Note
 from irquery.errors import IrqueryError
+from irquery.gaps import Note
 
 COMMANDS = (
     "count",

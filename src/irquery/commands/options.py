@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 import click
 
 from irquery.commands.console import Console
-from irquery.diagnostics import Note
 from irquery.dump import Dump, load
-from irquery.files.stage_selection import EACH, LAST
+from irquery.files.stage_choice import LAST
+from irquery.files.stage_selection import EACH
+from irquery.gaps import Note
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -133,7 +134,8 @@ def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
-    return load(paths, **load_arguments(options))
+    """The console gets the gaps themselves, and not their notes, so that a command can refuse a verdict."""
+    return Dump(load(paths, **load_arguments(options))._selection, Console.current().note)
 
 
 def _refuse_path_as_text(text: str, options: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from irquery.engine.results import FileResult
 from irquery.files.io import is_stream
-from irquery.files.stage_selection import StageSelection
+from irquery.files.stage_selection import Progress
 from irquery.model.stage import Stage, lanes
 
 BYTES_PER_PROCESS = 12 << 20
@@ -31,13 +31,13 @@ Work = Callable[[Task], list[FileResult]]
 """A function that returns one result for each stage of a task. To run in another process, it must pickle."""
 
 
-def lane_tasks(selection: StageSelection, stages: Sequence[Stage]) -> list[Task]:
+def lane_tasks(stages: Sequence[Stage], jobs: int | None) -> list[Task]:
     """Split the lanes into tasks. Stages of one size in a lane are probably equal, so they are the work of one.
 
     A task loses what the stage before it could have saved, so the first tasks are large. Each takes its share of
     the work that is left, so the last ones are small, and the processes end together.
     """
-    processes = max(selection.jobs or _count_cores(), 2)
+    processes = max(jobs or _count_cores(), 2)
     all_lanes = lanes(stages)
     work_left = sum(sum({stage.size for stage in lane}) for lane in all_lanes)
     tasks = []
@@ -60,24 +60,28 @@ def lane_tasks(selection: StageSelection, stages: Sequence[Stage]) -> list[Task]
 
 
 def run_tasks(
-    selection: StageSelection, work: Work, tasks: Sequence[Task], bytes_per_process: int = BYTES_PER_PROCESS
+    work: Work,
+    tasks: Sequence[Task],
+    jobs: int | None,
+    progress: Progress | None,
+    bytes_per_process: int = BYTES_PER_PROCESS,
 ) -> Iterator[tuple[Stage, FileResult]]:
     """Yield each stage of the tasks with its result, in order, and report progress after each task.
 
-    `selection.jobs` is the number of processes. 0 means one for each `bytes_per_process` of work, but no
+    `jobs` is the number of processes. 0 means one for each `bytes_per_process` of work, but no
     more than one for each core. None means the same, but only where a process can be forked safely.
     """
     total = sum(task.size for task in tasks)
-    processes = selection.jobs or min(_count_cores(), total // bytes_per_process)
+    processes = jobs or min(_count_cores(), total // bytes_per_process)
     if _reads_a_stream(tasks):  # Only this process can read its own pipes.
         processes = 1
     done = 0
-    with _start(work, tasks, min(processes, len(tasks)), may_spawn=selection.jobs is not None) as results:
+    with _start(work, tasks, min(processes, len(tasks)), may_spawn=jobs is not None) as results:
         for task in tasks:
             yield from zip(task.stages, next(results), strict=True)
             done += task.size
-            if selection.progress:
-                selection.progress(done, total)
+            if progress:
+                progress(done, total)
 
 
 def _reads_a_stream(tasks: Sequence[Task]) -> bool:

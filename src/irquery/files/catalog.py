@@ -6,10 +6,9 @@ import copy
 import os
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from irquery.diagnostics import Note
 from irquery.errors import IrqueryError, NoGraphFilesError
 from irquery.files.compile_files import CompileFiles, compiles_of
 from irquery.files.io import is_stream
@@ -17,6 +16,7 @@ from irquery.files.paths import expand
 from irquery.files.reruns import find_reruns
 from irquery.files.runs import GraphFile, describe, find_twins, group_runs, make_stages, mark_data_dump_copies, run_of
 from irquery.files.search import FolderSearch, list_by_names
+from irquery.gaps import Remark
 from irquery.model.stage import Stage, group_by
 
 if TYPE_CHECKING:
@@ -35,14 +35,16 @@ class Catalog:
         self.paths = paths
         self.errors: list[IrqueryError] = []
         """The files and folders that look like a part of the dump, and could not be read."""
-        self.notes: list[Note] = []
+        self.remarks: list[Remark] = []
         """What was left out on purpose."""
-        self.missing_ranks: list[Note] = []
+        self.missing_ranks: list[Remark] = []
         self.globbed: set[str] = set()
         self.also_named: set[str] = set()
         """The files in `found` that were named as well."""
         self.module_cache: WeakValueDictionary[object, Module] = WeakValueDictionary()
         """The modules that are still in use, so that two queries return the same nodes."""
+        self.gathered_words: dict[Stage, dict[str, set[Any]]] = {}
+        """What the last reading of each file gathered for the hints after a zero."""
         self._seen: set[object] = set()
         self._real_folder = cache(os.path.realpath)
         named: list[GraphFile] = []
@@ -86,6 +88,18 @@ class Catalog:
             self._compile_by_file.update(_by_file(compiles_of(stages, find_reruns(runs))) | self._compile_by_file)
         return self._compile_by_file.get(file)
 
+    def neighbours(self, stages: Sequence[Stage]) -> list[Stage]:
+        """Return the other files of the same compiles, with their .dat twins, to suggest where else to look."""
+        files = {stage.file for stage in stages}
+        loose = {stage for stage in self.named if not stage.has_history}  # Their names tell no compile.
+        compiles = dict.fromkeys(self.compile_of(stage.file) for stage in stages if stage not in loose)
+        return [stage for each in compiles if each for stage in each.stages + each.copies if stage.file not in files]
+
+    def has_stage_beside(self, stages: Sequence[Stage], name: str) -> bool:
+        """Whether the compile of each of these stages has another stage with this name."""
+        units = group_by(stages, lambda stage: stage.unit).values()
+        return all(any(other.name == name for other in self.neighbours(unit)) for unit in units)
+
     def by_rank(self) -> dict[int, Catalog]:
         """Return a catalog for each rank, so that a question about one does not look at the files of all."""
         named, found = (group_by(stages, lambda stage: stage.rank) for stages in (self.named, self.found))
@@ -109,7 +123,7 @@ class Catalog:
         if must_find and not search.files:
             raise search.errors[0] if search.errors else NoGraphFilesError(_NO_FILES, top)
         self.errors += search.errors
-        self.notes += search.notes
+        self.remarks += search.remarks
         self.missing_ranks += search.missing_ranks
         return [file for file in search.files if self._is_new(file.path)]
 

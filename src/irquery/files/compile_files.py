@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from irquery.diagnostics import Note, Notify, listing
 from irquery.files.reruns import Rerun, find_address_conflict
 from irquery.files.runs import describe
 from irquery.files.stage_names import (
@@ -14,14 +13,13 @@ from irquery.files.stage_names import (
     EARLY_STAGES,
     FAILURE,
     FINAL_STAGES,
-    FIRST_EAGER_GRAPH_ID,
     FUSED_BODIES,
     JIT_FORWARD,
     TASK_EMIT,
     TYPE_INFERENCE,
     VALIDATE,
 )
-from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by, lanes, stage_names
+from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by, lanes
 
 
 class CompileFiles:
@@ -129,30 +127,6 @@ class CompileFiles:
         if cause := self.proven_rerun(earlier, later):
             return cause
         return find_address_conflict([describe(earlier, with_head=True), describe(later, with_head=True)])
-
-    def default_stages(self, notify: Notify) -> list[Stage]:
-        """Return `validate`, or the stages to read if there is none. Say what these leave out."""
-        back_end = group_by((s for s in self.stages if s.lane.startswith(BACK_END)), lambda stage: stage.graph_id)
-        if self.validate:
-            ids = [graph_id for graph_id in back_end if graph_id is not None and graph_id < FIRST_EAGER_GRAPH_ID]
-            if outside := [graph_id for graph_id in ids if not self.validate_of(back_end[graph_id][0].file)]:
-                text = (
-                    f"no validate stage covers back end graph {listing(outside)} of {self}, so those nodes are left "
-                    "out. PyNative mode makes such graphs for gradients; --stage graph_build reads them"
-                )
-                notify(Note("floor", text))
-            elif backward := [stage for stage in self.stages if stage.name in BACKWARD_STAGES]:
-                text = f"no validate stage covers the backward graph of {self}; --stage {backward[0].name} reads it"
-                notify(Note("floor", text))
-            return [self.validate]
-        failed = "; it failed, and `irquery explain` says why" if self.find(FAILURE) else ""
-        if chosen := self.front_end[-1:] or [stages[-1] for stages in back_end.values()]:
-            text = f"{self} has no validate stage, so its last stage, {stage_names(chosen)}, is read{failed}"
-            notify(Note("substitute", text))
-            return chosen
-        text = f"{self.run or '.'} has no validate stage, so all its graph files are read{failed}"
-        notify(Note("substitute" if failed else "warning", text))
-        return self.stages
 
 
 def compiles_of(stages: Iterable[Stage], reruns: Sequence[Rerun] = ()) -> list[CompileFiles]:

@@ -109,12 +109,11 @@ def read_text(path: str) -> str:
 _CHUNK = 1 << 18
 
 
-def has_same_bytes(path: str, data: Buffer, start: int = 0, data_start: int = 0) -> bool:
-    """Whether a file, from `start` on, holds exactly the bytes of `data` from `data_start` on."""
-    chunk, offset = bytearray(min(_CHUNK, len(data) + 1)), data_start
+def has_same_bytes(path: str, data: Buffer) -> bool:
+    """Whether a file holds exactly these bytes."""
+    chunk, offset = bytearray(min(_CHUNK, len(data) + 1)), 0
     try:
         with open_source(path) as file, memoryview(data) as view:
-            file.seek(start)
             while size := file.readinto(chunk):  # type: ignore[attr-defined]
                 if not chunk.startswith(view[offset : offset + size]):  # Unlike `==`, this copies nothing.
                     return False

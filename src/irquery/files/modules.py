@@ -12,9 +12,8 @@ from irquery.files.runs import LONG_HEAD_SIZE
 from irquery.model.graph import Graph, Module
 from irquery.parser import shortcuts
 from irquery.parser.detect import starts_as_graph
-from irquery.parser.encoding import HEAD_SIZE, as_written
+from irquery.parser.encoding import as_written
 from irquery.parser.lazy.module import parse_module
-from irquery.parser.prefilters import without_process_lines
 
 _BYTES_BETWEEN_COLLECTIONS = 32 << 20
 
@@ -58,8 +57,8 @@ class ModuleReader:
         """Free the memory of a module that the caller has finished with."""
         shortcuts.release(module)
 
-    def other_files_used(self, path: str) -> Hashable:
-        """Return what the answers about a file depend on, beside its own content."""
+    def role(self, path: str) -> Hashable:
+        """Return all that a module depends on beside its own bytes, such as the other files that give its lines."""
         return None
 
 
@@ -74,20 +73,6 @@ def _time_stamps(path: str) -> object:
 def is_copy_of(path: str, module: Module) -> bool:
     """Whether a file has the same content as the one that a module was read from."""
     return has_same_bytes(path, shortcuts.content_of(module))
-
-
-def has_same_graphs(path: str, size: int, module: Module) -> bool:
-    """Whether a file of `size` bytes is a module's file, as another process of the same job would write it."""
-    data, header_size = shortcuts.content_of(module), shortcuts.header_size(module)
-    start = header_size + size - len(data)
-    if not header_size or start <= 0 or abs(size - len(data)) > HEAD_SIZE:
-        return False
-    if not has_same_bytes(path, data, start, header_size):
-        return False
-    try:
-        return without_process_lines(read_head(path, start)) == without_process_lines(data[:header_size])
-    except IrqueryError:
-        return False
 
 
 def read_entry(path: str) -> Graph | None:

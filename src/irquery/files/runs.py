@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.io import is_stream, read_head
+from irquery.files.io import is_stream, read_buffer, read_head
 from irquery.files.paths import rank_of
 from irquery.files.stage_names import CAPTURED, PIECE_PREFIXES, VALIDATE, FileName, parse_name
-from irquery.model.stage import BACK_END, FRONT_END, OTHER_GRAPHS, Stage
+from irquery.model.full_names import NUMBER_PATTERN
+from irquery.model.stage import BACK_END, FRONT_END, OTHER_GRAPHS, Stage, group_by
 from irquery.parser.detect import entry_name, first_graph
 
 LONG_HEAD_SIZE = 1 << 20
@@ -179,11 +180,21 @@ def is_data_dump_graph(path: str) -> bool:
 def mark_data_dump_copies(stages: list[Stage]) -> list[Stage]:
     """A data dump writes each final graph again, as ms_output_trace_code_graph_G.ir."""
     finals = [stage for stage in stages if stage.name == "trace_code_graph"]
-    copies = {stage.file for stage in finals if is_data_dump_graph(stage.file)}
-    originals = {(s.rank, s.graph_id, s.size): s.file for s in finals if s.file not in copies}
-    return [
-        stage._replace(copy_of=originals.get((stage.rank, stage.graph_id, stage.size)))
-        if stage.file in copies
-        else stage
-        for stage in stages
-    ]
+    originals: dict[str, str | None] = {}
+    for same_id in group_by(finals, lambda stage: (stage.rank, stage.graph_id)).values():
+        copies = [stage.file for stage in same_id if is_data_dump_graph(stage.file)]
+        others = [stage.file for stage in same_id if not is_data_dump_graph(stage.file)]
+        if copies and others:
+            by_content = {_content_key(file): file for file in others}
+            originals |= {file: by_content.get(_content_key(file)) for file in copies}
+    return [stage._replace(copy_of=originals[stage.file]) if stage.file in originals else stage for stage in stages]
+
+
+def _content_key(path: str) -> object:
+    """Return a digest of a file without its `-opN`. MindSpore may number the full names again between two copies."""
+    import hashlib
+
+    try:
+        return hashlib.sha256(re.sub(NUMBER_PATTERN.encode(), b"", read_buffer(path))).digest()
+    except IrqueryError:  # Reading it will say why.
+        return path

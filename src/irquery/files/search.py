@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 
-from irquery.diagnostics import Note, listing, plural
+from irquery.diagnostics import listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_head
 from irquery.files.paths import rank_in_name, walk
 from irquery.files.runs import LONG_HEAD_SIZE, GraphFile, describe
 from irquery.files.stage_names import is_graph_name, may_be_graph_name, original_name, parse_name, without_copy_marks
+from irquery.gaps import LeftOut, Note, Remark
 from irquery.parser.detect import has_graph_inside, is_utf16_graph, refuse_foreign, starts_as_graph
 
 _PACKED = re.compile(r"(.+?)(?:\.tar|(?:\.tar)?\.(?:gz|tgz|bz2|xz|zst|zip|7z|rar|lz4))")
@@ -23,8 +24,8 @@ class FolderSearch:
         self.files: list[GraphFile] = []
         self.errors: list[IrqueryError] = []
         """The files and folders that may hold graphs, and could not be read."""
-        self.notes: list[Note] = []
-        self.missing_ranks: list[Note] = []
+        self.remarks: list[Remark] = []
+        self.missing_ranks: list[Remark] = []
         self._backups: list[str] = []
         self._tensor_folders: set[str] = set()
         rank_folders: dict[str, dict[int, str]] = {}
@@ -36,7 +37,7 @@ class FolderSearch:
             self._check_ranks(parent, folders)
         if self._backups:
             text = f"skipped {plural(len(self._backups), 'backup')}: {listing(self._backups, 4)}"
-            self.notes.append(Note("note", text))
+            self.remarks.append(Note("note", text))
 
     def _is_backup_folder(self, folder: str) -> bool:
         parent, name = os.path.split(folder)
@@ -46,7 +47,7 @@ class FolderSearch:
         if rank_in_name(original) is not None or original == "verbose_ir_files":
             self._backups.append(folder)
         else:  # It may be another run that the user wants to count.
-            self.notes.append(Note("floor", f"skipped {folder}, which looks like a backup; name it to read it"))
+            self.remarks.append(LeftOut(f"skipped {folder}, which looks like a backup; name it to read it"))
         return True
 
     def _add_folder(self, folder: str, names: list[str]) -> None:
@@ -62,7 +63,7 @@ class FolderSearch:
                 if _has_readable_original(folder, name):
                     self._backups.append(path)
                 elif name.endswith(".txt"):  # It may be a note that only quotes a graph.
-                    self.notes.append(Note("floor", str(error)))
+                    self.remarks.append(LeftOut(str(error)))
                 else:
                     self.errors.append(error)
         originals = {name: original_name(name) for name in heads}
@@ -76,7 +77,7 @@ class FolderSearch:
                 self._backups.append(path)
             elif parse_name(original).stem in stems:
                 text = f"skipped {path}, which looks like a backup, but {original} is not there"
-                self.notes.append(Note("floor", text))
+                self.remarks.append(LeftOut(text))
             else:  # The copy is all that there is of this stage.
                 taken.add(original)
                 self.files.append(describe(path, head, original))
@@ -92,7 +93,7 @@ class FolderSearch:
             if _has_path_in({rank: folder}, used):
                 continue
             if _has_path_in({rank: folder}, self._tensor_folders):  # Its tensors can still be listed.
-                self.missing_ranks.append(Note("floor", f"{folder} holds tensors, but no graph files"))
+                self.missing_ranks.append(LeftOut(f"{folder} holds tensors, but no graph files"))
             else:
                 self.errors.append(IrqueryError("holds no graph files, but other ranks do", folder))
         # The ranks of a second host start at a higher number, such as 8.

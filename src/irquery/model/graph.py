@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from enum import Enum, auto
 from typing import NamedTuple, TypeAlias, cast
 
+from irquery.gaps import Gap
 from irquery.model.attributes import (
     FALLBACK_ATTR,
     PEER_ATTRS,
@@ -20,6 +20,7 @@ from irquery.model.dtypes import of_type_id
 from irquery.model.full_names import is_gradient_scope
 from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
 from irquery.model.operators import operator_name
+from irquery.model.traces import Address, Origins, Trace
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
 
@@ -34,9 +35,6 @@ RECOMPUTED_MARK = "duplicated"
 RECOMPUTE_ID = "recompute_id"
 FUSED_BODY = "func_graph"
 """The attribute that names the graph of a fused kernel which is printed as a primitive."""
-
-ORIGIN_ATTRS = ID_ATTRS | {RECOMPUTED_MARK, RECOMPUTE_ID, FUSED_BODY}
-"""All the attributes that true lines depend on. Stages that differ only in others share their lines."""
 
 BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
 """In a graph's name, the mark of a branch, a loop, or the code that follows one."""
@@ -245,7 +243,10 @@ class Node(_Typed):
     @property
     def true_stacks(self) -> Stacks:
         """The stacks that the program gives it. After inlining, MindSpore prints the stack of another call for some."""
-        return self.graph.module.tracer.true_stacks(self)
+        tracer = self.graph.module.tracer
+        if not tracer.may_move_lines and (self.frames or self.forward_stacks):  # This needs no look at other nodes.
+            return self.printed_stacks
+        return tracer.trace(self).stacks
 
     @property
     def user_frame(self) -> Frame | None:
@@ -263,35 +264,45 @@ class Node(_Typed):
 
         None where that is not certain.
         """
-        return self.graph.module.tracer.origin(self)
+        tracer = self.graph.module.tracer
+        address = tracer.origins(self).origin
+        return tracer.node_at(address) if address else None
 
     @property
     def members(self) -> tuple[Node, ...]:
         """For a fused kernel, the nodes that it was made of, as far as they are known."""
-        return self.graph.module.tracer.members(self)
+        tracer = self.graph.module.tracer
+        return tuple(map(tracer.node_at, tracer.origins(self).members))
+
+    @property
+    def near_node(self) -> Node | None:
+        """For a node without a line, such as an inserted Cast, the node that it serves."""
+        tracer = self.graph.module.tracer
+        address = tracer.near(self)
+        return tracer.node_at(address) if address else None
 
     @property
     def near_frame(self) -> Frame | None:
-        """For a node without a line, such as an inserted Cast, the line of the node that it serves."""
-        near = self.graph.module.tracer.near_node(self)
+        """The line of `near_node`."""
+        near = self.near_node
         return (near.user_frame or near.member_frames[0]) if near else None
 
     @property
     def near_stack(self) -> Stack:
         """The call stack that leads to `near_frame`."""
-        near, frame = self.graph.module.tracer.near_node(self), self.near_frame
+        near, frame = self.near_node, self.near_frame
         stacks = [stack for each in (near, *near.members) for stack in each.true_stacks] if near else []
         return next((stack for stack in stacks if frame in stack), ())
 
     @property
     def layer(self) -> str | None:
         """The cell that made the node, as the names of its weights spell it: `layers.3.up`."""
-        return self.graph.module.tracer.layer(self)
+        return self.graph.module.tracer.trace(self).layer
 
     @property
     def is_line_unsure(self) -> bool:
         """Whether `user_frame` or one of its callers may be that of another call, because the dump cannot tell."""
-        return self.graph.module.tracer.doubt(self) is not None
+        return self.graph.module.tracer.trace(self).doubt is not None
 
     @property
     def member_frames(self) -> tuple[Frame, ...]:
@@ -368,21 +379,8 @@ class Failure(NamedTuple):
     depth: int
 
 
-class Doubt(Enum):
-    """Why the line of a node is unsure."""
-
-    NO_CALL_TREE = auto()
-    """It shares its stack with another node, and the dump lacks the stage before inlining."""
-    NO_FRONT_END = auto()
-    """It shares its stack with another node, and the front end is missing or of no use."""
-    NOT_PAIRED = auto()
-    """The earlier stages are there, but they do not settle which call it is."""
-    OLD_RELEASE = auto()
-    """It shares its stack with another node, in a release up to 2.2. No stage of these has the true stacks."""
-
-
 class Tracer:
-    """Says where the nodes of one module come from. `Node` has a property for most methods.
+    """Says where the nodes of one module come from. Its answers are plain rows, which `Node` turns into properties.
 
     This one knows only what the file prints. A module that is read from a dump gets one that knows its compile.
     """
@@ -397,31 +395,23 @@ class Tracer:
         """Whether lines and layers come from the stage before inlining."""
         return False
 
-    def origin(self, node: Node) -> Node | None:
-        return None
-
-    def members(self, node: Node) -> tuple[Node, ...]:
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        """Why any of the lines and layers may be wrong, such as a damaged file that should give them."""
         return ()
 
-    def true_stacks(self, node: Node) -> Stacks:
-        return node.printed_stacks
+    def trace(self, node: Node) -> Trace:
+        return Trace(node.printed_stacks)
 
-    def near_node(self, node: Node) -> Node | None:
+    def origins(self, node: Node) -> Origins:
+        return Origins()
+
+    def near(self, node: Node) -> Address | None:
+        """For a node without a line, return the node that it serves."""
         return None
 
-    def layer(self, node: Node) -> str | None:
-        return None
-
-    def doubt(self, node: Node) -> Doubt | None:
-        return None
-
-    def alternatives(self, node: Node) -> tuple[Stack, ...]:
-        """Return the stacks of the calls that an unsure node may be, as far as they are known."""
-        return ()
-
-    def warnings(self) -> list[str]:
-        """Return why the other files of the compile could not be used."""
-        return []
+    def node_at(self, address: Address) -> Node:
+        raise NotImplementedError
 
 
 AS_PRINTED = Tracer()

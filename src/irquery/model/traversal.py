@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from irquery.model.graph import VALUE_KINDS, Graph, Input, Node, Parameter, is_monad
 from irquery.model.operators import (
+    ITEM_OPS,
     PARTIAL_OPS,
     PLUMBING_OPS,
     TRANSPARENT_OPS,
@@ -25,13 +26,36 @@ class Branch(NamedTuple):
     is_repeat: bool
 
 
+ItemPath = tuple[int, ...]
+"""An item of nested tuples, by its indices. The empty path is the whole value."""
+
+
+def passed_on(node: Node, path: ItemPath = (), is_alias: bool = False) -> tuple[int, ItemPath] | None:
+    """If a node only hands an item of its result on, return the number of the input that has it, and its path there.
+
+    Every walk towards the source of a value takes this step. With `is_alias`, the node stands for its first input,
+    as a view does for a walk about memory.
+    """
+    op, inputs = node.op, node.inputs
+    if op in ITEM_OPS and len(inputs) > 1 and isinstance(inputs[1], int):
+        return 0, (inputs[1], *path)
+    if op in TUPLE_OPS and path and -len(inputs) <= path[0] < len(inputs):
+        return path[0], path[1:]
+    if inputs and (is_alias or op in TRANSPARENT_OPS or node.id is None):
+        return 0, path
+    return None
+
+
 def look_through(value: Input, ops: Container[str] = TRANSPARENT_OPS, known: dict[Node, Input] | None = None) -> Input:
     """Follow nodes of these operators to their first inputs. `known` keeps the answers for later calls."""
     known = {} if known is None else known
     path: dict[Node, None] = {}  # A damaged file can hold a cycle.
-    while isinstance(value, Node) and value.op in ops and value.inputs and value not in path:
+    while isinstance(value, Node) and value.op in ops and value not in path:
+        passed = passed_on(value, is_alias=True)
+        if passed is None:
+            break
         path[value] = None
-        value = known.get(value, value.inputs[0])
+        value = known.get(value, value.inputs[passed[0]])
     known.update(dict.fromkeys(path, value))
     return value
 

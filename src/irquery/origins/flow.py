@@ -5,7 +5,8 @@ In the result, a graph before inlining and its later forms look alike: calls, tu
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from irquery.model.graph import FUSED_BODY, VALUE_KINDS, Graph, Input, Module, Node, Parameter, Unresolved, is_monad
@@ -13,6 +14,7 @@ from irquery.model.operators import (
     CALL,
     FUSED_GRAPH_MARK,
     FUSED_PREFIX,
+    INLINED_BRANCH_OPS,
     ITEM_OPS,
     ORDER_OPS,
     PARTIAL_OPS,
@@ -22,6 +24,7 @@ from irquery.model.operators import (
     TUPLE_OPS,
     UNKNOWN_OP,
 )
+from irquery.model.traversal import ItemPath
 
 INPUT = "Parameter"
 """The operator of an input or a weight of the whole module."""
@@ -29,6 +32,7 @@ INPUT = "Parameter"
 _MOST_STEPS = 500_000
 _MOST_ALTERNATIVES = 16
 _MOST_INPUTS = 4096
+_CHOOSING_OPS = SWITCH_OPS | SWITCH_LAYER_OPS | INLINED_BRANCH_OPS
 
 
 class Call:
@@ -52,13 +56,23 @@ class Operation:
     `computing_node` is the node, unless this is one of those two or an input.
     """
 
-    __slots__ = ("call", "computing_node", "inputs", "node", "number", "op", "users")
+    __slots__ = ("arguments", "call", "computing_node", "inputs", "node", "number", "op", "users")
 
-    def __init__(self, op: str, node: Node | Parameter, call: Call, inputs: Sequence[Operation], number: int) -> None:
+    def __init__(
+        self,
+        op: str,
+        node: Node | Parameter,
+        call: Call,
+        arguments: Sequence[_Value],
+        inputs: Sequence[Operation],
+        number: int,
+    ) -> None:
         self.number = number
         self.op = op
         self.node = node
         self.call = call
+        self.arguments = arguments
+        """The value of each of the node's inputs, in its place."""
         self.inputs = inputs
         self.users: list[Operation] = []
         self.computing_node = node if isinstance(node, Node) and op not in (UNKNOWN_OP, CALL) else None
@@ -94,10 +108,6 @@ _Evaluation: TypeAlias = Generator["_Evaluation", _Value, _Value]
 """A function that yields the evaluations whose results it needs. Calls nest deeper than Python's recursion limit."""
 
 
-class TooManyCalls(Exception):
-    """The call tree grows much faster than the file."""
-
-
 def is_fused_call(node: Node) -> bool:
     """Whether a node calls the subgraph of a fused kernel."""
     callee = node.callee
@@ -111,24 +121,32 @@ def is_fused_call(node: Node) -> bool:
 class Flow:
     """`operations` are in an order in which each comes after its inputs.
 
-    `find_body` gives the graph of a fused kernel that the module prints as a primitive, by its name.
+    `bodies` are the graphs of the fused kernels that the module prints as primitives.
     """
 
-    def __init__(self, module: Module, find_body: Callable[[str], Graph | None]) -> None:
+    def __init__(self, module: Module, bodies: Iterable[Graph] = (), most_steps: int = _MOST_STEPS) -> None:
         self.module = module
         self.operations: list[Operation] = []
         self.calls: list[Call] = []
-        self._find_body = find_body
+        self.runs: Counter[Graph] = Counter()
+        """How often each graph runs. A loop counts as one pass, and a branch as taken."""
+        self.has_control_flow = False
+        """Whether there is a branch, a loop or a call of an unknown graph."""
+        self._bodies = {graph.name: graph for graph in bodies}
+        self._graphs = {graph.name: graph for graph in module.graphs}
         self._running: set[Graph] = set()
-        self._steps = 0
+        self._steps_left = most_steps
+        self._last_calls: dict[Graph, tuple[_Value, Counter[Graph]]] = {}
         self.outputs = self._flatten([self._run_from(module.entry, INPUT)]) if module.entry else []
         # A graph can be called in a way that is not followed here. Its operators must still be candidates.
-        called = {call.graph for call in self.calls}
         for graph in module.graphs:
-            if graph not in called:
-                known = len(self.calls)
+            if graph not in self.runs:
                 self._run_from(graph, UNKNOWN_OP)
-                called.update(call.graph for call in self.calls[known:])
+
+    @property
+    def is_whole(self) -> bool:
+        """False if the calls were too many to follow one by one. Then `runs` is right, but operations are missing."""
+        return self._steps_left >= 0
 
     def results_of(self, call: Call) -> list[Operation]:
         """Return what one call returns."""
@@ -138,6 +156,7 @@ class Flow:
         call = Call(graph, None, None, None)
         arguments = [None if is_monad(each) else self._add(parameter_op, each, call) for each in graph.parameters]
         pending, result = [self._evaluate(call, arguments)], None
+        earlier, self.runs = self.runs, Counter()
         while pending:
             try:
                 pending.append(pending[-1].send(result))
@@ -145,45 +164,42 @@ class Flow:
             except StopIteration as finished:
                 pending.pop()
                 result = finished.value
+        self.runs = _keep_larger(earlier, self.runs)  # It may have called a graph that was run from here before.
         return result
 
     def _flatten(self, values: Sequence[_Value]) -> list[Operation]:
         inputs: list[Operation] = []
         pending = list(reversed(values))
-        self._count_steps(len(values))
-        while pending and len(inputs) < _MOST_INPUTS:
+        self._steps_left -= len(values)
+        while pending and len(inputs) < _MOST_INPUTS and self._steps_left >= 0:
             value = pending.pop()
             if type(value) is Operation:
                 inputs.append(value)
             elif type(value) is _Tuple:
-                self._count_steps(min(len(value.items), _MOST_INPUTS))
+                self._steps_left -= min(len(value.items), _MOST_INPUTS)
                 pending += reversed(value.items)
         return inputs
 
     def _add(self, op: str, node: Node | Parameter, call: Call, values: Sequence[_Value] = ()) -> Operation:
         inputs = self._flatten(values)
-        operation = Operation(op, node, call, inputs, len(self.operations))
+        operation = Operation(op, node, call, values, inputs, len(self.operations))
         for each in set(inputs):
             each.users.append(operation)
         self.operations.append(operation)
         return operation
 
-    def _count_steps(self, steps: int) -> None:
-        self._steps += steps
-        if self._steps > _MOST_STEPS:
-            raise TooManyCalls
-
     def _evaluate(self, call: Call, arguments: Sequence[_Value]) -> _Evaluation:
         graph, result = call.graph, None
-        self._count_steps(len(graph.nodes))
+        self._steps_left -= len(graph.nodes)
+        self.runs[graph] += 1
         self.calls.append(call)
         self._running.add(graph)
         call.values.update(zip(graph.parameters, arguments, strict=False))
         for node in graph.nodes:
             inputs = [self._value_of(each, node, call) for each in node.inputs]
             if node.op == CALL:
-                result = yield self._apply(self._value_of(node.callee, node, call), inputs, node, call)
-            elif node.op.startswith(FUSED_PREFIX) and (body := self._find_body(str(node.attrs.get(FUSED_BODY)))):
+                result = yield self._apply(self._callee_of(node, call), inputs, node, call)
+            elif node.op.startswith(FUSED_PREFIX) and (body := self._bodies.get(str(node.attrs.get(FUSED_BODY)))):
                 result = yield self._apply(_Closure(body, None), inputs, node, call)
             else:
                 result = self._primitive(node, call, inputs)
@@ -220,21 +236,55 @@ class Flow:
             return self._add(CALL, node, call, alternatives)
         return _Choice(alternatives)
 
+    def _callee_of(self, node: Node, call: Call) -> _Value:
+        """Where a function came a way that is not followed here, the dump may still print which graphs it can be."""
+        function = self._value_of(node.callee, node, call)
+        if isinstance(function, _Closure | _Choice) or not self._graphs.keys() >= set(node.called_graphs):
+            return function
+        closures = []
+        for graph in map(self._graphs.__getitem__, node.called_graphs):
+            bound = [self._add(UNKNOWN_OP, node, call) for _ in range(len(graph.parameters) - len(node.inputs))]
+            closures.append(_Closure(graph, _call_of(graph.parent, call) if graph.parent else None, tuple(bound)))
+        return closures[0] if len(closures) == 1 else _Choice(closures)
+
     def _apply(self, function: _Value, arguments: Sequence[_Value], node: Node, caller: Call) -> _Evaluation:
         if isinstance(function, _Choice):
-            results = []
-            for each in function.alternatives:
-                results.append((yield self._apply(each, arguments, node, caller)))
-            return self._choose(results, node, caller)
+            return (yield self._apply_one_of(function, arguments, node, caller))
         # A loop or a recursion calls a graph that is running. Its nodes have been seen once, which is enough.
         if not isinstance(function, _Closure) or function.graph in self._running:
+            self.has_control_flow = True
             return self._add(UNKNOWN_OP, node, caller)
         call = Call(function.graph, node, caller, function.outer)
-        result = yield self._evaluate(call, (*function.arguments, *arguments))
+        evaluate = self._evaluate if self.is_whole else self._evaluate_once
+        result = yield evaluate(call, (*function.arguments, *arguments))
         return _Tuple((result, self._add(UNKNOWN_OP, node, caller))) if function.is_differentiated else result
+
+    def _apply_one_of(self, choice: _Choice, arguments: Sequence[_Value], node: Node, caller: Call) -> _Evaluation:
+        """Only one branch runs. So the code after an `if`, which both branches call, runs once."""
+        self.has_control_flow = True
+        outer, most, results = self.runs, Counter[Graph](), []
+        for function in choice.alternatives:
+            self.runs = Counter()
+            results.append((yield self._apply(function, arguments, node, caller)))
+            most = _keep_larger(most, self.runs)
+        self.runs = outer
+        self.runs.update(most)
+        return self._choose(results, node, caller)
+
+    def _evaluate_once(self, call: Call, arguments: Sequence[_Value]) -> _Evaluation:
+        """Beyond the limit, one call of a graph stands for its later ones. So the rest takes linear time."""
+        if call.graph not in self._last_calls:
+            outer, self.runs = self.runs, Counter()
+            result = yield self._evaluate(call, arguments)
+            self._last_calls[call.graph], self.runs = (result, self.runs), outer
+        result, runs = self._last_calls[call.graph]
+        self.runs.update(runs)
+        return result
 
     def _primitive(self, node: Node, call: Call, inputs: Sequence[_Value]) -> _Value:
         op, first = node.op, inputs[0] if inputs else None
+        if op in _CHOOSING_OPS:
+            self.has_control_flow = True
         if op in ORDER_OPS:
             return None
         if node.id is None or op in TRANSPARENT_OPS:
@@ -261,6 +311,29 @@ class Flow:
         if isinstance(value, Operation) and value.op != UNKNOWN_OP:
             return self._add(node.op, node, call, [value])
         return None if value is None else self._add(UNKNOWN_OP, node, call)
+
+
+def _keep_larger(first: Counter[Graph], second: Counter[Graph]) -> Counter[Graph]:
+    """Give `first` the larger count of each graph. Unlike `|=`, this does not go through all of `first`."""
+    for graph, times in second.items():
+        first[graph] = max(first[graph], times)
+    return first
+
+
+def parts_of(values: Iterable[_Value], path: ItemPath = ()) -> Iterator[tuple[Operation, ItemPath]]:
+    """Yield the operations that some item of these values can come from, each with the item of its own result."""
+    pending = [(value, path) for value in values]
+    seen = set()  # Tuples can share their items.
+    while pending:
+        value, path = pending.pop()
+        if isinstance(value, Operation):
+            yield value, path
+        elif isinstance(value, _Tuple | _Choice) and (id(value), path) not in seen:
+            seen.add((id(value), path))
+            if isinstance(value, _Choice):
+                pending += [(each, path) for each in value.alternatives]
+            else:
+                pending += [(item, path[1:]) for item in (value.items[path[0] :][:1] if path else value.items)]
 
 
 def _call_of(graph: Graph, inner: Call) -> Call | None:

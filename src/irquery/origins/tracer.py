@@ -3,88 +3,123 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, lru_cache
-from typing import Protocol
 
+from irquery.gaps import Gap, Unsure
 from irquery.model.full_names import expanded_op
-from irquery.model.graph import RECOMPUTE_ID, RECOMPUTED_MARK, Doubt, Graph, Module, Node, Tracer
-from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
+from irquery.model.graph import RECOMPUTE_ID, RECOMPUTED_MARK, Graph, Module, Node, Tracer
+from irquery.model.locations import Frame, Stacks, find_user_frame
 from irquery.model.operators import CONTROL_OPS, FUSED_PREFIX, ITEM_OPS, LOAD_OPS, PLUMBING_OPS, is_sum
-from irquery.origins.flow import Flow, Operation, TooManyCalls, is_fused_call
+from irquery.model.traces import Address, Doubt, Origins, Trace
+from irquery.origins.call_tree import own_frame
+from irquery.origins.flow import Flow, Operation, is_fused_call
 from irquery.origins.near import find_near_node
-from irquery.origins.traces import EarlyTraces, PairedTraces, Trace, Traces, all_of, one_of, users_lines
+from irquery.origins.other_files import OtherFile, Role, find_edited_line, of_another_run
+from irquery.origins.traces import EarlyTraces, PairedTraces, Traces, all_of, one_of, users_lines
 from irquery.parser import shortcuts
+from irquery.parser.integrity import has_data
+from irquery.parser.lazy.module import unparsed_so_far
 
 _MOST_NEIGHBOURS = 16
 _STATEMENT_OPS = (PLUMBING_OPS - ITEM_OPS) | CONTROL_OPS | {"PyExecute"}
 
 
-class OtherFiles(Protocol):
-    """What a tracer needs to know about the compile of its module."""
-
-    def is_early_stage(self, path: str) -> bool: ...
-
-    def is_before_inlining(self, path: str) -> bool: ...
-
-    def has_source(self, path: str) -> bool: ...
-
-    def read_source(self, module: Module, warnings: list[str]) -> LineTracer | None: ...
-
-    def find_body(self, module: Module, name: str) -> Graph | None: ...
+_PARTS_THAT_GIVE_LINES = ("annotation", "operands", "header")
+_ALONE = Role()
 
 
 class LineTracer(Tracer):
     """Nothing is computed, and no other file is read, until a line or an origin is asked for."""
 
-    def __init__(self, module: Module, files: OtherFiles | None = None) -> None:
-        """Without other files, only the module itself is used."""
+    def __init__(self, module: Module, role: Role = _ALONE, read: Callable[[str], Module] | None = None) -> None:
+        """`read` opens the other files that the role names."""
         self.module = module
-        self._files = files
-        self._warnings: list[str] = []
+        self._role = role
+        self._read = read
         self._node_traces: dict[Node, Trace] = {}
-        self._near_nodes: dict[Node, Node | None] = {}
+        self._origins: dict[Node, Origins] = {}
+        self._near: dict[Node, Address | None] = {}
         self._has_line: dict[Node, bool] = {}
         self._nodes_by_stack: Counter[Hashable] = Counter()
 
-    def warnings(self) -> list[str]:
-        return self._warnings
-
     @cached_property
     def may_move_lines(self) -> bool:
-        has_source = self._files is not None and self._files.has_source(self.module.file)
-        return self.module.is_back_end or has_source or self._has_old_stacks
+        return self.module.is_back_end or self._role.source is not None or self._has_old_stacks
 
     @property
     def has_call_tree(self) -> bool:
         return self._paired is not None and self._paired.call_tree is not None
+
+    @cached_property
+    def gaps(self) -> tuple[Gap, ...]:
+        return tuple(self._find_gaps(is_traced=self._earlier is not None))
+
+    def _find_gaps(self, is_traced: bool) -> Iterator[Gap]:
+        if isinstance(self._source, Gap):
+            yield self._source
+        if self._earlier:
+            yield from self._earlier._gaps_as_source
+        if is_traced and isinstance(self._bodies, Gap):
+            yield self._bodies
+        if is_traced and self.traces is None:
+            yield Unsure("has too many calls to follow, so lines are as printed", self.module.file)
+
+    @cached_property
+    def _gaps_as_source(self) -> list[Gap]:
+        """The gaps that this stage hands on to the later ones, with their lines."""
+        gaps = list(self._find_gaps(is_traced=True))
+        if isinstance(self.traces, EarlyTraces):
+            for node in self.traces.source.by_node:  # Read the frames now, to meet those that cannot be read.
+                if isinstance(node, Node):
+                    own_frame(node)
+        for raw in unparsed_so_far(self.module):
+            if raw.part in _PARTS_THAT_GIVE_LINES:
+                text = f"has text that cannot be read on line {raw.line}, so some lines may be wrong"
+                return [*gaps, Unsure(text, self.module.file)]
+        return gaps
 
     # ---- The whole stage
 
     @cached_property
     def traces(self) -> Traces | None:
         """None if the calls are too many to follow."""
-        files, module = self._files, self.module
-        is_early = files is not None and files.is_early_stage(module.file)
-        if is_early:
-            shortcuts.parse_wiring(module.nodes)
-        try:
-            flow = Flow(module, lambda name: files.find_body(module, name) if files else None)
-        except TooManyCalls:
-            self._warnings.append(f"{module.file} has too many calls to follow, so lines are as printed")
+        if self._role.is_call_tree:
+            shortcuts.parse_wiring(self.module.nodes)
+        flow = Flow(self.module, self._bodies.graphs if isinstance(self._bodies, Module) else ())
+        if not flow.is_whole:
             return None
-        if is_early:
+        if self._role.is_call_tree:
             return EarlyTraces(flow)
         if self._earlier and self._earlier.traces:
             return PairedTraces(flow, self._earlier.traces, self._as_printed)
         return Traces(flow, self._as_printed)
 
+    def _open(self, other: OtherFile | None) -> Module | Gap | None:
+        return other.open(self._read) if other and self._read else None
+
+    @cached_property
+    def _bodies(self) -> Module | Gap | None:
+        if self._role.bodies and any(node.op.startswith(FUSED_PREFIX) for node in self.module.nodes):
+            return self._open(self._role.bodies)
+        return None
+
+    @cached_property
+    def _source(self) -> LineTracer | Gap | None:
+        """The tracer of the earlier stage that this one gets its lines from, or why that cannot be used."""
+        source = self._open(self._role.source)
+        if not isinstance(source, Module):
+            return source
+        tracer = source.tracer
+        if not isinstance(tracer, LineTracer) or (tracer._role.is_call_tree and not has_data(source, "locations")):
+            return None
+        if cause := find_edited_line(tracer._frames, _printed_frames(self.module)):
+            return of_another_run(source.file, cause)
+        return tracer
+
     @cached_property
     def _earlier(self) -> LineTracer | None:
-        earlier = self._files.read_source(self.module, self._warnings) if self._files else None
-        if earlier:
-            self._warnings += earlier.warnings()
-        return earlier
+        return self._source if isinstance(self._source, LineTracer) else None
 
     @cached_property
     def _paired(self) -> PairedTraces | None:
@@ -106,22 +141,18 @@ class LineTracer(Tracer):
     @cached_property
     def _may_print_wrong_lines(self) -> bool:
         """Whether this is a stage after inlining, from 2.3 on. Since then frames have had an end line."""
-        if self._is_before_inlining:
+        if self._role.is_before_inlining:
             return False
         return any(frame.end_line for node in self.module.nodes for stack in node.stacks for frame in stack)
 
     @cached_property
     def _has_old_stacks(self) -> bool:
         """Older releases have the same fault. It cannot be mended, because their front end prints one frame."""
-        return not self._is_before_inlining and self.module.has_whole_stacks and not self._may_print_wrong_lines
-
-    @property
-    def _is_before_inlining(self) -> bool:
-        return self._files is not None and self._files.is_before_inlining(self.module.file)
+        return not self._role.is_before_inlining and self.module.has_whole_stacks and not self._may_print_wrong_lines
 
     @cached_property
     def _cause_of_doubt(self) -> Doubt:
-        if self._earlier is None and not self._warnings:
+        if self._source is None:
             return Doubt.NO_FRONT_END if self.module.is_back_end else Doubt.NO_CALL_TREE
         return Doubt.NOT_PAIRED if self._paired else Doubt.NO_FRONT_END
 
@@ -137,11 +168,11 @@ class LineTracer(Tracer):
         return iter(self.module.nodes)
 
     @cached_property
-    def frames(self) -> set[Frame]:
+    def _frames(self) -> set[Frame]:
         """The frames by which a later stage shows that it is of the same program."""
         if isinstance(self.traces, EarlyTraces):
             return {frame for path in self.traces.call_tree.paths.values() for frame in path.frames[-2:]}
-        return printed_frames(self.module)
+        return _printed_frames(self.module)
 
     @cached_property
     def _recomputed_originals(self) -> dict[Hashable, list[Node]]:
@@ -173,7 +204,7 @@ class LineTracer(Tracer):
         call_tree = self._paired.call_tree if self._paired else None
         return call_tree is not None and node.op in _STATEMENT_OPS and call_tree.has_one_caller(node.frames)
 
-    def _trace(self, node: Node) -> Trace:
+    def trace(self, node: Node) -> Trace:
         if node not in self._node_traces:
             self._node_traces[node] = self._find_trace(node)
         return self._node_traces[node]
@@ -187,16 +218,19 @@ class LineTracer(Tracer):
             if trace:
                 return self._keep_printed(node, trace)
         if not any(node.stacks) and (original := self._recomputed_original(node)):
-            return self._trace(original)
+            return self.trace(original)
         if not any(node.stacks) and self._earlier and (result := self._earlier_return(node)):
-            return self._earlier._trace(result)
+            return self._earlier.trace(result)
         return self._as_printed(node)
 
     def _from_operations(self, node: Node, paired: PairedTraces) -> Trace | None:
-        traces = list(filter(None, map(paired.of, self._operations[node])))
+        calls = tuple(map(paired.of, self._operations[node]))
+        traces = list(filter(None, calls))
         if node.op.startswith(FUSED_PREFIX):  # A part that may belong to one of the sure members adds no doubt.
             sure = {users_lines(Stacks(stack)) for each in traces if not each.doubt for stack in each.stacks if stack}
             traces = [each for each in traces if sure.isdisjoint(map(users_lines, map(Stacks, each.alternatives)))]
+        elif len(calls) > 1 and traces:
+            return all_of(traces)._replace(calls=calls)
         return all_of(traces) if traces else None
 
     def _from_neighbours(self, node: Node) -> Trace | None:
@@ -208,9 +242,9 @@ class LineTracer(Tracer):
         if node.op in ITEM_OPS and node.inputs and isinstance(node.inputs[0], Node):
             neighbours += node.inputs[0].inputs[:_MOST_NEIGHBOURS]
         operations = [each for each in neighbours if isinstance(each, Node) and each in self._operations]
-        traces = [self._trace(each) for each in operations if set(users_lines(each.printed_stacks)) == lines]
+        traces = [self.trace(each) for each in operations if set(users_lines(each.printed_stacks)) == lines]
         if not traces and node.op in LOAD_OPS and self._as_printed(node).doubt:  # It belongs to what reads the weight.
-            traces = [self._trace(each) for each in operations]
+            traces = [self.trace(each) for each in operations]
         return one_of(traces) if traces else None
 
     def _keep_printed(self, node: Node, trace: Trace) -> Trace:
@@ -222,21 +256,28 @@ class LineTracer(Tracer):
                 return trace._replace(stacks=printed) if node.printed_frame else Trace(printed, trace.layer)
         return trace._replace(stacks=printed) if _agree(printed, trace.stacks, user_code) else trace
 
-    def true_stacks(self, node: Node) -> Stacks:
-        if not self.may_move_lines and (node.frames or node.forward_stacks):  # This needs no look at other nodes.
-            return node.printed_stacks
-        return self._trace(node).stacks
+    def origins(self, node: Node) -> Origins:
+        if node not in self._origins:
+            origin, members = self._origin(node), self._members(node)
+            self._origins[node] = Origins(self._address(origin) if origin else None, tuple(map(self._address, members)))
+        return self._origins[node]
 
-    def doubt(self, node: Node) -> Doubt | None:
-        return self._trace(node).doubt
+    def _address(self, node: Node) -> Address:
+        """Return the address of a node of this stage or of an earlier one."""
+        if self._earlier and node.graph.module is not self.module:
+            return self._earlier._address(node)
+        return Address(self.module.file, self._positions[node.original])
 
-    def alternatives(self, node: Node) -> tuple[Stack, ...]:
-        return self._trace(node).alternatives
+    @cached_property
+    def _positions(self) -> dict[Node, int]:
+        return {node: position for position, node in enumerate(self.module.nodes)}
 
-    def layer(self, node: Node) -> str | None:
-        return self._trace(node).layer
+    def node_at(self, address: Address) -> Node:
+        if self._earlier and address.file != self.module.file:
+            return self._earlier.node_at(address)
+        return self.module.nodes[address.position]
 
-    def origin(self, node: Node) -> Node | None:
+    def _origin(self, node: Node) -> Node | None:
         earlier = self._front_end_nodes(node)
         if len(earlier) == 1 and not node.op.startswith(FUSED_PREFIX):
             return earlier[0].origin or earlier[0]
@@ -262,25 +303,26 @@ class LineTracer(Tracer):
         originals = self._recomputed_originals.get(_recompute_key(node), [])
         return originals[0] if len(originals) == 1 else None
 
-    def members(self, node: Node) -> tuple[Node, ...]:
+    def _members(self, node: Node) -> tuple[Node, ...]:
         if isinstance(node.callee, Graph) and is_fused_call(node):
             return tuple(each for each in node.callee.nodes if each.id)
         earlier = self._front_end_nodes(node)
         return tuple(earlier) if len(earlier) > 1 or node.op.startswith(FUSED_PREFIX) else ()
 
-    def near_node(self, node: Node) -> Node | None:
-        if node not in self._near_nodes:
-            self._near_nodes[node] = self._find_near_node(node)
-        return self._near_nodes[node]
+    def near(self, node: Node) -> Address | None:
+        if node not in self._near:
+            near = self._find_near_node(node)
+            self._near[node] = self._address(near) if near else None
+        return self._near[node]
 
     def _find_near_node(self, node: Node) -> Node | None:
-        trace = self._trace(node)
+        trace = self.trace(node)
         # A stack that has only library frames is true if the call tree says so. Otherwise it lacks the user's line.
         may_lack_line = self.has_call_tree and not trace.is_from_call_tree
         if any(trace.stacks) and not (may_lack_line and not node.user_frame):
             return None
         # A fused kernel serves no neighbour, unless it only adds gradients up.
-        members = self.members(node)
+        members = self._members(node)
         is_fused = members or node.op.startswith(FUSED_PREFIX)
         if is_fused and not (members and all(is_sum(each.op) and not each.user_frame for each in members)):
             return None
@@ -301,7 +343,7 @@ def _agree(printed: Stacks, traced: Stacks, user_code: tuple[str, ...]) -> bool:
     return all(frame.end_line and any(map(frame.encloses, traced_frames.values())) for frame in extra)
 
 
-def printed_frames(module: Module) -> set[Frame]:
+def _printed_frames(module: Module) -> set[Frame]:
     distinct = {node.printed_stacks for node in module.nodes}
     return {frame for stacks in distinct for stack in stacks for frame in stack}
 

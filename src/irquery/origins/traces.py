@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from irquery.model.full_names import expanded_op
-from irquery.model.graph import Doubt, Node
+from irquery.model.graph import Node
 from irquery.model.locations import Stack, Stacks
 from irquery.model.operators import INSERTED_OPS, ITEM_OPS
+from irquery.model.traces import Doubt, Trace
 from irquery.origins.call_tree import CallPath, CallTree
 from irquery.origins.flow import Flow, Operation
 from irquery.origins.gradients import Gradients, frames_in_bprop
@@ -17,16 +17,6 @@ from irquery.origins.layers import common_layer, layers_of
 from irquery.origins.pairing import Pairing
 from irquery.origins.replacements import find_replacements
 from irquery.origins.source import MOST_CANDIDATES, Candidates, Place, Source, is_gradient
-
-
-class Trace(NamedTuple):
-    """What is known about an operation or a node. An unsure one may have one of the `alternatives` instead."""
-
-    stacks: Stacks
-    layer: str | None = None
-    doubt: Doubt | None = None
-    alternatives: tuple[Stack, ...] = ()
-    is_from_call_tree: bool = False
 
 
 @lru_cache(maxsize=4096)

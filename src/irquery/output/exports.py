@@ -12,6 +12,7 @@ from typing import Any
 from irquery.diagnostics import listing
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Notify
 from irquery.model.graph import Graph, Node, Parameter, show_input
 from irquery.output.ir_printer.module import canonical_lines
 from irquery.output.json import node_record
@@ -24,11 +25,11 @@ from irquery.selectors.selector import Selector
 FORMATS = ("jsonl", "csv", "dot", "ir")
 
 
-def export_lines(selection: StageSelection, format: str, selectors: Mapping[str, Any]) -> Iterator[str]:
+def export_lines(selection: StageSelection, notify: Notify, format: str, selectors: Mapping[str, Any]) -> Iterator[str]:
     selector = Selector(selectors)
     is_all = selector.given.keys() <= {"nodes"}
     if format in ("jsonl", "json", "csv"):
-        nodes = _with_notes_on_lines(find(selection, selector), selection)
+        nodes = _with_notes_on_lines(find(selection, notify, selector), notify)
         return csv_lines(nodes) if format == "csv" else json_lines(nodes)
     if format not in FORMATS:
         raise IrqueryError(f"there is no format {format!r}; the formats are {', '.join(FORMATS)}")
@@ -37,9 +38,9 @@ def export_lines(selection: StageSelection, format: str, selectors: Mapping[str,
     try:
         if format == "dot":
             return dot_lines(
-                list(_with_notes_on_lines(find(selection, selector), selection)), with_neighbours=not is_all
+                list(_with_notes_on_lines(find(selection, notify, selector), notify)), with_neighbours=not is_all
             )
-        first, *others = modules(selection)
+        first, *others = modules(selection, notify)
     except IncompleteError as error:  # Export nothing, because a partial graph would look complete.
         raise IrqueryError(error.message, error.file, error.line) from None
     if others:
@@ -48,10 +49,10 @@ def export_lines(selection: StageSelection, format: str, selectors: Mapping[str,
     return canonical_lines(first)
 
 
-def _with_notes_on_lines(nodes: Iterable[Node], selection: StageSelection) -> Iterator[Node]:
+def _with_notes_on_lines(nodes: Iterable[Node], notify: Notify) -> Iterator[Node]:
     for _, group in groupby(nodes, lambda node: node.file):
         of_file = list(group)
-        note_unsure_lines(of_file, selection.notify)
+        note_unsure_lines(of_file, notify)
         yield from of_file
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import stringzilla
 
@@ -179,6 +180,10 @@ def parse_call(text: bytes) -> tuple[Any, list[str]]:
     pieces = _NODE_NUMBER.split(text)
     if (call := _templates[b"%0".join(pieces[::2])]) is not None:
         return call, list(map(bytes.decode, pieces[1::2]))
+    return _call_as_printed(text)
+
+
+def _call_as_printed(text: bytes) -> tuple[Any, list[str]]:
     call = calls[text]
     return call, [] if call is UNREADABLE else node_ids(call)
 
@@ -195,17 +200,17 @@ def _with_ids(text: bytes) -> Any:
     return MappingProxyType({"primal": MappingProxyType(dict(zip(primal, map(decode, pieces[1::2]), strict=True)))})
 
 
-def _groups(text: bytes) -> tuple[Groups, list[bytes]]:
+def _groups(parse_group: Callable[[bytes], Any], text: bytes) -> tuple[Groups, list[bytes]]:
+    """Return the groups that could be read, and the text of those that could not."""
     pieces = _NEXT_GROUP.split(text)
-    parsed = [_with_ids(piece) for piece in pieces]
+    parsed = list(map(parse_group, pieces))
     if UNREADABLE in parsed and (whole := _group[text]) is not UNREADABLE:
         return whole, []
     merged = {name: group for each in parsed if each is not UNREADABLE for name, group in each.items()}
     return MappingProxyType(merged), [p for p, each in zip(pieces, parsed, strict=True) if each is UNREADABLE]
 
 
-groups = Memo(_groups)
-"""The groups that could be read, and the text of those that could not."""
+groups = Memo(partial(_groups, _with_ids))
 
 
 def _without_ref_keys(text: bytes) -> bytes:
@@ -241,3 +246,35 @@ def _signature(text: bytes) -> Any:
 
 
 signatures = Memo(_signature)
+
+
+class PartParsers(NamedTuple):
+    """How the parts of one file are parsed. `template` gives the text in which record.lark finds the parts."""
+
+    template: Callable[[bytes], bytes]
+    head: Callable[[bytes], Any]
+    call: Callable[[bytes], tuple[Any, list[str]]]
+    groups: Callable[[bytes], tuple[Groups, list[bytes]]]
+    signature: Callable[[bytes], Any]
+    parameter: Callable[[bytes], Any]
+    header_line: Callable[[bytes], Any]
+
+
+WITH_TEMPLATES = PartParsers(
+    template=without_digits,
+    head=heads.__getitem__,
+    call=parse_call,
+    groups=groups.__getitem__,
+    signature=signatures.__getitem__,
+    parameter=parse_parameter,
+    header_line=parse_header_line,
+)
+AS_PRINTED = PartParsers(
+    template=bytes,
+    head=_parsed(VALUES, "head").__getitem__,
+    call=_call_as_printed,
+    groups=Memo(partial(_groups, _group.__getitem__)).__getitem__,
+    signature=_parsed(TYPES, "signature").__getitem__,
+    parameter=_parameter.__getitem__,
+    header_line=_header_lines.__getitem__,
+)

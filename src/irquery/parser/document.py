@@ -8,10 +8,11 @@ import stringzilla
 
 from irquery.errors import IrqueryError, NotAGraphError
 from irquery.model.values import Raw
-from irquery.parser import syntax, truncation
+from irquery.parser import cache, syntax, truncation
 from irquery.parser.detect import is_bare_opening, refuse_foreign, starts_as_graph
 from irquery.parser.encoding import HEAD_SIZE, Buffer, decode
 from irquery.parser.scanner import Scan
+from irquery.switches import uses_shortcuts
 
 CANONICAL_VERSION = 1
 """The newest version of irquery's own IR text."""
@@ -28,7 +29,9 @@ class Document:
         if not head.strip() and not data[:].strip():
             raise IrqueryError("is empty", file)
         refuse_foreign(head, file)
-        self.scan = scan = Scan(data)
+        self.uses_shortcuts = uses_shortcuts()
+        self.parse = cache.WITH_TEMPLATES if self.uses_shortcuts else cache.AS_PRINTED
+        self.scan = scan = Scan(data, self.uses_shortcuts)
         if not starts_as_graph(head) and not is_bare_opening(head) and not _is_pasted(scan):
             raise NotAGraphError("holds no MindSpore graph: it has no IR header, subgraph or node", file)
         if scan.blocks:

@@ -48,15 +48,15 @@ class Header:
 
     def _read(self, offset: int, text: bytes) -> bool:
         if text.startswith(syntax.PARAMETER_TYPES):
-            signature = cache.signatures[text.partition(b", ")[2] or b"()"]
+            signature = self._document.parse.signature(text.partition(b", ")[2] or b"()")
             self._types = () if signature is UNREADABLE else signature.inputs
             return signature is not UNREADABLE
         if _HEADER_PARAMETER.match(text):
-            return self._header_parameter(offset, cache.parse_parameter(text))
+            return self._header_parameter(offset, self._document.parse.parameter(text))
         if text.startswith(b"#") and type(location := cache.annotation_lines[text]) is FrameLine:
             self.frame = location.frame
             return True
-        line = cache.parse_header_line(text)
+        line = self._document.parse.header_line(text)
         return line is not UNREADABLE and self._take(offset, text, line.kind, line.fields_of(decode(text)))
 
     def _take(self, offset: int, text: bytes, kind: str, fields: tuple[Any, ...]) -> bool:

@@ -12,6 +12,7 @@ from irquery.parser import syntax, truncation
 from irquery.parser.encoding import HEAD_SIZE
 from irquery.parser.header import Header
 from irquery.parser.lazy.module import FileModule, as_file, unparsed_so_far
+from irquery.parser.lazy.node import FileNode
 
 
 def _counts(module: FileModule) -> tuple[int, int]:
@@ -64,7 +65,19 @@ def find_disagreements(module: Module) -> list[str]:
     return found + [f"does not close the graph on line {graph.line}" for graph in unclosed[:1]]
 
 
-def find_lost_nodes(module: Module) -> list[Raw]:
+def find_damage(module: Module, needs: Sequence[str] = ()) -> list[IrqueryError]:
+    """Return why a file that does not stop short may still lack a node, or a kind of data that is needed."""
+    errors = [IrqueryError(text, module.file) for text in find_disagreements(module)]
+    if lost := _find_lost_nodes(module):
+        message = f"cannot read this, which may hide a node: {lost[0].text[:60]!r}"
+        errors.append(IrqueryError(message, module.file, lost[0].line))
+    if "attributes" in needs and (cut := next(filter(FileNode.is_first_line_cut, as_file(module).records()), None)):
+        message = "the attributes of this node are cut off or damaged, so some matches may be missing"
+        errors.append(IrqueryError(message, module.file, cut.line))
+    return errors
+
+
+def _find_lost_nodes(module: Module) -> list[Raw]:
     """Return the raw text that may hide a node, or a part of one, from any question."""
     file = as_file(module)
     suspects = set(file.document.scan.suspects)
@@ -82,17 +95,6 @@ def find_lost_nodes(module: Module) -> list[Raw]:
         if raw.part == "node" or (raw.part == "header" and re.search(r"%\d+.* = .*\(", raw.text)):
             lost.append(raw)
     return lost
-
-
-def find_cut_line(module: Module, needs: Sequence[str]) -> IrqueryError | None:
-    """Return an error if a query needs attributes, and some may have been cut from the end of a line."""
-    file = as_file(module)
-    if "attributes" in needs:
-        for node in file.records():
-            if node.is_first_line_cut():
-                message = "the attributes of this node are cut off or damaged, so some matches may be missing"
-                return IrqueryError(message, module.file, node.line)
-    return None
 
 
 def has_data(module: Module, kind: str) -> bool:

@@ -158,13 +158,3 @@ def function_parameter_names_in_header(header: bytes) -> set[str]:
         return set()
     names = re.findall(rb"\n%para\d+(?:_| = )([^:\n]*): <(?:Func|null|unknown|NullAbstract)", header)
     return {decode(name).removesuffix(" ") for name in names}
-
-
-# ---- Whole files
-
-
-def without_process_lines(header: bytes) -> bytes:
-    """Blank what each process writes differently before the first graph."""
-    for pattern in syntax.PROCESS_LINES:
-        header = re.sub(pattern, b"\0", header)
-    return header

@@ -1,6 +1,6 @@
 """Split a node's record into its parts, as record.lark defines them.
 
-Records that differ only in digits have their parts in the same places. So the grammar parses a copy
+Records that differ only in digits have their parts in the same places. So the grammar is given a template
 in which every digit is 0, once, and the places that it finds are applied to each real record.
 """
 
@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from irquery.parser import syntax
-from irquery.parser.cache import Memo, without_digits
+from irquery.parser.cache import Memo
 from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.scanner import annotation_spans
 from irquery.parser.transformers.record import (
@@ -43,11 +43,11 @@ class Annotations(NamedTuple):
 
 def find_node_line(dialect: str, text: bytes) -> tuple[NodeLine, slice]:
     """Return where the parts of a node's first line lie, and where its attribute groups do."""
-    return _NODE_LINES[dialect][without_digits(text)]
+    return _NODE_LINES[dialect][text]
 
 
 def find_annotations(dialect: str, text: bytes) -> Annotations:
-    return _ANNOTATIONS[dialect][without_digits(text)]
+    return _ANNOTATIONS[dialect][text]
 
 
 def _parse(start: str, text: bytes) -> Any:

@@ -51,8 +51,9 @@ class Block:
 class Scan:
     """The spans of a file. Every byte outside order lists, symbol tables and blank lines is in some span."""
 
-    def __init__(self, data: Buffer) -> None:
+    def __init__(self, data: Buffer, uses_shortcuts: bool = True) -> None:
         self.data = data
+        self._uses_shortcuts = uses_shortcuts
         self.blocks: list[Block] = []
         self.epilogue: list[Span] = []
         self.strays: list[Span] = []
@@ -67,7 +68,7 @@ class Scan:
         position = 0
         while position < len(data):
             position = self._outside(position)
-            if len(self.blocks) > 1:  # A stage before inlining has thousands.
+            if uses_shortcuts and len(self.blocks) > 1:  # A stage before inlining has thousands.
                 position = self._take_plain_blocks(position)
         del self._text
 
@@ -134,11 +135,11 @@ class Scan:
             if data[position : position + 2] == b"}\n":
                 block.is_closed = True
                 return position + 2
-            if block.dialect == "ir" and (records := self._plain_run(position)):
+            if self._uses_shortcuts and block.dialect == "ir" and (records := self._plain_run(position)):
                 block.records += records
                 position = records[-1][2]
                 continue
-            if found := syntax.REGULAR_RECORD[block.dialect].match(data, position):
+            if self._uses_shortcuts and (found := syntax.REGULAR_RECORD[block.dialect].match(data, position)):
                 end = found.end()
                 block.records.append((position, found.start(1), end))
                 position = end

@@ -1,4 +1,4 @@
-"""Answer from the printed text of a module, without parsing it."""
+"""Answer from the printed text of a module, without parsing it. On the plain route, these functions parse it."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from irquery.parser.transformers.values import Call, Ref
 def candidates(module: Module, prefilter: Prefilter, with_repeats: bool = False) -> list[Node]:
     """Return the nodes that pass a pre-filter. The other nodes are not even made."""
     file = as_file(module)
+    if not file.document.uses_shortcuts:
+        return list(file.records()) if with_repeats else module.nodes
     passing = prefilter.passing(file.document.data, [graph.block.records for graph in file.blocks])
     nodes = [file.blocks[index].node_at(span) for index, span in passing]
     repeats = () if with_repeats else file.originals
@@ -28,7 +30,8 @@ def candidates(module: Module, prefilter: Prefilter, with_repeats: bool = False)
 def passes(node: Node, prefilter: Prefilter) -> bool:
     """Whether a node may be what the pre-filter looks for."""
     record = cast(FileNode, node)
-    return prefilter.passes(record.graph.context.document.data, (record.start, record.head_end, record.end))
+    document = record.graph.document
+    return not document.uses_shortcuts or prefilter.passes(document.data, (record.start, record.head_end, record.end))
 
 
 def location_prefilter(module: Module, places: Iterable[tuple[str, int | None]]) -> Prefilter:
@@ -44,18 +47,24 @@ def parse_locations(nodes: Iterable[Node]) -> None:
 
 def last_frame(node: Node) -> Frame | None:
     """Return the innermost frame of a node's own stack, without parsing the others."""
-    return cast(FileNode, node).last_frame()
+    record = cast(FileNode, node)
+    if record.graph.document.uses_shortcuts and (frame := record.find_last_frame()):
+        return frame
+    return node.frames[-1] if node.frames else None
 
 
 def parse_wiring(nodes: Iterable[Node]) -> None:
     """Parse the calls of many nodes, and as few of their types as possible."""
     for node in cast("Iterable[FileNode]", nodes):
-        node.parse_wiring()
+        if node.graph.document.uses_shortcuts:
+            node.parse_wiring()
 
 
 def operators(module: Module) -> set[str]:
     """Return the operators that a file prints. Only one node is made for each plain callee."""
     file = as_file(module)
+    if not file.document.uses_shortcuts:
+        return {node.op for node in file.records()}
     examples = {
         callee: (graph, span)
         for graph in file.blocks
@@ -67,6 +76,8 @@ def operators(module: Module) -> set[str]:
 def prints_same_attrs(a: Node, b: Node) -> bool:
     """Whether two nodes print the same attributes, so that these need not be parsed to compare them."""
     ours, theirs = cast(FileNode, a), cast(FileNode, b)
+    if not ours.graph.document.uses_shortcuts:
+        return False
     if prefilters.may_have_attributes_in_call(ours.call_text + theirs.call_text):
         return False
     return ours.groups_text() == theirs.groups_text()
@@ -81,12 +92,6 @@ def prints_operand(node: Node, text: str) -> bool:
 def content_of(module: Module) -> Buffer:
     """Return what a module was parsed from, to compare it with another file."""
     return as_file(module).document.data
-
-
-def header_size(module: Module) -> int:
-    """Return how many bytes come before the heading of the first graph."""
-    blocks = as_file(module).document.scan.blocks
-    return blocks[0].heading[0] if blocks and blocks[0].heading else 0
 
 
 def release(module: Module) -> None:

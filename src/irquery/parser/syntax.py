@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import re
 
-from irquery.model.operators import FUSED_GRAPH_MARK
-
 # ---- Nodes
 
 IR_NODE = rb"(?:%\d+\([^\n]*?\) = |[Rr]eturn\()"
@@ -87,24 +85,6 @@ HEADER_LINE = rb"^(?:%para\d|# Parameters: ).*(?:\n(?![%#\n]|subgraph |Node coun
 """One line outside the blocks. A line that lists types goes on until something else starts."""
 HEADER_PARAMETER = rb"%para\d+(?:_| = (?!@))"
 PARAMETER_TYPES = b"# Parameters: "
-
-# The lines in which the ranks of a data-parallel job differ: the module's attributes, an id, and an address.
-PROCESS_LINES = (
-    rb"\n# Attrs:(?:\n\w+: [ -~]*(?=\n))*",
-    rb"\ncompile_phase: [\w.]*(?=\n)",
-    rb" : 0x[0-9a-f]+\n(?=# In file |subgraph @|\Z)",
-)
-
-# The attribute that marks a fused kernel is not a mere label.
-_ATTRIBUTE = rb"\n(?!%s:)\w+: [ -~]*(?=\n)" % FUSED_GRAPH_MARK.encode()
-GRAPH_LABELS = b"|".join(
-    [
-        rb"(\n# Attrs:|\nsubgraph attr:)(?:%s)+" % _ATTRIBUTE,
-        rb"\njit config \{(?:%s)*\n\}\n" % _ATTRIBUTE,
-        rb"\nTotal number of nodes: \d+(?=\n)",  # This total includes constants, and nothing is compared with it.
-    ]
-)
-"""What describes a module or a graph, and says nothing of its nodes. The group is the title of a list of attributes."""
 
 # ---- Variants of the whole file
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from irquery.engine.executor import Executor, FileQuery
+from irquery.engine.executor import Executor
+from irquery.engine.file_query import FileQuery, Reads
 from irquery.engine.results import FileResult
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_choice import Default
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Notify
 from irquery.model.graph import Module
 from irquery.model.values import Raw
 from irquery.parser.integrity import find_disagreements
@@ -32,15 +35,15 @@ class Check(NamedTuple):
 
 class _ParseAll(FileQuery):
     requires_complete_file = False
-    uses_lines = False
+    reads = Reads.OWN_FILE
 
     def run(self, module: Module, result: FileResult) -> Check:
         nodes = sum(len(graph.nodes) for graph in module.graphs)
-        disagreements = [] if result.problems else find_disagreements(module)
+        disagreements = [] if result.damage else find_disagreements(module)
         return Check("", module.syntax, len(module.graphs), nodes, module.unparsed, disagreements)
 
 
-def check(selection: StageSelection) -> list[Check]:
-    executor = Executor(selection)
-    results = executor.values(selection.choose(ALL, with_copies=True), _ParseAll())
+def check(selection: StageSelection, notify: Notify) -> list[Check]:
+    executor = Executor(selection, notify)
+    results = executor.values(executor.choose(Default.ALL_WITH_COPIES), _ParseAll())
     return executor.close([result._replace(file=stage.file) for stage, result in results.items()])

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from irquery.diagnostics import listing, plural
-from irquery.engine.executor import FileQuery, run_on_file
+from irquery.engine.file_query import FileQuery, run_on_file
 from irquery.engine.results import ResultCollector
 from irquery.errors import IrqueryError
 from irquery.files.compile_files import compiles_of
 from irquery.files.modules import ModuleReader
+from irquery.files.stage_choice import Choice, Default, choose_stages
 from irquery.files.stage_names import FAILURE
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Notify
 from irquery.model.graph import Module, Node, show_input
 from irquery.model.stage import Stage
 from irquery.model.types import Type
@@ -47,12 +49,12 @@ class Compile:
     has_failed: bool
 
 
-def list_compiles(selection: StageSelection) -> list[Compile]:
+def list_compiles(selection: StageSelection, notify: Notify) -> list[Compile]:
     """Return the chosen compiles. Each is compared with an earlier one, even if that one is not chosen."""
-    selection.warn_of_reruns()
-    chosen = {stage.unit for stage in selection.quiet().choose(ALL)}
-    stages = selection.quiet().changed(stage=(), compiles=(), graph_id=None).choose(ALL)
-    history = _History(selection, stages)
+    chosen = {stage.unit for stage in selection.choose(Default.ALL).stages}
+    stages = choose_stages(selection.catalog, Choice(ranks=selection.choice.ranks), Default.ALL).stages
+    history = _History(ResultCollector(selection, notify), stages)
+    history.collector.warn_of_reruns()
     compiles = []
     for signature in read_signatures(stages):
         if signature.stage.unit in chosen:
@@ -64,10 +66,10 @@ def list_compiles(selection: StageSelection) -> list[Compile]:
 class _History:
     """Compares each compile with those before it."""
 
-    def __init__(self, selection: StageSelection, stages: Sequence[Stage]) -> None:
-        self.collector = ResultCollector(selection)
+    def __init__(self, collector: ResultCollector, stages: Sequence[Stage]) -> None:
+        self.collector = collector
         self.earlier: list[Signature] = []
-        self._reader = ModuleReader(selection.user_code)
+        self._reader = ModuleReader(collector.selection.user_code)
         self._units = {files.stages[0].unit: files for files in compiles_of(stages)}
 
     def describe(self, new: Signature) -> Compile:
@@ -90,7 +92,7 @@ class _History:
         result, module = run_on_file(FileQuery(), stage.file, self._reader.read)
         if is_reported:
             self.collector.add(stage, result)
-        return None if result.error or result.problems else module
+        return None if result.error or result.damage else module
 
     def _differences(self, earlier: Sequence[Signature], new: Signature, module: Module | None) -> list[str]:
         old = earlier[-1]

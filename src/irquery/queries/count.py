@@ -8,16 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from irquery.diagnostics import Note
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError
 from irquery.files.line_count import Text, count_lines, line_counter
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_choice import Default
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Gap, LeftOut, Missing, Note, Notify, Remark, ignore, require_proof
 from irquery.model.stage import Stage, lanes
-from irquery.selectors.group_keys import FILE_KEYS, KeyValue, combine, node_key
-
-Key = KeyValue | tuple[KeyValue, ...]
+from irquery.selectors.group_keys import NO_KEYS, Grouping, Key, KeyValue, file_key_names
 
 # How many bytes there must be to search before one more process saves time.
 _PLAIN_BYTES_PER_PROCESS = 200 << 20
@@ -30,7 +29,8 @@ def _count_lines(wanted: Text, task: Task) -> list[FileResult]:
     for stage, result in zip(task.stages, results, strict=True):
         try:
             result.value, cut = count_lines(wanted, stage.file)
-            result.problems = [cut] if cut else []
+            if cut:
+                result.add_damage(cut)
         except IrqueryError as error:
             result.error = error
     return results
@@ -44,7 +44,8 @@ def count_text(collector: ResultCollector, stages: Sequence[Stage], wanted: Text
     tasks = [Task([stage], stage.size) for stage in stages]
     bytes_per_process = _PLAIN_BYTES_PER_PROCESS if wanted.is_plain else _REGEX_BYTES_PER_PROCESS
     counts = {}
-    for stage, result in run_tasks(collector.selection, partial(_count_lines, wanted), tasks, bytes_per_process):
+    jobs, progress = collector.selection.jobs, collector.selection.progress
+    for stage, result in run_tasks(partial(_count_lines, wanted), tasks, jobs, progress, bytes_per_process):
         if collector.add(stage, result):
             counts[stage] = result.value
     return counts
@@ -57,7 +58,7 @@ def _likely_text_typos(selection: StageSelection, stages: Sequence[Stage], wante
         yield f"the text is literal, {found[0]} too; -G or -E (regex= in Python) makes it a regular expression"
     elif found := re.fullmatch(_CALL_TEXT, wanted.text):
         other = wanted.text.replace(found[1], "") if found[1] else f"= PrimFunc_{wanted.text[2:]}"
-        if any(count_text(ResultCollector(selection.quiet()), stages, wanted._replace(text=other)).values()):
+        if any(count_text(ResultCollector(selection, ignore), stages, wanted._replace(text=other)).values()):
             yield f"these files print it as {other!r}; --op {found[2]} counts its nodes on any release"
 
 
@@ -78,7 +79,11 @@ class Question(NamedTuple):
 
 
 def _count_by_stage(
-    selection: StageSelection, stages: Sequence[Stage], question: Question, keys: Sequence[str] = ()
+    selection: StageSelection,
+    notify: Notify,
+    question: Question,
+    grouping: Grouping = NO_KEYS,
+    default: Default = Default.VALIDATE,
 ) -> tuple[ResultCollector, dict[Stage, Counter[tuple[KeyValue, ...]]]]:
     """Return the counts, and warn of likely typos. The caller closes the collector."""
     text, selectors, params = question
@@ -86,15 +91,15 @@ def _count_by_stage(
     if (text is not None) == (has_selectors or params):
         raise IrqueryError("give either a text or selectors; nodes=True selects every node")
     if text is not None:
-        if keys:
-            raise IrqueryError(
-                f"lines of text have no {keys[0]}; count them by {', '.join(FILE_KEYS)}, or use selectors"
-            )
-        collector = ResultCollector(selection)
+        if grouping.node_keys:
+            name, of_files = grouping.node_keys[0][0], ", ".join(file_key_names())
+            raise IrqueryError(f"lines of text have no {name}; count them by {of_files}, or use selectors")
+        collector = ResultCollector(selection, notify)
+        stages = collector.choose(default)
         counts = count_text(collector, stages, text)
         if not any(counts.values()):
             for typo in _likely_text_typos(selection, stages, text):
-                selection.notify(Note("warning", typo))
+                notify(Note("warning", typo))
         return collector, {stage: Counter({(): count}) for stage, count in counts.items()}
 
     # Imported late, so that counting text does not load the parser.
@@ -102,43 +107,40 @@ def _count_by_stage(
     from irquery.selectors.node_count import NodeCount, ParameterCount
     from irquery.selectors.typos import warn_of_typos
 
-    executor = Executor(selection)
+    executor = Executor(selection, notify)
+    stages = executor.choose(default)
     # In one of several files a zero is usual, so gather only the operators, which cost little.
     gathers_words = len(stages) == 1 or [name for name, value in selectors.items() if value] == ["op"]
-    query = ParameterCount(selectors, keys) if params else NodeCount(selectors, keys, gathers_words)
+    query = ParameterCount(selectors, grouping) if params else NodeCount(selectors, grouping, gathers_words)
     values = executor.values(stages, query)
     warn_of_typos(executor, query)
     return executor, values
 
 
-def count(selection: StageSelection, question: Question) -> int:
-    collector, counts = _count_by_stage(selection, selection.choose(), question)
+def count(selection: StageSelection, notify: Notify, question: Question) -> int:
+    collector, counts = _count_by_stage(selection, notify, question)
     total = collector.close(sum(each.total() for each in counts.values()))
-    if question.text is None and not selection.stage and any(len(lane) > 1 for lane in lanes(list(counts))):
+    if question.text is None and not selection.choice.stage and any(len(lane) > 1 for lane in lanes(list(counts))):
         sum_of = f"this is a sum over {len(counts)} files, with several stages of one graph"
-        selection.notify(Note("note", f"{sum_of}; give their folder to count validate alone"))
+        notify(Note("note", f"{sum_of}; give their folder to count validate alone"))
     return total
 
 
-def count_by(selection: StageSelection, key: str | Sequence[str], question: Question) -> dict[Key, int]:
+def count_by(selection: StageSelection, notify: Notify, key: str | Sequence[str], question: Question) -> dict[Key, int]:
     """Count by one key, or by a list of keys. With a list, the key of each row is a tuple."""
-    names = [key] if isinstance(key, str) else list(key)
-    if not names:
+    grouping = Grouping(key)
+    if not grouping.names:
         raise IrqueryError("give at least one key to count by")
-    node_keys = [name for name in names if name not in FILE_KEYS]
-    for name in node_keys:
-        node_key(name)  # Report an unknown key before any file is read.
-    collector, counts = _count_by_stage(selection, selection.choose(), question, node_keys)
+    collector, counts = _count_by_stage(selection, notify, question, grouping)
     total: Counter[Key] = Counter()
     for stage, stage_counts in counts.items():
         # Without node keys, a file has a row even if its count is zero.
-        rows = stage_counts if node_keys else {(): stage_counts.total()}
+        rows = stage_counts if grouping.node_keys else {(): stage_counts.total()}
         for node_values, number in rows.items():
-            values = combine(names, stage, node_values)
-            total[values[0] if isinstance(key, str) else values] += number
+            total[grouping.row(node_values, stage)] += number
     # Largest count first. Equal counts are sorted by name for a node key, and stay in file order for a file key.
     items = list(total.items())
-    if node_keys:
+    if grouping.node_keys:
         items.sort(key=lambda item: str(item[0]))
     items.sort(key=lambda item: item[1], reverse=True)
     return collector.close(dict(items))
@@ -155,15 +157,14 @@ class Step(NamedTuple):
     change: int | None
 
 
-def trace(selection: StageSelection, question: Question) -> list[Step]:
-    stages = selection.choose(ALL)
-    collector, counts = _count_by_stage(selection, stages, question)
+def trace(selection: StageSelection, notify: Notify, question: Question) -> list[Step]:
+    collector, counts = _count_by_stage(selection, notify, question, default=Default.ALL)
     shown = counts.keys() | {stage for each in collector.missing_data.values() for stage in each}
     for kind in collector.missing_data:
-        selection.notify(Note("note", f"? marks the stages that have no {kind}"))
+        notify(Note("note", f"? marks the stages that have no {kind}"))
     collector.missing_data.clear()
     steps = []
-    for lane in lanes([stage for stage in stages if stage in shown]):
+    for lane in lanes([stage for stage in selection.choose(Default.ALL).stages if stage in shown]):
         previous = None
         for stage in lane:
             if stage not in counts:
@@ -184,17 +185,18 @@ class Bounds(NamedTuple):
         words = zip(("exactly", "at least", "at most"), self, strict=True)
         return " and ".join(f"{word} {bound}" for word, bound in words if bound is not None)
 
-    def are_met(self, count: int, notes: Iterable[Note]) -> bool:
-        """Whether the count is within the bounds. Raise if it is, but a note says that it may be wrong."""
+    def are_met(self, count: int, remarks: Iterable[Remark]) -> bool:
+        """Whether the count is within the bounds. Raise if it is, but a gap says that it may be wrong."""
         low = max(bound for bound in (self.exactly, self.at_least, 0) if bound is not None)
         highs = [bound for bound in (self.exactly, self.at_most) if bound is not None]
         if count < low or any(count > high for high in highs):
             return False
         if low == 0 and not highs:  # Every count meets such bounds.
             return True
-        for note in notes:
-            is_open_above = note.kind == "floor" and bool(highs)
-            is_other_stage = note.kind == "substitute" and count == 0
-            if note.kind == "doubt" or is_open_above or is_other_stage:
-                raise IrqueryError(f"cannot prove that the count is {self}: {note.text}")
+        harmless: list[type[Gap]] = []
+        if not highs:
+            harmless.append(LeftOut)  # More matches would meet the bounds too.
+        if count:
+            harmless.append(Missing)  # The nodes are there, in the stage that was read.
+        require_proof(f"the count is {self}", remarks, despite=harmless)
         return True

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from irquery.engine.executor import Executor, FileQuery
+from irquery.engine.executor import Executor
+from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.files.stage_names import LAUNCHED_STAGES
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Notify
 from irquery.model.graph import Module, Node
 from irquery.queries.launch.graphs import order_files
 from irquery.queries.launch.order import launch_order
@@ -29,14 +31,14 @@ class Order(FileQuery):
             groups.append(selector.run(module, result))
         return module, groups
 
-    def of(self, selection: StageSelection) -> Iterator[tuple[str, list[list[Node]], dict[Node, int]]]:
+    def of(self, selection: StageSelection, notify: Notify) -> Iterator[tuple[str, list[list[Node]], dict[Node, int]]]:
         """Yield each file, the nodes of each selector in it, and the position of each node."""
-        executor = Executor(selection)
-        for stage, (module, groups) in executor.stream(selection.choose(), self):
+        executor = Executor(selection, notify)
+        for stage, (module, groups) in executor.stream(executor.choose(), self):
             # MindSpore prints the nodes of a block in topological order.
             places = {node: place for place, node in enumerate(module.nodes)}
             if stage.name in LAUNCHED_STAGES:
-                order = launch_order(module, order_files(selection, stage), selection.notify)
+                order = launch_order(module, order_files(selection, stage), notify)
                 launched = order.places
                 if all(node in launched for nodes in groups for node in nodes):
                     places = launched

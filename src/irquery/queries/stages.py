@@ -10,18 +10,20 @@ from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError
 from irquery.files.compile_files import CompileFiles, compiles_of
 from irquery.files.modules import ModuleReader, is_graph_file, read_entry
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_choice import Default
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Notify
 from irquery.model.graph import Graph, Input, Parameter, is_monad
 from irquery.model.operators import CALL
 from irquery.model.stage import Stage
 from irquery.model.types import Type
 
 
-def list_stages(selection: StageSelection) -> list[Stage]:
+def list_stages(selection: StageSelection, notify: Notify) -> list[Stage]:
     """Return the stages whose files hold a graph. Only a file that does not start as one is read whole."""
-    collector = ResultCollector(selection)
-    selection.warn_of_reruns()
-    for stage in selection.quiet().choose(ALL):
+    collector = ResultCollector(selection, notify)
+    collector.warn_of_reruns()
+    for stage in selection.choose(Default.ALL).stages:
         result = FileResult()
         try:
             if not is_graph_file(stage.file):

@@ -6,13 +6,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from irquery.diagnostics import Note, plural
-from irquery.engine.results import FileResult
+from irquery.diagnostics import plural
+from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IrqueryError
+from irquery.gaps import Damaged, LeftOut, Note
 from irquery.model import dtypes
 from irquery.model.full_names import OP_SUFFIX
-from irquery.model.graph import Doubt, Module, Node, Parameter
+from irquery.model.graph import Module, Node, Parameter
 from irquery.model.operators import CALL, PLUMBING_OPS, UNKNOWN_OP, operator_name
+from irquery.model.traces import Doubt
 from irquery.parser import prefilters, shortcuts
 from irquery.parser.lazy.module import unparsed_so_far
 from irquery.parser.prefilters import Prefilter
@@ -24,7 +26,7 @@ from irquery.patterns.value_match import (
     glob_matcher,
     parse_shape,
 )
-from irquery.selectors.lines import note_unsure_lines, parse_line_range
+from irquery.selectors.lines import parse_line_range, unsure_lines
 
 
 class Filter:
@@ -54,7 +56,7 @@ def report_raw(module: Module, result: FileResult, part: str, words: Sequence[st
     for raw in unparsed_so_far(module):
         if raw.part == part and any(word in raw.text for word in words):
             message = f"cannot read the {part} here, so some matches may be missing: {raw.text[:60]!r}"
-            result.problems.append(IrqueryError(message, module.file, raw.line))
+            result.remarks.append(Damaged(message, line=raw.line))
             return
 
 
@@ -103,7 +105,7 @@ class NotOpFilter(Filter):
         in_any_case = glob_matcher(name.lower() for name in self.names)
         for op in sorted(ops):
             if in_any_case(op.lower()):
-                result.notes.append(Note("warning", f"{op} is not left out: the name was given in another case"))
+                result.remarks.append(Note("warning", f"{op} is not left out: the name was given in another case"))
         return kept
 
 
@@ -137,9 +139,8 @@ class AtFilter(Filter):
         tracer = node.graph.module.tracer
         if not tracer.may_move_lines:
             return False
-        if tracer.doubt(node) in (Doubt.NO_FRONT_END, Doubt.OLD_RELEASE):
-            return True
-        return any(map(self._is_in, tracer.alternatives(node)))
+        trace = tracer.trace(node)
+        return trace.doubt in (Doubt.NO_FRONT_END, Doubt.OLD_RELEASE) or any(map(self._is_in, trace.alternatives))
 
     def why_not(self, node: Node) -> str:
         frame = node.user_frame or next((stack[-1] for stack in node.stacks if stack), None)
@@ -150,12 +151,11 @@ class AtFilter(Filter):
         kept = super().filter(module, nodes, result)
         matched = set(kept)
         concerned = [node for node in nodes if node in matched or self._may_be_here(node)]
-        note_unsure_lines(concerned, result.notes.append, "doubt" if module.is_back_end else "warning")
-        result.notes += [Note("warning", text) for text in module.tracer.warnings()]
+        result.remarks += [*module.tracer.gaps, *unsure_lines(concerned)]
         self._verdicts.clear()
         report_raw(module, result, "annotation", self.file_names)
         if not module.has_whole_stacks and any(any(node.stacks) for node in nodes if node not in matched):
-            result.lacks_frames = True  # The frames that are not printed may be at this line.
+            result.remarks.append(SHORT_STACKS)  # The frames that are not printed may be at this line.
         return kept
 
 
@@ -188,7 +188,7 @@ class ScopeFilter(Filter):
         unnamed = {(node.scope, node.op) for node in nodes if self.has_glob and node.scope and not node.full_name}
         if any(self._fits(f"{scope}/{op}{OP_SUFFIX}0") and not self._fits(scope) for scope, op in unnamed):
             text = "there are no full names here; where there are, their last segment makes more nodes fit this scope"
-            result.notes.append(Note("floor", text))
+            result.remarks.append(LeftOut(text))
         return kept
 
 
@@ -217,7 +217,7 @@ class CalleeFilter(Filter):
         verdicts = {node: calls_graph(node, self.accepts) for node in nodes if node.op == CALL}
         if unsure := sum(verdict is None for verdict in verdicts.values()):
             text = f"{plural(unsure, 'more call')} may run that graph: a Switch or a parameter chooses the callee"
-            result.notes.append(Note("floor", text))
+            result.remarks.append(LeftOut(text))
         report_raw(module, result, "operands", ["@"])
         return [node for node, verdict in verdicts.items() if verdict]
 
@@ -243,7 +243,7 @@ class _TypeFilter(Filter):
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         if untyped := sum(1 for node in nodes if node.type is None and node.id):
-            result.notes.append(Note("floor", f"{plural(untyped, 'candidate')} without a type cannot match"))
+            result.remarks.append(LeftOut(f"{plural(untyped, 'candidate')} without a type cannot match"))
         report_raw(module, result, "types")
         return super().filter(module, nodes, result)
 
@@ -261,7 +261,7 @@ def _parse_dtypes(spellings: Sequence[object]) -> set[str]:
 def note_spellings(spellings: Sequence[object], result: FileResult) -> None:
     for spelling in spellings:
         if warning := dtypes.spelling_warning(str(spelling)):
-            result.notes.append(Note("warning", warning))
+            result.remarks.append(Note("warning", warning))
 
 
 class DTypeFilter(_TypeFilter):
@@ -296,7 +296,7 @@ class DeviceDTypeFilter(Filter):
         kept = super().filter(module, nodes, result)
         unknown = [node for node in nodes if node.id and not any(node.device_dtypes)]
         if count := sum(getattr(node, "op", None) not in PLUMBING_OPS for node in unknown):
-            result.notes.append(Note("floor", f"{plural(count, 'candidate')} without a device type cannot match"))
+            result.remarks.append(LeftOut(f"{plural(count, 'candidate')} without a device type cannot match"))
         report_raw(module, result, "device types")
         return kept
 
@@ -310,7 +310,7 @@ class ShapeFilter(_TypeFilter):
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         if unranked := sum(node.shape == UNKNOWN_RANK and not self.test(node) for node in nodes):
-            result.notes.append(Note("floor", f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
+            result.remarks.append(LeftOut(f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
         return super().filter(module, nodes, result)
 
 

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from irquery.diagnostics import listing
-from irquery.engine.executor import Executor, FileQuery, run_on_stages
+from irquery.engine.executor import Executor, run_on_stages
+from irquery.engine.file_query import FileQuery
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import ignore
 from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import Module, Node
 from irquery.model.locations import Frame
@@ -28,9 +30,9 @@ from irquery.spelling import did_you_mean, similar
 
 def _missing_names(selection: StageSelection, selector: Selector) -> Iterator[str]:
     """Yield a hint for each of the selectors' names that the chosen stages do not have."""
-    stages = selection.choose()
+    stages = selection.choose().stages
     if selector.given.keys() == {"op"}:  # The zero has shown that no file has it, and ranks are much alike.
-        stages = [stage for stage in stages if "op" in selection.gathered_words.get(stage, {})] or stages[:1]
+        stages = [max(stages, key=lambda stage: stage.size)]
     patterns = getattr(selector.filters.get("match"), "patterns", ())
     in_patterns = [name for pattern in patterns for term in terms_of(pattern) for name in term.operator_names]
     words = {
@@ -53,11 +55,10 @@ def _missing_names(selection: StageSelection, selector: Selector) -> Iterator[st
 
 
 def selector_hints(selection: StageSelection, selectors: Mapping[str, Any]) -> Iterator[str]:
-    selection = selection.quiet()
-    selector, stages = Selector(selectors), selection.choose()
+    selector, stages = Selector(selectors), selection.choose().stages
     yield from _missing_names(selection, selector)
     if places := selector.choices("at"):
-        others = run_on_stages(selection, selection.neighbours(stages), NodeCount(selectors))
+        others = run_on_stages(selection, selection.catalog.neighbours(stages), NodeCount(selectors))
         matching = [stage for stage, result in others.items() if result.value]
         if originals := [stage for stage in matching if not stage.copy_of]:
             yield f"nothing in {stage_names(stages)}, but --stage finds it in: {stage_names(originals, 10)}"
@@ -133,8 +134,7 @@ def closest_match(selection: StageSelection, selectors: Mapping[str, Any]) -> tu
     selector = Selector(selectors)
     if len(selector.filters) < 2 and not selector.filters.keys() & {"match", "attr"}:
         return None
-    selection = selection.quiet()
-    modules = Executor(selection).stream(selection.choose()[-_MAX_FILES:], FileQuery())
+    modules = Executor(selection, ignore).stream(selection.choose().stages[-_MAX_FILES:], FileQuery())
     scores = (pair for _, module in modules for pair in _scores(selector, module))
     score, node = max(scores, key=lambda pair: pair[0], default=(0, None))
     return (node, reasons_against(selector, node)) if score and node else None

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from irquery.diagnostics import Note, Notify, listing, plural
+from irquery.diagnostics import listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.stage_names import TYPE_INFERENCE
-from irquery.model.graph import Doubt, Node
+from irquery.gaps import Note, Notify, Remark, Unsure, as_warning
+from irquery.model.graph import Node
 from irquery.model.locations import Frame
+from irquery.model.traces import Doubt
 
 _LAST_LINE = 999_999_999
 _NO_CALL_TREE = Note(
@@ -59,21 +61,17 @@ def parse_line_range(text: str) -> LineRange:
     return place
 
 
-def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "warning") -> None:
-    """Send a note if some of these nodes may have the line of another call."""
-    nodes = [node for node in values if isinstance(node, Node)]
+def unsure_lines(nodes: Iterable[Node]) -> Iterator[Remark]:
+    """Say which of these nodes may have the line of another call."""
     doubts: dict[Node, Doubt | None] = {}
     without_call_tree = set()  # Such a module has no other doubt, and one note is for all its nodes.
     for node in nodes:
         if node.graph.module not in without_call_tree:
-            doubts[node] = node.graph.module.tracer.doubt(node)
+            doubts[node] = node.graph.module.tracer.trace(node).doubt
             if doubts[node] is Doubt.NO_CALL_TREE:
                 without_call_tree.add(node.graph.module)
-    for module in dict.fromkeys(node.graph.module for node in nodes):
-        for warning in module.tracer.warnings():
-            notify(Note("warning", warning))
     if without_call_tree:
-        notify(_NO_CALL_TREE)
+        yield _NO_CALL_TREE
     if unsure := [node for node, doubt in doubts.items() if doubt not in (None, Doubt.NO_CALL_TREE)]:
         operators = listing(list(dict.fromkeys(node.op for node in unsure)), 4)
         text = (
@@ -81,4 +79,12 @@ def note_unsure_lines(values: Iterable[object], notify: Notify, kind: str = "war
             "one stack, and the earlier stages of this compile are missing or do not tell them apart"
         )
         # An old release has no better stage to ask, so its checks must still be able to pass.
-        notify(Note("warning" if Doubt.OLD_RELEASE in doubts.values() else kind, text))
+        yield Note("warning", text) if Doubt.OLD_RELEASE in doubts.values() else Unsure(text)
+
+
+def note_unsure_lines(values: Iterable[object], notify: Notify) -> None:
+    """Warn if the lines that are shown beside some nodes may be wrong. The answer does not rest on these lines."""
+    nodes = [node for node in values if isinstance(node, Node)]
+    gaps = [gap for module in dict.fromkeys(node.graph.module for node in nodes) for gap in module.tracer.gaps]
+    for remark in (*gaps, *unsure_lines(nodes)):
+        notify(as_warning(remark))

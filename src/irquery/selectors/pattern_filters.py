@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from irquery.diagnostics import Note, plural
+from irquery.diagnostics import plural
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
+from irquery.gaps import LeftOut, Note, Unsure
 from irquery.model import dtypes
 from irquery.model.graph import Module, Node
 from irquery.model.values import DType, Object, Value, show
@@ -47,7 +48,7 @@ class AttrFilter(Filter):
                 note_other_kind(candidates, key, wanted, result)
                 if unsure := sum(attr_matches(node, key, wanted) is None for node in candidates):
                     text = f"{plural(unsure, 'more node')} may match: the dump does not show what {key} holds"
-                    result.notes.append(Note("floor", text))
+                    result.remarks.append(LeftOut(text))
         report_raw_attrs(module, result, self.keys)
         return kept
 
@@ -57,7 +58,7 @@ def note_false_values(nodes: list[Node], key: str, result: FileResult) -> None:
     count = sum(any(value is False for value in attr_values(node, key)) for node in nodes)
     if count:
         text = f"{key} is false on {plural(count, 'matching node')}; give it the value true to leave those out"
-        result.notes.append(Note("warning", text))
+        result.remarks.append(Note("warning", text))
 
 
 def note_other_kind(nodes: list[Node], key: str, wanted: Value, result: FileResult) -> None:
@@ -70,7 +71,7 @@ def note_other_kind(nodes: list[Node], key: str, wanted: Value, result: FileResu
             return
     if values and not any(attr_matches(node, key, wanted) for node in nodes):
         text = f"{wanted!r} is read as a string, but {key} has other values here, such as {show(values[0])[:60]}"
-        result.notes.append(Note("floor", text))
+        result.remarks.append(LeftOut(text))
 
 
 def parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
@@ -126,7 +127,7 @@ class MatchFilter(Filter):
                 unsure.append(node)
         if unsure:
             text = f"{plural(len(unsure), 'more node')} may match (line {unsure[0].line}): an input is left open"
-            result.notes.append(Note("doubt", text))
+            result.remarks.append(Unsure(text))
         for pattern in self.patterns:
             for key, wanted in pattern[-1].term.attrs:
                 if wanted == ANY:
@@ -137,7 +138,7 @@ class MatchFilter(Filter):
         for constant in self.constants:
             if not kept and constant.kind in ("Tensor", "Ref"):
                 text = f"{constant} is read as a constant; for an input of that type, write `_ : <{constant}>`"
-                result.notes.append(Note("floor", text))
+                result.remarks.append(LeftOut(text))
         note_spellings(self.spellings, result)
         report_raw_attrs(module, result, self.keys)
         return kept

@@ -7,10 +7,11 @@ from functools import cached_property
 from types import EllipsisType
 from typing import Any, TypedDict
 
-from irquery.diagnostics import Note, plural
-from irquery.engine.executor import FileQuery
+from irquery.diagnostics import plural
+from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
+from irquery.gaps import Unsure
 from irquery.model.graph import Input, Module, Node, Parameter
 from irquery.model.traversal import look_through
 from irquery.parser import shortcuts
@@ -183,7 +184,7 @@ class Selector(FileQuery):
             nodes = each.filter(module, nodes, result)
         if nodes and (repeats := possible_repeats(module).intersection(nodes)):
             text = f"{plural(len(repeats), 'node')} may be counted twice: this file repeats captured nodes unmarked"
-            result.notes.append(Note("doubt", text))
+            result.remarks.append(Unsure(text))
         self._note_used_choices(self.filters, nodes, result)
         return nodes
 

@@ -9,10 +9,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, cast
 
-from irquery.diagnostics import Note, plural
-from irquery.engine.executor import FileQuery, run_on_stages
+from irquery.diagnostics import plural
+from irquery.engine.executor import run_on_stages
+from irquery.engine.file_query import FileQuery, Reads
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Note
 from irquery.model import dtypes
 from irquery.model.graph import Module
 from irquery.model.known_names import known_operators, known_words
@@ -35,10 +37,10 @@ _GLOBS_ONLY = "names take the globs * and ?, not regular expressions"
 
 def warn_of_typos(collector: ResultCollector, selector: Selector) -> None:
     """Call this when the files are read. It reads nothing if every value of every selector has matched."""
-    check = _TypoCheck(collector.selection.quiet(), collector.answered)
+    check = _TypoCheck(collector.selection, collector.answered)
     if not collector.problems:  # In a damaged file, a name may be lost.
         for text in dict.fromkeys(_likely_typos(check, selector, collector.used_choices)):
-            collector.selection.notify(Note("warning", text))
+            collector.notify(Note("warning", text))
 
 
 def _likely_typos(check: _TypoCheck, selector: Selector, used: Set[tuple[str, int]]) -> Iterator[str]:
@@ -103,7 +105,7 @@ class _TypoCheck:
             yield f"{did_you_mean('operator', name, globs)} Operator {_GLOBS_ONLY}"
         elif near := misspelt(name, names):
             yield did_you_mean("operator", name, near)
-        elif not self._count(self.selection.neighbours(self.stages[:1]), op=name):  # It may be the user's own.
+        elif not self._count(self.selection.catalog.neighbours(self.stages[:1]), op=name):  # It may be the user's own.
             near = misspelt(name, known) or similar(name, names) or similar(name, known)
             yield did_you_mean("operator", name, near) if near else f"neither MindSpore nor this dump has a {name}"
 
@@ -126,7 +128,9 @@ class _TypoCheck:
 
         place, frames = parse_line_range(text), self._words("at")
         is_here = any(place.is_file(frame.path) for frame in frames)
-        if not is_here and not self._count(self.selection.neighbours(self.stages), at=f"{place.path}:0-999999999"):
+        if not is_here and not self._count(
+            self.selection.catalog.neighbours(self.stages), at=f"{place.path}:0-999999999"
+        ):
             yield from line_range_hints(place, frames, is_elsewhere=False)
 
     def attribute_choices(
@@ -243,7 +247,7 @@ class _TypoCheck:
 
 
 class _Matches(FileQuery):
-    uses_lines = False
+    reads = Reads.OWN_FILE
 
     def __init__(self, term: Term) -> None:
         self.term = term

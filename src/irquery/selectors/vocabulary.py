@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from irquery.engine.executor import FileQuery, run_on_stages
+from irquery.engine.executor import run_on_stages
+from irquery.engine.file_query import FileQuery, Reads
 from irquery.engine.results import FileResult
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
@@ -13,6 +14,7 @@ from irquery.model.locations import Frame
 from irquery.model.stage import Stage
 from irquery.parser import shortcuts
 from irquery.patterns.value_match import INSTANCE_NAME_KEYS
+from irquery.switches import uses_shortcuts
 
 
 def _frames(module: Module) -> set[Frame]:
@@ -44,11 +46,10 @@ WORDS_OF: dict[str, Callable[[Module], set[Any]]] = {
 
 class _Words(FileQuery):
     requires_complete_file = False
-    needs_only_graphs = True
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
-        self.uses_lines = kind == "at"
+        self.reads = Reads.OWN_FILE_AND_LINES if kind == "at" else Reads.OWN_FILE
 
     def run(self, module: Module, result: FileResult) -> set[Any]:
         return WORDS_OF[self.kind](module)
@@ -56,7 +57,7 @@ class _Words(FileQuery):
 
 def vocabulary(selection: StageSelection, stages: Sequence[Stage], kind: str) -> set[Any]:
     """Return the words of one kind. A file is read again only if the last query did not gather them."""
-    gathered = selection.gathered_words
+    gathered = selection.catalog.gathered_words if uses_shortcuts() else {}
     unread = [stage for stage in stages if kind not in gathered.get(stage, {})]
     for stage, result in run_on_stages(selection, unread, _Words(kind)).items():
         gathered[stage] = gathered.get(stage, {}) | {kind: result.value or set()}

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
-from irquery.diagnostics import Note, listing
+from irquery.diagnostics import listing
 from irquery.dump import Dump
 from irquery.errors import IrqueryError
+from irquery.files.stage_choice import ALL, Default, choose_stages
 from irquery.files.stage_names import FINAL_STAGES, TYPE_INFERENCE, VALIDATE, parse_name
-from irquery.files.stage_selection import ALL
+from irquery.gaps import Note, ignore
 from irquery.queries.count import Bounds
 from irquery.selectors.selector import CountArguments, Selectors
 from irquery.spelling import did_you_mean, misspelt
@@ -33,7 +34,7 @@ _TEXT_ARGUMENTS = ("text", "regex", "ignore_case", "params")
 
 def _check(report: FailureReport, dump: Dump, bounds: Bounds, arguments: CountArguments, when: str = "") -> None:
     count = dump.count(**arguments)
-    if bounds.are_met(count, report.notes):
+    if report.meets(bounds, count):
         return
     if (text := arguments.get("text")) is not None:
         details = report.hints(dump, {"text": text})
@@ -101,9 +102,8 @@ def assert_change(
         raise TypeError("before and after are both numbers")
     with FailureReport(f"{before} of {describe(arguments)} before {stage} and {after} after it") as report:
         for later in report.open_chosen(dump, stage, compile, rank):
-            earlier = report.open(Dump(later._selection.predecessors()))
+            earlier = report.open(later._selection.predecessors())
             _check(report, earlier, Bounds(before), arguments, " before it")
-            report.settle_notes()
             _check(report, later, Bounds(after), arguments, " after it")
 
 
@@ -128,20 +128,21 @@ def assert_stage(
     bounds = Bounds(at_least=1) if count is None else Bounds(count)
     with FailureReport(f"{bounds} of the files of stage {stage}") as report:
         for opened in report.open_chosen(dump, ALL, compile, rank):
-            stages = Dump(opened._selection.changed(stage=())).stages()
+            stages = opened.stages()
+            catalog, choice = opened._selection.catalog, opened._selection.choice._replace(stage=())
             details = []
             try:
-                chosen = Dump(opened._selection.quiet()).stage(stage)
+                chosen = Dump(opened._selection, ignore).stage(stage)
             except IrqueryError as error:
                 files = []
                 details.append(str(error))
-                opened._selection.changed(stage=()).choose()  # This notes a compile that stopped early.
+                report.remarks += choose_stages(catalog, choice).remarks  # A compile may have stopped early.
                 if near := _likely_stages(stage, {each.name for each in stages}):
-                    report.notes.append(Note("warning", did_you_mean("stage", stage, near)))
+                    report.remarks.append(Note("warning", did_you_mean("stage", stage, near)))
             else:
-                opened._selection.changed(stage=()).choose(ALL)  # This notes what is wrong with the folder.
+                report.remarks += choose_stages(catalog, choice, Default.ALL).remarks  # What the folder lacks.
                 chosen.modules()  # This raises if a file was cut off.
-                names = {each.name for each in chosen._selection.choose()}
+                names = {each.name for each in chosen._selection.choose().stages}
                 files = [each.file for each in stages if each.name in names]
-            if not bounds.are_met(len(files), report.notes):
+            if not report.meets(bounds, len(files)):
                 raise report.failure(f"found {len(files)}", details or [listing(files)])

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 
 from irquery.comparison import Side, diff, modules_of
-from irquery.diagnostics import Note, listing
+from irquery.diagnostics import listing
 from irquery.dump import Path
 from irquery.errors import IrqueryError
+from irquery.gaps import Note
 from irquery.model.graph import Module
 from irquery.output.atomic_write import write_file
 from irquery.output.ir_printer.module import canonical_lines
@@ -58,8 +59,9 @@ def assert_graph(
                 if not value_matches(value, parse_constant(text)):
                     raise report.failure(f"{where} has {key}: {text}")
                 if value == ANY and text == "0":
-                    report.notes.append(Note("warning", f"{key} is 0 on {where}; write {key}=1 to ask that it is set"))
-            report.require_certainty()
+                    report.remarks.append(
+                        Note("warning", f"{key} is 0 on {where}; write {key}=1 to ask that it is set")
+                    )
 
 
 def _keys(ignore_attr: str | Iterable[str]) -> list[str]:
@@ -68,9 +70,8 @@ def _keys(ignore_attr: str | Iterable[str]) -> list[str]:
 
 def _compare(report: FailureReport, a: Side, b: Side, isomorphic: bool, ignored: list[str], *advice: str) -> None:
     sides = [side if isinstance(side, Module) else report.open(side) for side in (a, b)]
-    if changes := diff(*sides, isomorphic=isomorphic, ignore_attr=ignored, on_note=report.notes.append):
+    if changes := diff(*sides, isomorphic=isomorphic, ignore_attr=ignored, on_note=report.remarks.append):
         raise report.failure("they differ", [*map(render, diff_lines(changes, _MAX_CHANGES)), *advice])
-    report.require_certainty()
 
 
 def assert_same_graph(a: Side, b: Side, *, isomorphic: bool = False, ignore_attr: str | Iterable[str] = ()) -> None:
@@ -82,7 +83,7 @@ def assert_same_graph(a: Side, b: Side, *, isomorphic: bool = False, ignore_attr
 def _update(report: FailureReport, side: Side, path: str, isomorphic: bool, ignored: list[str]) -> None:
     """Save a graph, unless the file already holds it."""
     modules = modules_of(side)
-    report.require_certainty()
+    report.require_proof()
     if len(modules) != 1:
         raise IrqueryError(f"a saved graph holds one file, not {len(modules)}; choose a compile or a rank")
     try:

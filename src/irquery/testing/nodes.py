@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from irquery.diagnostics import listing
+from irquery.gaps import LeftOut
 from irquery.model.dtypes import find_dtype
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, show_input
 from irquery.model.operators import LOAD_OPS, operator_name
@@ -64,14 +65,14 @@ def assert_every(
             nodes = opened.find(**selectors)
             if not nodes:
                 raise report.failure("there is no such node", report.hints(opened, selectors))
-            report.require_certainty()
+            report.require_proof()
             opened.count(**wanted)  # This raises if the stage lacks the data that `has` asks about.
             selector = Selector(wanted)
             faults = [(node, reasons) for node in nodes if (reasons := reasons_against(selector, node))]
             if faults:
                 lines = [f"  {call_text(node)} at {node.file}:{node.line}: {'; '.join(why)}" for node, why in faults]
                 raise report.failure(f"{len(faults)} of {len(nodes)} do not", lines[:_MAX_NODES])
-            report.require_certainty(["doubt"])  # More matches of `has` would change nothing.
+            report.require_proof(despite=[LeftOut])  # More matches of `has` would change nothing.
 
 
 def _check_order(
@@ -113,12 +114,11 @@ def assert_order(
     wanted = " before ".join(f"{'one' if steps.count(step) > 1 else 'all'} of {describe(step)}" for step in steps)
     with FailureReport(wanted) as report:
         for opened in report.open_chosen(dump, stage, compile, rank):
-            for file, groups, places in Order(steps).of(opened._selection):
+            for file, groups, places in Order(steps).of(opened._selection, report.remarks.append):
                 for step, nodes in zip(steps, groups, strict=True):
                     if not nodes:
                         raise report.failure(f"{file} has no {describe(step)}", report.hints(opened, step))
                 _check_order(report, steps, groups, places)
-            report.require_certainty()
 
 
 def assert_param(
@@ -151,7 +151,6 @@ def assert_param(
             for each in named:
                 if (each.file, each.id) not in fitting:
                     raise report.failure(f"it is {each.type or 'without a type'} at {each.file}:{each.line}")
-            report.require_certainty()
 
 
 def _data_inputs(node: Node) -> list[Input]:
@@ -223,4 +222,3 @@ def assert_inputs(
                     values = _data_inputs(each)
                     place = f"  {call_text(each)} at {each.file}:{each.line}, in @{each.graph.name}"
                     raise report.failure(f"it has [{', '.join(map(_name_of, values))}]", [place])
-            report.require_certainty()

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from irquery.diagnostics import Note
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Note, Notify, Remark, worth_repeating
 from irquery.model.stage import Stage
 from irquery.output.html.store import Store
 from irquery.output.text.collectives import fault_lines
@@ -23,15 +23,15 @@ Record = dict[str, Any]
 
 
 def _ask(
-    query: Callable[[StageSelection], list[_Item]], selection: StageSelection
+    query: Callable[[StageSelection, Notify], list[_Item]], selection: StageSelection
 ) -> tuple[list[_Item], list[Note], bool]:
     """Return an answer, what its command would say on stderr, and whether it is whole. Only the page shows these."""
-    notes: list[Note] = []
+    remarks: list[Remark] = []
     try:
-        answer, errors = query(selection.changed(notify=notes.append, stage=(), graph_id=None)), []
+        answer, errors = query(selection, remarks.append), []
     except IrqueryError as error:
         answer, errors = error.partial if isinstance(error, IncompleteError) else [], [Note("note", str(error))]
-    shown = [Note(kind, " ".join(text.split())) for kind, text in errors + notes if kind != "read"]
+    shown = [Note(kind, " ".join(text.split())) for kind, text in worth_repeating([*errors, *remarks])]
     return answer, list(dict.fromkeys(shown)), not errors
 
 

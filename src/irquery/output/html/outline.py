@@ -7,10 +7,11 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from irquery.diagnostics import Note
 from irquery.errors import IrqueryError
+from irquery.files.stage_choice import finished_graph
 from irquery.files.stage_names import VALIDATE
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import LeftOut
 from irquery.model.dtypes import LOWER_CASE
 from irquery.model.full_names import NUMBER_PATTERN, ROOT_PATTERN
 from irquery.model.graph import Module, Node
@@ -50,12 +51,11 @@ def _opening_stage(stages: Sequence[Stage], records: Records, defaults: Collecti
 
 def outline(selection: StageSelection, records: Records, store: Store) -> dict[str, Any]:
     """Return the compiles, the stage that the page opens on, the stages that commands read, and those never folded."""
-    selection = selection.quiet()
     numbers = {stage: number for number, stage in enumerate(records)}
-    defaults, finals = set(selection.choose()), set(selection.final_graphs())
+    defaults, finals = set(selection.choose().stages), set(selection.final_graphs())
     units = group_by(list(records), lambda stage: stage.unit)
-    all_stages = selection.changed(stage=(), graph_id=None).choose(ALL)
-    signatures = {each.stage.unit: each for each in read_signatures(all_stages)}
+    selection = selection.with_choice(selection.choice._replace(stage=(), graph_id=None))  # Whole compiles.
+    signatures = {each.stage.unit: each for each in read_signatures(selection.all_stages())}
     differences = compile_differences(selection, list(records))
     memory, memory_legend = memory_tables(selection, list(records), store)
     pinned = {stage for stage in records if stage in finals or stage.name == VALIDATE or "flaw" in records[stage]}
@@ -70,16 +70,15 @@ def outline(selection: StageSelection, records: Records, store: Store) -> dict[s
     for unit, title in zip(units.values(), _titles([unit[0] for unit in units.values()]), strict=True):
         opening = _opening_stage(unit, records, defaults)
         pinned.add(opening)
-        left_out: list[Note] = []
-        if files := selection.catalog.compile_of(opening.file):
-            files.default_stages(left_out.append)
+        files = selection.catalog.compile_of(opening.file)
+        remarks = finished_graph(files).remarks if files else []
         compiles.append(
             {
                 "title": title,
                 "call": _call_text(signatures[opening.unit]),
                 "differences": differences.get(opening.unit, []),
                 "memory": memory.get(opening.unit, {}),
-                "leftOut": [note.text for note in left_out if note.kind == "floor"],
+                "leftOut": [gap.text for gap in remarks if isinstance(gap, LeftOut)],
                 "run": opening.run,
                 "rank": opening.rank,
                 "number": opening.compile,

@@ -13,22 +13,24 @@ from string import Template
 from typing import Any
 
 from irquery import __version__
-from irquery.diagnostics import Note, Notify, listing
+from irquery.diagnostics import listing
 from irquery.engine.executor import HasData, run_on_stages
 from irquery.engine.results import SHORT_STACKS, FileResult, ResultCollector
 from irquery.errors import IncompleteError, IrqueryError, NoFailureError
+from irquery.files.stage_choice import Default
 from irquery.files.stage_names import EXECUTE, FAILURE
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Note, Notify, Remark, warning_texts
 from irquery.model.stage import Ranks, Stage, lanes
 from irquery.output.atomic_write import write_file
 from irquery.output.html.answers import failure_record
 from irquery.output.html.outline import SPELLINGS, outline, time_tables, without_stages
-from irquery.output.html.snapshots import NO_GRAPH, Relabelling, Snapshot, take_relabelling, take_snapshot
+from irquery.output.html.snapshots import NO_GRAPH, Snapshot, take_snapshot
 from irquery.output.html.source_files import SourceRoot, source_files
 from irquery.output.html.store import Store
 from irquery.output.text.reports import stage_labels
 from irquery.queries.cost.profile import kernel_times
-from irquery.queries.diff.stage_history import Describe, history
+from irquery.queries.diff.stage_history import history
 from irquery.queries.explain.explain import Source, explain_all
 from irquery.queries.explain.explanation import Explanation
 
@@ -39,8 +41,8 @@ def _flaw(stage: Stage, result: FileResult, graph: dict[str, Any] | None) -> tup
     """If the count of a stage cannot be trusted, return a short label and the reason."""
     if result.error:
         return "unreadable" if stage.size else "empty", result.error.message
-    if result.problems:
-        return "incomplete" if stage.size else "empty", result.problems[0].message
+    if result.damage:
+        return "incomplete" if stage.size else "empty", result.damage[0].text
     if graph and not graph["nodeCount"] and stage.has_history:  # PyNative mode writes an empty `func_grad`.
         return "empty", "the file has no nodes"
     return None
@@ -89,12 +91,10 @@ def _stages(collector: ResultCollector, stages: Sequence[Stage], store: Store) -
     records: dict[Stage, dict[str, Any]] = {}
     graph: Any = None
     flaws: dict[Stage, tuple[str, str]] = {}
-    for stage, result in history(collector, [*stages, *twins], Describe(take_snapshot, take_relabelling)):
+    for stage, result in history(collector, [*stages, *twins], take_snapshot):
         snapshot = result.value
         record = records[stage] = {"file": stage.file, "changes": []}
-        if isinstance(snapshot, Relabelling):
-            graph, record["changes"] = store.add_relabelling(snapshot, graph), snapshot.changes
-        elif isinstance(snapshot, Snapshot):
+        if isinstance(snapshot, Snapshot):
             graph, record["changes"] = store.add(snapshot, stage.unit), snapshot.changes
         record["graph"] = None if result.error else graph
         if flaw := _flaw(stage, result, record["graph"]):
@@ -120,7 +120,7 @@ class Page:
         self._inputs = [each for each in sources if isinstance(each, str)]
         self._incomplete: IncompleteError | None = None
         self._forward_note = notify
-        self._warnings: list[str] = []
+        self._remarks: list[Remark] = []
         self._store = Store(user_code)
         self._stages: list[Stage] = []
         self._data: dict[str, Any] = {"title": listing(self._inputs, 4)}
@@ -135,10 +135,9 @@ class Page:
             self._why_no_failure = error
         self.logs = [each.file for each in self._explanations if each.file]
 
-    def _notify(self, note: Note) -> None:
-        if note.kind not in ("read", "note"):
-            self._warnings.append(note.text)
-        self._forward_note(note)
+    def _notify(self, remark: Remark) -> None:
+        self._remarks.append(remark)
+        self._forward_note(remark)
 
     def _is_left_over(self, stage: Stage) -> bool:
         """Whether `explain` found that this failure is of another run. Its warning says so."""
@@ -146,11 +145,10 @@ class Page:
         return stage.name == FAILURE and bool(files) and os.path.realpath(stage.file) not in files
 
     def add_dump(self, selection: StageSelection, profile: _Path | None) -> None:
-        selection = selection.changed(notify=self._notify)
-        stages = [stage for stage in selection.choose(ALL) if not self._is_left_over(stage)]
-        times = None if profile is None else kernel_times(selection, os.fspath(profile))
+        collector = ResultCollector(selection, self._notify)
+        stages = [stage for stage in collector.choose(Default.ALL) if not self._is_left_over(stage)]
+        times = None if profile is None else kernel_times(selection, self._notify, os.fspath(profile))
         self._inputs += [stage.file for stage in selection.catalog.named + selection.catalog.found]
-        collector = ResultCollector(selection)
         records = _stages(collector, stages, self._store)
         try:
             collector.close(None)
@@ -182,7 +180,7 @@ class Page:
             self._notify(Note("warning", warning))
         failure = failure_record(self._explanations, self._stages, store)
         sources = source_files(store.quotes, store.places, store.user_paths, self._source_root, self._notify)
-        warnings = self._warnings + (str(self._incomplete).split("\n") if self._incomplete else [])
+        warnings = warning_texts(self._remarks) + (str(self._incomplete).split("\n") if self._incomplete else [])
         more = {"version": __version__, "search": SPELLINGS, "failure": failure, "files": sources, "warnings": warnings}
         return self._data | more | store.tables()
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from irquery.diagnostics import Note, plural
+from irquery.diagnostics import plural
 from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IrqueryError
+from irquery.gaps import Unsure, warning_texts
 from irquery.model.dtypes import NAMES, short_name
 from irquery.model.full_names import last_segment
 from irquery.model.graph import ID_ATTRS, VALUE_KINDS, Graph, Module, Node, Parameter, show_input
@@ -17,18 +18,16 @@ from irquery.model.operators import CALL
 from irquery.model.traversal import Steps
 from irquery.model.types import Type, show_shape
 from irquery.model.values import show
+from irquery.origins.flow import Flow
 from irquery.output.text.diffs import aspect_texts
-from irquery.output.text.nodes import attribute_marks, call_text, marks_text
+from irquery.output.text.nodes import call_text, marks_text
 from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import unparsed_so_far
-from irquery.parser.relabelling import NodePairs
-from irquery.queries.cost.calls import count_runs
-from irquery.queries.cost.flops import flops
-from irquery.queries.cost.row_keys import cost_frame, cost_layer
 from irquery.queries.cost.rows import node_cost
-from irquery.queries.diff.changes import Change, list_attribute_changes, require_known_wiring
+from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.explain.names import best_name
+from irquery.selectors.group_keys import cost_frame, cost_layer
 from irquery.selectors.selector import Selector
 
 _MAX_TEXT_LENGTH = 400
@@ -85,20 +84,11 @@ class Snapshot(NamedTuple):
     """For each row, how many rows back each of its producers is."""
     changes: _Changes | None
     lacks: list[str]
-    notes: list[Note]
+    notes: list[str]
     has_control_flow: bool = False
 
 
 NO_GRAPH = Snapshot(0, dict.fromkeys(Row._fields, ()), (), (), None, [], [])
-
-
-class Relabelling(NamedTuple):
-    """What can differ from the previous stage, if a pass has changed only names, scopes and attributes."""
-
-    columns: dict[str, tuple[Any, ...]]
-    lines: tuple[int, ...]
-    changes: _Changes
-    lacks: list[str]
 
 
 @lru_cache(maxsize=4096)
@@ -214,7 +204,7 @@ class _RowBuilder:
             origin,
             self._cost(value),
             tuple(show_input(each, value.graph) for each in value.inputs) if "..." in text else (),
-            cost_layer(value, None) if self._has_lines else None,
+            cost_layer(value) if self._has_lines else None,
         )
 
 
@@ -229,68 +219,38 @@ def _sources(rows: Mapping[Any, int]) -> Iterator[tuple[int, ...]]:
         yield tuple([row - rows[each] for each in found if isinstance(each, VALUE_KINDS) and each in rows])
 
 
-def _notes(module: Module, has_locations: bool) -> list[Note]:
+def _notes(module: Module, has_locations: bool) -> list[str]:
     result = FileResult()
     Selector({"nodes": True}).run(module, result)
     if has_locations and not module.has_whole_stacks:
-        result.notes.append(SHORT_STACKS)
+        result.remarks.append(SHORT_STACKS)
     if unparsed := unparsed_so_far(module):
         text = f"{plural(len(unparsed), 'piece')} of this file could not be read; `irquery check` lists them"
-        result.notes.append(Note("doubt", text))
+        result.remarks.append(Unsure(text))
     try:
         if not module.failure:  # A failure file leaves out the graphs that were not being evaluated.
             require_known_wiring(module)
     except IrqueryError as error:
-        result.notes.append(Note("doubt", f"{error.message}; such edges are not drawn"))
-    return result.notes
+        result.remarks.append(Unsure(f"{error.message}; such edges are not drawn"))
+    return warning_texts(result.remarks)
 
 
 def _listed(changes: Sequence[Change], rows: Mapping[Any, int], old_rows: Mapping[Any, int]) -> _Changes:
     return [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
 
 
-def take_snapshot(module: Module, before: Module | None, changes: Sequence[Change], result: FileResult) -> Snapshot:
+def take_snapshot(module: Module, before: Module | None, changes: Sequence[Change]) -> Snapshot:
     rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
-    runs = count_runs(module)
-    columns = list(zip(*map(_RowBuilder(module, runs.times).of, rows), strict=True)) or [()] * len(Row._fields)
+    flow = Flow(module)
+    columns = list(zip(*map(_RowBuilder(module, flow.runs).of, rows), strict=True)) or [()] * len(Row._fields)
     lacks = _missing_data(module)
     return Snapshot(
         len(module.nodes),
         dict(zip(Row._fields, columns, strict=True)),
         tuple(value.line for value in rows),
         tuple(_sources(rows)),
-        _listed(changes, rows, old_rows) if before and not result.problems else None,
+        _listed(changes, rows, old_rows) if before else None,
         lacks,
         _notes(module, "locations" not in lacks),
-        not runs.is_exact,
+        flow.has_control_flow,
     )
-
-
-def take_relabelling(module: Module, before: Module, relabelled: NodePairs) -> Relabelling | None:
-    """Return None if a new label may also change marks, a cost, or the title of a call."""
-    for old, new in relabelled:
-        if attribute_marks(old) != attribute_marks(new) or flops(old) != flops(new):
-            return None
-    if any(old.name != new.name for old, new in relabelled) and any(node.op == CALL for node in before.nodes):
-        return None
-    nodes, lines = module.nodes, _moved_lines(module, before)
-    parameters = len(lines) - len(nodes)
-    columns: dict[str, tuple[Any, ...]] = {}
-    changes: _Changes = []
-    if relabelled:
-        known: dict[int, _Attrs] = {}
-        columns["attrs"] = tuple(_attrs(node, known) for node in nodes) + ((),) * parameters
-        rows = {node: row for row, node in enumerate(nodes)}
-        changes = _listed(list_attribute_changes(before, module, relabelled), rows, {})
-    columns["scope"] = tuple(node.scope for node in nodes) + (None,) * parameters
-    columns["kernel"] = tuple(map(_kernel, nodes)) + (None,) * parameters
-    return Relabelling(columns, lines, changes, _missing_data(module))
-
-
-def _moved_lines(module: Module, before: Module) -> tuple[int, ...]:
-    """A graph moves as a whole, so its heading need not be parsed. Only the entry has parameters in the header."""
-    graphs = dict(zip(before.graphs, module.graphs, strict=True))
-    lines = {value: value.line + graphs[value.graph].line - value.graph.line for value in _row_numbers(before)}
-    if before.entry:
-        lines.update(zip(before.parameters, (each.line for each in graphs[before.entry].parameters), strict=True))
-    return tuple(lines.values())

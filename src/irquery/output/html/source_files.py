@@ -7,10 +7,10 @@ import tokenize
 from collections.abc import Container, Hashable, Iterable, Mapping
 from typing import Any
 
-from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream
 from irquery.files.paths import shared_start, walk
+from irquery.gaps import Note, Notify
 from irquery.model.locations import Stack
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from irquery.model.locations import Frame, Stack, user_frames
-from irquery.output.html.snapshots import Origin, Relabelling, Row, Snapshot
+from irquery.output.html.snapshots import Origin, Row, Snapshot
 from irquery.output.html.source_files import Quotes
 
 
@@ -67,24 +67,16 @@ class Store:
         origins = {id(origin): origin for origin in snapshot.columns["origin"]}
         keys = {identity: self._origin(origin) for identity, origin in origins.items()}
         columns = snapshot.columns | {"origin": tuple(keys[id(origin)] for origin in snapshot.columns["origin"])}
-        numbers = self._add_columns(columns, snapshot.lines) | {"sources": self.columns[snapshot.sources]}
+        places: dict[str, tuple[Any, ...]] = {"line": snapshot.lines, "sources": snapshot.sources}
+        numbered = {field: tuple(map(self.values[field].__getitem__, column)) for field, column in columns.items()}
         return {
             "nodeCount": snapshot.node_count,
             "hasControlFlow": snapshot.has_control_flow,
             "quotes": self.quotes.add(unit, _stacks_of(origins.values())),
-            "columns": numbers,
+            "columns": {field: self.columns[column] for field, column in (numbered | places).items()},
             "lacks": snapshot.lacks,
-            "notes": [note.text for note in snapshot.notes],
+            "notes": snapshot.notes,
         }
-
-    def add_relabelling(self, relabelling: Relabelling, previous: dict[str, Any]) -> dict[str, Any]:
-        """Do the same for a relabelling, given what was returned for the stage before it."""
-        numbers = previous["columns"] | self._add_columns(relabelling.columns, relabelling.lines)
-        return previous | {"columns": numbers, "lacks": relabelling.lacks}
-
-    def _add_columns(self, columns: dict[str, tuple[Any, ...]], lines: tuple[int, ...]) -> dict[str, int]:
-        numbered = {field: tuple(map(self.values[field].__getitem__, column)) for field, column in columns.items()}
-        return {field: self.columns[column] for field, column in (numbered | {"line": lines}).items()}
 
     def add_frames(self, stack: Stack, main: Frame | None) -> tuple[int | None, int]:
         """Store the frames of a failure. Return the place of the main one, and the group of their quotes."""

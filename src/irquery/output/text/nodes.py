@@ -31,16 +31,13 @@ def marks_text(node: Node) -> str:
         marks.append("gradient")
     if is_fused(node):
         marks.append("fused")
-    marks += attribute_marks(node)
+    if node.cpu_fallback:
+        marks.append("fell back to CPU")
+    marks += sharding_marks(node)
     marks += _device_dtype_marks(node)
     if node.device_outputs and (formats := [each.format for each in node.device_outputs if each and each.format]):
         marks.append(",".join(dict.fromkeys(formats)))
     return _in_brackets(marks)
-
-
-def attribute_marks(node: Node) -> list[str]:
-    marks = ["fell back to CPU"] if node.cpu_fallback else []
-    return [*marks, *sharding_marks(node)]
 
 
 def _device_dtype_marks(value: Node | Parameter) -> list[str]:

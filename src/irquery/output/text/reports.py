@@ -12,12 +12,13 @@ from irquery.diagnostics import listing, plural
 from irquery.files.stage_names import FAILURE
 from irquery.model.stage import OTHER_GRAPHS, Stage
 from irquery.output.text.terminal import Line, Span, shorten, table
+from irquery.selectors.group_keys import Key
 
 if TYPE_CHECKING:
     from irquery.model.types import Type
     from irquery.queries.check import Check
     from irquery.queries.compiles import Compile
-    from irquery.queries.count import Key, Step
+    from irquery.queries.count import Step
     from irquery.queries.stages import Signature
 
 _BAR_WIDTH = 30

@@ -40,6 +40,7 @@ class FileGraph(NodeOwner, LazyOnce):
     def __init__(self, module: Module, context: GraphContext, block: Block) -> None:
         self.module = module
         self.context = context
+        self.document = context.document
         self.block = block
         self.dialect = block.dialect
         self._made: dict[int, FileNode] = {}
@@ -71,7 +72,7 @@ class FileGraph(NodeOwner, LazyOnce):
     @loads("callable_names")
     def _load_callable_names(self) -> None:
         # Parsing the parameters costs far more than seeing that none has the callee's name.
-        document, heading = self.context.document, self.block.heading
+        document, heading = self.document, self.block.heading
         if self.dialect == "ir" and heading and not document.is_canonical:
             listed = prefilters.parameter_names_in_heading(document.data[heading[0] : heading[1]])
             self.callable_names = listed or self.context.function_parameter_names
@@ -80,14 +81,14 @@ class FileGraph(NodeOwner, LazyOnce):
 
     @loads("line")
     def _load_line(self) -> None:
-        self.line = self.context.document.line_at((self.block.heading or self.block.records[0])[0])
+        self.line = self.document.line_at((self.block.heading or self.block.records[0])[0])
 
     @loads("heading", "name", "attrs", "frame")
     def _load_heading(self) -> None:
         spans = list(self.block.preamble)
         if self.block.heading:
             spans.append(self.block.heading)
-        heading = Header(self.context.document, spans)
+        heading = Header(self.document, spans)
         self.heading, self.name, self.attrs, self.frame = heading, heading.name, heading.attrs, heading.frame
 
     @loads("parent")

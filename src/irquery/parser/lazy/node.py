@@ -42,10 +42,11 @@ class NodeContext(Protocol):
 class NodeOwner(Graph):
     """What a node needs to know about its graph."""
 
-    __slots__ = ("context", "dialect")
+    __slots__ = ("context", "dialect", "document")
 
     context: NodeContext
     dialect: str
+    document: Document
 
     def find_called_parameter(self, callee: Primitive) -> Parameter | None:
         raise NotImplementedError
@@ -76,11 +77,11 @@ class FileNode(Node, Lazy):
 
     def is_first_line_cut(self) -> bool:
         """Whether the line ends inside its call or its attributes, as when a tool shortened long lines."""
-        line = self.graph.context.document.data[self.start : self.head_end]
+        line = self.graph.document.data[self.start : self.head_end]
         if prefilters.is_surely_whole(self.graph.dialect, line):
             return False
         if groups := self.groups_text():
-            return bool(cache.groups[groups][1])
+            return bool(self.graph.document.parse.groups(groups)[1])
         return isinstance(self.call[0], Raw) or (self.graph.dialect == "dat" and not self.layout.scope)
 
     def parse_all(self) -> None:
@@ -106,24 +107,24 @@ class FileNode(Node, Lazy):
         """Parse the call. The types are long, so they are left out unless free text can hide its operands."""
         self.parse_first_line()
         self._load_op()
-        call, ids = cache.parse_call(self.call_text)
-        record = self.graph.context.document.data[self.head_end : self.end]
+        call, ids = self.graph.document.parse.call(self.call_text)
+        record = self.graph.document.data[self.head_end : self.end]
         if call is not UNREADABLE and str not in map(type, call.operands) and not prefilters.may_have_strings(record):
             self.call = call, ids
 
-    def last_frame(self) -> Frame | None:
-        """Return `frames[-1]`. Since 2.3, which prints end lines, that is the record's last line."""
-        text = self.graph.context.document.data[self.head_end : self.end].rstrip()
+    def find_last_frame(self) -> Frame | None:
+        """Return `frames[-1]` if it is the record's last line, as it mostly is since 2.3, which prints end lines."""
+        text = self.graph.document.data[self.head_end : self.end].rstrip()
         line = cache.annotation_lines[text[text.rfind(b"\n") + 1 :].lstrip()]
         if type(line) is FrameLine and line.frame.end_line and not prefilters.may_have_other_stacks(text):
             return line.frame
-        return self.frames[-1] if self.frames else None
+        return None
 
     def first_line_part(self, span: slice) -> bytes:
-        return self.graph.context.document.data[self.start + span.start : self.start + span.stop]
+        return self.graph.document.data[self.start + span.start : self.start + span.stop]
 
     def annotation_part(self, span: slice) -> bytes:
-        return self.graph.context.document.data[self.head_end + span.start : self.head_end + span.stop]
+        return self.graph.document.data[self.head_end + span.start : self.head_end + span.stop]
 
     def groups_text(self) -> bytes:
         text = self.first_line_part(self.groups_span)
@@ -149,27 +150,29 @@ class FileNode(Node, Lazy):
         return traversal.reached(self, traversal.users, depth)
 
     def _groups_if_printed(self, word: str) -> Mapping[str, Mapping[str, Any]]:
-        return self.attr_groups if word in self.text_with_attrs else cache.NO_GROUPS
+        if self.graph.document.uses_shortcuts and word not in self.text_with_attrs:
+            return cache.NO_GROUPS
+        return self.attr_groups
 
     def _record_unparsed(self, text: bytes, part: str) -> Raw:
-        document = self.graph.context.document
+        document = self.graph.document
         return document.record_unparsed(text, max(self.start, document.data.find(text, self.start, self.end)), part)
 
     # Each loader sets its fields last, so that a field is never seen half made.
 
     @loads("line")
     def _load_line(self) -> None:
-        self.line = self.graph.context.document.line_at(self.start)
+        self.line = self.graph.document.line_at(self.start)
 
     @loads("text")
     def _load_text(self) -> None:
-        self.text = decode(self.graph.context.document.data[self.start : self.end]).rstrip()
+        self.text = decode(self.graph.document.data[self.start : self.end]).rstrip()
 
     @loads("layout", "groups_span", "call_text", "id")
     def parse_first_line(self) -> None:
-        text = self.graph.context.document.data[self.start : self.head_end]
+        text = self.graph.document.data[self.start : self.head_end]
         try:
-            layout, self.groups_span = find_node_line(self.graph.dialect, text)
+            layout, self.groups_span = find_node_line(self.graph.dialect, self.graph.document.parse.template(text))
         except IrqueryError as error:
             raise self._placed(error) from None
         self.layout = layout
@@ -178,9 +181,9 @@ class FileNode(Node, Lazy):
 
     @loads("annotations")
     def _load_annotations(self) -> None:
-        document = self.graph.context.document
+        document = self.graph.document
         text = document.data[self.head_end : self.end]
-        found = find_annotations(self.graph.dialect, text)
+        found = find_annotations(self.graph.dialect, document.parse.template(text))
         for span in found.unknown_lines:
             document.record_unparsed(text[span], self.head_end + span.start, "annotation")
         self.annotations = found
@@ -210,7 +213,7 @@ class FileNode(Node, Lazy):
     @loads("head")
     def _load_head(self) -> None:
         callee = prefilters.find_callee(self.call_text)
-        head = UNREADABLE if callee is None else cache.heads[callee]
+        head = UNREADABLE if callee is None else self.graph.document.parse.head(callee)
         if head is UNREADABLE:
             call = self.call[0]
             head = None if isinstance(call, Raw) else call.head
@@ -218,11 +221,12 @@ class FileNode(Node, Lazy):
 
     @loads("op")
     def _load_op(self) -> None:
-        data = self.graph.context.document.data
-        callee = prefilters.find_plain_callee(data, self.start)
-        if callee is None and prefilters.is_call_of_graph(data, self.start):
-            self.op = CALL
-            return
+        document, callee = self.graph.document, None
+        if document.uses_shortcuts:
+            callee = prefilters.find_plain_callee(document.data, self.start)
+            if callee is None and prefilters.is_call_of_graph(document.data, self.start):
+                self.op = CALL
+                return
         head = cache.heads[callee] if callee else self.head
         if head is None:
             self.op = UNKNOWN_OP
@@ -234,10 +238,10 @@ class FileNode(Node, Lazy):
     @loads("call")
     def _load_call(self) -> None:
         text, types = self.call_text, self.input_types
-        call, ids = cache.parse_call(text)
+        call, ids = self.graph.document.parse.call(text)
         if call is UNREADABLE or (types is not None and not agrees(call, types)):
             shorter = without_odd_names(without_dict_closers(decode(text)), self.graph.context.all_parameters())
-            call, ids = cache.parse_call(shorter.encode())
+            call, ids = self.graph.document.parse.call(shorter.encode())
             if call is UNREADABLE or (types is not None and not agrees(call, types)):
                 call = repair(shorter, types or ())
                 ids = cache.node_ids(call) if call else []
@@ -271,7 +275,7 @@ class FileNode(Node, Lazy):
     def _load_attrs(self) -> None:
         groups, instance_name = cache.NO_GROUPS, None
         if text := self.groups_text():
-            groups, unreadable = cache.groups[text]
+            groups, unreadable = self.graph.document.parse.groups(text)
             for piece in unreadable:
                 self._record_unparsed(piece.strip(), "attributes")
         if "instance" in groups:
@@ -290,7 +294,7 @@ class FileNode(Node, Lazy):
             outputs, inputs = self._dat_types(self.layout.result_type), self._dat_types(self.layout.input_types)
         elif lines := self.annotations.type_lines:
             text = self.annotation_part(lines[0])
-            signature = cache.signatures[text]
+            signature = self.graph.document.parse.signature(text)
             if signature is UNREADABLE:
                 self._record_unparsed(text, "types")
             else:

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from irquery.diagnostics import Note
-from irquery.engine.executor import FileQuery
+from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
+from irquery.gaps import Note
 from irquery.model.attributes import PEER_ATTRS, stream_of
 from irquery.model.graph import Graph, Module, Node
 from irquery.model.locations import Frame, Stack, user_frames
@@ -68,7 +68,7 @@ class ReadCalls(FileQuery):
         graph = module.entry
         if graph is None or not any(is_communication(node.op) for node in graph.nodes):
             return GraphCalls([], {}, {}, has_branches=False)
-        kernels = launch_order(module, self.order_files[module.file], result.notes.append).kernels
+        kernels = launch_order(module, self.order_files[module.file], result.remarks.append).kernels
         waits = _waits(graph, kernels)
         positions = {node: position for position, node in enumerate(module.nodes)}
         calls = [_call(node, each, positions[node]) for node, each in waits.items()]
@@ -76,7 +76,7 @@ class ReadCalls(FileQuery):
             members = listed_group_members(module.file)
         except IrqueryError as error:
             members = {}
-            result.notes.append(Note("warning", str(error)))
+            result.remarks.append(Note("warning", str(error)))
         sizes = {}
         for node, call in zip(waits, calls, strict=True):
             if call.group and node.ranks:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from irquery.diagnostics import Note, Notify, listing, plural, ranks_text
+from irquery.diagnostics import listing, plural, ranks_text
 from irquery.engine.executor import Executor
 from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Note, Notify
 from irquery.model.attributes import PEER_ATTRS
 from irquery.model.graph import Module, Node
 from irquery.model.locations import Frame
@@ -185,14 +186,14 @@ def _first_few(gaps: Sequence[str]) -> list[str]:
     return distinct[:_MOST_GAPS] + ([f"and {len(rest)} more such causes"] if rest else [])
 
 
-def check_collectives(selection: StageSelection) -> list[CollectiveFault]:
+def check_collectives(selection: StageSelection, notify: Notify) -> list[CollectiveFault]:
     """Return the faults. If there are none, and the dump cannot prove that, raise `IncompleteError`."""
-    steps = launched_steps(selection, "whether the ranks agree")
+    steps = launched_steps(selection, notify, "whether the ranks agree")
     runs = list(dict.fromkeys(step.stage.run for step in steps))
     if len(runs) > len({step.stage.rank for step in steps}):
         raise IrqueryError(f"these folders hold several jobs, with the same ranks; name one job: {listing(runs)}")
     stages = [stage for step in steps for stage in step.graphs]
-    executor = Executor(selection)
+    executor = Executor(selection, notify)
     found = executor.values(stages, ReadCalls({stage.file: order_files(selection, stage) for stage in stages}))
     damaged = {problem.file for problem in executor.problems}  # A lost call would look like a fault.
     compiles = _compiles_by_rank(steps, {stage: each for stage, each in found.items() if stage.file not in damaged})
@@ -207,15 +208,15 @@ def check_collectives(selection: StageSelection) -> list[CollectiveFault]:
         read = reader_for_links(selection, stages)
         for index in range(min(counts)):
             graphs = {rank: own[index] if own else [] for rank, own in sorted(compiles.items())}
-            comparison = _Comparison(graphs, read, selection.notify)
+            comparison = _Comparison(graphs, read, notify)
             faults += comparison.faults()
             gaps += comparison.gaps()
-            selection.notify(Note("note", comparison.summary()))
+            notify(Note("note", comparison.summary()))
     elif not executor.problems:
         gaps.append("there is no collective in these graphs")
     if faults:
         for gap in _first_few(gaps):
-            selection.notify(Note("warning", f"there may be more faults: {gap}"))
+            notify(Note("warning", f"there may be more faults: {gap}"))
     elif gaps:
         executor.problems.append(IrqueryError("\n  ".join(["cannot tell whether the ranks agree:", *_first_few(gaps)])))
     return executor.close(faults)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from irquery.diagnostics import Note, listing, ranks_text
+from irquery.diagnostics import listing, ranks_text
+from irquery.gaps import Note
 from irquery.model.attributes import is_world_group
 from irquery.queries.collectives.calls import Call, GraphCalls
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from heapq import nlargest
 
-from irquery.model.graph import RECOMPUTED_MARK, Graph, Input, Module, Node, Parameter
+from irquery.model.graph import RECOMPUTED_MARK, Module, Node
 from irquery.model.operators import ITEM_OPS, NO_DATA_OPS, ORDER_OPS, TUPLE_OPS, is_view
-from irquery.model.traversal import Steps, writes_first_input
+from irquery.model.traversal import passed_on, writes_first_input
 from irquery.model.types import Type
-
-_DEEPEST_TUPLE = 8  # A recursive graph could make the search go on forever.
+from irquery.origins.flow import Flow, Operation, parts_of
 
 
 def _only_passes_on(op: str) -> bool:
@@ -41,28 +42,41 @@ def new_bytes(node: Node) -> list[int | None]:
     return sizes
 
 
-def saved_bytes(module: Module) -> dict[Node, int]:
-    """Return, for each forward node, the size of those of its results that the backward pass reads."""
-    read = [value for node in _backward_nodes(module) if not _only_passes_on(node.op) for value in node.inputs]
-    late = after_forward_pass(module)
-    outputs: dict[Node, set[int | None]] = {}
-    for node, index in _makers(read):
-        if node not in late:
-            outputs.setdefault(node, set()).add(index)
-    return {node: _output_bytes(node, indices) for node, indices in outputs.items()}
+def saved_bytes(flow: Flow) -> Counter[Node]:
+    """Return, for each forward node, the size of its results that the backward pass reads, over all its calls."""
+    late: set[Operation] = set()
+    readers = []
+    for operation in flow.operations:
+        node = operation.computing_node
+        if node and _is_backward(node):
+            late.add(operation)
+            if not _only_passes_on(node.op):
+                readers.append(operation)
+        elif late and not late.isdisjoint(operation.inputs[:1] if is_view(operation.op) else operation.inputs):
+            late.add(operation)
+    outputs: dict[Operation, set[int | None]] = {}
+    for operation, index in _makers(readers):
+        if operation not in late:
+            outputs.setdefault(operation, set()).add(index)
+    sizes: dict[Node, list[int]] = {}
+    for operation, indices in outputs.items():
+        if node := operation.computing_node:
+            sizes.setdefault(node, []).append(_output_bytes(node, indices))
+    # Each branch of an `if` has its own operations for the code after it, and only one of the branches runs.
+    return Counter({node: sum(nlargest(flow.runs[node.graph], each)) for node, each in sizes.items()})
 
 
 def _output_bytes(node: Node, indices: set[int | None]) -> int:
     return sum(size or 0 for index, size in enumerate(new_bytes(node)) if index in indices or None in indices)
 
 
-def _backward_nodes(module: Module) -> list[Node]:
-    return [node for node in module.nodes if node.is_backward or node.has_attr(RECOMPUTED_MARK)]
+def _is_backward(node: Node) -> bool:
+    return node.is_backward or node.has_attr(RECOMPUTED_MARK)
 
 
 def after_forward_pass(module: Module) -> set[Node]:
     """Return the gradients, the recomputed copies, and the nodes that compute with these, such as an optimiser's."""
-    late = set(_backward_nodes(module))
+    late = set(filter(_is_backward, module.nodes))
     for node in module.nodes:
         if node not in late and node.op not in ORDER_OPS:
             inputs = node.inputs[:1] if is_view(node.op) else node.inputs
@@ -71,29 +85,21 @@ def after_forward_pass(module: Module) -> set[Node]:
     return late
 
 
-def _makers(values: Sequence[Input]) -> Iterator[tuple[Node, int | None]]:
-    """Yield the nodes whose memory these values use, each with the number of its output, or None for all."""
-    # A path holds the tuple indices that are still to be applied to the value.
-    pending: list[tuple[Input, tuple[int, ...]]] = [(value, ()) for value in values]
-    seen, steps = set(), Steps()
+def _makers(readers: Sequence[Operation]) -> Iterator[tuple[Operation, int | None]]:
+    """Yield the operations whose memory these read, each with the number of its output, or None for all."""
+    pending = list(parts_of(value for reader in readers for value in reader.arguments))
+    seen = set()
     while pending:
-        value, path = pending.pop()
-        if not isinstance(value, Node | Parameter) or (value, path) in seen or len(path) > _DEEPEST_TUPLE:
+        operation, path = item = pending.pop()
+        node = operation.computing_node
+        if item in seen:
             continue
-        seen.add((value, path))
-        if isinstance(value, Parameter):
-            pending += [(argument, path) for argument in steps.producers(value)]
-        elif value.op in ITEM_OPS and len(value.inputs) > 1:
-            index = value.inputs[1]
-            pending.append((value.inputs[0], (index, *path) if isinstance(index, int) else ()))
-        elif value.op in TUPLE_OPS:
-            items = value.inputs[path[0] :][:1] if path else value.inputs
-            pending += [(item, path[1:]) for item in items]
-        elif isinstance(value.callee, Graph):
-            pending.append((value.callee.result, path))
-        elif value.op in NO_DATA_OPS:
+        seen.add(item)
+        if node is None:  # It is an input, or it joins the results of branches.
+            pending += parts_of(operation.arguments, path)
+        elif node.op in NO_DATA_OPS:
             continue
-        elif _only_passes_on(value.op) or writes_first_input(value):
-            pending += [(first, path) for first in value.inputs[:1]]
+        elif passed := passed_on(node, path, is_alias=_only_passes_on(node.op) or writes_first_input(node)):
+            pending += parts_of([operation.arguments[passed[0]]], passed[1])
         else:
-            yield value, path[0] if path else None
+            yield operation, path[0] if path else None

@@ -10,12 +10,14 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from irquery.diagnostics import Note, plural
-from irquery.engine.executor import Executor, FileQuery
+from irquery.diagnostics import plural
+from irquery.engine.executor import Executor
+from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.stage_names import LAUNCHED_STAGES
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Note, Notify, Remark, Unsure
 from irquery.model.graph import Graph, Module, Node, Parameter
 from irquery.model.operators import CONTROL_OPS, INLINED_BRANCH_OPS
 from irquery.model.stage import Stage
@@ -23,10 +25,9 @@ from irquery.origins.flow import is_fused_call
 from irquery.queries.cost.blocks import Allocation, Block, UnknownSize
 from irquery.queries.cost.memory import after_forward_pass
 from irquery.queries.cost.row_keys import RowKeys
-from irquery.queries.count import Key
 from irquery.queries.launch.graphs import NEEDS_BACK_END, NodeLink, Step, launched_steps, order_files, reader_for_links
 from irquery.queries.launch.order import has_other_executor, launch_order
-from irquery.selectors.group_keys import FILE_KEYS
+from irquery.selectors.group_keys import Key, file_key_names
 
 KINDS = ("weights", "optimizer", "inputs", "constants", "forward", "backward")
 _OPTIMIZER_SCALARS = ("global_step", "learning_rate", "beta1_power", "beta2_power", "momentum")
@@ -93,16 +94,16 @@ class _FilePeak(FileQuery):
         self.order_files = files
 
     def run(self, module: Module, result: FileResult) -> tuple[PeakMemory, int | None]:
-        if result.problems:
+        if result.damage:
             return PeakMemory(reason=f"{module.file} could not be read whole"), None
-        peak, kernel = _measure(module, self.keys, self.order_files[module.file], result.notes)
+        peak, kernel = _measure(module, self.keys, self.order_files[module.file], result.remarks)
         if not self.has_step:
             peak = replace(peak, _step=None)
         return peak, module.nodes.index(kernel) if kernel else None
 
 
 def _measure(
-    module: Module, keys: RowKeys, files: Sequence[str], notes: list[Note], at: Node | None = None
+    module: Module, keys: RowKeys, files: Sequence[str], remarks: list[Remark], at: Node | None = None
 ) -> tuple[PeakMemory, Node | None]:
     """Return what is alive while a kernel runs, and that kernel. By default it is the one at the peak."""
     graph = module.entry
@@ -110,7 +111,7 @@ def _measure(
         return PeakMemory(reason="the file has no graph"), None
     if reason := _why_not_one_pass(graph):
         return PeakMemory(reason=reason), None
-    order = launch_order(module, files, notes.append)
+    order = launch_order(module, files, remarks.append)
     if not order.kernels or (at and at not in order.kernels):
         return PeakMemory(reason=f"the graph has no {'such kernel' if at else 'kernel'}"), None
     try:
@@ -120,7 +121,7 @@ def _measure(
         name = value.full_name or value.op if isinstance(value, Node) else value.name
         return PeakMemory(reason=f"{name} has a dynamic or unknown shape, {value.type}"), None
     if not any(kernel.has_attr("stream_id") for kernel in order.kernels):
-        notes.append(Note("warning", "the rules for memory are Ascend's, but this is another device"))
+        remarks.append(Note("warning", "the rules for memory are Ascend's, but this is another device"))
     positions = {node: position for position, node in enumerate(module.nodes)}
     lifetimes = _lifetimes(module, blocks, positions)
     timeline = _timeline(lifetimes, len(order.kernels))
@@ -128,21 +129,22 @@ def _measure(
     alive = [each for each in lifetimes if each.first <= place <= each.last]
     kinds = {kind: sum(each.bytes for each in alive if each.kind == kind) for kind in KINDS}
     results = [(module.nodes[each.node], each.bytes) for each in alive if each.node is not None]
-    notes += keys.notes(module, [node for node, _ in results])
+    remarks += keys.grouping.remarks(module, [node for node, _ in results])
+    remarks += keys.remarks_on_default(module)
     step = StepMemory([positions[kernel] for kernel in order.kernels], lifetimes)
     peak = PeakMemory(peak_bytes=timeline[place], kinds=kinds, rows=_rows(results, keys), timeline=timeline, _step=step)
     return replace(peak, order_file=order.file), order.kernels[place]
 
 
-def memory_at(selection: StageSelection, stage: Stage, kernel: Node) -> PeakMemory:
+def memory_at(selection: StageSelection, notify: Notify, stage: Stage, kernel: Node) -> PeakMemory:
     """Return what is alive while one kernel of a stage runs, by line."""
     reason = _why_no_figure(Step(stage, [stage] if stage.name in LAUNCHED_STAGES else []), selection)
     if reason:
         return PeakMemory(reason=reason)
-    notes: list[Note] = []
-    peak, _ = _measure(kernel.graph.module, RowKeys(None, None), order_files(selection, stage), notes, kernel)
-    for note in notes:
-        selection.notify(note)
+    remarks: list[Remark] = []
+    peak, _ = _measure(kernel.graph.module, RowKeys(None, None), order_files(selection, stage), remarks, kernel)
+    for remark in remarks:
+        notify(remark)
     return replace(peak, run=stage.run, rank=stage.rank, compile=stage.compile)
 
 
@@ -150,8 +152,8 @@ def _rows(results: Sequence[tuple[Node, int]], keys: RowKeys) -> list[Held]:
     sizes: Counter[Key] = Counter()
     texts: dict[Key, str | None] = {}
     for node, size in results:
-        values, text = keys.place(node, node)
-        key = values[0] if keys.is_single else values
+        values, text = keys.place(node)
+        key = values[0] if keys.grouping.is_single else values
         sizes[key] += size
         texts[key] = text
     return [Held(key, size, texts[key]) for key, size in sizes.most_common()]
@@ -218,16 +220,20 @@ def _why_no_figure(step: Step, selection: StageSelection) -> str | None:
 
 
 def peak_memory(
-    selection: StageSelection, by: str | Sequence[str] | None, depth: int | None, has_steps: bool = False
+    selection: StageSelection,
+    notify: Notify,
+    by: str | Sequence[str] | None,
+    depth: int | None,
+    has_steps: bool = False,
 ) -> list[PeakMemory]:
     """Return the peak of each compile and rank. With `has_steps`, each keeps its `StepMemory`."""
     keys = RowKeys(by, depth)
-    if of_files := [name for name in keys.names if name in FILE_KEYS]:
+    if of_files := [name for name in keys.grouping.names if name in file_key_names()]:
         raise IrqueryError(f"a peak is of one file, so it cannot be split by {of_files[0]}")
-    steps = launched_steps(selection, "the peak")
+    steps = launched_steps(selection, notify, "the peak")
     reasons = [_why_no_figure(step, selection) for step in steps]
     stages = [step.graphs[0] for step, reason in zip(steps, reasons, strict=True) if reason is None]
-    executor = Executor(selection)
+    executor = Executor(selection, notify)
     orders = {stage.file: order_files(selection, stage) for stage in stages}
     query, read = _FilePeak(keys, orders, has_steps), reader_for_links(selection, stages)
     if len(stages) == 1:  # Measure the module that the link will give, so that its lines are traced only once.
@@ -243,18 +249,18 @@ def peak_memory(
         peak, position = found.get(stage, (PeakMemory(reason=reason or f"{stage.file} could not be read"), None))
         link = None if position is None else NodeLink(read, stage.file, position)
         peaks.append(replace(peak, run=stage.run, rank=stage.rank, compile=stage.compile, _link=link))
-    _note_limits(selection, {stage: found[stage][0] for stage in found if found[stage][0].peak_bytes})
+    _note_limits(notify, {stage: found[stage][0] for stage in found if found[stage][0].peak_bytes})
     return executor.close(peaks)
 
 
-def _note_limits(selection: StageSelection, peaks: Mapping[Stage, PeakMemory]) -> None:
+def _note_limits(notify: Notify, peaks: Mapping[Stage, PeakMemory]) -> None:
     worked_out = [stage for stage, peak in peaks.items() if peak.order_file is None]
     if peaks:
         order = ", and assumes the default launch order (exec_order bfs)" if worked_out else ""
-        selection.notify(Note("note", f"the peak leaves out fragmentation and the workspaces of kernels{order}"))
+        notify(Note("note", f"the peak leaves out fragmentation and the workspaces of kernels{order}"))
     if others := [stage for stage in worked_out if has_other_executor(stage.file, stage.graph_id)]:
         text = (
             f"{plural(len(others), 'step')} ran with MindSpore's executor for few cores, which launches in another "
             "order; the peak is that of the default order, and the real one may differ much"
         )
-        selection.notify(Note("doubt", text))
+        notify(Unsure(text))

@@ -6,13 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from irquery.diagnostics import Note, listing, plural
-from irquery.engine.executor import Executor, FileQuery
-from irquery.engine.results import SHORT_STACKS, FileResult
+from irquery.diagnostics import listing, plural
+from irquery.engine.executor import Executor
+from irquery.engine.file_query import FileQuery
+from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.compile_files import compiles_of
+from irquery.files.stage_choice import Choice
 from irquery.files.stage_names import FINAL_STAGES
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import LeftOut, Note, Notify, as_error, ignore
 from irquery.model.full_names import find_full_names, is_complete, last_segment, name_pattern
 from irquery.model.graph import Node
 from irquery.model.stage import Stage, is_chosen
@@ -31,15 +34,14 @@ class KernelTimes:
     not_found: dict[str, float] = field(default_factory=dict)
 
 
-def kernel_times(selection: StageSelection, profile: str) -> KernelTimes:
+def kernel_times(selection: StageSelection, notify: Notify, profile: str) -> KernelTimes:
     """Return the time of each kernel. The kernels of a rank, compile or graph that is not chosen are left out."""
-    rows = read_profile(profile, selection.ranks, selection.notify)
-    whole_rank = selection.quiet().changed(stage=(), compiles=(), graph_id=None)
-    chosen = set(selection.quiet().changed(stage=()).choose(ALL))
-    kernels = _read_kernels(whole_rank)
+    rows = read_profile(profile, selection.choice.ranks, notify)
+    chosen = set(selection.all_stages())
+    kernels = _read_kernels(selection.with_choice(Choice(ranks=selection.choice.ranks)))
     times = KernelTimes()
     ambiguous = []
-    for (rank, name), time in _sum_rows(rows, sorted(kernels), selection).items():
+    for (rank, name), time in _sum_rows(rows, sorted(kernels), selection.choice, notify).items():
         fits = _find_nodes(name, kernels.get(rank, {}))
         chosen_fits = [(stage, node) for stage, node in fits if stage in chosen]
         if len(chosen_fits) == 1:
@@ -51,7 +53,7 @@ def kernel_times(selection: StageSelection, profile: str) -> KernelTimes:
             if chosen_fits:
                 ambiguous.append(name)
     count = sum(len(found) for found in times.found.values())
-    selection.notify(Note("note", f"found {plural(count, 'kernel')} of the profile in the dump"))
+    notify(Note("note", f"found {plural(count, 'kernel')} of the profile in the dump"))
     if times.not_found:
         lost = f"{plural(len(times.not_found), 'name')} of the profile ({sum(times.not_found.values()):.2f} ms)"
         text = f"no single node fits {lost}: {listing(list(times.not_found), 2)}"
@@ -59,12 +61,12 @@ def kernel_times(selection: StageSelection, profile: str) -> KernelTimes:
             text += f"; {len(ambiguous)} fit several, so choose one compile or graph"
         else:
             text += "; the dump and the profile must come from the same run"
-        selection.notify(Note("warning", text))
+        notify(Note("warning", text))
     return times
 
 
 def _final_stages(selection: StageSelection) -> list[Stage]:
-    finals = [stage for files in compiles_of(selection.choose(ALL)) for stage in files.final_graphs()]
+    finals = [stage for files in compiles_of(selection.all_stages()) for stage in files.final_graphs()]
     if not finals:
         raise IrqueryError(f"a profile needs the final back-end graphs, and the dump has no {listing(FINAL_STAGES)}")
     return finals
@@ -72,7 +74,7 @@ def _final_stages(selection: StageSelection) -> list[Stage]:
 
 def _read_kernels(selection: StageSelection) -> dict[int, _Kernels]:
     kernels: dict[int, dict[str, list[tuple[Stage, Node]]]] = {}
-    executor = Executor(selection)
+    executor = Executor(selection, ignore)
     for stage, module in executor.stream(_final_stages(selection), FileQuery()):
         of_rank = kernels.setdefault(stage.rank, {})
         for node in module.nodes:
@@ -85,21 +87,23 @@ def _read_kernels(selection: StageSelection) -> dict[int, _Kernels]:
     return dict(kernels)
 
 
-def _sum_rows(rows: Sequence[ProfileRow], ranks: list[int], selection: StageSelection) -> dict[tuple[int, str], float]:
+def _sum_rows(
+    rows: Sequence[ProfileRow], ranks: list[int], choice: Choice, notify: Notify
+) -> dict[tuple[int, str], float]:
     """Add up the rows of each rank and name. `ranks` are those of the dump."""
     sums: dict[tuple[int, str], float] = {}
     for row in rows:
         if row.rank is None and len(ranks) > 1:
             raise IrqueryError(f"the profile does not tell its rank; choose one of the ranks {listing(ranks)}")
         rank = ranks[0] if row.rank is None else row.rank
-        if is_chosen(rank, selection.ranks):
+        if is_chosen(rank, choice.ranks):
             sums[rank, row.name] = sums.get((rank, row.name), 0) + row.time_ms
     profiled = sorted({rank for rank, _ in sums})
     if not profiled:
-        raise IrqueryError(f"the profile has no rank {listing(selection.ranks)}")
+        raise IrqueryError(f"the profile has no rank {listing(choice.ranks)}")
     if profiled != ranks:
         text = f"the ranks of the profile are {listing(profiled)}, and those of the dump are {listing(ranks)}"
-        selection.notify(Note("warning", text))
+        notify(Note("warning", text))
     return sums
 
 
@@ -126,32 +130,30 @@ _BY_ORIGIN = ("scope", "forward", "backward")
 
 
 def selected_kernels(
-    selection: StageSelection, times: KernelTimes, selectors: Mapping[str, Any], has_origins: bool
+    notify: Notify, times: KernelTimes, selectors: Mapping[str, Any], has_origins: bool
 ) -> Iterator[tuple[Stage, Node, Node, float]]:
     """Yield each selected kernel with its file, the node that tells its scope, and its time."""
     of_kernel = Selector({name: value for name, value in selectors.items() if name not in _BY_ORIGIN})
     of_origin = Selector({name: value for name, value in selectors.items() if name in _BY_ORIGIN})
-    result = FileResult()
     for stage, found in times.found.items():
+        result = FileResult()
         for kernel in _select(of_kernel, list(found), result):
             origin = (kernel.origin if has_origins else None) or kernel
             if _select(of_origin, [origin], result):
                 yield stage, kernel, origin, found[kernel]
-    if result.lacks_frames:
-        result.notes.append(SHORT_STACKS)
-    for note in dict.fromkeys(result.notes):
-        selection.notify(note)
-    if result.problems:
-        raise result.problems[0]
+        if result.damage:
+            raise as_error(result.damage[0], stage.file)
+        for remark in dict.fromkeys(result.remarks):
+            notify(remark)
 
 
-def time_not_found(selection: StageSelection, times: KernelTimes, selectors: Mapping[str, Any]) -> float | None:
+def time_not_found(choice: Choice, notify: Notify, times: KernelTimes, selectors: Mapping[str, Any]) -> float | None:
     """Return the time for the row `NOT_FOUND`, if there is one. No selector can test a name without a node."""
     if not times.not_found:
         return None
     time = sum(times.not_found.values())
-    if Selector(selectors).filters or selection.compiles or selection.graph_id is not None:
-        selection.notify(Note("floor", f"the {time:.2f} ms that fit no node are left out of this selection"))
+    if Selector(selectors).filters or choice.compiles or choice.graph_id is not None:
+        notify(LeftOut(f"the {time:.2f} ms that fit no node are left out of this selection"))
         return None
     return time
 

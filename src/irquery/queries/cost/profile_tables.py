@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from typing import NamedTuple
 
-from irquery.diagnostics import Note, Notify, listing, plural
+from irquery.diagnostics import listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.io import read_head
 from irquery.files.paths import rank_folder, rank_in_name, rank_mentioned, walk
 from irquery.files.stage_names import without_copy_marks
 from irquery.files.tables import number_reader, plain_title, read_table
+from irquery.gaps import LeftOut, Note, Notify
 from irquery.model.full_names import has_op_number
 from irquery.model.stage import group_by
 from irquery.parser.encoding import decode
@@ -170,5 +171,5 @@ def _read_table(file: str, notify: Notify) -> list[ProfileRow]:
             raise IrqueryError(f"{text!r} is not a time", file, number)
         rows.append(ProfileRow(cells[name_column], time * scale, rank))
     if len(rows) < len(lines):
-        notify(Note("floor", f"{file} has {plural(len(lines) - len(rows), 'row')} with no time"))
+        notify(LeftOut(f"{file} has {plural(len(lines) - len(rows), 'row')} with no time"))
     return rows

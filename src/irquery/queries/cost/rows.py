@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from irquery.model.graph import Node
 from irquery.queries.cost.flops import flops
 from irquery.queries.cost.memory import new_bytes
-from irquery.queries.count import Key
+from irquery.selectors.group_keys import Key
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +31,13 @@ class Cost:
 
 
 def node_cost(node: Node, saved: Mapping[Node, int] | None, times: int) -> Cost:
-    """Return the cost of a node that runs several times. `saved` is `memory.saved_bytes` of its module."""
+    """Return the cost of a node that runs several times. `saved` has the bytes that all these runs save."""
     work, sizes = flops(node), new_bytes(node)
     return Cost(
         nodes=1,
         flops=times * work if isinstance(work, int) else 0,
         bytes=times * sum(size or 0 for size in sizes),
-        saved_bytes=None if saved is None else times * saved.get(node, 0),
+        saved_bytes=None if saved is None else saved.get(node, 0),
         unknown_flops=int(isinstance(work, str)),
         unknown_bytes=int(None in sizes),
     )

@@ -7,65 +7,68 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from irquery.diagnostics import Note, listing, plural
+from irquery.diagnostics import listing, plural
 from irquery.engine.executor import Executor
 from irquery.engine.results import FileResult
 from irquery.files.stage_names import BACKWARD_STAGES
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import LeftOut, Note, Notify, Remark
 from irquery.model.graph import Module, Node
 from irquery.model.locations import package_of
 from irquery.model.stage import BACK_END, Stage, group_by
+from irquery.origins.flow import Flow
 from irquery.parser.integrity import has_data
-from irquery.queries.cost.calls import Runs, count_runs
 from irquery.queries.cost.flops import flops, is_upper_bound
 from irquery.queries.cost.memory import saved_bytes
 from irquery.queries.cost.profile import NOT_FOUND, kernel_times, selected_kernels, time_not_found
 from irquery.queries.cost.row_keys import RowKeys
 from irquery.queries.cost.rows import Cost, node_cost, total
-from irquery.queries.count import Key
-from irquery.selectors.group_keys import KeyValue, combine
+from irquery.selectors.group_keys import Key, KeyValue
 from irquery.selectors.node_count import KeyedSelector
 from irquery.selectors.typos import warn_of_typos
 
 _NEARLY_ALL = 0.9
+MOST_STEPS = 5_000_000
 
 
 class _FileCost(KeyedSelector):
     """Sums the nodes of one file for each combination of the node keys' values."""
 
     def __init__(self, selectors: Mapping[str, Any], row_keys: RowKeys) -> None:
-        super().__init__(selectors, row_keys.of_nodes)
+        super().__init__(selectors, row_keys.grouping)
         self.needs = [*self.needs, "types"]
         self.row_keys = row_keys
 
     def run(self, module: Module, result: FileResult) -> dict[tuple[KeyValue, ...], Cost]:
         nodes = super().run(module, result)
-        saved = saved_bytes(module) if has_data(module, "directions") else None
-        runs = count_runs(module)
-        costs = {node: node_cost(node, saved, runs.times[node.graph]) for node in nodes}
-        result.notes += _notes(module, costs)
-        result.notes += self._notes_on_calls(runs, costs)
-        result.notes += self.row_keys.notes_on_scopes(module)
-        if "line" in self.keys and (package := _package_behind_one_line(costs)):
+        flow = Flow(module, most_steps=MOST_STEPS)
+        saved = saved_bytes(flow) if flow.is_whole and has_data(module, "directions") else None
+        costs = {node: node_cost(node, saved, flow.runs[node.graph]) for node in nodes}
+        result.remarks += _left_out(module, costs)
+        result.remarks += self._remarks_on_calls(flow, costs)
+        result.remarks += self.row_keys.remarks_on_default(module)
+        if "line" in self.grouping.names and (package := _package_behind_one_line(costs)):
             advice = f"one line holds nearly all the FLOPs; --user-code {package} shows the lines inside that package"
-            result.notes.append(Note("note", advice))
+            result.remarks.append(Note("note", advice))
         groups: dict[tuple[KeyValue, ...], list[Cost]] = {}
         texts = {}
         for node, each in costs.items():
-            values, text = self.row_keys.place(node, node)
+            values, text = self.row_keys.place(node)
             groups.setdefault(values, []).append(each)
             if text:
                 texts[values] = text
         self.report_raw_keys(module, result)
         return {values: replace(total(group), text=texts.get(values)) for values, group in groups.items()}
 
-    def _notes_on_calls(self, runs: Runs, costs: Mapping[Node, Cost]) -> Iterator[Note]:
-        if not runs.is_exact:
-            yield Note("floor", "there is control flow: a loop counts as one pass, and every branch as taken")
-        repeated = {node.graph for node, each in costs.items() if runs.times[node.graph] > 1 and each.bytes}
+    def _remarks_on_calls(self, flow: Flow, costs: Mapping[Node, Cost]) -> Iterator[Remark]:
+        if not flow.is_whole:
+            yield LeftOut("saved bytes are unknown: there are too many calls to follow each one")
+        if flow.has_control_flow:
+            yield LeftOut("there is control flow: a loop counts as one pass, and every branch as taken")
+        repeated = {node.graph for node, each in costs.items() if flow.runs[node.graph] > 1 and each.bytes}
         if repeated:
             text = f"the nodes of {plural(len(repeated), 'graph')} count once for each call of their graph"
-            if {"layer", "scope"} & {*self.keys, *self.given} or "at" in self.given:
+            if {"layer", "scope"} & {*self.grouping.names, *self.given} or "at" in self.given:
                 yield Note("warning", f"{text}, but all calls share one layer, scope and call stack")
             else:
                 yield Note("note", text)
@@ -86,17 +89,17 @@ def _package_behind_one_line(costs: Mapping[Node, Cost]) -> str | None:
     return None
 
 
-def _notes(module: Module, costs: Mapping[Node, Cost]) -> Iterator[Note]:
+def _left_out(module: Module, costs: Mapping[Node, Cost]) -> Iterator[Remark]:
     """Say what the sums leave out."""
     for reason, nodes in group_by((node for node, each in costs.items() if each.unknown_flops), flops).items():
-        yield Note("floor", f"the FLOPs leave out {_nodes_text(nodes)}: {reason}")
+        yield LeftOut(f"the FLOPs leave out {_nodes_text(nodes)}: {reason}")
     if bounded := [node for node, each in costs.items() if each.flops and is_upper_bound(node)]:
         text = "they count all that the block tables can hold, because the context lengths are known only at run time"
         yield Note("warning", f"the FLOPs of {_nodes_text(bounded)} are an upper bound: {text}")
     if unknown := [node for node, each in costs.items() if each.unknown_bytes]:
-        yield Note("floor", f"{_nodes_text(unknown)} had a dynamic or unknown shape; the sums leave those sizes out")
+        yield LeftOut(f"{_nodes_text(unknown)} had a dynamic or unknown shape; the sums leave those sizes out")
     if not has_data(module, "directions"):
-        yield Note("floor", "saved bytes are unknown: no scope or mark tells gradients apart (a .dat file has scopes)")
+        yield LeftOut("saved bytes are unknown: no scope or mark tells gradients apart (a .dat file has scopes)")
 
 
 def _nodes_text(nodes: Sequence[Node]) -> str:
@@ -115,6 +118,7 @@ def _why_saved_is_unknown(selection: StageSelection, stage: Stage) -> str | None
 
 def cost(
     selection: StageSelection,
+    notify: Notify,
     by: str | Sequence[str] | None,
     depth: int | None,
     selectors: Mapping[str, Any],
@@ -122,33 +126,31 @@ def cost(
 ) -> list[Cost]:
     """Return one row for each key, the most costly first. With a list of keys, the key of each row is a tuple."""
     keys = RowKeys(by, depth)
-    names, query = keys.names, _FileCost(selectors, keys)
-    executor = Executor(selection)
-    files = executor.values(selection.choose(), query)
+    grouping, query = keys.grouping, _FileCost(selectors, keys)
+    executor = Executor(selection, notify)
+    files = executor.values(executor.choose(), query)
     groups: dict[Key, list[Cost]] = {}
     for stage, file_costs in files.items():
         if why_unknown := _why_saved_is_unknown(selection, stage):
-            selection.notify(Note("floor", f"saved bytes are unknown: {why_unknown}"))
+            notify(LeftOut(f"saved bytes are unknown: {why_unknown}"))
         for node_values, each in file_costs.items():
-            values = combine(names, stage, node_values)
             known = replace(each, saved_bytes=None) if why_unknown else each
-            groups.setdefault(values[0] if keys.is_single else values, []).append(known)
+            groups.setdefault(grouping.row(node_values, stage), []).append(known)
     if profile is not None:
         # The other figures stay those of the chosen stage, so each is counted once. Only times are added.
         for group in groups.values():
             group.append(Cost(time_ms=0.0))
-        times = kernel_times(selection, profile)
+        times = kernel_times(selection, notify, profile)
         has_origins = not any(stage.lane.startswith(BACK_END) for stage in files)
-        for stage, kernel, origin, time in selected_kernels(selection, times, selectors, has_origins):
+        for stage, kernel, origin, time in selected_kernels(notify, times, selectors, has_origins):
             node_values, source = keys.place(kernel, origin)
-            values = combine(names, stage, node_values)
-            groups.setdefault(values[0] if keys.is_single else values, []).append(Cost(time_ms=time, text=source))
-        if (rest := time_not_found(selection, times, selectors)) is not None:
-            groups[NOT_FOUND if keys.is_single else (NOT_FOUND,) * len(names)] = [Cost(time_ms=rest)]
+            groups.setdefault(grouping.row(node_values, stage), []).append(Cost(time_ms=time, text=source))
+        if (rest := time_not_found(selection.choice, notify, times, selectors)) is not None:
+            groups[NOT_FOUND if grouping.is_single else (NOT_FOUND,) * len(grouping.names)] = [Cost(time_ms=rest)]
     rows = [total(group, key) for key, group in groups.items()]
     rows.sort(key=lambda row: (-(row.time_ms or 0), -row.flops, -row.bytes, str(row.key)))
-    if len(files) > 1 and "file" not in names:
+    if len(files) > 1 and "file" not in grouping.names:
         text = f"this is a sum over {len(files)} files; choose one compile, rank or stage, or use the key file"
-        selection.notify(Note("note", text))
+        notify(Note("note", text))
     warn_of_typos(executor, query)
     return executor.close(rows)

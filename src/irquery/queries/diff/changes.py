@@ -10,7 +10,6 @@ from irquery.errors import IrqueryError
 from irquery.model.attributes import BOOKKEEPING_ATTRS, LINK_ATTRS, link_id
 from irquery.model.graph import Input, Module, Node, Parameter, Primitive, Unresolved, show_input
 from irquery.model.values import Raw
-from irquery.parser.relabelling import NodePairs
 from irquery.parser.shortcuts import prints_same_attrs
 from irquery.queries.diff.equivalence import (
     LINKS,
@@ -173,16 +172,6 @@ def list_changes(a: Module, b: Module, is_structural: bool = False, ignored: Col
         return exact
     guessed = _changes(a, b, guess_pairs(a, b, View(is_structural)), is_structural, ignored)
     return exact if exact is not None and len(exact) <= len(guessed) else guessed
-
-
-def list_attribute_changes(a: Module, b: Module, relabelled: NodePairs) -> list[Change]:
-    """Return what `list_changes` does, if `find_relabelled` has found these nodes."""
-    links = _Links(a, b, dict(zip(a.nodes, b.nodes, strict=True)))
-    changes = []
-    for x, y in relabelled:
-        if aspects := (*attribute_differences(x, y, ()), *links.differences(x, y, ())):
-            changes.append(Change("changed", x, y, aspects))
-    return changes
 
 
 _Holders = dict[Hashable, list[tuple[Node, str]]]

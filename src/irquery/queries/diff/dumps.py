@@ -7,13 +7,15 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from irquery.diagnostics import Note, Notify, plural
-from irquery.engine.executor import Executor, FileQuery, run_on_file, tracing_reader
+from irquery.diagnostics import plural
+from irquery.engine.executor import Executor, tracing_reader
+from irquery.engine.file_query import FileQuery, Reads, run_on_file
 from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.modules import Garbage
 from irquery.files.paths import rank_of
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Missing, Note, Notify, Remark, as_error, require_proof, with_prefix
 from irquery.model.attributes import BOOKKEEPING_ATTRS
 from irquery.model.graph import Module
 from irquery.parser.lazy.module import unparsed_so_far
@@ -41,7 +43,9 @@ def _require_wiring(module: Module) -> None:
 FilePair = tuple[str | None, str | None]
 
 
-def pair_files(befores: Sequence[str], afters: Sequence[str], selections: Sequence[StageSelection]) -> list[FilePair]:
+def pair_files(
+    befores: Sequence[str], afters: Sequence[str], selections: Sequence[StageSelection], notify: Notify
+) -> list[FilePair]:
     """Pair ranks by number, and their compiles in order. Two stages of one dump are paired within each compile.
 
     `selections` has one item for each side that is a dump, and none for a side that is a single module.
@@ -49,17 +53,16 @@ def pair_files(befores: Sequence[str], afters: Sequence[str], selections: Sequen
     if len(selections) < 2:
         return list(zip_longest(befores, afters))
     a, b = selections
-    if (a.catalog.paths, a.compiles, a.ranks) != (b.catalog.paths, b.compiles, b.ranks) or a.catalog.named:
-        return _pair_ranks(befores, afters, a.notify)
+    ours, theirs = ((each.catalog.paths, each.choice.compiles, each.choice.ranks) for each in (a, b))
+    if ours != theirs or a.catalog.named:
+        return _pair_ranks(befores, afters, notify)
     return _pair_stages(befores, afters, a)
 
 
-def find_doubts(selections: Sequence[StageSelection]) -> list[Note]:
-    """Return the notes that say that the chosen files may not be all that should be compared."""
-    notes: list[Note] = []
+def require_all_compared(claim: str, selections: Sequence[StageSelection]) -> None:
+    """Raise if the chosen files may not be all that should be compared. Two runs that stopped early can be equal."""
     for selection in selections:
-        selection.changed(notify=notes.append).choose()
-    return [note for note in notes if note.kind in ("floor", "doubt")]
+        require_proof(claim, selection.choose().remarks, despite=[Missing])
 
 
 def _pair_ranks(befores: Sequence[str], afters: Sequence[str], notify: Notify) -> list[FilePair]:
@@ -107,7 +110,7 @@ _BYTES_BETWEEN_COLLECTIONS = 1 << 20
 
 
 class _CheckOnly(FileQuery):
-    uses_lines = False
+    reads = Reads.OWN_FILE
 
     def run(self, module: Module, result: FileResult) -> None:
         return None
@@ -116,23 +119,23 @@ class _CheckOnly(FileQuery):
 class _Side:
     """The files of one side. All are checked for damage at once, and each is parsed when its turn comes."""
 
-    def __init__(self, source: StageSelection | Module) -> None:
+    def __init__(self, source: Executor | Module) -> None:
         self._only: Module | None = None
         if isinstance(source, Module):
             self._only, self.sizes = source, {source.file: 0}
             return
-        executor, stages = Executor(source), source.choose()
-        self._reader = tracing_reader(source, stages, is_shared=True)
+        stages = source.choose()
+        self._reader = tracing_reader(source.selection, stages, is_shared=True)
         if len(stages) == 1:
-            for _, module in executor.stream(stages, FileQuery()):
+            for _, module in source.stream(stages, FileQuery()):
                 self._only = module
         else:
-            executor.values(stages, _CheckOnly())
+            source.values(stages, _CheckOnly())
         try:
-            executor.close(None)
+            source.close(None)
         except IncompleteError as error:  # The missing part would look like a change, so give no partial answer.
             raise IrqueryError(error.message, error.file, error.line) from None
-        self.sizes = {stage.file: stage.size for stage in executor.answered}
+        self.sizes = {stage.file: stage.size for stage in source.answered}
 
     def read(self, file: str | None) -> Module | None:
         if file is None:
@@ -140,8 +143,8 @@ class _Side:
         if self._only:
             return self._only
         result, module = run_on_file(FileQuery(), file, self._reader.read)
-        if error := result.error or next(iter(result.problems), None):  # It has changed since it was checked.
-            raise IrqueryError(error.message, file, error.line)
+        if result.error or result.damage:  # It has changed since it was checked.
+            raise result.error or as_error(result.damage[0], file)
         return module
 
 
@@ -156,14 +159,14 @@ class Comparison:
         self._unprinted = 0
         self._bookkeeping: Counter[str] = Counter()
         self._has_changes = False
-        self._line_notes: list[Note] = []
+        self._line_notes: list[Remark] = []
         self._selections: list[StageSelection] = []
 
-    def run(self, a: StageSelection | Module, b: StageSelection | Module, take: Callable[[list[Change]], None]) -> None:
+    def run(self, a: Executor | Module, b: Executor | Module, take: Callable[[list[Change]], None]) -> None:
         """Give `take` the changes of each pair that has some. A pair is freed, unless `take` keeps its nodes."""
         old, new = _Side(a), _Side(b)
-        selections = self._selections = [side for side in (a, b) if isinstance(side, StageSelection)]
-        pairs = pair_files(list(old.sizes), list(new.sizes), selections)
+        selections = self._selections = [side.selection for side in (a, b) if isinstance(side, Executor)]
+        pairs = pair_files(list(old.sizes), list(new.sizes), selections, self.notify)
         if len(pairs) > 1:
             befores = sum(before is not None for before, _ in pairs)
             afters = sum(after is not None for _, after in pairs)
@@ -176,8 +179,8 @@ class Comparison:
             self._compare_pair(old.read(before), new.read(after), label, take)
         for key in self._absent_keys:
             self.notify(Note("warning", f"no node has the attribute {key!r}, so ignoring it changes nothing"))
-        if not self._has_changes and (doubts := find_doubts(selections)):
-            raise IrqueryError(f"cannot prove that the dumps are equal: {doubts[0].text}")
+        if not self._has_changes:
+            require_all_compared("the dumps are equal", selections)
         for note in dict.fromkeys(self._line_notes):
             self.notify(note)
         if self._bookkeeping:
@@ -200,7 +203,7 @@ class Comparison:
         self._absent_keys = [key for key in self._absent_keys if not any(node.has_attr(key) for node in nodes)]
         changed = [value for change in changes for value in (change.before, change.after)]
         note_library_lines(changed, self._line_notes.append, self._selections)
-        note_unsure_lines(changed, lambda note: self._line_notes.append(Note(note.kind, label + note.text)))
+        note_unsure_lines(changed, lambda note: self._line_notes.append(with_prefix(label, note)))
         if changes:
             self._has_changes = True
             take(changes)

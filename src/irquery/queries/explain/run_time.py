@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from irquery.diagnostics import Note
 from irquery.errors import IrqueryError, MissingDataError
 from irquery.files.catalog import Catalog
 from irquery.files.stage_names import FAILURE, VALIDATE
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import LeftOut, Missing, Remark, Unsure, ignore, warning_texts
 from irquery.model.full_names import find_full_names
 from irquery.model.graph import Node
 from irquery.model.locations import Frame, Stack
@@ -107,13 +107,13 @@ class _Search:
     """Searches a dump. What cannot be read becomes a warning, because the log alone is an answer too."""
 
     def __init__(self, catalog: Catalog, user_code: Sequence[str]) -> None:
-        self.warnings: list[str] = []
+        self.remarks: list[Remark] = []
         self.stages = {stage.file: stage for stage in catalog.named + catalog.found}
-        self.selection = StageSelection(catalog, self.note).changed(user_code=user_code)
+        self.selection = StageSelection(catalog, user_code=user_code)
 
-    def note(self, note: Note) -> None:
-        if note.kind in ("warning", "doubt"):
-            self.warnings.append(note.text)
+    def warnings(self) -> tuple[str, ...]:
+        """A failed run is expected to lack stages and graphs, so those gaps are not reported."""
+        return tuple(warning_texts(each for each in self.remarks if not isinstance(each, Missing | LeftOut)))
 
     def _collect(self, search: Callable[[], Iterator[Node]]) -> list[Node]:
         nodes = []
@@ -123,25 +123,27 @@ class _Search:
         except MissingDataError:
             pass
         except IrqueryError as error:
-            self.warnings.append(f"the dump may not show the node that failed: {error}")
+            self.remarks.append(Unsure(f"the dump may not show the node that failed: {error}"))
         return nodes
 
     def by_name(self, message: str) -> list[Node]:
         """The first name is the kernel that failed. Later ones may be its inputs."""
         names = find_full_names(message)
-        return self._collect(lambda: locate(self.selection, names[0])) if names else []
+        return self._collect(lambda: locate(self.selection, self.remarks.append, names[0])) if names else []
 
     def by_operator(self, op: str) -> list[Node]:
         return self._collect(lambda: self._find_operator(op))
 
     def _find_operator(self, op: str) -> Iterator[Node]:
         """Read the graphs that ran. A compile that did not get so far has only its front-end graph."""
-        quiet = self.selection.quiet()
-        finals = quiet.final_graphs()
+        selection = self.selection
+        finals = selection.final_graphs()
         built = {stage.unit for stage in finals}
-        others = [stage for stage in quiet.choose() if stage.name == VALIDATE or stage in quiet.catalog.named]
+        others = [
+            stage for stage in selection.choose().stages if stage.name == VALIDATE or stage in selection.catalog.named
+        ]
         stages = finals + [stage for stage in others if stage.unit not in built]
-        return find(quiet, Selector({"op": op}), stages)
+        return find(selection, ignore, Selector({"op": op}), stages)
 
 
 class Dumps:
@@ -194,8 +196,8 @@ def _join(logged: Explanation, log: Log, op: str, search: _Search) -> Explanatio
     if frame:
         nodes = _prefer(nodes, lambda node: _is_at(node, frame))
     nodes = _distinct(nodes)
-    note_unsure_lines(nodes, search.note)
-    explanation = replace(logged, candidates=tuple(nodes), warnings=tuple(dict.fromkeys(search.warnings)))
+    note_unsure_lines(nodes, search.remarks.append)
+    explanation = replace(logged, candidates=tuple(nodes), warnings=search.warnings())
     if not nodes:
         hint = f"No {logged.op} in the dump fits this error. It may have run outside a graph, or in another run."
         return explanation if frame else replace(explanation, hints=(hint,))
@@ -203,8 +205,8 @@ def _join(logged: Explanation, log: Log, op: str, search: _Search) -> Explanatio
         return explanation
     node = nodes[0]
     if is_named and says("out of memory", log.report):
-        memory = memory_at(search.selection, search.stages[node.file], node)
-        explanation = replace(explanation, memory=memory, warnings=tuple(dict.fromkeys(search.warnings)))
+        memory = memory_at(search.selection, search.remarks.append, search.stages[node.file], node)
+        explanation = replace(explanation, memory=memory, warnings=search.warnings())
     has_several_compiles = any(stage.compile > 0 for stage in search.stages.values())
     return replace(
         explanation,

@@ -8,6 +8,7 @@ from typing import Literal
 
 from irquery.model.graph import Graph, Input, Node, Parameter
 from irquery.model.operators import ITEM_OPS, TRANSPARENT_OPS, TUPLE_OPS
+from irquery.model.traversal import passed_on
 from irquery.model.types import Type
 from irquery.queries.explain.names import calls_one_of, looked_up_name, plain_name
 
@@ -95,11 +96,10 @@ def _step_back(operand: Operand, nesting: int) -> Operand | None:
         return _passed_for(value, operand.path)
     if not isinstance(value, Node) or not value.inputs:
         return None
-    if calls_one_of(value, TRANSPARENT_OPS):
-        return inputs_of(value, operand.path)[0]
-    if calls_one_of(value, _GET_ITEM) and len(value.inputs) == 2 and nesting < _MOST_NESTING:
-        return _item(value, operand.path, nesting)
-    return None
+    if calls_one_of(value, _GET_ITEM):  # Before inference, the key may be computed, and the container any object.
+        return _item(value, operand.path, nesting) if len(value.inputs) == 2 and nesting < _MOST_NESTING else None
+    passed = passed_on(value, is_alias=calls_one_of(value, TRANSPARENT_OPS))
+    return inputs_of(value, operand.path)[passed[0]] if passed else None
 
 
 def _layout(type_: Type | None) -> object:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from irquery.diagnostics import Note, listing, plural
+from irquery.diagnostics import listing, plural
 from irquery.engine.executor import tracing_reader
 from irquery.errors import MissingDataError
+from irquery.files.compile_files import compiles_of
+from irquery.files.stage_choice import Default, read_note
 from irquery.files.stage_names import EXECUTE, FINAL_STAGES, LAUNCHED_STAGES
-from irquery.files.stage_selection import ALL, StageSelection
+from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Note, Notify
 from irquery.model.graph import Module, Node
-from irquery.model.stage import Stage, group_by, lanes
+from irquery.model.stage import Stage
 from irquery.queries.launch.order import data_dump_order_file
 
 NEEDS_BACK_END = (
@@ -27,28 +30,23 @@ class Step(NamedTuple):
     graphs: list[Stage]
 
 
-def launched_steps(selection: StageSelection, question: str) -> list[Step]:
+def launched_steps(selection: StageSelection, notify: Notify, question: str) -> list[Step]:
     """Return each chosen compile with its graphs. Raise if no compile has any."""
-    notes: list[Note] = []
-    stages = selection.changed(notify=notes.append).choose(ALL)
-    for note in notes:
-        if note.kind != "read":  # Only the launched graphs are.
-            selection.notify(note)
-    steps = []
-    for unit in group_by(stages, lambda stage: stage.unit).values():
-        finals = lanes([stage for stage in unit if stage.name in LAUNCHED_STAGES])
-        steps.append(Step(unit[0], [min(lane, key=lambda s: LAUNCHED_STAGES.index(s.name)) for lane in finals]))
+    stages, remarks = selection.choose(Default.ALL)
+    for remark in remarks:
+        notify(remark)
+    steps = [Step(files.stages[0], files.final_graphs(LAUNCHED_STAGES)) for files in compiles_of(stages)]
     graphs = [stage for step in steps for stage in step.graphs]
     if not graphs:
         paths = listing(selection.catalog.paths)
         raise MissingDataError(f"{question} cannot be told from {paths}: {NEEDS_BACK_END}")
-    selection.announce(graphs)
+    notify(read_note(graphs))
     # A compile that only returns constants ends with no back-end graph.
     launching = {stage.run for stage in graphs}
     ended = {stage.unit for stage in stages if stage.name == EXECUTE and stage.run in launching}
     ended -= {stage.unit for stage in stages if stage.name in FINAL_STAGES}
     if ended:
-        selection.notify(Note("note", f"skipped {plural(len(ended), 'compile')} that launched no graph"))
+        notify(Note("note", f"skipped {plural(len(ended), 'compile')} that launched no graph"))
     return [step for step in steps if step.stage.unit not in ended]
 
 

@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from irquery.diagnostics import Note, Notify
 from irquery.errors import IrqueryError
 from irquery.files.io import read_text
 from irquery.files.paths import rank_folder
 from irquery.files.tables import plain_title, read_table
+from irquery.gaps import Note, Notify
 from irquery.model.full_names import last_segment, name_pattern, strip_op_number
 from irquery.model.graph import Module, Node
 from irquery.model.operators import STREAM_OPS, is_kernel

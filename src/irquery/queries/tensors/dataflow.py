@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from irquery.model.graph import Graph, Input, Module, Node, Parameter, post_order
-from irquery.model.operators import INSERTED_OPS, ITEM_OPS, TRANSPARENT_OPS, TUPLE_OPS
-from irquery.model.traversal import passed_arguments
+from irquery.model.operators import INSERTED_OPS, TUPLE_OPS
+from irquery.model.traversal import ItemPath, passed_arguments, passed_on
 
 Link = Node | Parameter
 
 
-_PASSES_ON = INSERTED_OPS | TRANSPARENT_OPS
+_MOST_STEPS = 100  # A damaged file can hold a cycle.
 
 
 class Dataflow:
@@ -53,28 +53,23 @@ class Dataflow:
         self._sources.update(dict.fromkeys(path, source))
         return source
 
-    def _step(self, value: Link) -> Input:
-        """Return the value that this one passes on, or itself."""
-        if isinstance(value, Parameter):
-            return self._arguments.get(value, value)
-        if value.op in _PASSES_ON and value.inputs:
-            return value.inputs[0]
-        if not self._inlined:
-            return value
-        result = self._result_of(value)
-        if result is value and value.op in ITEM_OPS and len(value.inputs) == 2:
-            call, index = value.inputs
-            items = self._result_of(call) if isinstance(call, Node) else None
-            is_inlined_tuple = isinstance(items, Node) and items is not call and items.op in TUPLE_OPS
-            if isinstance(items, Node) and is_inlined_tuple and isinstance(index, int) and index < len(items.inputs):
-                return items.inputs[index]
-        return result
-
-    def _result_of(self, call: Node) -> Input:
-        graph = call.callee
-        if isinstance(graph, Graph) and graph in self._inlined and graph.result and graph.result.inputs:
-            return graph.result.inputs[0]
-        return call
+    def _step(self, start: Link) -> Input:
+        """Return the value that this one passes on, or itself. An item is followed until it leaves its tuple."""
+        value: Input = start
+        path: ItemPath = ()
+        for _ in range(_MOST_STEPS):
+            if isinstance(value, Parameter) and value in self._arguments:
+                value = self._arguments[value]
+            elif isinstance(value, Node) and isinstance(value.callee, Graph) and value.callee in self._inlined:
+                value = value.callee.result or value
+                continue
+            elif isinstance(value, Node) and (passed := passed_on(value, path, value.op in INSERTED_OPS)):
+                value, path = value.inputs[passed[0]], passed[1]
+            else:
+                break
+            if not path:
+                return value
+        return start
 
     def casts(self, value: Input) -> tuple[str | None, ...]:
         """Return the dtypes to which a value was cast, in order, since its source computed it."""

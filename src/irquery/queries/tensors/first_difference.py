@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from irquery.diagnostics import Note, Notify, listing, plural, warn
+from irquery.diagnostics import listing, plural
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.io import read_once
+from irquery.gaps import Note, Notify, OnNote, Unsure, notifier
 from irquery.model.graph import Node
 from irquery.model.operators import is_view
 from irquery.model.stage import Ranks
@@ -65,12 +66,12 @@ def _list(path: Path, problems: list[IrqueryError], **choices: Any) -> list[Tens
 
 def _note_what_differs(pairing: RunPairing, search: Search, notify: Notify) -> None:
     if pairing.is_by_name:
-        notify(Note("doubt", "a run has no graph, so the files are paired by name, and names may have shifted"))
+        notify(Unsure("a run has no graph, so the files are paired by name, and names may have shifted"))
     steps = [{(each.first.rank, each.first.iteration or 0) for each in side} for side in pairing.sides]
     edits = list(search.edits)
     for word, own, launches in zip(("first", "second"), steps, pairing.unpaired, strict=True):
         if alone := sorted(own - (steps[0] & steps[1])):
-            notify(Note("doubt", f"only the {word} run has these (rank, iteration) pairs: {listing(alone)}"))
+            notify(Unsure(f"only the {word} run has these (rank, iteration) pairs: {listing(alone)}"))
         launches = [each for each in launches if not is_view(each.first.op or "")]  # A Cast can make a view a kernel.
         names = {describe(each): None for each in launches if (each.first.rank, each.first.iteration or 0) not in alone}
         if names:
@@ -84,7 +85,7 @@ def _note_what_differs(pairing: RunPairing, search: Search, notify: Notify) -> N
         errors = [f"{name} (max error {pair.max_error:.3g})" for name, pair in search.outside.items()]
         notify(Note("warning", f"the runs start from different values: {listing(errors)}"))
     if search.other_formats:
-        notify(Note("doubt", f"{plural(search.other_formats, 'output')} in different device formats were not compared"))
+        notify(Unsure(f"{plural(search.other_formats, 'output')} in different device formats were not compared"))
     if search.from_statistics:
         count = plural(search.from_statistics, "output")
         notify(Note("warning", f"only the statistics of {count} were compared; their elements may still differ"))
@@ -111,7 +112,7 @@ def first_difference(
     iteration: int | None = None,
     rank: Ranks = None,
     user_code: str | Sequence[str] = (),
-    on_note: Notify | None = None,
+    on_note: OnNote | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     **selectors: Unpack[Selectors],
 ) -> Difference | None:
@@ -121,7 +122,7 @@ def first_difference(
     """
     choices: dict[str, Any] = {"iteration": iteration, "rank": rank, "user_code": user_code, **selectors}
     try:
-        found = _compare_runs((path, other), None, rtol, atol, graphs, on_note or warn, on_progress, choices)
+        found = _compare_runs((path, other), None, rtol, atol, graphs, notifier(on_note), on_progress, choices)
     except IncompleteError as error:
         error.partial = next(iter(error.partial), None)
         raise
@@ -139,7 +140,7 @@ def worst_differences(
     iteration: int | None = None,
     rank: Ranks = None,
     user_code: str | Sequence[str] = (),
-    on_note: Notify | None = None,
+    on_note: OnNote | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     **selectors: Unpack[Selectors],
 ) -> list[Difference]:
@@ -150,7 +151,7 @@ def worst_differences(
     if count < 1:
         raise IrqueryError(f"the number of outputs must be at least 1, not {count}")
     choices: dict[str, Any] = {"iteration": iteration, "rank": rank, "user_code": user_code, **selectors}
-    return _compare_runs((path, other), count, rtol, atol, graphs, on_note or warn, on_progress, choices)
+    return _compare_runs((path, other), count, rtol, atol, graphs, notifier(on_note), on_progress, choices)
 
 
 def _compare_runs(
@@ -194,7 +195,7 @@ def _compare_runs(
         findings = []
     answer = [_difference(each, search, (ours, theirs)) for each in findings]
     if problems:
-        raise IncompleteError.of(list({str(each): each for each in problems}.values()), answer)
+        raise IncompleteError.of(problems, answer)
     if not search.compared:
         raise IrqueryError("no output of one run has a partner in the other, so nothing was compared")
     if not search.findings:

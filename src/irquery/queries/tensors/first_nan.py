@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from irquery.diagnostics import Note, Notify, listing, plural, warn
+from irquery.diagnostics import listing, plural
 from irquery.errors import IncompleteError, IrqueryError
+from irquery.gaps import Note, Notify, OnNote, Unsure, notifier
 from irquery.model.graph import Node, Parameter
 from irquery.model.operators import is_collective, is_in_place
 from irquery.model.stage import Ranks
@@ -135,7 +136,7 @@ def _missing_inputs(made: TensorFile) -> list[int]:
 
 def _note_doubts(made: TensorFile, inherited: TensorFile | None, unknown: int, notify: Notify) -> None:
     if unknown:
-        notify(Note("doubt", f"{plural(unknown, 'tensor')} up to here could not be checked for NaN"))
+        notify(Unsure(f"{plural(unknown, 'tensor')} up to here could not be checked for NaN"))
     if not made.inputs:
         notify(Note("warning", "this node's inputs were not dumped, so the NaN or Inf may be in them"))
     elif slots := _missing_inputs(made):
@@ -163,7 +164,7 @@ def _search(found: Sequence[TensorFile], notify: Notify, is_complete: bool) -> T
         if not inherited:
             received = received or next((each.received for each in findings.values() if each.received), None)
     if unknown and (received or inherited):
-        notify(Note("doubt", f"{plural(unknown, 'tensor')} could not be checked for NaN"))
+        notify(Unsure(f"{plural(unknown, 'tensor')} could not be checked for NaN"))
     if received:
         text = "NaN or Inf comes through a collective, from a rank or a node that was not checked, or from its sum"
         notify(Note("warning", f"{text}. It is first in {_describe(received)}"))
@@ -188,7 +189,7 @@ def first_nan(
     iteration: int | None = None,
     rank: Ranks = None,
     user_code: str | Sequence[str] = (),
-    on_note: Notify | None = None,
+    on_note: OnNote | None = None,
     on_progress: Progress | None = None,
     **selectors: Unpack[Selectors],
 ) -> TensorFile | None:
@@ -196,7 +197,7 @@ def first_nan(
 
     It takes the arguments of `tensors`, and checks only the tensors that they choose.
     """
-    notify = on_note or warn
+    notify = notifier(on_note)
     measurer = Measurer("nan", on_progress)
     try:
         found = read_tensors(paths, measurer, graphs, iteration, rank, user_code, notify, selectors)

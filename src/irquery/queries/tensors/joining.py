@@ -7,17 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from irquery.diagnostics import Note
 from irquery.engine.executor import Executor
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.paths import rank_folder, shared_start
 from irquery.files.runs import is_data_dump_graph
+from irquery.files.stage_choice import read_note
 from irquery.files.stage_names import FINAL_STAGES
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Note, Notify
 from irquery.model.full_names import last_segment, strip_op_number
-from irquery.model.graph import Module, Node
+from irquery.model.graph import Module, Node, show_input
 from irquery.model.stage import Stage, group_by, is_chosen
 from irquery.queries.launch.order import data_dump_order_file
 from irquery.queries.tensors.names import TensorName, find_tensor_name, folder_numbers, tensor_rank
@@ -58,10 +59,10 @@ class Joiner:
     `is_named` says that the user named the graphs, so they serve for any rank.
     """
 
-    def __init__(self, selection: StageSelection, selectors: Mapping[str, Any], is_named: bool) -> None:
+    def __init__(self, selection: StageSelection, notify: Notify, selectors: Mapping[str, Any], is_named: bool) -> None:
         self.query = _Graph(selectors)
         self.is_named = is_named
-        self.executor = Executor(selection)
+        self.executor = Executor(selection, notify)
         self.stages = [stage for files in selection.catalog.compiles for stage in files.final_graphs(_BEST_FIRST)]
         self.stages += [stage for stage in selection.catalog.found if stage.copy_of and is_data_dump_graph(stage.file)]
         self.stages += selection.catalog.named if is_named else []
@@ -148,7 +149,7 @@ class Joiner:
                 self._joined[key] = None
                 return None
             if all(each is None or each.stage != graph.stage for each in self._joined.values()):
-                self.executor.selection.announce([graph.stage])
+                self.executor.notify(read_note([graph.stage]))
             self._joined[key] = graph
         return self._joined[key]
 
@@ -173,7 +174,7 @@ class Joiner:
                     places = {twins[node]: place for node, place in order.items()}
                     return JoinedGraph(stage, Kernels(other[0]), other[1], places, is_stale)
             text = f"{others[0].file} is not the graph that this data dump ran, so {own.file} is used"
-            self.executor.selection.notify(Note("warning", text))
+            self.executor.notify(Note("warning", text))
         printed = JoinedGraph(own, Kernels(module), chosen, order, False)
         if is_old is False:
             return printed
@@ -187,12 +188,12 @@ class Joiner:
         return max(renumbered, printed, key=lambda graph: sum(map(graph.kernels.has, names)))
 
 
-def find_nodes_of_file(selection: StageSelection, file: str, name: TensorName) -> Iterator[Node]:
+def find_nodes_of_file(selection: StageSelection, notify: Notify, file: str, name: TensorName) -> Iterator[Node]:
     """Yield the node of a tensor file. A file name without its folder may fit one node on each rank."""
-    joiner = Joiner(selection, {}, is_named=bool(selection.catalog.named))
+    joiner = Joiner(selection, notify, {}, is_named=bool(selection.catalog.named))
     folder = os.path.dirname(file)
-    ranks = sorted({stage.rank for stage in joiner.stages if is_chosen(stage.rank, selection.ranks)})
-    names, graph_id = [name], selection.graph_id
+    ranks = sorted({stage.rank for stage in joiner.stages if is_chosen(stage.rank, selection.choice.ranks)})
+    names, graph_id = [name], selection.choice.graph_id
     if os.path.isfile(file):
         ranks, graph_id = [tensor_rank(file)], folder_numbers(folder)[0]
         names += filter(None, map(find_tensor_name, os.listdir(folder or os.curdir)))
@@ -211,4 +212,7 @@ def _preference(folder: str, stage: Stage) -> tuple[int, int]:
 
 def _outline(module: Module) -> list[object]:
     """Return what stays the same when a graph's names get new numbers."""
-    return [(strip_op_number(node.full_name or ""), node.dtype, node.shape) for node in module.nodes]
+    return [
+        (strip_op_number(node.full_name or ""), node.op, [*map(show_input, node.inputs)], node.dtype, node.shape)
+        for node in module.nodes
+    ]

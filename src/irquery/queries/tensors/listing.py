@@ -10,12 +10,13 @@ from functools import cache
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
-from irquery.diagnostics import Note, Notify, listing, plural, warn
+from irquery.diagnostics import listing, plural
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.catalog import Catalog
 from irquery.files.io import read_once
 from irquery.files.paths import rank_folder
 from irquery.files.stage_selection import StageSelection
+from irquery.gaps import Note, Notify, OnNote, Unsure, notifier
 from irquery.model.full_names import has_op_number
 from irquery.model.graph import Node
 from irquery.model.locations import package_names
@@ -38,7 +39,7 @@ _Where = tuple[int, int | None, int | None]
 """The rank, the graph id and the iteration."""
 
 _NO_TENSORS = "no dumped tensors here; MindSpore writes them when MINDSPORE_DUMP_CONFIG names a dump configuration"
-ONLY_SAMPLES = Note("doubt", "only a sample of each tensor was dumped (sample_mode), so its other elements are unknown")
+ONLY_SAMPLES = Unsure("only a sample of each tensor was dumped (sample_mode), so its other elements are unknown")
 
 
 def sample_test() -> Callable[[TensorFile], bool]:
@@ -181,7 +182,7 @@ def tensors(
     rank: Ranks = None,
     stats: bool = False,
     user_code: str | Sequence[str] = (),
-    on_note: Notify | None = None,
+    on_note: OnNote | None = None,
     on_progress: Progress | None = None,
     **selectors: Unpack[Selectors],
 ) -> list[TensorFile]:
@@ -191,7 +192,7 @@ def tensors(
     A damaged file is listed too, and then reported by an `IncompleteError`.
     """
     measurer = Measurer("stats" if stats else "layout", on_progress)
-    return read_tensors(paths, measurer, graphs, iteration, rank, user_code, on_note or warn, selectors)
+    return read_tensors(paths, measurer, graphs, iteration, rank, user_code, notifier(on_note), selectors)
 
 
 def read_tensors(
@@ -212,8 +213,8 @@ def read_tensors(
     catalog = Catalog([read_once(os.fspath(graphs))]) if graphs else _find_graph_files(places)
     joiner = None
     if catalog:
-        selection = StageSelection(catalog, notify).changed(user_code=package_names(user_code))
-        joiner = Joiner(selection, selectors, is_named=bool(graphs))
+        selection = StageSelection(catalog, user_code=package_names(user_code))
+        joiner = Joiner(selection, notify, selectors, is_named=bool(graphs))
     reader = _Reader(joiner, measurer, bool(Selector(selectors).given))
     chosen, ranks = [], as_tuple(rank, "rank")
     for folder, group in groupby(entries, lambda entry: os.path.dirname(entry.file)):

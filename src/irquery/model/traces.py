@@ -1,0 +1,47 @@
+"""What tracing finds out about a node, as plain values. They hold no node, so they can be saved."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from irquery.model.locations import Stack, Stacks
+
+
+class Doubt(Enum):
+    """Why the line of a node is unsure."""
+
+    NO_CALL_TREE = auto()
+    """It shares its stack with another node, and the dump lacks the stage before inlining."""
+    NO_FRONT_END = auto()
+    """It shares its stack with another node, and the front end is missing or of no use."""
+    NOT_PAIRED = auto()
+    """The earlier stages are there, but they do not settle which call it is."""
+    OLD_RELEASE = auto()
+    """It shares its stack with another node, in a release up to 2.2. No stage of these has the true stacks."""
+
+
+class Trace(NamedTuple):
+    """The true stacks and layer of a node, or of one call of it. An unsure one may have one of the `alternatives`."""
+
+    stacks: Stacks
+    layer: str | None = None
+    doubt: Doubt | None = None
+    alternatives: tuple[Stack, ...] = ()
+    is_from_call_tree: bool = False
+    calls: tuple[Trace | None, ...] = ()
+    """For a node whose graph is called several times, the trace of each call, in order. None is a call with no line."""
+
+
+class Address(NamedTuple):
+    """A node of some file, by its position in `Module.nodes`."""
+
+    file: str
+    position: int
+
+
+class Origins(NamedTuple):
+    """See `Node.origin` and `Node.members`."""
+
+    origin: Address | None = None
+    members: tuple[Address, ...] = ()
