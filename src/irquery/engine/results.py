@@ -98,10 +98,13 @@ class ResultCollector:
             if not self.answered and not self.problems:
                 raise NotAGraphError(f"none of the files holds a MindSpore graph: {files}")
             self.notify(Note("note", f"skipped {plural(len(self._not_graphs), 'file')} with no graph: {files}"))
+        with_short_stacks = self._remarks.pop(SHORT_STACKS, [])
         for remark, stages in self._remarks.items():
-            if remark == SHORT_STACKS and self.selection.catalog.has_stage_beside(stages, EXECUTE):
-                remark = LeftOut(f"{remark.text}; {EXECUTE} has whole stacks")
             self.notify(with_prefix(f"{stage_names(stages, 4)}: ", remark))
+        if stages := with_short_stacks:
+            has_better = self.selection.catalog.has_stage_beside(stages, EXECUTE)
+            advice = f"; {EXECUTE} has whole stacks" if has_better else ""
+            self.notify(LeftOut(f"{stage_names(stages, 4)}: {SHORT_STACKS.text}{advice}"))
         for kind, stages in self.missing_data.items():
             self.notify(LeftOut(f"skipped {plural(len(stages), 'file')} with no {kind}: {stage_names(stages, 4)}"))
         if self.problems and not self.answered:

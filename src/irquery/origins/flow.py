@@ -135,6 +135,8 @@ class Flow:
         self._bodies = {graph.name: graph for graph in bodies}
         self._graphs = {graph.name: graph for graph in module.graphs}
         self._running: set[Graph] = set()
+        self._runs_for_gradients: Counter[Graph] = Counter()
+        """A step may call its network for the loss, and again for the gradient. The compiler merges the two."""
         self._steps_left = most_steps
         self._last_calls: dict[Graph, tuple[_Value, Counter[Graph]]] = {}
         self.outputs = self._flatten([self._run_from(module.entry, INPUT)]) if module.entry else []
@@ -156,7 +158,7 @@ class Flow:
         call = Call(graph, None, None, None)
         arguments = [None if is_monad(each) else self._add(parameter_op, each, call) for each in graph.parameters]
         pending, result = [self._evaluate(call, arguments)], None
-        earlier, self.runs = self.runs, Counter()
+        earlier, self.runs, self._runs_for_gradients = self.runs, Counter(), Counter()
         while pending:
             try:
                 pending.append(pending[-1].send(result))
@@ -164,7 +166,8 @@ class Flow:
             except StopIteration as finished:
                 pending.pop()
                 result = finished.value
-        self.runs = _keep_larger(earlier, self.runs)  # It may have called a graph that was run from here before.
+        # The larger count also holds for a graph that was run from here before, because no call of it was known.
+        self.runs = _keep_larger(earlier, _keep_larger(self.runs, self._runs_for_gradients))
         return result
 
     def _flatten(self, values: Sequence[_Value]) -> list[Operation]:
@@ -256,8 +259,13 @@ class Flow:
             return self._add(UNKNOWN_OP, node, caller)
         call = Call(function.graph, node, caller, function.outer)
         evaluate = self._evaluate if self.is_whole else self._evaluate_once
-        result = yield evaluate(call, (*function.arguments, *arguments))
-        return _Tuple((result, self._add(UNKNOWN_OP, node, caller))) if function.is_differentiated else result
+        evaluation = evaluate(call, (*function.arguments, *arguments))
+        if not function.is_differentiated:
+            return (yield evaluation)
+        outer, self.runs = self.runs, self._runs_for_gradients
+        result = yield evaluation
+        self.runs = outer
+        return _Tuple((result, self._add(UNKNOWN_OP, node, caller)))
 
     def _apply_one_of(self, choice: _Choice, arguments: Sequence[_Value], node: Node, caller: Call) -> _Evaluation:
         """Only one branch runs. So the code after an `if`, which both branches call, runs once."""

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from irquery.engine.results import SHORT_STACKS
 from irquery.errors import IrqueryError
 from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.gaps import Note, Remark, Unsure, as_warning
@@ -67,8 +66,6 @@ def _remarks_on_lines(module: Module, nodes: Sequence[Node]) -> Iterator[Remark]
 
     yield from module.tracer.gaps
     yield from map(as_warning, unsure_lines(nodes))  # Such a node may be in the wrong row, but the total is right.
-    if not module.has_whole_stacks and not module.tracer.has_call_tree:
-        yield SHORT_STACKS
 
 
 def _remarks_on_layers(module: Module, nodes: Sequence[Node]) -> Iterator[Remark]:

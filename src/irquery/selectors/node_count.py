@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from irquery.engine.file_query import Reads
-from irquery.engine.results import FileResult
+from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IrqueryError
 from irquery.model.graph import Module
 from irquery.selectors.filters import report_raw_attrs
@@ -30,6 +30,9 @@ class KeyedSelector(Selector):
         nodes = super().run(module, result)
         said_already = "line" if "at" in self.given else None
         result.remarks += self.grouping.remarks(module, nodes, without=said_already)
+        needs_stacks = "line" in self.grouping.names and not said_already
+        if needs_stacks and not module.has_whole_stacks and not module.tracer.has_call_tree:
+            result.remarks.append(SHORT_STACKS)
         return nodes
 
     def report_raw_keys(self, module: Module, result: FileResult) -> None:
