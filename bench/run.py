@@ -114,7 +114,7 @@ def rank_rows(bench, corpus, scratch):
     (validate,) = (corpus / "big/transformer_train_96").glob("*_validate_*.ir")
     huge = next(validate.parent.glob("01_*.ir"))
     count_row(bench, "`count --op Softmax`, 314 MB file", "--op Softmax", huge, 5)
-    line, text = "transformer_train.py:40", validate.read_bytes()
+    line = "transformer_train.py:40"
     for count, limits in ((8, (2.5, 3, 8)), (64, (2.2, 2.2, 5))):
         works = [f"{count} ranks: {each}" for each in ("`count --op`", "`count --op`, absent", "`count --at`")]
         others = [f"8 ranks: {each}" for each in ("`check`", "peak memory of `diff`")] if count == 8 else []
@@ -124,8 +124,8 @@ def rank_rows(bench, corpus, scratch):
         for rank in range(count):
             file = ranks / f"rank_{rank}" / validate.name
             file.parent.mkdir(parents=True, exist_ok=True)
-            own = text.replace(b" : 0x5", b" : 0x5%02x" % rank)
-            file.write_bytes(own.replace(b'unique_id: "', b'unique_id: "%d' % rank))
+            edits = f's/ : 0x5/&{rank:02x}/; s/unique_id: "/&{rank}/'
+            run(f"LC_ALL=C sed '{edits}' {shlex.quote(str(validate))} > {shlex.quote(str(file))}")
         os.sync()
         located = str(count_records_at(line, [validate]) * count)
         count_row(bench, works[0], "--op Softmax", ranks, limits[0])
