@@ -304,3 +304,25 @@ def test_each_command_reads_a_pipe_anew(pipe):
 def test_one_command_reads_a_pipe_once(pipe, command):
     feed(pipe, (FIXTURES / VALIDATE).read_text().replace("ReLU", "Neg"))
     assert run_process(command, pipe).status == 0
+
+
+def test_a_worker_that_is_killed_while_it_sends_a_result_is_an_error(tmp_path):
+    """That is when a worker needs the most memory. `ProcessPoolExecutor` then waits for the rest for ever."""
+    script = """
+import os, signal
+from multiprocessing.connection import Connection
+from irquery.engine.workers import map_in_workers
+
+def send_half_and_die(connection, data):
+    os.write(connection.fileno(), len(data).to_bytes(4, "big") + bytes(data[: len(data) // 2]))
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def work(item):
+    Connection._send_bytes = send_half_and_die
+    return item
+
+with map_in_workers(work, [1, 2], 2, "fork") as results:
+    list(results)
+"""
+    with started(python(script)) as process:
+        assert b"a worker process was killed" in outcome(process)[2]
