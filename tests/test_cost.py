@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import irquery
+from irquery.selectors.group_keys import KEYS, NodeKey
 
 from support import LENET, error_of, ir, run, write
 
@@ -277,6 +278,40 @@ def test_two_weights_in_one_dense_scope_have_a_warning(tmp_path, weight, is_shar
         for number, each in enumerate(["%para2_y", weight])
     ]
     assert ("several layers one scope" in cost_of(tmp_path, *records, options="--by scope").err) == is_shared
+
+
+def test_a_new_key_is_one_entry_for_count_and_cost(monkeypatch):
+    """LeNet has 2 convolutions with results of rank 4, and 3 MatMuls of rank 2."""
+    monkeypatch.setitem(KEYS, "axes", NodeKey(lambda node: len(node.shape), needs=("types",)))
+    options = f"--json --forward --op Conv2D --op MatMul --by axes {LENET}"
+    assert column(run(f"count {options}"), "count") == {4: 2, 2: 3}
+    assert column(run(f"cost {options}"), "flops") == {4: 22_886_400, 2: 3_770_880}
+
+
+def test_a_new_key_gets_true_lines_without_asking_for_them(monkeypatch):
+    monkeypatch.setitem(KEYS, "number", NodeKey(lambda node: node.user_frame.line))
+    assert irquery.load("nan_wrong_line/dump").count_by("number", op="Log") == {10: 1, 11: 1}
+
+
+def test_a_network_that_is_called_for_its_loss_and_its_gradient_runs_once():
+    """TrainOneStepCell calls it twice. The convolution has a result of (2, 4, 8, 8), and a kernel of 3 by 3."""
+    (row,) = irquery.load("2.10.0/amp", stage="type_inference", on_note=lambda note: None).cost("op", op="Conv2D")
+    assert row.flops == 2 * (2 * 4 * 8 * 8) * (3 * 3)
+
+
+@pytest.mark.parametrize("is_a_choice", [False, True])
+def test_calls_beyond_the_limit_are_still_counted(tmp_path, monkeypatch, is_a_choice):
+    """Each graph calls the next one twice, or in both branches of an `if`."""
+    bodies = {}
+    for level in range(60):
+        bodies[f"f{level}"] = calls(f"f{level + 1}", f"f{level + 1}")
+        if is_a_choice:
+            bodies[f"f{level}"] = [each.replace("@yes, @no", f"@yes{level}, @no{level}") for each in CHOICE]
+            bodies[f"yes{level}"] = bodies[f"no{level}"] = calls(f"f{level + 1}")
+    monkeypatch.setattr("irquery.queries.cost.table._MOST_STEPS", 1000)
+    result = run("cost --json --op Neg --by op", write(tmp_path, {"net.ir": graphs(**bodies, f60=WORK)}) / "net.ir")
+    assert (result.records[0]["bytes"], result.records[0]["saved_bytes"]) == (4 if is_a_choice else 4 * 2**60, None)
+    assert "too many calls" in result.err
 
 
 def test_a_result_is_saved_only_in_the_calls_whose_gradients_read_it():

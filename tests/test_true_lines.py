@@ -1,6 +1,7 @@
 """True lines and layers on real dumps. Expected lines are those of the programs, which lie beside their dumps."""
 
 import csv
+import dataclasses
 import io
 import re
 import shutil
@@ -10,6 +11,7 @@ from check_lines import grade
 
 import irquery
 from irquery.files.modules import ModuleReader
+from irquery.model.traces import Doubt
 
 from support import count, run
 
@@ -241,3 +243,31 @@ def test_an_old_release_gives_all_calls_of_a_cell_one_line_and_that_is_unsure(st
     assert [node.is_line_unsure for node in dump.find(op="Reshape", at="lenet.py:27", forward=True)] == [False]
     with pytest.warns(irquery.IrqueryWarning, match="ReLU.* may be wrong"):
         assert dump.count(op="ReLU", at="lenet.py:28") == 0
+
+
+# ---- The rows of the tracer
+
+
+def leaves(value):
+    if dataclasses.is_dataclass(value):
+        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list | tuple) else [value]
+
+
+@pytest.mark.parametrize("dump", ["known/ascend_O1/dump", "nan_wrong_line/dump"])
+def test_the_rows_of_the_tracer_hold_no_node(dump):
+    module = irquery.load(dump, stage="graph_build").modules()[0]
+    tracer = module.tracer
+    rows = [(tracer.trace(node), tracer.origins(node), tracer.near(node)) for node in module.nodes]
+    assert any("validate" in origins.origin.file for _, origins, _ in rows if origins.origin)
+    assert {type(leaf) for leaf in leaves([rows, tracer.gaps])} <= {str, int, bool, Doubt, type(None)}
+
+
+def test_a_node_has_a_row_for_each_call_of_its_graph():
+    """Lines 45 and 48 each call a lazy_inline cell, and the two cells share one graph."""
+    node = irquery.load("known/ascend_lazy/dump").find(op="MatMul", at="prog.py:29", forward=True)[0]
+    calls = node.graph.module.tracer.trace(node).calls
+    assert [{frame.line for frame in call.stacks.own if not frame.is_library} & {45, 48} for call in calls] == [
+        {45},
+        {48},
+    ]

@@ -10,8 +10,9 @@ from typing import Literal
 from irquery.diagnostics import listing, plural, ranks_text
 from irquery.engine.executor import Executor
 from irquery.errors import IrqueryError
+from irquery.files.stage_choice import Default
 from irquery.files.stage_selection import StageSelection
-from irquery.gaps import Note, Notify
+from irquery.gaps import Gap, Note, Notify
 from irquery.model.attributes import PEER_ATTRS
 from irquery.model.graph import Module, Node
 from irquery.model.locations import Frame
@@ -198,7 +199,7 @@ def check_collectives(selection: StageSelection, notify: Notify) -> list[Collect
     damaged = {problem.file for problem in executor.problems}  # A lost call would look like a fault.
     compiles = _compiles_by_rank(steps, {stage: each for stage, each in found.items() if stage.file not in damaged})
     counts = {len(own) for own in compiles.values()} - {0}
-    gaps: list[str] = []
+    gaps = [remark.text for remark in selection.choose(Default.ALL).remarks if isinstance(remark, Gap)]
     if lacking := sorted({step.stage.rank for step in steps if not step.graphs}):
         gaps.append(f"a compile of {ranks_text(lacking)} has no back-end graph")
     faults = []

@@ -28,7 +28,8 @@ from irquery.selectors.node_count import KeyedSelector
 from irquery.selectors.typos import warn_of_typos
 
 _NEARLY_ALL = 0.9
-MOST_STEPS = 5_000_000
+_MOST_STEPS = 5_000_000
+"""A layer of a language model takes about 1,000 steps for each micro-batch."""
 
 
 class _FileCost(KeyedSelector):
@@ -41,7 +42,7 @@ class _FileCost(KeyedSelector):
 
     def run(self, module: Module, result: FileResult) -> dict[tuple[KeyValue, ...], Cost]:
         nodes = super().run(module, result)
-        flow = Flow(module, most_steps=MOST_STEPS)
+        flow = Flow(module, most_steps=_MOST_STEPS)
         saved = saved_bytes(flow) if flow.is_whole and has_data(module, "directions") else None
         costs = {node: node_cost(node, saved, flow.runs[node.graph]) for node in nodes}
         result.remarks += _left_out(module, costs)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from irquery.diagnostics import listing, plural
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.io import read_once
-from irquery.gaps import Note, Notify, OnNote, Unsure, notifier
+from irquery.gaps import Note, Notify, OnNote, Remark, Unsure, notifier, require_proof
 from irquery.model.graph import Node
 from irquery.model.operators import is_view
 from irquery.model.stage import Ranks
@@ -64,14 +64,18 @@ def _list(path: Path, problems: list[IrqueryError], **choices: Any) -> list[Tens
         return [each for each in error.partial if each.shape is not None]
 
 
+class _Unpaired(Unsure):
+    """Some outputs have no sure partner. That is usual where kernels differ, and "equal" is said of the others."""
+
+
 def _note_what_differs(pairing: RunPairing, search: Search, notify: Notify) -> None:
     if pairing.is_by_name:
-        notify(Unsure("a run has no graph, so the files are paired by name, and names may have shifted"))
+        notify(_Unpaired("a run has no graph, so the files are paired by name, and names may have shifted"))
     steps = [{(each.first.rank, each.first.iteration or 0) for each in side} for side in pairing.sides]
     edits = list(search.edits)
     for word, own, launches in zip(("first", "second"), steps, pairing.unpaired, strict=True):
         if alone := sorted(own - (steps[0] & steps[1])):
-            notify(Unsure(f"only the {word} run has these (rank, iteration) pairs: {listing(alone)}"))
+            notify(_Unpaired(f"only the {word} run has these (rank, iteration) pairs: {listing(alone)}"))
         launches = [each for each in launches if not is_view(each.first.op or "")]  # A Cast can make a view a kernel.
         names = {describe(each): None for each in launches if (each.first.rank, each.first.iteration or 0) not in alone}
         if names:
@@ -173,8 +177,7 @@ def _compare_runs(
     sides = [_list(place, problems, graphs=named, on_note=notify, **choices) for place, named in runs]
     if not all(has_array(each) for side in sides for each in side):
         sides = [_list(place, [], graphs=named, on_note=lambda _: None, stats=True, **choices) for place, named in runs]
-    if any(map(sample_test(), sides[0] + sides[1])):
-        notify(ONLY_SAMPLES)
+    remarks: list[Remark] = [ONLY_SAMPLES] if any(map(sample_test(), sides[0] + sides[1])) else []
     pairing = RunPairing(*sides)
     search = Search(rtol, atol, problems)
     try:
@@ -184,7 +187,9 @@ def _compare_runs(
                 on_progress(done, len(pairing.pairs))
     except ModuleNotFoundError as error:
         raise IrqueryError(str(error)) from None
-    _note_what_differs(pairing, search, notify)
+    _note_what_differs(pairing, search, remarks.append)
+    for remark in remarks:
+        notify(remark)
     ours, theirs = pairing.count_unpaired_outputs()
     if worst is not None:
         findings = search.worst(worst)
@@ -199,8 +204,10 @@ def _compare_runs(
     if not search.compared:
         raise IrqueryError("no output of one run has a partner in the other, so nothing was compared")
     if not search.findings:
+        require_proof("the runs are equal", remarks, despite=[_Unpaired])
         counts = f"{plural(search.compared, 'pair')} of outputs compared, {ours + theirs} with no partner"
-        notify(Note("doubt" if ours + theirs else "note", f"equal within the tolerance: {counts}"))
+        text = f"equal within the tolerance: {counts}"
+        notify(_Unpaired(text) if ours + theirs else Note("note", text))
     return answer
 
 
