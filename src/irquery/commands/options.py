@@ -101,7 +101,7 @@ choice_or_each = _choice(EACH)
 
 messages = _all_of(
     click.option("-q", "--quiet", is_flag=True, help="Print no notes; warnings stay.", **_to_console("is_quiet")),
-    click.option("--strict", is_flag=True, help="Exit 2 after any warning.", **_to_console("is_strict")),
+    click.option("--strict", is_flag=True, help="Exit 2 if anything is unsure or left out.", **_to_console("is_strict")),
 )
 
 output = _all_of(
