@@ -375,3 +375,8 @@ def test_counting_stacks_only_as_far_as_needed_gives_the_same_doubts_in_any_orde
     assert doubts == [node.is_line_unsure for node in reversed(backwards)][::-1]
     stacks = Counter((node.op, node.stacks) for node in forwards)
     assert doubts == [bool(node.printed_frame) and stacks[node.op, node.stacks] > 1 for node in forwards]
+
+
+def test_attributes_that_cannot_be_read_are_equal_to_the_same_text_on_the_plain_route(monkeypatch):
+    monkeypatch.setenv("IRQUERY_NO_SHORTCUTS", "1")
+    assert run("diff 1.10.0/awkward_source 1.10.0/awkward_source").out == "equal\n"

@@ -74,10 +74,8 @@ def operators(module: Module) -> set[str]:
 
 
 def prints_same_attrs(a: Node, b: Node) -> bool:
-    """Whether two nodes print the same attributes, so that these need not be parsed to compare them."""
+    """Whether two nodes print the same attributes. Those are equal on any route, also if they cannot be parsed."""
     ours, theirs = cast(FileNode, a), cast(FileNode, b)
-    if not ours.graph.document.uses_shortcuts:
-        return False
     if prefilters.may_have_attributes_in_call(ours.call_text + theirs.call_text):
         return False
     return ours.groups_text() == theirs.groups_text()
