@@ -96,7 +96,7 @@ def test_an_assertion_that_cannot_fail_is_refused():
 
 def test_what_is_false_fails():
     assert "6 of 13 do not" in failure(assert_every, "2.10.0/amp", op="Cast", has={"dtype": "float16"})
-    assert "Conv2D is at place" in failure(assert_order, LENET, "MatMul", "Conv2D")
+    assert "MatMul needs the result of Conv2D" in failure(assert_order, LENET, "MatMul", "Conv2D")
     assert "found 13 before it" in failure(
         assert_change, "2.10.0/amp", "insert_cast_cpu", before=0, after=32, op="Cast"
     )
@@ -114,7 +114,7 @@ def test_a_back_end_stage_goes_by_its_execution_order(tmp_path):
     }
     dump = irquery.load(write(tmp_path, files), stage="trace_code_graph")
     assert_order(dump, "Abs", "Neg")
-    assert "Abs is at place 0" in failure(assert_order, dump, "Neg", "Abs")
+    assert "Abs is launched at place 0" in failure(assert_order, dump, "Neg", "Abs")
 
 
 def test_the_flag_rewrites_saved_graphs(pytester, monkeypatch):
@@ -239,8 +239,8 @@ def test_inputs():
 
 def test_an_order_can_repeat_an_operator():
     assert_order(SAME_A, "MatMul", "ReLU", "MatMul")
-    assert "is at place" in failure(assert_order, SAME_A, "ReLU", "MatMul", "ReLU")
-    assert "is at place" in failure(assert_order, SAME_A, "MatMul", "MatMul", "ReLU")
+    assert "needs the result of" in failure(assert_order, SAME_A, "ReLU", "MatMul", "ReLU")
+    assert "needs the result of" in failure(assert_order, SAME_A, "MatMul", "MatMul", "ReLU")
 
 
 def test_an_empty_dump_gets_a_hint(tmp_path):

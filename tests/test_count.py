@@ -46,7 +46,7 @@ def test_a_file_without_locations_is_an_error_that_points_to_its_twin():
         (f"--op Conv2D --attr checkpoint=true {LENET}", 2),
         (f"--op Conv2D --attr no_such_key {LENET}", 0),
         (f"--op Conv2D --graph '*train_step*' {LENET}", 2),
-        (f"--op Conv2D --graph train_step {LENET}", 0),
+        (f"--op Conv2D --graph train_step {LENET}", 2),
         ("--op Cast 2.10.0/amp", 13),
         ("--op Cast --dtype float16 2.10.0/amp", 7),
         ("--op Cast --dtype F16 2.10.0/amp", 7),

@@ -213,7 +213,7 @@ def test_a_line_range_includes_both_ends(tmp_path):
 def test_a_node_does_not_come_before_itself(tmp_path):
     file = write(tmp_path, {"a.ir": chain("Abs", "Neg")}) / "a.ir"
     assert_order(file, {"op": "Abs"}, {"op": "Neg"})
-    with pytest.raises(AssertionError, match="Abs is at place 0 and Abs at 0"):
+    with pytest.raises(AssertionError, match="one Abs would have to come before itself"):
         assert_order(file, {"op": "Abs"}, {"op": ["Abs", "Neg"]})
 
 

@@ -223,4 +223,4 @@ def test_assert_order_uses_the_launch_order():
     # The file prints the loss's ReduceMean before the first gradient, and MindSpore launches it after.
     dump, loss, gradient = "ascend/par_tp", {"op": "ReduceMean"}, {"op": "ReduceScatter"}
     assert_order(dump, gradient, loss, stage="graph_build")
-    assert "is at place" in failure(assert_order, dump, loss, gradient, stage="graph_build")
+    assert "is launched at place" in failure(assert_order, dump, loss, gradient, stage="graph_build")

@@ -95,8 +95,8 @@ def test_python_values(file):
 
 
 def test_a_string_proves_nothing_about_a_number(file):
-    assert "read as a string" in error_of("count --attr fusion=one --expect 0", file)
-    assert "read as a string" in error_of("count --match '_ {fusion: one}' --expect 0", file)
+    assert "printed as 1 here" in error_of("count --attr fusion=one --expect 0", file)
+    assert "printed as 1 here" in error_of("count --match '_ {fusion: one}' --expect 0", file)
 
 
 def test_a_type_in_the_place_of_an_input_proves_nothing(file):

@@ -29,7 +29,6 @@ def warnings_of(function, *arguments, **keywords):
         (ZERO, {"op": "AllGahter"}, "did you mean AllGather?"),
         (LENET, {"op": "AllGahter"}, "did you mean AllGather?"),
         (LENET, {"op": "Convolution2D"}, "did you mean Conv"),
-        (LENET, {"op": "Qqqq"}, "neither MindSpore nor this dump has a Qqqq"),
         (ZERO, {"op": "Relu"}, "did you mean ReLU?"),
         (ZERO, {"op": "All.*"}, "did you mean All*?"),
         (ZERO, {"op": "^Cast$"}, "did you mean Cast?"),
@@ -63,15 +62,18 @@ def warnings_of(function, *arguments, **keywords):
         ("1.6.1/lenet_train", {"text": "= PrimFunc_MatMul("}, "these files print it as '= MatMul('"),
     ],
 )
-def test_a_zero_that_is_a_slip_warns(dump, selectors, advice):
-    (warning,) = warnings_of(assert_absent, dump, **selectors)
+def test_a_zero_that_is_a_slip_warns_and_proves_nothing(dump, selectors, advice):
+    (warning,) = warnings_of(irquery.load(dump).count, **selectors)
     assert advice in warning
+    assert "could not tell" in failure(assert_absent, dump, **selectors)
 
 
 @pytest.mark.parametrize(
     ("dump", "selectors"),
     [
         *((LENET, {"op": op}) for op in ("AllGatherV", "AddN", "Conv3D", "All*", "call", "GraphKernel_Add_fusion")),
+        (LENET, {"op": "Qqqq"}),
+        (LENET, {"op": "FusedLayerX9"}),
         (LENET, {"attr": "recompute"}),
         (LENET, {"attr": "my_own_mark"}),
         (LENET, {"op": "ReLU", "attr": "out_channel"}),
@@ -95,9 +97,9 @@ def test_a_true_zero_is_quiet(dump, selectors):
 
 
 def test_the_users_own_operator_is_known_from_another_stage(tmp_path):
-    write(tmp_path, {"00_parse_0000.ir": chain("MyOwnOp"), "01_validate_0001.ir": chain("Neg")})
-    assert warnings_of(assert_absent, tmp_path, op="MyOwnOp") == []
-    assert len(warnings_of(assert_absent, tmp_path, op="MyOtherOp")) == 1
+    write(tmp_path, {"00_parse_0000.ir": chain("AllGathers"), "01_validate_0001.ir": chain("Neg")})
+    assert warnings_of(assert_absent, tmp_path, op="AllGathers") == []
+    assert "did you mean AllGather" in failure(assert_absent, tmp_path, op="AllGatherr")
 
 
 @pytest.mark.parametrize(
@@ -124,9 +126,10 @@ def test_strict_passes_without_a_warning(options):
     assert run(f"count --strict {options} {ZERO}").status == 0
 
 
-def test_other_assertions_warn_of_alternatives():
-    assert warnings_of(assert_order, LENET, "Conv2D", {"op": ["Flatten", "MatMul", "MatMlu"], "forward": True}) != []
-    assert warnings_of(assert_every, LENET, op=["ReLU", "Tnah"], has={"dtype": "float32"}) != []
+def test_a_claim_about_all_nodes_is_refused_with_a_misspelt_alternative():
+    later = {"op": ["Flatten", "MatMul", "MatMlu"], "forward": True}
+    assert "did you mean MatMul?" in failure(assert_order, LENET, "Conv2D", later)
+    assert "did you mean Tanh?" in failure(assert_every, LENET, op=["ReLU", "Tnah"], has={"dtype": "float32"})
 
 
 def test_a_count_that_is_not_zero_reads_nothing_more(monkeypatch):
@@ -137,8 +140,8 @@ def test_a_count_that_is_not_zero_reads_nothing_more(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["valdate", "Validate", "21_validate", "21_validate_0082.ir"])
-def test_a_mistyped_stage_warns(name):
-    assert warnings_of(assert_stage, ZERO, name, 0) == [f"there is no stage {name} here; did you mean validate?"]
+def test_a_mistyped_stage_is_refused(name):
+    assert f"there is no stage {name} here; did you mean validate?" in failure(assert_stage, ZERO, name, 0)
 
 
 @pytest.mark.parametrize("name", ["graph_build", "opt_b", "step_parallel_end"])
@@ -269,8 +272,8 @@ EARLIER = ir("%0(a) = Neg(%para1_x)\n# In file /src/helper.py:3, 4~6/y = -x/", "
         ({"match": "Add(!Tanh(_, _, _), Tanh)"}, None),
         ({"match": "Add(Cast|Tanh {dst_type: F16}, _)"}, None),
         ({"scope": "fc3/fc3/"}, None),
-        ({"match": "bilinear"}, "bilinear"),
-        ({"match": "Add(bilinear(_), _)"}, "bilinear"),
+        ({"match": "myop"}, "did you mean MyOp?"),
+        ({"match": "Add(myop(_), _)"}, "did you mean MyOp?"),
         ({"match": "Add(max, _)"}, "did you mean MAX?"),
         ({"scope": "fc3-Dense", "op": "Add"}, None),
         ({"at": "modle.py:3"}, "model.py"),

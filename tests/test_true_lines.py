@@ -13,7 +13,7 @@ import irquery
 from irquery.files.modules import ModuleReader
 from irquery.model.traces import Doubt
 
-from support import count, run
+from support import count, error_of, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
 
@@ -190,10 +190,11 @@ def saved_validate(packed, tmp_path):
 
 
 def test_a_saved_validate_marks_shared_stacks_and_names_the_missing_file(saved_validate):
-    result = run("count --op Log --at prog.py:10 --expect 2", saved_validate)
-    assert result.status == 0
-    assert re.findall(r"(?m)^(?:note|warning)", result.err) == ["note"]
-    assert "type_inference" in result.err
+    """The program has one Log for line 10 and one for line 11. The file prints line 10 for both."""
+    for check in ("prog.py:10 --expect 2", "prog.py:11 --expect 0"):
+        assert "type_inference" in error_of(f"count --op Log --at {check}", saved_validate)
+    assert run("count --op Log --at prog.py:11 --max 2", saved_validate).status == 0
+    assert run("count --op Log --at prog.py:11 --min 3", saved_validate).status == 1
     nodes = irquery.load(saved_validate).find(op=["Log", "BiasAdd"])
     assert sorted((node.op, node.is_line_unsure) for node in nodes) == [
         ("BiasAdd", False),

@@ -22,6 +22,8 @@ OLD = "1.6.1/lenet_train"
 )
 def test_a_zero_caused_by_a_typo_gives_a_warning(question, warning):
     with pytest.warns(irquery.IrqueryWarning, match=warning):
+        assert irquery.load(LENET).count(**question) == 0
+    with pytest.raises(AssertionError, match="could not tell"):
         assert_absent(LENET, **question)
 
 
@@ -30,7 +32,7 @@ def test_a_true_absence_is_quiet(question):
     assert run(f"count -q --expect 0 {question} {LENET}") == (0, "0\n", "")
 
 
-@pytest.mark.parametrize("options", ["", "-q --expect 0"])
+@pytest.mark.parametrize("options", ["", "-q --min 1"])
 def test_the_command_warns_once(options):
     assert run(f"count {options} --op Conv2d {LENET}").err.count("did you mean Conv2D?") == 1
 

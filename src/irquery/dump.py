@@ -95,8 +95,9 @@ def parse(text: str | bytes, file: str = "<text>") -> Module:
 class Dump:
     """Some dump files, and a choice of stages among them. Made by `load`.
 
-    Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `not_op`, `at`, `scope`,
-    `graph`, `callee`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward` and `match`. A list means "or".
+    Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `not_op`, `at`, `near`,
+    `scope`, `graph`, `callee`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward` and `match`.
+    A list means "or". With `trust_names=True`, no name is taken for a typo or for another operator's.
     A query that could read only a part of its input raises `IncompleteError`.
     """
 
@@ -170,8 +171,8 @@ class Dump:
         """
         from irquery.queries.count import Question, count_by
 
-        if text is None and not selectors:
-            selectors = {"nodes": True}
+        if text is None and selectors.keys() <= {"trust_names"}:
+            selectors["nodes"] = True
         return count_by(
             self._selection, self._notify, key, Question(_text(text, regex, ignore_case), selectors, params)
         )

@@ -5,12 +5,17 @@ from __future__ import annotations
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from irquery.diagnostics import plural
 from irquery.errors import IrqueryError, IrqueryWarning
+
+if TYPE_CHECKING:
+    from irquery.model.stage import Stage
+
+_MOST_NAMED_NODES = 5
 
 Kind = Literal["read", "note", "warning", "substitute", "floor", "doubt"]
 
@@ -24,6 +29,15 @@ class Note(NamedTuple):
     text: str
 
 
+class Undecided(NamedTuple):
+    """A node for which the selectors answer "unknown". `is_counted` is their best guess. `line` is in the dump."""
+
+    text: str
+    line: int
+    is_counted: bool
+    stage: Stage | None = None
+
+
 @dataclass(frozen=True)
 class Gap:
     """A reason why an answer proves less than it seems to. With a `file`, the text goes on from its name."""
@@ -31,6 +45,8 @@ class Gap:
     text: str
     file: str | None = None
     line: int | None = None
+    nodes: tuple[Undecided, ...] = field(default=(), compare=False)
+    """If there are any, the gap is about these nodes alone. A count is then known to lie in a range."""
 
 
 class Missing(Gap):
@@ -49,12 +65,16 @@ class LeftOut(Gap):
     """There may be more than was found, so the answer is only a lower bound."""
 
 
+class Slip(Gap):
+    """The question is probably not the one that was meant, so a zero proves nothing."""
+
+
 Remark = Note | Gap
 Notify = Callable[[Remark], None]
 OnNote = Callable[[Note], None]
 """What a user gives as `on_note`."""
 
-_KINDS: dict[type[Gap], Kind] = {Missing: "substitute", LeftOut: "floor"}
+_KINDS: dict[type[Gap], Kind] = {Missing: "substitute", LeftOut: "floor", Slip: "warning"}
 _LABELS = {"floor": "note", "doubt": "warning", "substitute": "warning"}
 
 
@@ -76,13 +96,20 @@ def as_error(gap: Damaged, file: str) -> IrqueryError:
 
 
 def with_prefix(prefix: str, remark: Remark) -> Remark:
-    note = as_note(remark)
-    return note._replace(text=prefix + note.text) if isinstance(remark, Note) else type(remark)(prefix + note.text)
+    text = prefix + as_note(remark).text
+    return remark._replace(text=text) if isinstance(remark, Note) else replace(remark, text=text, file=None)
 
 
 def label_of(note: Note) -> str:
     """Return the word that a command prints before a note."""
     return _LABELS.get(note.kind, note.kind)
+
+
+def is_about_any(remark: Remark, places: Container[tuple[str, int]]) -> bool:
+    """Whether a remark concerns one of some nodes, which are given by file and line."""
+    if isinstance(remark, Note) or not remark.nodes:
+        return True
+    return any(node.stage is None or (node.stage.file, node.line) in places for node in remark.nodes)
 
 
 def is_warning(remark: Remark) -> bool:
@@ -104,7 +131,10 @@ def require_proof(claim: str, remarks: Iterable[Remark], despite: Iterable[type[
     harmless = tuple(despite)
     for remark in remarks:
         if isinstance(remark, Gap) and not isinstance(remark, harmless):
-            raise IrqueryError(f"cannot prove that {claim}: {as_note(remark).text}")
+            lines = [f"cannot prove that {claim}: {as_note(remark).text}"]
+            for node in remark.nodes[:_MOST_NAMED_NODES]:
+                lines.append(f"  {node.stage.file if node.stage else 'line'}:{node.line}  {node.text}")
+            raise IrqueryError("\n".join(lines))
 
 
 def require_no_warning(remarks: Iterable[Remark]) -> None:

@@ -45,14 +45,18 @@ def holding(word: str, names: Iterable[str]) -> list[str]:
     return sorted(name for name in names if part.search(name))
 
 
-def similar(word: str, names: Iterable[str]) -> list[str]:
-    """Return the names that are only like the word, the closest first."""
+def closest(word: str, names: Iterable[str], likeness: float) -> list[str]:
+    """Return a few names that have at least this share of their letters in common with the word, the closest first."""
     from difflib import get_close_matches
 
     originals = {_normalize(name): name for name in sorted(names)}
-    key = _normalize(word)
-    found = get_close_matches(key, originals, cutoff=0.7) + [name for name in originals if key in name]
-    return [originals[name] for name in dict.fromkeys(found)]
+    return [originals[name] for name in get_close_matches(_normalize(word), originals, cutoff=likeness)]
+
+
+def similar(word: str, names: Iterable[str]) -> list[str]:
+    """Return the names that are only like the word, the closest first."""
+    names, key = sorted(names), _normalize(word)
+    return list(dict.fromkeys(closest(word, names, 0.7) + [name for name in names if key in _normalize(name)]))
 
 
 def did_you_mean(kind: str, word: str, names: list[str]) -> str:

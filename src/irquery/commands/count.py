@@ -1,13 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, cast
 
 import click
 
 from irquery.commands import options as shared
 from irquery.commands.console import Console
-from irquery.files.stage_selection import EACH, part_text
+from irquery.files.stage_selection import EACH, is_in_part, part_text
 from irquery.queries.count import Bounds
 from irquery.selectors.group_keys import file_key_names, key_names
 
@@ -67,7 +68,10 @@ def command(words: tuple[str, ...], by: tuple[str, ...], params: bool, **options
     if not console.is_complete:
         return 2
     bounds = Bounds(options["expect"], options["min"], options["max"])
-    failed = {numbers: total for numbers, total in totals.items() if not bounds.are_met(total, console.remarks)}
+    failed = {}
+    for numbers, total in totals.items():
+        if not bounds.are_met(total, console.remarks, partial(is_in_part, each, numbers)):
+            failed[numbers] = total
     is_expected = not failed and bounds != Bounds()
     if not any(totals.values()) and not (console.is_quiet or is_expected or params):
         console.hint(dump.hints(**arguments))

@@ -13,6 +13,7 @@ from irquery.dump import Dump, load
 from irquery.files.stage_choice import LAST
 from irquery.files.stage_selection import EACH
 from irquery.gaps import Note
+from irquery.selectors.group_keys import TRUST_NAMES
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -21,9 +22,10 @@ _SELECTORS = {
     "op": ("NAME", "By operator: a whole name or a glob."),
     "not_op": ("NAME", "Leave this operator out: a whole name or a glob."),
     "at": ("FILE[:LINE]", "With a frame that starts in this file, on this line, or on FIRST-LAST."),
+    "near": ("FILE[:LINE]", "Inserted nodes, which have no line, by the line of the node that they serve."),
     "scope": ("SEGMENTS", "By whole segments of the scope, such as fc3-Dense."),
-    "graph": ("NAME", "By subgraph: a name or a glob."),
-    "callee": ("NAME", "Calls of this subgraph: a name or a glob."),
+    "graph": ("NAME", "By subgraph: its name, its function's name, or a glob."),
+    "callee": ("NAME", "Calls of this subgraph, named in the same way."),
     "attr": ("KEY[=VALUE]", "By attribute, in any group."),
     "dtype": ("DTYPE", "By the result's dtype, in any spelling."),
     "device_dtype": ("DTYPE", "By the dtype that the kernel runs in."),
@@ -31,6 +33,7 @@ _SELECTORS = {
     "forward": (None, "Not gradients."),
     "backward": (None, "Gradients."),
     "match": ("PATTERN", "By dataflow, such as 'ReLU(BiasAdd(MatMul, ...))'."),
+    TRUST_NAMES: (None, "Take every name as it is written."),
 }
 
 
@@ -101,7 +104,9 @@ choice_or_each = _choice(EACH)
 
 messages = _all_of(
     click.option("-q", "--quiet", is_flag=True, help="Print no notes; warnings stay.", **_to_console("is_quiet")),
-    click.option("--strict", is_flag=True, help="Exit 2 if anything is unsure or left out.", **_to_console("is_strict")),
+    click.option(
+        "--strict", is_flag=True, help="Exit 2 if anything is unsure or left out.", **_to_console("is_strict")
+    ),
 )
 
 output = _all_of(
@@ -149,7 +154,7 @@ def _refuse_path_as_text(text: str, options: dict[str, Any]) -> None:
 def text_or_selectors(words: Sequence[str], options: dict[str, Any]) -> tuple[Dump, dict[str, Any]]:
     """Split `[TEXT] PATH...`, and return the dump and the arguments of the query."""
     arguments = given_selectors(options)
-    if not arguments:
+    if arguments.keys() <= {TRUST_NAMES}:
         if len(words) < 2:
             raise click.UsageError("give a TEXT or a selector (such as --op or --nodes), and then a PATH.")
         arguments["text"], words = words[0], words[1:]

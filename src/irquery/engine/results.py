@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from irquery.diagnostics import listing, plural
@@ -9,7 +10,7 @@ from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
 from irquery.files.stage_choice import Default, folder_errors, read_note, rerun_warnings
 from irquery.files.stage_names import EXECUTE
 from irquery.files.stage_selection import StageSelection
-from irquery.gaps import Damaged, LeftOut, Note, Notify, Remark, as_error, with_prefix
+from irquery.gaps import Damaged, Gap, LeftOut, Note, Notify, Remark, Undecided, as_error, with_prefix
 from irquery.model.stage import Stage, stage_names
 
 _Answer = TypeVar("_Answer")
@@ -20,7 +21,7 @@ SHORT_STACKS = LeftOut("each node has only its innermost frame here, so a line c
 class FileResult:
     """One file's part of an answer, with its gaps."""
 
-    __slots__ = ("error", "missing_data", "remarks", "used_choices", "value", "words")
+    __slots__ = ("error", "missing_data", "remarks", "slips", "used_choices", "value", "words")
 
     def __init__(self) -> None:
         self.value: Any = None
@@ -29,6 +30,8 @@ class FileResult:
         self.missing_data: str | None = None
         """The kind of data that the query needs and the file does not have."""
         self.remarks: list[Remark] = []
+        self.slips: list[str] = []
+        """If nothing matched, how the question may have missed something that the file holds."""
         self.used_choices: set[tuple[str, int]] = set()
         """The values of the selectors that have matched something: the selector, and the place in its list."""
         self.words: dict[str, set[Any]] = {}
@@ -53,7 +56,9 @@ class ResultCollector:
         self.missing_data: dict[str, list[Stage]] = {}
         self.used_choices: set[tuple[str, int]] = set()
         self.problems = folder_errors(selection.catalog, selection.choice)
+        self.slips: list[str] = []
         self._not_graphs: list[str] = []
+        self._undecided: dict[Remark, list[Undecided]] = {}
         self._remarks: dict[Remark, list[Stage]] = {}
 
     def choose(self, default: Default = Default.VALIDATE) -> list[Stage]:
@@ -77,6 +82,7 @@ class ResultCollector:
             return False
         self.selection.catalog.gathered_words[stage] = result.words
         self.used_choices |= result.used_choices
+        self.slips += result.slips
         if error := result.error:
             self.problems.append(type(error)(error.message, stage.file, error.line))
             return False
@@ -85,6 +91,9 @@ class ResultCollector:
                 self.problems.append(as_error(remark, stage.file))
             else:
                 self._remarks.setdefault(remark, []).append(stage)
+        for gap in result.remarks:
+            if isinstance(gap, Gap) and gap.nodes:
+                self._undecided.setdefault(gap, []).extend(node._replace(stage=stage) for node in gap.nodes)
         if result.missing_data:
             self.missing_data.setdefault(result.missing_data, []).append(stage)
             return False
@@ -100,6 +109,8 @@ class ResultCollector:
             self.notify(Note("note", f"skipped {plural(len(self._not_graphs), 'file')} with no graph: {files}"))
         with_short_stacks = self._remarks.pop(SHORT_STACKS, [])
         for remark, stages in self._remarks.items():
+            if isinstance(remark, Gap) and remark.nodes:
+                remark = replace(remark, nodes=tuple(self._undecided[remark]))
             self.notify(with_prefix(f"{stage_names(stages, 4)}: ", remark))
         if stages := with_short_stacks:
             has_better = self.selection.catalog.has_stage_beside(stages, EXECUTE)

@@ -13,6 +13,7 @@ from irquery.files.stage_names import (
     EARLY_STAGES,
     FAILURE,
     FINAL_STAGES,
+    FIRST_EAGER_GRAPH_ID,
     FUSED_BODIES,
     JIT_FORWARD,
     TASK_EMIT,
@@ -54,6 +55,13 @@ class CompileFiles:
     def last_whole_graph(self) -> Stage | None:
         """The last form of the whole program: `validate`, or else as far as the compile came."""
         return self.validate or self.find(FAILURE) or next(reversed(self.front_end), None)
+
+    @cached_property
+    def graph_ids(self) -> set[int]:
+        """The back-end graphs of the step, without the single operators that PyNative mode ran beside it."""
+        return {
+            each.graph_id for each in self.stages if each.graph_id is not None and each.graph_id < FIRST_EAGER_GRAPH_ID
+        }
 
     def final_graphs(self, best_first: Sequence[str] = FINAL_STAGES) -> list[Stage]:
         """Return one file for each back-end graph: the one whose names the kernels had when they ran."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import BinaryIO, NamedTuple
 
@@ -78,6 +78,15 @@ def _whole_lines(file: BinaryIO) -> Iterator[memoryview]:
             buffer = buffer + bytes(held)
     if held:
         yield memoryview(buffer)[:held]
+
+
+def holds(path: str, wanted: Sequence[str] | re.Pattern[bytes]) -> bool:
+    """Whether a file holds one of some texts, or a pattern. It is read only up to the first hit."""
+    with open_source(path) as file:
+        if isinstance(wanted, re.Pattern):
+            return any(map(wanted.search, _whole_lines(file)))
+        needles = [text.encode("utf-8", "surrogateescape") for text in wanted]
+        return any(stringzilla.contains(chunk, needle) for chunk in _whole_lines(file) for needle in needles)
 
 
 def _count_graph_headings(chunk: memoryview) -> int:

@@ -15,7 +15,7 @@ from irquery.files.catalog import Catalog
 from irquery.files.compile_files import CompileFiles, compiles_of
 from irquery.files.paths import rank_folder, rank_of
 from irquery.files.reruns import Rerun
-from irquery.files.stage_names import BACKWARD_STAGES, FAILURE, FIRST_EAGER_GRAPH_ID
+from irquery.files.stage_names import BACKWARD_STAGES, FAILURE
 from irquery.gaps import LeftOut, Missing, Note, Remark
 from irquery.model.stage import BACK_END, Stage, group_by, is_chosen, stage_names
 
@@ -97,8 +97,7 @@ def _failure_hint(files: CompileFiles) -> str:
 
 
 def _outside_validate(files: CompileFiles, back_end: dict[int | None, list[Stage]]) -> Iterator[Remark]:
-    ids = [graph_id for graph_id in back_end if graph_id is not None and graph_id < FIRST_EAGER_GRAPH_ID]
-    if outside := [graph_id for graph_id in ids if not files.validate_of(back_end[graph_id][0].file)]:
+    if outside := [each for each in sorted(files.graph_ids) if not files.validate_of(back_end[each][0].file)]:
         yield LeftOut(
             f"no validate stage covers back end graph {listing(outside)} of {files}, so those nodes are left "
             "out. PyNative mode makes such graphs for gradients; --stage graph_build reads them"
@@ -185,6 +184,7 @@ def _by_name(names: Sequence[str], stages: list[Stage]) -> Chosen:
         return Chosen(stages, [])
     chosen: set[Stage] = set()
     notes: list[Remark] = []
+    reprints = set(_subgraph_files(stages))
     for wanted in names:
         pattern, _, index = wanted.partition("#")
         if index and not index.isdecimal():
@@ -192,7 +192,11 @@ def _by_name(names: Sequence[str], stages: list[Stage]) -> Chosen:
         matches = [stage for stage in stages if _has_name(stage, pattern)]
         if not matches:
             raise _unknown_stage(pattern, stages)
-        series = group_by(matches, lambda s: (s.series, s.copy_of is None)).values()
+        if index:
+            series = group_by(matches, lambda s: (s.series, "", s.copy_of is None)).values()
+        else:
+            whole = [stage for stage in matches if stage not in reprints] or matches
+            series = group_by(whole, lambda s: (s.series, s.lane, s.copy_of is None)).values()
         longest = max(series, key=len)
         name, times = longest[0].name, len(longest)
         if index and int(index) >= times:
@@ -206,6 +210,18 @@ def _by_name(names: Sequence[str], stages: list[Stage]) -> Chosen:
             elif int(index) < len(repeats):
                 chosen.add(repeats[int(index)])
     return Chosen([stage for stage in stages if stage in chosen], notes)
+
+
+def _subgraph_files(stages: Sequence[Stage]) -> Iterator[Stage]:
+    """Before the back end cuts a graph, a pass writes the whole graph, and then each of its subgraphs again."""
+    first = None
+    for stage in stages:
+        if stage.graph_id is not None or not stage.lane.startswith(BACK_END):
+            first = None
+        elif first is None or first.unit != stage.unit:
+            first = stage
+        elif stage.lane != first.lane:
+            yield stage
 
 
 def _has_name(stage: Stage, pattern: str) -> bool:

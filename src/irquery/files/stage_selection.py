@@ -86,6 +86,10 @@ class StageSelection:
         return replace(self, catalog=catalog, choice=self.choice._replace(stage=(), compiles=()))
 
 
+def is_in_part(keys: Sequence[str], numbers: tuple[int, ...], stage: Stage) -> bool:
+    return tuple(getattr(stage, key) for key in keys) == numbers
+
+
 def part_text(keys: Sequence[str], numbers: Sequence[int]) -> str:
     """Name one part of `StageSelection.split`: `on rank 3 in compile 0`."""
     words = {"rank": "on rank", "compile": "in compile"}

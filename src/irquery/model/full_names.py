@@ -75,9 +75,27 @@ def is_gradient_scope(scope: str | None) -> bool:
     return "/Gradients/" in f"/{scope}/"
 
 
+def function_of(graph_name: str) -> str:
+    """Return `helper` for the graph `10_6_helper_38`: its name without MindSpore's numbers and the main module."""
+    return re.sub(r"^(?:\d+_)+|__main___|[._]\d+$", "", graph_name)
+
+
+def function_around(graph_name: str) -> str:
+    """Return `helper` also for the graphs of its branches and loops, such as `3_✓helper_9`."""
+    return function_of(re.sub(r"\d*[^\x00-\x7f\w]", "", graph_name))
+
+
 def names_a_cell(scope: str | None) -> bool:
     """Whether a scope has a segment such as `conv1-Conv2d`. Under `@jit` on a plain function, none has."""
     return "-" in (scope or "")
+
+
+def may_name_a_cell(segment: str) -> bool:
+    """Whether a segment that a user gives, which may be a glob, is none of those that MindSpore makes itself."""
+    is_root = re.match(ROOT_PATTERN, segment.strip("*") + "/") is not None
+    is_node = re.search(rf"{OP_SUFFIX}[\d*?[]", segment) is not None
+    is_mark = re.match(r"\*?(?:[Gg]rad|recompute|expand_|_|\*?$)", segment) is not None
+    return not (is_root or is_node or is_mark)
 
 
 def scope_at_depth(scope: str | None, depth: int) -> str | None:

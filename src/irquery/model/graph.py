@@ -19,7 +19,7 @@ from irquery.model.attributes import (
 from irquery.model.dtypes import of_type_id
 from irquery.model.full_names import is_gradient_scope
 from irquery.model.locations import Frame, Stack, Stacks, find_user_frame
-from irquery.model.operators import operator_name
+from irquery.model.operators import PLUMBING_OPS, operator_name
 from irquery.model.traces import Address, Origins, Trace
 from irquery.model.types import DeviceType, Shape, Type
 from irquery.model.values import Object, Raw, Value, show
@@ -396,6 +396,16 @@ class Tracer:
         return False
 
     @property
+    def has_unchecked_lines(self) -> bool:
+        """Whether inlining may have changed lines, and the stage before inlining is not there to tell."""
+        return False
+
+    @property
+    def is_part_of_cut_graph(self) -> bool:
+        """Whether the back end cut the step into several graphs, so that an input may be the result of another."""
+        return False
+
+    @property
     def gaps(self) -> tuple[Gap, ...]:
         """Why any of the lines and layers may be wrong, such as a damaged file that should give them."""
         return ()
@@ -462,6 +472,9 @@ class Module:
         """The entry graph's parameters."""
         return self.entry.parameters if self.entry else ()
 
+    def graphs_named(self, name: str) -> Sequence[Graph]:
+        raise NotImplementedError
+
     def all_parameters(self) -> Iterator[Parameter]:
         """Yield the parameters of every graph."""
         for graph in self.graphs:
@@ -511,6 +524,13 @@ def is_monad(value: Input) -> bool:
     if isinstance(value, VALUE_KINDS):
         return value.type is not None and value.type.kind.endswith("Monad")
     return isinstance(value, Object) and value.kind == "Monad"
+
+
+def main_type(value: Node | Parameter) -> Type | None:
+    """Return the type that selectors test: for an operator with several outputs, that of the main one."""
+    if value.type and value.type.elements and isinstance(value, Node) and value.op not in PLUMBING_OPS:
+        return value.type.main
+    return value.type
 
 
 def cast_dtype(node: Node) -> str | None:

@@ -55,6 +55,11 @@ class Frame(NamedTuple):
         return f"{self.path}:{self.line}"
 
 
+def is_simple_statement(frame: Frame) -> bool:
+    """Whether a frame is a statement or an expression, rather than a whole function or block."""
+    return not re.match(r"\s*(?:@|(?:def|class|if|elif|else|for|while|with|try)\b)", frame.text or "")
+
+
 def is_bprop(frame: Frame) -> bool:
     """Whether a frame is the `def` of a gradient that the user wrote."""
     return (frame.text or "").lstrip().startswith("def bprop(") and not frame.is_library

@@ -29,6 +29,8 @@ class Trace(NamedTuple):
     doubt: Doubt | None = None
     alternatives: tuple[Stack, ...] = ()
     is_from_call_tree: bool = False
+    unplaced_in: Stack = ()
+    """The `def` of each function of the user's in which a call that leads here has no frame."""
     calls: tuple[Trace | None, ...] = ()
     """For a node whose graph is called several times, the trace of each call, in order. None is a call with no line."""
 

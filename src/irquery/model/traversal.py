@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
-from irquery.model.graph import VALUE_KINDS, Graph, Input, Node, Parameter, is_monad
+from irquery.model.graph import VALUE_KINDS, Graph, Input, Module, Node, Parameter, is_monad
 from irquery.model.operators import (
+    CALL,
     ITEM_OPS,
     PARTIAL_OPS,
     PLUMBING_OPS,
@@ -16,6 +17,8 @@ from irquery.model.operators import (
     is_in_place,
     operator_name,
 )
+
+_DEEPEST_ITEM = 8  # A recursive graph could make a walk go on for ever.
 
 
 class Branch(NamedTuple):
@@ -112,6 +115,7 @@ class Steps:
 
     def __init__(self) -> None:
         self._arguments: dict[Graph, dict[Parameter, list[Input]]] = {}
+        self._indirect_calls: dict[Module, dict[str, list[Node]]] = {}
         self._receivers: dict[Node, dict[int, list[Parameter]]] = {}
 
     def producers(self, value: Input) -> list[Input]:
@@ -132,6 +136,48 @@ class Steps:
                     table.setdefault(parameter, []).append(argument)
         return list(self._arguments[value.graph].get(value, ()))
 
+    def _all_arguments(self, parameter: Parameter) -> list[Input]:
+        """Also return what a call through a Switch or a Partial passes. Its inputs are the last parameters."""
+        graph, module = parameter.graph, parameter.graph.module
+        if module not in self._indirect_calls:
+            table = self._indirect_calls[module] = {}
+            for node in module.nodes:
+                if node.op == CALL and not isinstance(node.callee, Graph):
+                    for name in node.called_graphs:
+                        table.setdefault(name, []).append(node)
+        arguments = self.producers(parameter)
+        if calls := self._indirect_calls[module].get(graph.name):
+            from_end = len(graph.parameters) - graph.parameters.index(parameter)
+            arguments += [call.inputs[-from_end] for call in calls if from_end <= len(call.inputs)]
+        return arguments
+
+    def sources(self, start: Input, skipped: Container[str]) -> list[Input] | None:
+        """Follow a value through calls, tuples and the `skipped` operators. None if the file does not show a way."""
+        found: dict[int, Input] = {}
+        # Where an item comes from an operator with several outputs, its source is the node that took the item.
+        pending: list[tuple[Input, ItemPath, Input]] = [(start, (), start)]
+        seen = set()
+        while pending:
+            value, path, whole = pending.pop()
+            whole = whole if path else value
+            if (id(value), path) in seen:
+                continue
+            seen.add((id(value), path))
+            earlier: list[Input]
+            if isinstance(value, Parameter) and value.graph is not value.graph.module.entry:
+                earlier = self._all_arguments(value)
+            elif isinstance(value, Node) and value.op == CALL:
+                earlier = list(_results_of_call(value))
+            elif isinstance(value, Node) and (passed := _passed_on_unless_kept(value, path, skipped)):
+                earlier, path = [value.inputs[passed[0]]], passed[1]
+            else:
+                found[id(whole)] = whole
+                continue
+            if not earlier or len(path) > _DEEPEST_ITEM:
+                return None
+            pending += [(each, path, whole) for each in earlier]
+        return list(found.values()) or None
+
     def users(self, value: Input) -> list[Input]:
         """Return a value's users and the parameters that it is passed as; for a return, the graph's callers."""
         if isinstance(value, Node) and value.id is None:
@@ -144,6 +190,20 @@ class Steps:
                 self._receivers[user] = _parameters_by_argument(user)
             found += [user, *self._receivers[user].get(id(value), ())]
         return found
+
+
+def _passed_on_unless_kept(node: Node, path: ItemPath, skipped: Container[str]) -> tuple[int, ItemPath] | None:
+    is_kept = node.op in TRANSPARENT_OPS and node.op not in skipped and not path
+    return None if is_kept else passed_on(node, path)
+
+
+def _results_of_call(call: Node) -> list[Node]:
+    """Return the return of each graph that a call may run, or none if one of them is not known."""
+    if isinstance(call.callee, Graph):
+        results = [call.callee.result]
+    else:
+        results = [graph.result for name in call.called_graphs for graph in call.graph.module.graphs_named(name)]
+    return [each for each in results if each] if all(results) and len(results) >= len(call.called_graphs) else []
 
 
 def _parameters_by_argument(node: Node) -> dict[int, list[Parameter]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -46,6 +47,12 @@ class Type:
             return byte_size(self.dtype, ())
         return byte_size(self.dtype, self.shape) if self.kind == "Tensor" else None
 
+    @property
+    def main(self) -> Type:
+        """Of several tensors, the one with the most elements, and then a float. Any other type is its own."""
+        tensors = [each for each in self.elements or () if each.kind == "Tensor"]
+        return max(tensors, key=_importance, default=self)
+
     def __str__(self) -> str:
         if self.elements is not None:
             runs = [(element, len(list(run))) for element, run in groupby(self.elements)]
@@ -56,6 +63,12 @@ class Type:
         if self.shape is not None:
             text += show_shape(self.shape)
         return f"Ref[{text}]" if self.is_ref else text
+
+
+def _importance(tensor: Type) -> tuple[int, int, bool]:
+    """A size that is known only at run time counts as large."""
+    shape = tensor.shape or ()
+    return sum(size < 0 for size in shape), abs(math.prod(shape)), "Float" in (tensor.dtype or "")
 
 
 class DeviceType(NamedTuple):

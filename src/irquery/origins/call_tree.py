@@ -23,6 +23,8 @@ class CallPath(NamedTuple):
     last_gap: int | None = None
     is_reached: bool = True
     """False in a graph whose calls could not be followed."""
+    unplaced_in: Stack = ()
+    """The `def` around each call that has no frame."""
 
     @property
     def lacks_line(self) -> bool:
@@ -60,9 +62,9 @@ def _extended(path: CallPath, graph: Graph, frame: Frame | None) -> CallPath:
     """Add a place in a graph's function. As in printed stacks, the frame of its `def` comes first."""
     function = definition(graph)
     if function and frame:
-        return CallPath((*path.frames, function, frame), path.last_gap, path.is_reached)
+        return path._replace(frames=(*path.frames, function, frame))
     if function and not function.is_library:
-        return path._replace(last_gap=len(path.frames))
+        return path._replace(last_gap=len(path.frames), unplaced_in=(*path.unplaced_in, function))
     return path
 
 
@@ -108,10 +110,12 @@ class CallTree:
         frame = self._frame_of(operation.node) if isinstance(operation.node, Node) else None
         return _extended(self.paths[operation.call], operation.call.graph, frame)
 
-    def has_one_caller(self, stack: Stack) -> bool:
-        """Whether all calls of the innermost function of a printed stack come through the same lines of the user's."""
-        callers = next((self._callers[frame] for frame in reversed(stack) if frame in self._callers), ())
-        return len(callers) == 1
+    def possible_stacks(self, stack: Stack) -> list[Stack]:
+        """Return the stacks that a printed one can really be: its innermost function, with each of the callers."""
+        for index in reversed(range(len(stack))):
+            if stack[index] in self._callers:
+                return [callers + stack[index:] for callers in self._callers[stack[index]]]
+        return []
 
     @cached_property
     def _callers(self) -> dict[Frame | None, set[Stack]]:

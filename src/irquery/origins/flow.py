@@ -133,7 +133,6 @@ class Flow:
         self.has_control_flow = False
         """Whether there is a branch, a loop or a call of an unknown graph."""
         self._bodies = {graph.name: graph for graph in bodies}
-        self._graphs = {graph.name: graph for graph in module.graphs}
         self._running: set[Graph] = set()
         self._runs_for_gradients: Counter[Graph] = Counter()
         """A step may call its network for the loss, and again for the gradient. The compiler merges the two."""
@@ -242,10 +241,10 @@ class Flow:
     def _callee_of(self, node: Node, call: Call) -> _Value:
         """Where a function came a way that is not followed here, the dump may still print which graphs it can be."""
         function = self._value_of(node.callee, node, call)
-        if isinstance(function, _Closure | _Choice) or not self._graphs.keys() >= set(node.called_graphs):
+        if isinstance(function, _Closure | _Choice) or not all(map(self.module.graphs_named, node.called_graphs)):
             return function
         closures = []
-        for graph in map(self._graphs.__getitem__, node.called_graphs):
+        for *_, graph in map(self.module.graphs_named, node.called_graphs):
             bound = [self._add(UNKNOWN_OP, node, call) for _ in range(len(graph.parameters) - len(node.inputs))]
             closures.append(_Closure(graph, _call_of(graph.parent, call) if graph.parent else None, tuple(bound)))
         return closures[0] if len(closures) == 1 else _Choice(closures)

@@ -39,6 +39,7 @@ class Role(NamedTuple):
 
     is_call_tree: bool = False
     is_before_inlining: bool = False
+    is_part_of_cut_graph: bool = False
     source: OtherFile | None = None
     """The earlier stage that gives it its lines."""
     bodies: OtherFile | None = None

@@ -219,9 +219,12 @@ class Pairing:
             if self._passes_value_on(operation):
                 demands.setdefault(operation.inputs[0], []).extend(own[:MOST_CANDIDATES])
             elif known := self.values(operation):
+                # A merged operation needs the input of each of its candidates, so these were merged too.
+                groups = [frozenset([each]) for each in sorted(known)] if operation in self.merged else [known]
                 for index, each in enumerate(operation.inputs):
-                    if len(self.candidates.get(each, ())) != 1 and (demand := self._demand(operation, index, known)):
-                        demands.setdefault(each, []).append(demand)
+                    if len(self.candidates.get(each, ())) != 1:
+                        found = (self._demand(operation, index, group) for group in groups)
+                        demands.setdefault(each, []).extend(filter(None, found))
 
     def _demand(self, operation: Operation, index: int, known: Candidates) -> _Demand | None:
         """Return the earlier values that one input of an operation can be."""

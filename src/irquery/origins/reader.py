@@ -74,6 +74,7 @@ class TracingReader(ModuleReader):
         return Role(
             is_call_tree=stage.name == TYPE_INFERENCE,
             is_before_inlining=files.is_before_inlining(stage),
+            is_part_of_cut_graph=stage.graph_id is not None and len(files.graph_ids) > 1,
             source=beside(files.source_of(stage)),
             bodies=beside(files.fused_bodies_of(stage)),
         )

@@ -51,6 +51,14 @@ class LineTracer(Tracer):
     def has_call_tree(self) -> bool:
         return self._paired is not None and self._paired.call_tree is not None
 
+    @property
+    def has_unchecked_lines(self) -> bool:
+        return self._may_print_wrong_lines and not self.has_call_tree
+
+    @property
+    def is_part_of_cut_graph(self) -> bool:
+        return self._role.is_part_of_cut_graph
+
     @cached_property
     def gaps(self) -> tuple[Gap, ...]:
         return tuple(self._find_gaps(is_traced=self._earlier is not None))
@@ -202,12 +210,23 @@ class LineTracer(Tracer):
     def _is_of_one_call(self, node: Node) -> bool:
         """The compiler makes several nodes, such as Depends, for one statement. They share its stack rightly."""
         call_tree = self._paired.call_tree if self._paired else None
-        return call_tree is not None and node.op in _STATEMENT_OPS and call_tree.has_one_caller(node.frames)
+        return call_tree is not None and node.op in _STATEMENT_OPS and len(call_tree.possible_stacks(node.frames)) == 1
 
     def trace(self, node: Node) -> Trace:
         if node not in self._node_traces:
-            self._node_traces[node] = self._find_trace(node)
+            self._node_traces[node] = self._with_alternatives(self._find_trace(node))
         return self._node_traces[node]
+
+    def _with_alternatives(self, trace: Trace) -> Trace:
+        """An unsure printed stack has the right innermost function, and the call tree knows the callers of that."""
+        if not trace.doubt or trace.alternatives or trace.is_from_call_tree:
+            return trace
+        call_tree = self._paired.call_tree if self._paired else None
+        if call_tree is None:
+            return trace
+        return trace._replace(
+            alternatives=tuple(each for stack in trace.stacks for each in call_tree.possible_stacks(stack))
+        )
 
     def _find_trace(self, node: Node) -> Trace:
         is_printed_right = self.module.is_back_end and not self._may_print_wrong_lines and any(node.stacks)

@@ -48,7 +48,9 @@ def all_of(traces: Sequence[Trace]) -> Trace:
     doubt = next((each.doubt for each in traces if each.doubt), None)
     alternatives = tuple(stack for each in traces for stack in each.alternatives)
     is_from_call_tree = all(each.is_from_call_tree for each in traces)
-    return Trace(stacks, common_layer(each.layer for each in traces), doubt, alternatives, is_from_call_tree)
+    unplaced_in = tuple(dict.fromkeys(frame for each in traces for frame in each.unplaced_in))
+    layer = common_layer(each.layer for each in traces)
+    return Trace(stacks, layer, doubt, alternatives, is_from_call_tree, unplaced_in)
 
 
 def one_of(traces: Sequence[Trace]) -> Trace:
@@ -133,9 +135,13 @@ class EarlyTraces(Traces):
     @staticmethod
     def _along(path: CallPath, layer: str | None) -> Trace | None:
         if path.lacks_line:  # What a later stage prints for it is then the line of another call.
-            return Trace(Stacks(), layer, is_from_call_tree=True) if path.is_reached else None
+            return (
+                Trace(Stacks(), layer, is_from_call_tree=True, unplaced_in=path.unplaced_in)
+                if path.is_reached
+                else None
+            )
         doubt = None if path.last_gap is None else Doubt.NOT_PAIRED
-        return Trace(Stacks(path.frames), layer, doubt, is_from_call_tree=True)
+        return Trace(Stacks(path.frames), layer, doubt, is_from_call_tree=True, unplaced_in=path.unplaced_in)
 
 
 class PairedTraces(Traces):

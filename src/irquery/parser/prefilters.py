@@ -41,7 +41,7 @@ class Prefilter(NamedTuple):
             ]
         find = stringzilla.Str(memoryview(data)).find
         found = set()
-        for word in self.words:
+        for word in (word for word in self.words if find(word) >= 0):
             for index, spans in enumerate(blocks):
                 for span in spans:
                     if find(word, span[0], span[1]) >= 0:

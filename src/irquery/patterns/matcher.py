@@ -6,16 +6,29 @@ pattern. A search is needed only for the statements that the root does not refer
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from irquery.diagnostics import plural
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import find_dtype, may_be_type_id
-from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, cast_dtype, is_monad, show_input
-from irquery.model.operators import TRANSPARENT_OPS, UNKNOWN_OP
-from irquery.model.traversal import find_nth, look_through
+from irquery.model.graph import (
+    VALUE_KINDS,
+    Graph,
+    Input,
+    Module,
+    Node,
+    Parameter,
+    Unresolved,
+    cast_dtype,
+    is_monad,
+    main_type,
+    show_input,
+)
+from irquery.model.operators import CALL, INSERTED_OPS, ITEM_OPS, TRANSPARENT_OPS, TUPLE_OPS, UNKNOWN_OP
+from irquery.model.traversal import Steps, find_nth, look_through
+from irquery.model.types import Type
 from irquery.model.values import Object, Raw, Tensor, show
 from irquery.parser import shortcuts
 from irquery.patterns.ast import Pattern, Statement, Term, TypePart, TypePattern
@@ -26,6 +39,7 @@ from irquery.patterns.value_match import (
     describe_attr,
     fits_shape,
     glob_matcher,
+    graph_matcher,
     is_glob,
     value_matches,
 )
@@ -43,6 +57,9 @@ _CONSTANT_KINDS: tuple[tuple[Any, str], ...] = (
 _MAX_TRIES = 2_000_000
 
 Bindings = dict[str, Input]
+_Reason = Callable[[], str]
+_Goal = tuple[Term, Input, Any, int]
+"""A term, the value that it must fit, the node that has this value as an input, and the number of that input."""
 
 
 class SearchLimitError(IrqueryError):
@@ -54,11 +71,18 @@ class Miss(NamedTuple):
 
     reason: Callable[[], str]
     progress: int
+    is_open: bool = False
+    """Whether it failed only on what the dump leaves open."""
 
 
 @cache
 def _name_matcher(names: tuple[str, ...]) -> Callable[[str], bool]:
     return glob_matcher(names)
+
+
+@cache
+def _graph_matcher(name: str) -> Callable[[str], bool]:
+    return graph_matcher([name])
 
 
 @cache
@@ -70,6 +94,10 @@ def _skipped_ops(names: tuple[str, ...]) -> frozenset[str]:
 
 def _describe(value: Input) -> str:
     return f"{value.op} ({value.id})" if isinstance(value, Node) else show_input(value)
+
+
+def _reason_at(user: Node | None, index: int, value: Input, reason: _Reason) -> str:
+    return reason() if user is None else f"input {index} of {_describe(user)} is {_describe(value)}: {reason()}"
 
 
 def _wanted(term: Term) -> str:
@@ -88,17 +116,24 @@ def _named_dtypes(term: Term) -> set[str]:
     return {dtype for word in words or () if isinstance(word, str) and (dtype := find_dtype(word))}
 
 
+def _type_seen(wanted: TypePattern, value: Input) -> Type | None:
+    """A pattern for a tensor sees the main output of an operator with several."""
+    if isinstance(value, Node) and (wanted.kind == "Tensor" or wanted.dtype or wanted.shape is not None):
+        return main_type(value)
+    return getattr(value, "type", None)
+
+
 def _fits_type(wanted: TypePattern, value: Input) -> bool:
-    found = getattr(value, "type", None)
+    found = _type_seen(wanted, value)
+    subject = found if isinstance(value, Node) else value  # A tensor constant has dtype and shape too.
     kind = found.kind if found else _kind_of_constant(value)
     if wanted.is_ref and not (found and found.is_ref):
         return False
     if wanted.elements is not None and wanted.elements != getattr(found, "elements", None):
         return False
-    # A tensor constant has dtype and shape too.
-    if wanted.kind not in (None, kind) or wanted.dtype not in (None, getattr(value, "dtype", None)):
+    if wanted.kind not in (None, kind) or wanted.dtype not in (None, getattr(subject, "dtype", None)):
         return False
-    return wanted.shape is None or fits_shape(wanted.shape, getattr(value, "shape", None))
+    return wanted.shape is None or fits_shape(wanted.shape, getattr(subject, "shape", None))
 
 
 def _type_part(value: Any, part: TypePart) -> Any:
@@ -115,7 +150,7 @@ def _type_part(value: Any, part: TypePart) -> Any:
 def _bind_type(wanted: TypePattern, value: Input, bindings: Bindings) -> bool:
     """Bind the variables of a type, and return whether each has the value that it had before."""
     for name, part in wanted.variables:
-        found = _type_part(value, part)
+        found = _type_part(_type_seen(wanted, value) if isinstance(value, Node) else value, part)
         if found is None or bindings.setdefault(name, found) != found:
             return False
     return True
@@ -139,30 +174,32 @@ def moved_dtype(node: Node) -> list[Input]:
 class Matcher:
     """Matches one pattern against the nodes of one module."""
 
-    def __init__(self, pattern: Pattern, nodes: Sequence[Node]) -> None:
+    def __init__(self, pattern: Pattern, module: Module) -> None:
         self.pattern = pattern
-        self.nodes = nodes
+        self.module = module
         self.definitions = {variable: term for variable, term in pattern if variable}
-        self.is_unsure = False
-        """Whether the last match failed on something that is missing or ambiguous in the dump."""
+        self._is_open = False
+        """Whether the last term failed on something that is missing or ambiguous in the dump."""
+        self._steps = Steps()
         self._skip_cache: dict[frozenset[str], dict[Node, Input]] = {}
-        self._independent: dict[tuple[int, ...], bool] = {}
+        self._independent: dict[tuple[int, ...], bool | None] = {}
         self._find_nth = cache(find_nth)
+        self._sources = cache(self._steps.sources)
         # Many nodes can lead to one that has thousands of inputs or users.
-        self._users_at = lru_cache(maxsize=64)(_users_at)
+        self._users_at = lru_cache(maxsize=64)(partial(_users_at, self._steps))
         self._data_inputs = lru_cache(maxsize=64)(_data_inputs)
         self._has_raw_input = lru_cache(maxsize=64)(_has_raw_input)
         self._tries = 0
 
     def miss(self, node: Node) -> Miss | None:
         """Return why `node` does not match the root of the pattern, or None if it matches."""
-        self.is_unsure = False
         bindings: Bindings = {}
         if miss := self._match(self.pattern[-1], node, bindings):
             return miss
-        if self._match_remaining(list(range(len(self.pattern) - 1)), bindings):
-            return None
-        return Miss(lambda: "the other statements of the pattern match nothing around it", 1000)
+        found = self._match_remaining(list(range(len(self.pattern) - 1)), bindings)
+        if found is None:
+            return Miss(lambda: "the dump does not show whether the other statements match", 1000, is_open=True)
+        return None if found else Miss(lambda: "the other statements of the pattern match nothing around it", 1000)
 
     def _skip_transparent(self, term: Term, value: Input) -> Input:
         """Follow `Load` and `Depend` nodes to their first input, unless the term names them."""
@@ -174,18 +211,86 @@ class Matcher:
     def _match(self, statement: Statement, node: Node, bindings: Bindings) -> Miss | None:
         if statement.variable:
             bindings[statement.variable] = node
-        goals: list[tuple[Term, Input, Any, int]] = [(statement.term, node, None, 0)]
+        return self._match_goals([(statement.term, node, None, 0)], bindings)
+
+    def _match_goals(self, goals: list[_Goal], bindings: Bindings) -> Miss | None:
+        """One sure miss decides. An open one counts only if all the rest fits."""
+        open_miss = None
         for done, (term, value, user, index) in enumerate(goals):
-            if reason := self._match_term(term, value, user, bindings, goals):
+            self._is_open = False
+            if user is not None and self._is_from_other_graph(value):
+                reason = self._match_across(term, value, user, index, bindings, goals)
+            else:
+                reason = self._match_term(term, value, user, bindings, goals, index)
+            if reason:
                 is_right_op = isinstance(value, Node) and _name_matcher(term.names)(value.op) != term.is_negated
                 progress = 2 * done + (1 if is_right_op else 0)
-                where = "" if user is None else f"input {index} of {_describe(user)} is {_describe(value)}: "
-                return Miss(lambda: where + reason(), progress)  # noqa: B023
-        return None
+                miss = Miss(partial(_reason_at, user, index, value, reason), progress, self._is_open)
+                if not miss.is_open:
+                    return miss
+                open_miss = open_miss or miss
+        return open_miss
+
+    def _is_from_other_graph(self, value: Input) -> bool:
+        """Whether a value is an argument of a subgraph, the result of a call, or an input across a cut."""
+        while isinstance(value, Node) and value.op in ITEM_OPS and value.inputs and value.inputs[0] is not value:
+            value = value.inputs[0]
+        if isinstance(value, Parameter):
+            module = value.graph.module
+            return value.graph is not module.entry or (not value.is_weight and module.tracer.is_part_of_cut_graph)
+        return isinstance(value, Node) and value.op == CALL
+
+    def _match_across(
+        self, term: Term, value: Any, user: Node, index: int, bindings: Bindings, goals: list[_Goal]
+    ) -> _Reason | None:
+        """Test a term on a value as it is printed, and if that fails, on what each caller gives."""
+        reason = self._match_term(term, value, user, bindings, goals, index)
+        if self._is_open or bool(reason) == term.is_negated:
+            return reason
+        is_cut = isinstance(value, Parameter) and value.graph is value.graph.module.entry
+        if is_cut:
+            sources = self._before_the_cut(term, user, index)
+        else:
+            sources = self._sources(value, _skipped_ops(term.names))
+        if sources is not None and sources[0] is value:
+            return reason
+        misses = []
+        for source in sources or ():
+            # What a match binds stays bound only if there is one way for the value.
+            own = bindings if len(sources or ()) == 1 else dict(bindings)
+            misses.append(self._match_goals([(term, source, user, index)], own))
+        if misses and not any(misses):
+            return None
+        self._is_open = not misses or not all(miss and not miss.is_open for miss in misses)
+        if not self._is_open:
+            return reason or partial(_wanted, term)
+        if is_cut:
+            return lambda: "it comes from another graph of the back end; --stage validate has the whole graph"
+        return lambda: "it comes from another graph, and not every call is known to give the same"
+
+    def _before_the_cut(self, term: Term, user: Node, index: int) -> list[Input] | None:
+        """Return the front end's form of an input. That lacks the nodes which the back end inserts."""
+        origin = user.origin
+        if origin is None or origin.op != user.op or index >= len(origin.inputs):
+            return None
+        if origin.graph.module is user.graph.module or any(map(_name_matcher(term.names), INSERTED_OPS)):
+            return None
+        return [self._skip_transparent(term, origin.inputs[index])]
+
+    def _is_same(self, a: Input, b: Input) -> bool | None:
+        """None if they are the same value only in some calls."""
+        if a is b or not (isinstance(a, VALUE_KINDS) or isinstance(b, VALUE_KINDS)):
+            return a is b or a == b
+        if not (self._is_from_other_graph(a) or self._is_from_other_graph(b)):
+            return False
+        ours, theirs = (self._steps.sources(each, TRANSPARENT_OPS) or [] for each in (a, b))
+        if set(map(id, ours)).isdisjoint(map(id, theirs)):
+            return False
+        return True if len(ours) == len(theirs) == 1 else None
 
     def _match_term(
-        self, term: Term, value: Input, user: Any, bindings: Bindings, goals: list[Any]
-    ) -> Callable[[], str] | None:
+        self, term: Term, value: Input, user: Any, bindings: Bindings, goals: list[_Goal], index: int
+    ) -> _Reason | None:
         """Test one term, and queue the terms inside it. Return what is wrong, if anything."""
         if isinstance(value, Unresolved | Raw):
             return self._match_unknown(term, value, bindings)
@@ -194,8 +299,9 @@ class Matcher:
             if name not in bindings:
                 bindings[name] = value
                 if name in self.definitions:
-                    goals.append((self.definitions[name], value, user, 0))
-            elif bindings[name] is not value and (isinstance(value, Node | Parameter) or bindings[name] != value):
+                    goals.append((self.definitions[name], value, user, index))
+            elif not (is_same := self._is_same(bindings[name], value)):
+                self._is_open = is_same is None
                 return lambda: f"{name} is already {_describe(bindings[name])}"
         elif term.kind == "operation" and isinstance(value, Node):
             if reason := self._match_node(term, value, goals):
@@ -204,12 +310,12 @@ class Matcher:
             return lambda: _wanted(term)
         if term.type and not (_fits_type(term.type, value) and _bind_type(term.type, value, bindings)):
             if isinstance(value, Node | Parameter) and value.type is None and value.id:
-                self.is_unsure = True
+                self._is_open = True
             return lambda: f"its type is {getattr(value, 'type', None) or 'not given'}"
         return None
 
-    def _match_unknown(self, term: Term, value: Unresolved | Raw, bindings: Bindings) -> Callable[[], str] | None:
-        if term.kind == "graph" and _name_matcher(term.names)(value.text.removeprefix("@")):
+    def _match_unknown(self, term: Term, value: Unresolved | Raw, bindings: Bindings) -> _Reason | None:
+        if term.kind == "graph" and _graph_matcher(term.names[0])(value.text.removeprefix("@")):
             return None
         name = term.names[0] if term.kind == "variable" else None
         if term.kind == "hole" and not term.type:
@@ -219,7 +325,7 @@ class Matcher:
             # An ambiguous name can refer to a different value at each use.
             if str(bindings.setdefault(name, value)) == str(value) and (is_new or not getattr(value, "candidates", ())):
                 return None
-        self.is_unsure = True
+        self._is_open = True
         return lambda: "the dump does not say what that is"
 
     def _matches_leaf(self, term: Term, value: Input, user: Any) -> bool:
@@ -233,7 +339,7 @@ class Matcher:
             is_stale = is_pasted and shortcuts.prints_operand(user, term.value)
             return term.kind == "parameter" and (_name_matcher(term.names)(value.name) or is_stale)
         if isinstance(value, Graph):
-            return term.kind == "graph" and _name_matcher(term.names)(value.name)
+            return term.kind == "graph" and _graph_matcher(term.names[0])(value.name)
         if isinstance(value, Node):
             return False
         if term.kind == "constant":
@@ -246,32 +352,38 @@ class Matcher:
         if any(results) or (isinstance(value, str) and _name_matcher(term.names)(value)):
             return True
         if None in results:
-            self.is_unsure = True
+            self._is_open = True
         result = is_type_id(value, _named_dtypes(term), user) if isinstance(value, int) else False
         if result is None:
-            self.is_unsure = True
+            self._is_open = True
         return bool(result)
 
     def _matches_negated_leaf(self, term: Term, value: Input, user: Any) -> bool:
         """A parameter or a constant is made by no operator, so it fits `!Cast`."""
         return term.is_bare_word and not self._matches_leaf(term, value, user)
 
-    def _match_node(self, term: Term, node: Node, goals: list[Any]) -> Callable[[], str] | None:
+    def _has_name(self, term: Term, node: Node) -> bool:
+        return _name_matcher(term.names)(node.op)
+
+    def _has_attr(self, node: Node, key: str, wanted: object) -> bool | None:
+        return attr_matches(node, key, wanted)
+
+    def _match_node(self, term: Term, node: Node, goals: list[Any]) -> _Reason | None:
         is_unknown = node.op == UNKNOWN_OP
-        if _name_matcher(term.names)(node.op) == term.is_negated or (is_unknown and term.is_negated):
+        if self._has_name(term, node) == term.is_negated or (is_unknown and term.is_negated):
             if is_unknown:
-                self.is_unsure = True
+                self._is_open = True
             return lambda: _wanted(term)
-        if term.callee and not (result := calls_graph(node, _name_matcher((term.callee,)))):
+        if term.callee and not (result := calls_graph(node, _graph_matcher(term.callee))):
             if result is None:
-                self.is_unsure = True
+                self._is_open = True
             return lambda: f"it does not call @{term.callee}"
         if term.position is not None and self._find_nth(node.graph, node.op, term.position) is not node:
             return lambda: f"it is not {node.op}#{term.position} of its graph"
         for key, wanted in term.attrs:
-            if not (result := attr_matches(node, key, wanted)):
+            if not (result := self._has_attr(node, key, wanted)):
                 if result is None:
-                    self.is_unsure = True
+                    self._is_open = True
                 return lambda: describe_attr(node, key)
         if term.arguments is None:
             return None
@@ -283,39 +395,46 @@ class Matcher:
             inputs = self._data_inputs(node)
         if len(inputs) < count or (len(inputs) > count and not term.has_rest):
             if self._has_raw_input(node):
-                self.is_unsure = True
+                self._is_open = True
             return lambda: f"it has {plural(len(node.inputs), 'input')}, not {count}; end with `...` to allow more"
         for argument, (index, value) in zip(term.arguments, inputs, strict=False):
             goals.append((argument, self._skip_transparent(argument, value), node, index))
         return None
 
-    def _match_remaining(self, pending: list[int], bindings: Bindings) -> bool:
-        """Whether nodes exist for the statements that the root did not reach."""
+    def _match_remaining(self, pending: list[int], bindings: Bindings) -> bool | None:
+        """Whether nodes exist for the statements that the root did not reach. None if the dump leaves that open."""
         pending = [index for index in pending if self.pattern[index].variable not in bindings]
         for index in pending:
             for term, depth in self.pattern[index].term.walk():
                 if term.kind == "variable" and isinstance(bound := bindings.get(term.names[0]), Node | Parameter):
-                    return self._search(index, self._users_at(bound, depth), pending, bindings)
+                    users = self._users_at(bound, depth)
+                    found = self._search(index, users, pending, bindings)
+                    may_leave = any(user.id is None or user.op in TUPLE_OPS for user in users)
+                    return None if not found and may_leave and self.module.tracer.is_part_of_cut_graph else found
         if not pending:
             return True
         terms = (term for index in pending for term, _ in self.pattern[index].term.walk())
         if any(name in bindings for term in terms for name in term.variables):
-            return self._search(pending[-1], self.nodes, pending, bindings)
+            return self._search(pending[-1], self.module.nodes, pending, bindings)
         # These statements use no bound variable, so the result is the same for every root.
         if tuple(pending) not in self._independent:
-            self._independent[tuple(pending)] = self._search(pending[-1], self.nodes, pending, {})
+            self._independent[tuple(pending)] = self._search(pending[-1], self.module.nodes, pending, {})
         return self._independent[tuple(pending)]
 
-    def _search(self, index: int, candidates: Iterable[Node], pending: list[int], bindings: Bindings) -> bool:
+    def _search(self, index: int, candidates: Iterable[Node], pending: list[int], bindings: Bindings) -> bool | None:
         rest = [other for other in pending if other != index]
+        is_open = False
         for candidate in candidates:
             self._tries += 1
-            if self._tries > _MAX_TRIES + 50 * len(self.nodes):
+            if self._tries > _MAX_TRIES + 50 * len(self.module.nodes):
                 raise SearchLimitError("the pattern has too many ways to match; name the operator of each statement")
             extended = dict(bindings)
-            if not self._match(self.pattern[index], candidate, extended) and self._match_remaining(rest, extended):
+            miss = self._match(self.pattern[index], candidate, extended)
+            found = False if miss else self._match_remaining(rest, extended)
+            if found:
                 return True
-        return False
+            is_open = is_open or found is None or bool(miss and miss.is_open)
+        return None if is_open else False
 
 
 def _data_inputs(node: Node) -> list[tuple[int, Input]]:
@@ -327,15 +446,20 @@ def _has_raw_input(node: Node) -> bool:
     return any(isinstance(value, Raw) for value in node.inputs)
 
 
-def _users_at(value: Any, depth: int) -> Iterable[Node]:
-    """Return the nodes `depth` edges downstream, both with and without counting `Load` and `Depend`."""
-    level = {value: None}
+def _users_at(steps: Steps, value: Any, depth: int) -> list[Node]:
+    """Return the nodes `depth` edges downstream, both with and without counting `Load`, `Depend` and calls."""
+    level: dict[Any, None] = {value: None}
+    if isinstance(value, Parameter):
+        level |= {each: None for each in steps.sources(value, TRANSPARENT_OPS) or () if isinstance(each, VALUE_KINDS)}
     for _ in range(depth):
         sources, level = list(level), {}
         for source in sources:
-            for user in source.users:
+            for user in steps.users(source):
                 if user not in level:
                     level[user] = None
-                    if user.op in TRANSPARENT_OPS:
+                    if not isinstance(user, Node) or user.op in TRANSPARENT_OPS or user.op == CALL or user.id is None:
                         sources.append(user)
+                    if isinstance(user, Node) and user.op == CALL and not isinstance(user.callee, Graph):
+                        graphs = [each for name in user.called_graphs for each in user.graph.module.graphs_named(name)]
+                        sources += [parameter for graph in graphs for parameter in graph.parameters]
     return [node for node in level if isinstance(node, Node)]

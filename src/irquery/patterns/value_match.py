@@ -7,10 +7,12 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase, translate
+from functools import cache
 from typing import Any
 
 from irquery.errors import IrqueryError
 from irquery.model.dtypes import find_dtype, may_be_type_id, of_type_id
+from irquery.model.full_names import function_around, function_of
 from irquery.model.graph import Node
 from irquery.model.types import Shape
 from irquery.model.values import DType, Tensor, Value, show
@@ -28,6 +30,17 @@ def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
         return patterns.__contains__
     match = re.compile("|".join(globs)).match
     return lambda name: name in patterns or match(name) is not None
+
+
+def graph_matcher(patterns: Iterable[str], with_branches: bool = False) -> Callable[[str], bool]:
+    """Return a test for the names of graphs. It also takes the name of a graph's function."""
+    accepts = glob_matcher(each for pattern in patterns for each in (pattern, pattern.removeprefix("@")))
+
+    @cache
+    def fits(name: str) -> bool:
+        return accepts(name) or accepts(function_of(name)) or (with_branches and accepts(function_around(name)))
+
+    return fits
 
 
 def is_glob(wanted: object) -> bool:
@@ -82,6 +95,35 @@ def value_matches(wanted: object, value: object) -> bool | None:
     if isinstance(value, str) and not isinstance(wanted, str):
         return value == show(wanted)
     return bool(wanted == value)
+
+
+def form_of(value: object) -> str | None:
+    """Return how a constant is written. None stands for any form."""
+    if isinstance(value, Word | int | float):
+        return "a number"
+    if isinstance(value, tuple | list):
+        return "a tuple"
+    return "a string" if type(value) is str and not is_glob(value) and value not in (ANY, REST) else None
+
+
+def is_other_form(wanted: object, value: object) -> bool:
+    """Whether MindSpore may print the wanted value so: `5` as `(5, 5)`, `(2, 2)` as `(1, 1, 2, 2)`, `NCHW` as `0`."""
+    forms = form_of(wanted), form_of(value)
+    if forms == ("a string", "a number"):
+        return isinstance(value, int) and not isinstance(value, bool) and find_dtype(str(wanted)) is None
+    if None in forms or "a string" in forms or "a tuple" not in forms:
+        return False
+    ours, theirs = (list(each) if isinstance(each, tuple | list) else [each] for each in (wanted, value))
+    if not ours or not theirs or REST in ours or (forms[0] == forms[1] and len(ours) == len(theirs)):
+        return False
+    return all(map(value_matches, reversed(ours), reversed(theirs))) and (
+        forms[0] != forms[1] or _only_repeats(ours[: -len(theirs)] + theirs[: -len(ours)], theirs)
+    )
+
+
+def _only_repeats(extra: Sequence[object], value: Sequence[object]) -> bool:
+    """Whether the first items of the longer tuple add nothing, as those for the batch and the channels do."""
+    return all(value_matches(each, 1) or value_matches(each, value[-1]) for each in extra)
 
 
 def any_match(results: Sequence[bool | None]) -> bool | None:

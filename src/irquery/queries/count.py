@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError
-from irquery.files.line_count import Text, count_lines, line_counter
+from irquery.files.line_count import Text, count_lines, holds, line_counter
 from irquery.files.stage_choice import Default
 from irquery.files.stage_selection import StageSelection
-from irquery.gaps import Gap, LeftOut, Missing, Note, Notify, Remark, ignore, require_proof
+from irquery.gaps import Gap, LeftOut, Missing, Note, Notify, Remark, Slip, ignore, require_proof
 from irquery.model.stage import Stage, lanes
-from irquery.selectors.group_keys import NO_KEYS, Grouping, Key, KeyValue, file_key_names
+from irquery.selectors.group_keys import NO_KEYS, TRUST_NAMES, Grouping, Key, KeyValue, file_key_names
 
 # How many bytes there must be to search before one more process saves time.
 _PLAIN_BYTES_PER_PROCESS = 200 << 20
@@ -52,9 +53,15 @@ def count_text(collector: ResultCollector, stages: Sequence[Stage], wanted: Text
 
 
 def _likely_text_typos(selection: StageSelection, stages: Sequence[Stage], wanted: Text) -> Iterator[str]:
-    if wanted.regex:
+    literal = re.sub(r"\\(?=[.()])", "", wanted.text) if wanted.regex else wanted.text
+    if found := re.search(r"([^\s/\\]*\.py)(\(\d+\)/?|:\d+[/,~]?)", literal):
+        form = re.compile(re.sub(r"\d+", r"\\d+", re.escape(".py" + found[2])).encode())
+        if not any(holds(stage.file, form) for stage in stages):
+            line = re.sub(r"\D", "", found[2])
+            yield f"these files print no location like {found[0]}; --at {found[1]}:{line} works on any release"
+    elif wanted.regex:
         return
-    if found := re.search(r"\.[*+]|\\[|(.[]|\[0-9\]|^\^", wanted.text):
+    elif found := re.search(r"\.[*+]|\\[|(.[]|\[0-9\]|^\^", wanted.text):
         yield f"the text is literal, {found[0]} too; -G or -E (regex= in Python) makes it a regular expression"
     elif found := re.fullmatch(_CALL_TEXT, wanted.text):
         other = wanted.text.replace(found[1], "") if found[1] else f"= PrimFunc_{wanted.text[2:]}"
@@ -87,7 +94,8 @@ def _count_by_stage(
 ) -> tuple[ResultCollector, dict[Stage, Counter[tuple[KeyValue, ...]]]]:
     """Return the counts, and warn of likely typos. The caller closes the collector."""
     text, selectors, params = question
-    has_selectors = any(value is not None and (name, value) != ("nodes", False) for name, value in selectors.items())
+    given = {name: value for name, value in selectors.items() if value is not None and name != TRUST_NAMES}
+    has_selectors = bool(given) and given != {"nodes": False}
     if (text is not None) == (has_selectors or params):
         raise IrqueryError("give either a text or selectors; nodes=True selects every node")
     if text is not None:
@@ -97,9 +105,9 @@ def _count_by_stage(
         collector = ResultCollector(selection, notify)
         stages = collector.choose(default)
         counts = count_text(collector, stages, text)
-        if not any(counts.values()):
+        if not any(counts.values()) and not selectors.get(TRUST_NAMES):
             for typo in _likely_text_typos(selection, stages, text):
-                notify(Note("warning", typo))
+                notify(Slip(typo))
         return collector, {stage: Counter({(): count}) for stage, count in counts.items()}
 
     # Imported late, so that counting text does not load the parser.
@@ -110,7 +118,7 @@ def _count_by_stage(
     executor = Executor(selection, notify)
     stages = executor.choose(default)
     # In one of several files a zero is usual, so gather only the operators, which cost little.
-    gathers_words = len(stages) == 1 or [name for name, value in selectors.items() if value] == ["op"]
+    gathers_words = len(stages) == 1 or [name for name, value in given.items() if value] == ["op"]
     query = ParameterCount(selectors, grouping) if params else NodeCount(selectors, grouping, gathers_words)
     values = executor.values(stages, query)
     warn_of_typos(executor, query)
@@ -185,18 +193,30 @@ class Bounds(NamedTuple):
         words = zip(("exactly", "at least", "at most"), self, strict=True)
         return " and ".join(f"{word} {bound}" for word, bound in words if bound is not None)
 
-    def are_met(self, count: int, remarks: Iterable[Remark]) -> bool:
-        """Whether the count is within the bounds. Raise if it is, but a gap says that it may be wrong."""
+    def are_met(self, count: int, remarks: Sequence[Remark], part: Callable[[Stage], bool] | None = None) -> bool:
+        """Whether the count is within the bounds. Raise if the dump leaves that open.
+
+        The nodes that the selectors cannot decide make the count a range. If it is the count of only a `part` of
+        the files, only the nodes of that part do.
+        """
         low = max(bound for bound in (self.exactly, self.at_least, 0) if bound is not None)
-        highs = [bound for bound in (self.exactly, self.at_most) if bound is not None]
-        if count < low or any(count > high for high in highs):
-            return False
-        if low == 0 and not highs:  # Every count meets such bounds.
+        high = min((bound for bound in (self.exactly, self.at_most) if bound is not None), default=math.inf)
+        if low == 0 and high == math.inf:  # Every count meets such bounds.
             return True
+        of_nodes = [remark for remark in remarks if isinstance(remark, Gap) and remark.nodes]
+        undecided = {node for gap in of_nodes for node in gap.nodes if not (part and node.stage) or part(node.stage)}
+        least = count - sum(node.is_counted for node in undecided)
+        most = least + len(undecided)
+        if most < low or least > high:
+            return False
+        if least < low or most > high:
+            require_proof(f"the count is {self}, since it may be from {least} to {most}", of_nodes)
         harmless: list[type[Gap]] = []
-        if not highs:
+        if high == math.inf:
             harmless.append(LeftOut)  # More matches would meet the bounds too.
         if count:
-            harmless.append(Missing)  # The nodes are there, in the stage that was read.
-        require_proof(f"the count is {self}", remarks, despite=harmless)
+            harmless += [Missing, Slip]  # The nodes are there, in the stage that was read.
+        others = [remark for remark in remarks if not (isinstance(remark, Gap) and remark.nodes)]
+        others.sort(key=lambda remark: isinstance(remark, Slip))  # Another gap may be the cause of a slip.
+        require_proof(f"the count is {self}", others, despite=harmless)
         return True

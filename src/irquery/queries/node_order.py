@@ -1,4 +1,4 @@
-"""The position of selected nodes in launch order or topological order, for `assert_order`."""
+"""Which of the selected nodes are sure to run before which, for `assert_order`."""
 
 from __future__ import annotations
 
@@ -11,11 +11,34 @@ from irquery.engine.results import FileResult
 from irquery.files.stage_names import LAUNCHED_STAGES
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Notify
-from irquery.model.graph import Module, Node
+from irquery.model.graph import Module, Node, post_order
 from irquery.queries.launch.graphs import order_files
 from irquery.queries.launch.order import launch_order
 from irquery.selectors.selector import Selector
 from irquery.selectors.typos import warn_of_typos
+
+
+class Precedence:
+    """An order that a path in the graph forces, or with `launched`, the order in which kernels are launched."""
+
+    def __init__(self, nodes: Sequence[Node], launched: Mapping[Node, int] | None = None) -> None:
+        self.launched = launched
+        self._bits = {node: 1 << index for index, node in enumerate(dict.fromkeys(nodes))}
+        self._upstream: dict[Node, int] = {}
+        """For each node, the bits of those selected nodes that it waits for."""
+        for node in post_order(list(self._bits), _awaited) if launched is None else ():
+            self._upstream[node] = 0
+            for each in _awaited(node):
+                self._upstream[node] |= self._upstream.get(each, 0) | self._bits.get(each, 0)
+
+    def is_before(self, first: Node, then: Node) -> bool:
+        if self.launched is not None:
+            return self.launched[first] < self.launched[then]
+        return bool(self._upstream[then] & self._bits[first])
+
+
+def _awaited(node: Node) -> list[Node]:
+    return [each.original for each in (node.callee, *node.inputs) if isinstance(each, Node)]
 
 
 class Order(FileQuery):
@@ -31,18 +54,15 @@ class Order(FileQuery):
             groups.append(selector.run(module, result))
         return module, groups
 
-    def of(self, selection: StageSelection, notify: Notify) -> Iterator[tuple[str, list[list[Node]], dict[Node, int]]]:
-        """Yield each file, the nodes of each selector in it, and the position of each node."""
+    def of(self, selection: StageSelection, notify: Notify) -> Iterator[tuple[str, list[list[Node]], Precedence]]:
+        """Yield each file, the nodes of each selector in it, and their order."""
         executor = Executor(selection, notify)
         for stage, (module, groups) in executor.stream(executor.choose(), self):
-            # MindSpore prints the nodes of a block in topological order.
-            places = {node: place for place, node in enumerate(module.nodes)}
+            nodes = [node for group in groups for node in group]
+            launched: dict[Node, int] = {}
             if stage.name in LAUNCHED_STAGES:
-                order = launch_order(module, order_files(selection, stage), notify)
-                launched = order.places
-                if all(node in launched for nodes in groups for node in nodes):
-                    places = launched
-            yield stage.file, groups, places
+                launched = launch_order(module, order_files(selection, stage), notify).places
+            yield stage.file, groups, Precedence(nodes, launched if launched.keys() >= set(nodes) else None)
         for selector, used in zip(self.selectors, self._used_choices, strict=True):
             executor.used_choices = used
             warn_of_typos(executor, selector)

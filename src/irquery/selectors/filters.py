@@ -1,21 +1,22 @@
-"""The filters of the selectors. Each tests a node, and can say why the node failed."""
+"""The filters of the selectors. Each answers yes, no or unknown for a node, and can say why the node failed."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from irquery.diagnostics import plural
-from irquery.engine.results import SHORT_STACKS, FileResult
+from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.gaps import Damaged, LeftOut, Note
+from irquery.gaps import Damaged, Gap, LeftOut, Note
 from irquery.model import dtypes
-from irquery.model.full_names import OP_SUFFIX
-from irquery.model.graph import Module, Node, Parameter
-from irquery.model.operators import CALL, PLUMBING_OPS, UNKNOWN_OP, operator_name
-from irquery.model.traces import Doubt
-from irquery.parser import prefilters, shortcuts
+from irquery.model.full_names import OP_SUFFIX, expanded_op, may_name_a_cell, names_a_cell
+from irquery.model.graph import Module, Node, Parameter, main_type
+from irquery.model.operators import CALL, FUSED_PREFIX, PLUMBING_OPS, UNKNOWN_OP, operator_name
+from irquery.model.other_names import under_other_name, words_in_names
+from irquery.model.types import Shape
+from irquery.parser import prefilters
 from irquery.parser.lazy.module import unparsed_so_far
 from irquery.parser.prefilters import Prefilter
 from irquery.patterns.value_match import (
@@ -24,17 +25,29 @@ from irquery.patterns.value_match import (
     calls_graph,
     fits_shape,
     glob_matcher,
+    graph_matcher,
     parse_shape,
 )
-from irquery.selectors.lines import parse_line_range, unsure_lines
+
+
+class Unknown(NamedTuple):
+    """Nodes for which the dump does not decide a filter. `gap` says why, for those that no other filter rejects."""
+
+    nodes: Sequence[Any]
+    gap: Callable[[Sequence[Any]], Gap]
+
+
+def may_match(nodes: Sequence[Any], noun: str, cause: str) -> Unknown:
+    return Unknown(nodes, lambda left: LeftOut(f"{plural(len(left), noun)} {cause}"))
 
 
 class Filter:
     needs: tuple[str, ...] = ()
     """The kinds of data that a file must have."""
+    trusts_names = False
 
-    def prefilter_for(self, module: Module) -> Prefilter | None:
-        """Return a quick test that every matching node passes, if there is one."""
+    def prefilter_for(self, module: Module, is_wide: bool = False) -> Prefilter | None:
+        """Return a quick test that every matching node passes, if there is one. Near misses pass a wide one too."""
         return None
 
     def test(self, node: Any) -> bool:
@@ -50,6 +63,14 @@ class Filter:
         """Return the nodes that pass, and note in `result` what makes that uncertain."""
         return [node for node in nodes if self.test(node)]
 
+    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+        """Return the nodes for which `filter`, which has just kept some of them, could only guess."""
+        return []
+
+    def near_misses(self, module: Module, nodes: list[Any]) -> dict[Node, str]:
+        """Return the nodes that the user probably meant, though they may not pass, each with what to write."""
+        return {}
+
 
 def report_raw(module: Module, result: FileResult, part: str, words: Sequence[str] = ("",)) -> None:
     """Make it a problem if an unreadable part, met so far, holds one of the words."""
@@ -62,11 +83,14 @@ def report_raw(module: Module, result: FileResult, part: str, words: Sequence[st
 
 class OpFilter(Filter):
     def __init__(self, names: Sequence[str]) -> None:
-        names = [operator_name(name) for name in names]
-        self.accepts = glob_matcher(names)
-        self.prefilter = prefilters.for_operators(names)
+        self.names = [operator_name(name) for name in names]
+        self.accepts = glob_matcher(self.names)
+        self.prefilter = prefilters.for_operators(self.names)
 
-    def prefilter_for(self, module: Module) -> Prefilter | None:
+    def prefilter_for(self, module: Module, is_wide: bool = False) -> Prefilter | None:
+        if is_wide and self.prefilter:
+            words = [word for name in self.names for word in words_in_names(name)]
+            return prefilters.for_operators([FUSED_PREFIX, *words])
         return self.prefilter
 
     def test(self, node: Node) -> bool:
@@ -81,6 +105,11 @@ class OpFilter(Filter):
             report_raw(module, result, "operands")
         wanted = set(filter(self.accepts, ops))
         return [node for node in nodes if node.op in wanted]
+
+    def near_misses(self, module: Module, nodes: list[Any]) -> dict[Node, str]:
+        if self.trusts_names:
+            return {}
+        return {node: text for node in nodes if (text := under_other_name(self.names, node))}
 
 
 class NotOpFilter(Filter):
@@ -109,56 +138,6 @@ class NotOpFilter(Filter):
         return kept
 
 
-class AtFilter(Filter):
-    needs = ("locations",)
-
-    def __init__(self, places: Sequence[str]) -> None:
-        self.places = [parse_line_range(place) for place in places]
-        self.file_names = [place.path.rpartition("/")[2] for place in self.places]
-        lines = [place.first if place.first == place.last else None for place in self.places]
-        self.lines = list(zip(self.file_names, lines, strict=True))
-        self._verdicts: dict[int, tuple[object, bool]] = {}
-
-    def prefilter_for(self, module: Module) -> Prefilter | None:
-        if not module.has_whole_stacks:  # The nodes that do not match are needed too, to say if the count is exact.
-            return None
-        if module.tracer.may_move_lines:  # The true line of a node need not be in its record.
-            return None
-        return shortcuts.location_prefilter(module, self.lines)
-
-    def test(self, node: Node) -> bool:
-        return any(map(self._is_in, node.true_stacks))
-
-    def _is_in(self, stack: Any) -> bool:
-        if id(stack) not in self._verdicts:  # Equal stacks are mostly one object.
-            self._verdicts[id(stack)] = (stack, any(place.starts(frame) for place in self.places for frame in stack))
-        return self._verdicts[id(stack)][1]
-
-    def _may_be_here(self, node: Node) -> bool:
-        """Whether a node that does not match may have one of the places as its true line."""
-        tracer = node.graph.module.tracer
-        if not tracer.may_move_lines:
-            return False
-        trace = tracer.trace(node)
-        return trace.doubt in (Doubt.NO_FRONT_END, Doubt.OLD_RELEASE) or any(map(self._is_in, trace.alternatives))
-
-    def why_not(self, node: Node) -> str:
-        frame = node.user_frame or next((stack[-1] for stack in node.stacks if stack), None)
-        return f"it comes from {frame}" if frame else "it has no location"
-
-    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
-        shortcuts.parse_locations(nodes)
-        kept = super().filter(module, nodes, result)
-        matched = set(kept)
-        concerned = [node for node in nodes if node in matched or self._may_be_here(node)]
-        result.remarks += [*module.tracer.gaps, *unsure_lines(concerned)]
-        self._verdicts.clear()
-        report_raw(module, result, "annotation", self.file_names)
-        if not module.has_whole_stacks and any(any(node.stacks) for node in nodes if node not in matched):
-            result.remarks.append(SHORT_STACKS)  # The frames that are not printed may be at this line.
-        return kept
-
-
 class ScopeFilter(Filter):
     def __init__(self, scopes: Sequence[str]) -> None:
         names_a_node = any(re.search(rf"{OP_SUFFIX}[\d*?[][^/]*/?$", scope) for scope in scopes)
@@ -167,6 +146,7 @@ class ScopeFilter(Filter):
         """For each scope, a text that any line which names it must contain."""
         self.has_glob = any(re.search(r"[*?[]", scope) for scope in scopes)
         self.choices = [[glob_matcher([part]) for part in scope.strip("/").split("/")] for scope in scopes]
+        self.cells = [part for scope in scopes for part in scope.strip("/").split("/") if may_name_a_cell(part)]
 
     def test(self, node: Node) -> bool:
         return self._fits(node.full_name or node.scope or "")
@@ -191,10 +171,24 @@ class ScopeFilter(Filter):
             result.remarks.append(LeftOut(text))
         return kept
 
+    def near_misses(self, module: Module, nodes: list[Any]) -> dict[Node, str]:
+        """MindSpore leaves the cells out of the scopes of a whole program, of some cells, and of expanded nodes."""
+        without_cell = [node for node in nodes if not names_a_cell(node.scope)]
+        if not self.cells or not without_cell:
+            return {}
+        scopes = {node.scope for node in module.nodes}
+        if any(map(names_a_cell, scopes)):
+            weights = {part for each in module.parameters if each.is_weight for part in each.name.split(".")[:-1]}
+            is_lost = any(cell.partition("-")[0] in weights for cell in self.cells)
+            if not is_lost or any(self._fits(scope or "") for scope in scopes):
+                without_cell = [node for node in without_cell if expanded_op(node.scope)]
+        advice = "choose it by its line with --at, or see count --by layer"
+        return {node: f"the scope of {node.op} is {node.scope}, which names no cell; {advice}" for node in without_cell}
+
 
 class GraphFilter(Filter):
     def __init__(self, names: Sequence[str]) -> None:
-        self.accepts = glob_matcher([*names, *(name.removeprefix("@") for name in names)])
+        self.accepts = graph_matcher(names, with_branches=True)
 
     def test(self, node: Node | Parameter) -> bool:
         return self.accepts(node.graph.name)
@@ -205,7 +199,7 @@ class GraphFilter(Filter):
 
 class CalleeFilter(Filter):
     def __init__(self, names: Sequence[str]) -> None:
-        self.accepts = glob_matcher(name.removeprefix("@") for name in names)
+        self.accepts = graph_matcher(names)
 
     def test(self, node: Node) -> bool:
         return bool(calls_graph(node, self.accepts))
@@ -214,12 +208,13 @@ class CalleeFilter(Filter):
         return f"it calls {' or '.join(filter(None, node.called_graphs)) or 'no named graph'}"
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
-        verdicts = {node: calls_graph(node, self.accepts) for node in nodes if node.op == CALL}
-        if unsure := sum(verdict is None for verdict in verdicts.values()):
-            text = f"{plural(unsure, 'more call')} may run that graph: a Switch or a parameter chooses the callee"
-            result.remarks.append(LeftOut(text))
+        kept = [node for node in nodes if node.op == CALL and self.test(node)]
         report_raw(module, result, "operands", ["@"])
-        return [node for node, verdict in verdicts.items() if verdict]
+        return kept
+
+    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+        calls = [node for node in nodes if node.op == CALL and calls_graph(node, self.accepts) is None]
+        return [may_match(calls, "more call", "may run that graph: a Switch or a parameter chooses the callee")]
 
 
 class DirectionFilter(Filter):
@@ -242,10 +237,13 @@ class _TypeFilter(Filter):
         return f"its type is {node.type}" if node.type else "it has no result type"
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
-        if untyped := sum(1 for node in nodes if node.type is None and node.id):
-            result.remarks.append(LeftOut(f"{plural(untyped, 'candidate')} without a type cannot match"))
+        kept = super().filter(module, nodes, result)
         report_raw(module, result, "types")
-        return super().filter(module, nodes, result)
+        return kept
+
+    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+        untyped = [node for node in nodes if node.type is None and node.id]
+        return [may_match(untyped, "candidate", "without a type cannot match")]
 
 
 def _parse_dtypes(spellings: Sequence[object]) -> set[str]:
@@ -270,7 +268,8 @@ class DTypeFilter(_TypeFilter):
         self.dtypes = _parse_dtypes(spellings)
 
     def test(self, node: Node | Parameter) -> bool:
-        return node.dtype in self.dtypes
+        type_ = main_type(node)
+        return type_ is not None and type_.dtype in self.dtypes
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         note_spellings(self.spellings, result)
@@ -294,11 +293,13 @@ class DeviceDTypeFilter(Filter):
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         note_spellings(self.spellings, result)
         kept = super().filter(module, nodes, result)
-        unknown = [node for node in nodes if node.id and not any(node.device_dtypes)]
-        if count := sum(getattr(node, "op", None) not in PLUMBING_OPS for node in unknown):
-            result.remarks.append(LeftOut(f"{plural(count, 'candidate')} without a device type cannot match"))
         report_raw(module, result, "device types")
         return kept
+
+    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+        untyped = [node for node in nodes if node.id and not any(node.device_dtypes)]
+        kernels = [node for node in untyped if getattr(node, "op", None) not in PLUMBING_OPS]
+        return [may_match(kernels, "candidate", "without a device type cannot match")]
 
 
 class ShapeFilter(_TypeFilter):
@@ -306,12 +307,16 @@ class ShapeFilter(_TypeFilter):
         self.shapes = [parse_shape(shape) for shape in shapes]
 
     def test(self, node: Node | Parameter) -> bool:
-        return any(fits_shape(shape, node.shape) for shape in self.shapes)
+        return any(fits_shape(shape, _main_shape(node)) for shape in self.shapes)
 
-    def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
-        if unranked := sum(node.shape == UNKNOWN_RANK and not self.test(node) for node in nodes):
-            result.remarks.append(LeftOut(f"{plural(unranked, 'candidate')} of unknown rank cannot match"))
-        return super().filter(module, nodes, result)
+    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+        unranked = [node for node in nodes if _main_shape(node) == UNKNOWN_RANK and not self.test(node)]
+        return [*super().unknown(module, nodes, kept), may_match(unranked, "candidate", "of unknown rank cannot match")]
+
+
+def _main_shape(node: Node | Parameter) -> Shape | None:
+    type_ = main_type(node)
+    return type_.shape if type_ else None
 
 
 def printed_key(key: str) -> str:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 KeyValue = str | int | None
 
+TRUST_NAMES = "trust_names"
+"""The one keyword among the selectors that chooses no node."""
 ATTR_PREFIX = "attr:"
 
 
@@ -55,6 +57,13 @@ def _cost_scope(node: Node) -> str | None:
     from irquery.selectors.scopes import true_scope
 
     return true_scope(node)
+
+
+def _main_dtype(node: Node) -> str | None:
+    from irquery.model.graph import main_type
+
+    type_ = main_type(node)
+    return type_.dtype if type_ else None
 
 
 def _line_text(frame: Frame | None) -> str | None:
@@ -95,7 +104,7 @@ KEYS: dict[str, NodeKey | FileKey] = {
     "line": _LINE._replace(in_cost=_LINE._replace(read=lambda node: _line_text(cost_frame(node)))),
     "layer": _LAYER._replace(in_cost=_LAYER._replace(read=cost_layer)),
     "scope": _SCOPE._replace(in_cost=_SCOPE._replace(read=_cost_scope, remarks=_remarks_on_scopes)),
-    "dtype": NodeKey(lambda node: node.dtype, ("types",), is_for_parameters=True),
+    "dtype": NodeKey(_main_dtype, ("types",), is_for_parameters=True),
     "graph": NodeKey(lambda node: node.graph.name, is_for_parameters=True),
     "stage": FileKey(lambda stage: stage.name),
     "file": FileKey(lambda stage: stage.file),

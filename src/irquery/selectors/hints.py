@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from irquery.files.stage_selection import StageSelection
 from irquery.gaps import ignore
 from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import Module, Node
-from irquery.model.locations import Frame
+from irquery.model.locations import Frame, is_simple_statement
 from irquery.model.operators import operator_name
 from irquery.model.stage import stage_names
 from irquery.patterns.ast import terms_of
@@ -73,9 +72,7 @@ def line_range_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -
     in_file = [frame for frame in frames if place.is_file(frame.path)]
     if any(map(place.starts, in_file)):
         return
-    around = [
-        frame for frame in in_file if frame.line < place.first <= (frame.end_line or 0) and _is_simple_statement(frame)
-    ]
+    around = [frame for frame in in_file if place.continues(frame) and is_simple_statement(frame)]
     if around:
         start = max(frame.line for frame in around)
         yield f"line {place.first} is inside a statement that starts on line {start}; try {place.path}:{start}"
@@ -87,11 +84,6 @@ def line_range_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -
         paths = {frame.path for frame in frames if not frame.is_library} or {frame.path for frame in frames}
         same = [path for path in paths if os.path.basename(path) == os.path.basename(place.path)]
         yield f"no node comes from {place.path}; the files here are {listing(sorted(same or paths), 4)}"
-
-
-def _is_simple_statement(frame: Frame) -> bool:
-    """Whether a frame is a statement or an expression, rather than a whole function or block."""
-    return not re.match(r"\s*(?:@|(?:def|class|if|elif|else|for|while|with|try)\b)", frame.text or "")
 
 
 _MAX_FILES = 8  # A hint must not take longer than the answer.

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from irquery.diagnostics import listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.stage_names import TYPE_INFERENCE
-from irquery.gaps import Note, Notify, Remark, Unsure, as_warning
+from irquery.gaps import Gap, Note, Notify, Remark, Unsure, as_warning
 from irquery.model.graph import Node
 from irquery.model.locations import Frame
 from irquery.model.traces import Doubt
@@ -37,13 +37,25 @@ class LineRange(NamedTuple):
         """Whether the frame starts on a line of this range."""
         return self.first <= frame.line <= self.last and self.is_file(frame.path)
 
+    def continues(self, frame: Frame) -> bool:
+        """Whether this range starts on a later line of the frame. Old releases print only a frame's first line."""
+        last = frame.end_line
+        if last is None:
+            text = frame.text or ""
+            has_open_bracket = sum(map(text.count, "([{")) > sum(map(text.count, ")]}"))
+            last = frame.line + 1 if has_open_bracket else frame.line
+        return frame.line < self.first <= last and self.is_file(frame.path)
+
+    def lies_in(self, frame: Frame) -> bool:
+        return frame.line <= self.first and self.last <= (frame.end_line or 0) and self.is_file(frame.path)
+
     def __str__(self) -> str:
         return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last != self.first else "")
 
 
 def find_line_range(text: str) -> LineRange | None:
-    """Read `net.py:46`, `models/net.py:40-60` or `net.py(46)`."""
-    found = re.fullmatch(r"(.+)(?::(\d{1,9})(?:-(\d{1,9}))?|\((\d{1,9})\))", text.strip())
+    """Read `net.py:46`, `models/net.py:40-60` or `net.py(46)`. The column of `net.py:46:12` is left out."""
+    found = re.fullmatch(r"(.+?)(?::(\d{1,9})(?:-(\d{1,9})|:\d+)?|\((\d{1,9})\))", text.strip())
     if found is None:
         return None
     path, first, last, in_parentheses = found.groups()
@@ -73,13 +85,18 @@ def unsure_lines(nodes: Iterable[Node]) -> Iterator[Remark]:
     if without_call_tree:
         yield _NO_CALL_TREE
     if unsure := [node for node, doubt in doubts.items() if doubt not in (None, Doubt.NO_CALL_TREE)]:
-        operators = listing(list(dict.fromkeys(node.op for node in unsure)), 4)
-        text = (
-            f"the line of {plural(len(unsure), 'node')} ({operators}) may be wrong: MindSpore gives several calls "
-            "one stack, and the earlier stages of this compile are missing or do not tell them apart"
-        )
-        # An old release has no better stage to ask, so its checks must still be able to pass.
-        yield Note("warning", text) if Doubt.OLD_RELEASE in doubts.values() else Unsure(text)
+        yield unsure_line_gap(unsure)
+
+
+def unsure_line_gap(nodes: Sequence[Node]) -> Gap:
+    operators = listing(list(dict.fromkeys(node.op for node in nodes)), 4)
+    cause = "the earlier stages of this compile are missing or do not tell them apart"
+    if nodes[0].graph.module.tracer.has_unchecked_lines:
+        cause = f"only the file *_{TYPE_INFERENCE}_*.ir of the same compile, in the same folder, would settle it"
+    return Unsure(
+        f"the line of {plural(len(nodes), 'node')} ({operators}) may be wrong: MindSpore gives several calls "
+        f"one stack, and {cause}"
+    )
 
 
 def note_unsure_lines(values: Iterable[object], notify: Notify) -> None:

@@ -48,7 +48,7 @@ class NodeCount(KeyedSelector):
         super().__init__(selectors, grouping)
         self.gathers_words = gathers_words
         """Whether to gather, if nothing matches, what the hints will need. This saves a second reading."""
-        if not grouping.node_keys and "locations" not in self.needs:
+        if not grouping.node_keys and "locations" not in self.needs and "match" not in self.given:
             self.reads = Reads.OWN_FILE
 
     def run(self, module: Module, result: FileResult) -> Counter[tuple[KeyValue, ...]]:

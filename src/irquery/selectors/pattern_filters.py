@@ -8,16 +8,17 @@ from typing import Any
 from irquery.diagnostics import plural
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.gaps import LeftOut, Note, Unsure
+from irquery.gaps import Gap, Note, Unsure
 from irquery.model import dtypes
 from irquery.model.graph import Module, Node
-from irquery.model.values import DType, Object, Value, show
+from irquery.model.values import DType, Object, Tensor, Value, show
 from irquery.parser import prefilters, shortcuts
 from irquery.patterns.ast import ANY, REST, terms_of
+from irquery.patterns.lenient import LenientMatcher
 from irquery.patterns.matcher import Matcher, Miss
 from irquery.patterns.parser import WordError, parse_pattern, parse_value, read_key, read_python_value
-from irquery.patterns.value_match import attr_matches, attr_values, describe_attr, is_glob
-from irquery.selectors.filters import Filter, note_spellings, printed_key, report_raw_attrs
+from irquery.patterns.value_match import attr_matches, attr_values, describe_attr, form_of, is_other_form
+from irquery.selectors.filters import Filter, Unknown, may_match, note_spellings, printed_key, report_raw_attrs
 
 
 class AttrFilter(Filter):
@@ -26,6 +27,7 @@ class AttrFilter(Filter):
     def __init__(self, choices: Sequence[str | Mapping[str, Value]]) -> None:
         self.choices = [parse_attr(choice) for choice in choices]
         self.keys = [key for choice in self.choices for key in choice]
+        self.values = [item for choice in self.choices for item in choice.items() if item[1] not in (ANY, REST)]
         self.prefilters = {key: prefilters.for_attribute(printed_key(key)) for key in self.keys}
 
     def test(self, node: Node) -> bool:
@@ -43,14 +45,36 @@ class AttrFilter(Filter):
             for key, wanted in choice.items():
                 if wanted in (ANY, REST):
                     note_false_values(kept, key, result)
-                    continue
-                candidates = [node for node in nodes if shortcuts.passes(node, self.prefilters[key])]
-                note_other_kind(candidates, key, wanted, result)
-                if unsure := sum(attr_matches(node, key, wanted) is None for node in candidates):
-                    text = f"{plural(unsure, 'more node')} may match: the dump does not show what {key} holds"
-                    result.remarks.append(LeftOut(text))
         report_raw_attrs(module, result, self.keys)
         return kept
+
+    def _with_key(self, nodes: list[Node], key: str) -> list[Node]:
+        return [node for node in nodes if shortcuts.passes(node, self.prefilters[key])]
+
+    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+        groups = []
+        for key, wanted in self.values:
+            hidden = [node for node in self._with_key(nodes, key) if attr_matches(node, key, wanted) is None]
+            hidden = [node for node in hidden if not self.test(node)]
+            groups.append(may_match(hidden, "more node", f"may match: the dump does not show what {key} holds"))
+        return groups
+
+    def near_misses(self, module: Module, nodes: list[Any]) -> dict[Node, str]:
+        found = {}
+        for key, wanted in self.values:
+            values = {node: value for node in self._with_key(nodes, key) for value in attr_values(node, key)}
+            form = form_of(wanted)
+            never_occurs = form is not None and not any(_may_have_form(value, wanted) for value in values.values())
+            for node, value in values.items():
+                if never_occurs or (form == form_of(value) and is_other_form(wanted, value)):
+                    found[node] = f"{key} is printed as {show(value)[:60]} here, and not as {form} like {show(wanted)}"
+        return found
+
+
+def _may_have_form(value: Value, wanted: Value) -> bool:
+    if isinstance(wanted, str) and not isinstance(value, Tensor) and type(value) is not str:
+        return isinstance(value, DType | int) and dtypes.find_dtype(wanted) is not None
+    return form_of(value) in (None, form_of(wanted))
 
 
 def note_false_values(nodes: list[Node], key: str, result: FileResult) -> None:
@@ -59,19 +83,6 @@ def note_false_values(nodes: list[Node], key: str, result: FileResult) -> None:
     if count:
         text = f"{key} is false on {plural(count, 'matching node')}; give it the value true to leave those out"
         result.remarks.append(Note("warning", text))
-
-
-def note_other_kind(nodes: list[Node], key: str, wanted: Value, result: FileResult) -> None:
-    """Add a note if the user's value was read as a string, and the attribute never holds one."""
-    if type(wanted) is not str or is_glob(wanted) or wanted in (ANY, REST):
-        return
-    values = [value for node in nodes for value in attr_values(node, key)]
-    for value in values:
-        if type(value) is str or (isinstance(value, DType | int) and dtypes.find_dtype(wanted)):
-            return
-    if values and not any(attr_matches(node, key, wanted) for node in nodes):
-        text = f"{wanted!r} is read as a string, but {key} has other values here, such as {show(values[0])[:60]}"
-        result.remarks.append(LeftOut(text))
 
 
 def parse_attr(choice: str | Mapping[str, object]) -> dict[str, Value]:
@@ -92,15 +103,15 @@ class MatchFilter(Filter):
     def __init__(self, patterns: Sequence[str]) -> None:
         self.patterns = [parse_pattern(pattern) for pattern in patterns]
         terms = [term for pattern in self.patterns for term in terms_of(pattern)]
-        self.attrs = [item for term in terms for item in term.attrs]
-        self.keys = [key for key, _ in self.attrs]
+        self.keys = [key for term in terms for key, _ in term.attrs]
         self.constants = [term.value for term in terms if isinstance(term.value, Object)]
         self.spellings = [term.type.spelling for term in terms if term.type]
+        self._open: dict[Node, Miss] = {}
         self.needs = ("attributes",) * bool(self.keys) + ("types",) * any(term.type for term in terms)
 
     def matchers(self, module: Module) -> list[Matcher]:
         """Use these for all nodes of the module: they remember the paths that they have followed."""
-        return [Matcher(pattern, module.nodes) for pattern in self.patterns]
+        return [Matcher(pattern, module) for pattern in self.patterns]
 
     def best_miss(self, node: Node, matchers: Sequence[Matcher] = ()) -> Miss | None:
         misses = [matcher.miss(node) for matcher in matchers or self.matchers(node.graph.module)]
@@ -119,26 +130,37 @@ class MatchFilter(Filter):
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         matchers = self.matchers(module)
-        kept, unsure = [], []
+        kept, self._open = [], {}
         for node in nodes:
-            if any(matcher.miss(node) is None for matcher in matchers):
+            misses = [matcher.miss(node) for matcher in matchers]
+            if None in misses:
                 kept.append(node)
-            elif any(matcher.is_unsure for matcher in matchers):
-                unsure.append(node)
-        if unsure:
-            text = f"{plural(len(unsure), 'more node')} may match (line {unsure[0].line}): an input is left open"
-            result.remarks.append(Unsure(text))
+            elif miss := next((miss for miss in misses if miss and miss.is_open), None):
+                self._open[node] = miss
         for pattern in self.patterns:
             for key, wanted in pattern[-1].term.attrs:
                 if wanted == ANY:
                     note_false_values(kept, key, result)
-        for key, wanted in self.attrs:
-            candidates = shortcuts.candidates(module, prefilters.for_attribute(printed_key(key)))
-            note_other_kind(candidates, key, wanted, result)
         for constant in self.constants:
             if not kept and constant.kind in ("Tensor", "Ref"):
                 text = f"{constant} is read as a constant; for an input of that type, write `_ : <{constant}>`"
-                result.remarks.append(LeftOut(text))
+                result.slips.append(text)
         note_spellings(self.spellings, result)
         report_raw_attrs(module, result, self.keys)
         return kept
+
+    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+        misses, self._open = self._open, {}
+
+        def gap(left: Sequence[Node]) -> Gap:
+            first = left[0]
+            return Unsure(f"{plural(len(left), 'more node')} may match (line {first.line}): {misses[first].reason()}")
+
+        return [Unknown(list(misses), gap)]
+
+    def near_misses(self, module: Module, nodes: list[Any]) -> dict[Node, str]:
+        found = {}
+        for pattern in self.patterns:
+            matcher = LenientMatcher(pattern, module, self.trusts_names)
+            found.update({node: text for node in nodes if (text := matcher.slip(node))})
+        return found

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 from types import EllipsisType
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from irquery.diagnostics import plural
 from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.gaps import Unsure
+from irquery.gaps import Undecided, Unsure
 from irquery.model.graph import Input, Module, Node, Parameter
 from irquery.model.traversal import look_through
 from irquery.parser import shortcuts
 from irquery.parser.encoding import as_typed
 from irquery.parser.integrity import possible_repeats
 from irquery.selectors.filters import (
-    AtFilter,
     CalleeFilter,
     DeviceDTypeFilter,
     DirectionFilter,
@@ -29,8 +29,11 @@ from irquery.selectors.filters import (
     OpFilter,
     ScopeFilter,
     ShapeFilter,
+    Unknown,
     report_raw,
 )
+from irquery.selectors.group_keys import TRUST_NAMES
+from irquery.selectors.line_filters import AtFilter, NearFilter
 
 _Texts = str | Collection[str]
 _Attr = str | Mapping[str, object]
@@ -45,6 +48,7 @@ class Selectors(TypedDict, total=False):
     op: _Texts | None
     not_op: _Texts | None
     at: _Texts | None
+    near: _Texts | None
     scope: _Texts | None
     graph: _Texts | None
     callee: _Texts | None
@@ -55,6 +59,8 @@ class Selectors(TypedDict, total=False):
     forward: bool | None
     backward: bool | None
     match: _Texts | None
+    trust_names: bool
+    """Take every name as it is written. It chooses no node."""
 
 
 class CountArguments(Selectors, total=False):
@@ -85,6 +91,7 @@ _FILTERS = {
     "graph": GraphFilter,
     "callee": CalleeFilter,
     "at": AtFilter,
+    "near": NearFilter,
     "scope": ScopeFilter,
     "attr": _attr_filter,
     "match": _match_filter,
@@ -93,8 +100,10 @@ _FILTERS = {
     "shape": ShapeFilter,
 }
 _FLAGS = ("nodes", "forward", "backward")
-_TEXT_SELECTORS = ("op", "not_op", "graph", "callee", "at", "scope", "match")
+_TEXT_SELECTORS = ("op", "not_op", "graph", "callee", "at", "near", "scope", "match")
 _OF_PARAMETERS = frozenset({"graph", "dtype", "device_dtype", "shape"})
+ANY_NODE = ("nodes", 0)
+"""It is among the `used_choices` of a result if any node was selected."""
 _OPPOSITES = {"forward": "backward", "backward": "forward"}
 
 
@@ -120,7 +129,7 @@ def _check_name(name: str) -> None:
     if name in ("stage", "compile", "rank", "graph_id"):
         raise TypeError(f"{name!r} is not a selector; choose files with irquery.load(path, {name}=...)")
     if name not in _FILTERS and name not in _FLAGS:
-        raise TypeError(f"{name!r} is not a selector; they are {', '.join([*_FLAGS, *_FILTERS])}")
+        raise TypeError(f"{name!r} is not a selector; they are {', '.join([*_FLAGS, *_FILTERS, TRUST_NAMES])}")
 
 
 def _given(selectors: Mapping[str, object]) -> dict[str, object]:
@@ -142,11 +151,24 @@ def _given(selectors: Mapping[str, object]) -> dict[str, object]:
     return given
 
 
+class _Step(NamedTuple):
+    """What one filter was given, and what it kept."""
+
+    name: str
+    tested: list[Node]
+    kept: list[Node]
+
+
+def _name(node: Node) -> str:
+    return f"{node.id} = {node.op}" if node.id else node.op
+
+
 class Selector(FileQuery):
     """A query for the nodes that pass all filters. Another process builds the filters again from `given`."""
 
     def __init__(self, selectors: Mapping[str, object]) -> None:
-        self.given = _given(selectors)
+        self.given = _given({name: value for name, value in selectors.items() if name != TRUST_NAMES})
+        self.trusts_names = bool(selectors.get(TRUST_NAMES))
         self.needs = [kind for each in self.filters.values() for kind in each.needs]
 
     def __getstate__(self) -> dict[str, object]:
@@ -164,14 +186,20 @@ class Selector(FileQuery):
             raise IrqueryError("no node is both forward and backward; give one of them, or neither")
         for name in {"forward", "backward"} & self.given.keys():
             built[name] = DirectionFilter(name == "backward")
+        for each in built.values():
+            each.trusts_names = self.trusts_names
         return built
 
     def run(self, module: Module, result: FileResult) -> Any:
-        return self.select(module, self.candidates(module), result)
+        steps: list[_Step] = []
+        nodes = self.select(module, self.candidates(module), result, steps)
+        if not nodes:
+            result.slips += self._slips(module, steps)
+        return nodes
 
-    def candidates(self, module: Module) -> list[Any]:
+    def candidates(self, module: Module, is_wide: bool = False) -> list[Any]:
         """Return the nodes that pass the pre-filters of all selectors."""
-        prefilters = [found for each in self.filters.values() if (found := each.prefilter_for(module))]
+        prefilters = [found for each in self.filters.values() if (found := each.prefilter_for(module, is_wide))]
         if not prefilters:
             return module.nodes
         nodes = shortcuts.candidates(module, prefilters[0])
@@ -179,22 +207,64 @@ class Selector(FileQuery):
             nodes = [node for node in nodes if shortcuts.passes(node, prefilter)]
         return nodes
 
-    def select(self, module: Module, nodes: list[Node], result: FileResult) -> list[Node]:
-        for each in self.filters.values():
-            nodes = each.filter(module, nodes, result)
+    def select(
+        self, module: Module, nodes: list[Node], result: FileResult, steps: list[_Step] | None = None
+    ) -> list[Node]:
+        """Return the best guess. The nodes that no filter rejects and some filter cannot decide become gaps."""
+        unknown: list[Unknown] = []
+        guessed_no: set[Node] = set()
+        for name, each in self.filters.items():
+            kept = each.filter(module, nodes, result)
+            if steps is not None:
+                steps.append(_Step(name, nodes, kept))
+            groups = [group for group in each.unknown(module, nodes, kept) if group.nodes]
+            if groups:
+                unknown += groups
+                guessed_no |= {node for group in groups for node in group.nodes}.difference(kept)
+                passing = guessed_no.intersection(node for group in groups for node in group.nodes).union(kept)
+                kept = [node for node in nodes if node in passing]
+            nodes = kept
+        possible = set(nodes) if unknown else set()
+        for group in unknown:
+            if left := [node for node in group.nodes if node in possible]:
+                undecided = tuple(Undecided(_name(node), node.line, node not in guessed_no) for node in left)
+                result.remarks.append(replace(group.gap(left), nodes=undecided))
+        nodes = [node for node in nodes if node not in guessed_no] if guessed_no else nodes
         if nodes and (repeats := possible_repeats(module).intersection(nodes)):
             text = f"{plural(len(repeats), 'node')} may be counted twice: this file repeats captured nodes unmarked"
             result.remarks.append(Unsure(text))
         self._note_used_choices(self.filters, nodes, result)
         return nodes
 
+    def _slips(self, module: Module, steps: Sequence[_Step]) -> list[str]:
+        """After a zero, find a node that each filter keeps or nearly keeps, and return why it was missed."""
+        nodes = self.candidates(module, is_wide=True)
+        missed: list[dict[Node, str]] = []
+        for name, tested, kept in steps:
+            each, passing = self.filters[name], set(kept)
+            if nodes is not tested:
+                passing.update(filter(each.test, set(nodes).difference(tested)))
+            near = each.near_misses(module, nodes)
+            missed.append({node: text for node, text in near.items() if node not in passing})
+            nodes = [node for node in nodes if node in passing or node in near]
+        return [texts[node] for node in nodes[:1] for texts in missed if node in texts]
+
     def _note_used_choices(self, names: Iterable[str], selected: Sequence[Any], result: FileResult) -> None:
         """Record which values of these selectors have matched something. The others may be typos."""
+        if selected:
+            result.used_choices.add(ANY_NODE)
         for name in set(names) & _FILTERS.keys() - {"not_op"}:
             choices = self.choices(name)
             for index, choice in enumerate(choices):
                 if selected and (len(choices) == 1 or _FILTERS[name]([choice]).passes_any(selected)):
                     result.used_choices.add((name, index))
+
+
+def _filter(each: Filter, module: Module, values: list[Any], result: FileResult) -> list[Any]:
+    """Run one filter. Its gaps give no range, since a node can use any number of parameters."""
+    kept = each.filter(module, values, result)
+    result.remarks += [group.gap(group.nodes) for group in each.unknown(module, values, kept) if group.nodes]
+    return kept
 
 
 class ParameterSelector(Selector):
@@ -211,9 +281,9 @@ class ParameterSelector(Selector):
             result.missing_data = "types"
         for name, each in self.filters.items():
             if name in _OF_PARAMETERS:
-                parameters = each.filter(module, parameters, result)
+                parameters = _filter(each, module, parameters, result)
             else:
-                nodes = each.filter(module, module.nodes if nodes is None else nodes, result)
+                nodes = _filter(each, module, module.nodes if nodes is None else nodes, result)
         report_raw(module, result, "header", ["%para"])
         self._note_used_choices(_OF_PARAMETERS, parameters, result)
         if nodes is None:

@@ -1,4 +1,4 @@
-"""Warn where a selector matches nothing because it is probably mistyped. A test of absence would always pass.
+"""Find where a selector matches nothing because it is probably mistyped. A test of absence would always pass.
 
 A name that the dump lacks is a true zero if MindSpore has that name. Each rule reads the dump only when it must.
 """
@@ -9,38 +9,49 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, cast
 
-from irquery.diagnostics import plural
+from irquery.diagnostics import listing, plural
 from irquery.engine.executor import run_on_stages
 from irquery.engine.file_query import FileQuery, Reads
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.files.stage_selection import StageSelection
-from irquery.gaps import Note
+from irquery.gaps import Slip
 from irquery.model import dtypes
+from irquery.model.full_names import function_of
 from irquery.model.graph import Module
 from irquery.model.known_names import known_operators, known_words
 from irquery.model.operators import FUSED_PREFIX, has_any_input_count, operator_name
 from irquery.model.stage import Stage
 from irquery.model.values import Value, show
 from irquery.patterns.ast import ANY, REST, Pattern, Statement, Term, terms_of
-from irquery.patterns.value_match import INSTANCE_NAME_KEYS, glob_matcher, is_glob
+from irquery.patterns.value_match import INSTANCE_NAME_KEYS, glob_matcher, graph_matcher, is_glob
+from irquery.selectors.back_end_names import made_by_back_end
 from irquery.selectors.lines import parse_line_range
 from irquery.selectors.node_count import NodeCount
-from irquery.selectors.selector import Selector
+from irquery.selectors.selector import ANY_NODE, Selector
 from irquery.selectors.vocabulary import vocabulary
-from irquery.spelling import did_you_mean, holding, in_other_case, misspelt, similar
+from irquery.spelling import closest, did_you_mean, holding, in_other_case, misspelt, similar
 
 if TYPE_CHECKING:
     from irquery.selectors.pattern_filters import AttrFilter, MatchFilter
 
+_MOST_SLIPS = 3
+_LIKE_A_NAME_HERE = 0.8
+_LIKE_A_KNOWN_NAME = 0.85  # Among thousands of names, some are like any word.
 _GLOBS_ONLY = "names take the globs * and ?, not regular expressions"
 
 
 def warn_of_typos(collector: ResultCollector, selector: Selector) -> None:
     """Call this when the files are read. It reads nothing if every value of every selector has matched."""
-    check = _TypoCheck(collector.selection, collector.answered)
-    if not collector.problems:  # In a damaged file, a name may be lost.
-        for text in dict.fromkeys(_likely_typos(check, selector, collector.used_choices)):
-            collector.notify(Note("warning", text))
+    if collector.problems:  # In a damaged file, a name may be lost.
+        return
+    texts: list[str] = []
+    is_zero = ANY_NODE not in collector.used_choices
+    if not selector.trusts_names:
+        texts += _likely_typos(_TypoCheck(collector.selection, collector.answered), selector, collector.used_choices)
+    if is_zero and not texts:
+        texts += collector.slips[:_MOST_SLIPS] or made_by_back_end(collector.selection, collector.answered, selector)
+    for text in dict.fromkeys(texts):
+        collector.notify(Slip(text))
 
 
 def _likely_typos(check: _TypoCheck, selector: Selector, used: Set[tuple[str, int]]) -> Iterator[str]:
@@ -50,8 +61,9 @@ def _likely_typos(check: _TypoCheck, selector: Selector, used: Set[tuple[str, in
         "op": lambda name: check.operator(operator_name(name)),
         "scope": check.scope,
         "graph": check.graph,
-        "callee": check.graph,
+        "callee": check.callee,
         "at": check.source_file,
+        "near": check.source_file,
     }
     for name, check_one in simple_checks.items():
         for index, value in enumerate(selector.choices(name)):
@@ -106,8 +118,9 @@ class _TypoCheck:
         elif near := misspelt(name, names):
             yield did_you_mean("operator", name, near)
         elif not self._count(self.selection.catalog.neighbours(self.stages[:1]), op=name):  # It may be the user's own.
-            near = misspelt(name, known) or similar(name, names) or similar(name, known)
-            yield did_you_mean("operator", name, near) if near else f"neither MindSpore nor this dump has a {name}"
+            near = misspelt(name, known) or closest(name, names, _LIKE_A_NAME_HERE)
+            if near := near or closest(name, known, _LIKE_A_KNOWN_NAME):
+                yield did_you_mean("operator", name, near)
 
     def _name(self, kind: str, word: str) -> Iterator[str]:
         """Check a name that the user's program chooses, so that no list can have it."""
@@ -121,7 +134,18 @@ class _TypoCheck:
                 yield from self._name("scope", segment)
 
     def graph(self, name: str) -> Iterator[str]:
-        return self._name("graph", name.removeprefix("@"))
+        """No node can be in a graph that is not there."""
+        names = self._words("graph")
+        if not any(map(graph_matcher([name], with_branches=True), names)):
+            yield next(self.callee(name), f"there is no graph {name} here; the graphs are {listing(sorted(names))}")
+
+    def callee(self, name: str) -> Iterator[str]:
+        """It is a true zero if a function was inlined, and so has no graph."""
+        names, word = self._words("graph"), name.removeprefix("@")
+        if not any(map(graph_matcher([word]), names)):
+            functions = set(map(function_of, names))
+            if near := misspelt(word, names | functions) or holding(word, names) or _as_glob(word, names | functions):
+                yield did_you_mean("graph", word, near)
 
     def source_file(self, text: str) -> Iterator[str]:
         from irquery.selectors.hints import line_range_hints  # It loads the matcher, which most zeros do not need.
@@ -201,7 +225,7 @@ class _TypoCheck:
             if term.kind == "parameter" and term.names[0]:
                 yield from self._parameter(term.names[0])
             if term.kind == "graph" or term.callee:
-                yield from self.graph(term.callee or term.names[0])
+                yield from self.callee(term.callee or term.names[0])
             for key, value in term.attrs:
                 yield from self.attribute(key, value, term.names)
             yield from self._input_count(term)
@@ -255,7 +279,7 @@ class _Matches(FileQuery):
     def run(self, module: Module, result: FileResult) -> int:
         from irquery.patterns.matcher import Matcher
 
-        matcher = Matcher((Statement(None, self.term),), module.nodes)
+        matcher = Matcher((Statement(None, self.term),), module)
         return sum(matcher.miss(node) is None for node in module.nodes)
 
 

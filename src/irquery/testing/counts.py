@@ -9,7 +9,7 @@ from irquery.dump import Dump
 from irquery.errors import IrqueryError
 from irquery.files.stage_choice import ALL, Default, choose_stages
 from irquery.files.stage_names import FINAL_STAGES, TYPE_INFERENCE, VALIDATE, parse_name
-from irquery.gaps import Note, ignore
+from irquery.gaps import Slip, ignore
 from irquery.queries.count import Bounds
 from irquery.selectors.selector import CountArguments, Selectors
 from irquery.spelling import did_you_mean, misspelt
@@ -138,7 +138,7 @@ def assert_stage(
                 details.append(str(error))
                 report.remarks += choose_stages(catalog, choice).remarks  # A compile may have stopped early.
                 if near := _likely_stages(stage, {each.name for each in stages}):
-                    report.remarks.append(Note("warning", did_you_mean("stage", stage, near)))
+                    report.remarks.append(Slip(did_you_mean("stage", stage, near)))
             else:
                 report.remarks += choose_stages(catalog, choice, Default.ALL).remarks  # What the folder lacks.
                 chosen.modules()  # This raises if a file was cut off.

@@ -19,7 +19,7 @@ from irquery.output.text.diffs import diff_lines
 from irquery.output.text.terminal import render
 from irquery.parser.transformers.values import parse_constant
 from irquery.patterns.ast import ANY
-from irquery.patterns.value_match import glob_matcher, value_matches
+from irquery.patterns.value_match import graph_matcher, value_matches
 from irquery.selectors.pattern_filters import parse_attr
 from irquery.spelling import similar
 from irquery.testing.failure_report import CompileChoice, FailureReport, RankChoice, Source, StageChoice
@@ -42,7 +42,7 @@ def assert_graph(
 
     assert_graph(path, "*Block_construct*", attr="cell_reuse=1")
     """
-    has_name = glob_matcher([name.removeprefix("@")])
+    has_name = graph_matcher([name])
     with FailureReport(f"a graph {name}" + (f" with {attr!r}" if attr else "")) as report:
         given = [attr] if isinstance(attr, str | Mapping) else attr
         wanted = [item for each in given for item in parse_attr(each).items()]

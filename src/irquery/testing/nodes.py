@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import product, starmap
 from typing import TYPE_CHECKING
 
 from irquery.diagnostics import listing
-from irquery.gaps import LeftOut
+from irquery.gaps import LeftOut, is_about_any
 from irquery.model.dtypes import find_dtype
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, show_input
 from irquery.model.operators import LOAD_OPS, operator_name
@@ -16,7 +17,7 @@ from irquery.output.text.nodes import call_text
 from irquery.patterns.ast import ANY
 from irquery.patterns.matcher import is_type_id, moved_dtype
 from irquery.patterns.value_match import value_matches
-from irquery.queries.node_order import Order
+from irquery.queries.node_order import Order, Precedence
 from irquery.selectors.hints import reasons_against
 from irquery.selectors.selector import Selector, Selectors
 from irquery.testing.failure_report import (
@@ -72,26 +73,35 @@ def assert_every(
             if faults:
                 lines = [f"  {call_text(node)} at {node.file}:{node.line}: {'; '.join(why)}" for node, why in faults]
                 raise report.failure(f"{len(faults)} of {len(nodes)} do not", lines[:_MAX_NODES])
+            places = {(node.file, node.line) for node in nodes}
+            report.remarks[:] = [remark for remark in report.remarks if is_about_any(remark, places)]
             report.require_proof(despite=[LeftOut])  # More matches of `has` would change nothing.
 
 
+def _why_not_before(first: Node, then: Node, order: Precedence) -> str:
+    if order.launched is not None:
+        return f"{then.op} is launched at place {order.launched[then]} and {first.op} at {order.launched[first]}"
+    if first is then:
+        return f"one {first.op} would have to come before itself"
+    if order.is_before(then, first):
+        return f"{first.op} needs the result of {then.op}"
+    return f"no path leads from {first.op} to {then.op}, so either may run first; graph_build has the launch order"
+
+
 def _check_order(
-    report: FailureReport, steps: Sequence[Selectors], groups: Sequence[Sequence[Node]], places: Mapping[Node, int]
+    report: FailureReport, steps: Sequence[Selectors], groups: Sequence[Sequence[Node]], order: Precedence
 ) -> None:
     every = [node for nodes in groups for node in nodes]
-    if unplaced := [node for node in every if node not in places or node.graph is not every[0].graph]:
-        why = "some are in another graph, or are not executed, and have no place in the order"
-        raise report.failure(why, show_nodes("those", unplaced))
-    before = None
+    if others := [node for node in every if node.graph is not every[0].graph]:
+        raise report.failure("some are in another graph, and have no place in the order", show_nodes("those", others))
+    ways: list[Sequence[Node]] = [[]]  # Each way to meet the steps so far, as the nodes of the last step.
     for step, group in zip(steps, groups, strict=True):
-        nodes = sorted(group, key=places.__getitem__)
-        if steps.count(step) > 1:  # Take the first node that is late enough. If there is none, the last one fails.
-            nodes = [next((node for node in nodes if before is None or places[node] > places[before]), nodes[-1])]
-        after = nodes[0]
-        if before is not None and places[before] >= places[after]:
-            why = f"{after.op} is at place {places[after]} and {before.op} at {places[before]}"
-            raise report.failure(why, show_nodes("those", [after, before]))
-        before = nodes[-1]
+        choices = [[node] for node in group] if steps.count(step) > 1 else [group]
+        met = [nodes for nodes in choices if any(all(starmap(order.is_before, product(way, nodes))) for way in ways)]
+        if not met:
+            first, then = next(pair for pair in product(ways[0], choices[-1]) if not order.is_before(*pair))
+            raise report.failure(_why_not_before(first, then, order), show_nodes("those", [then, first]))
+        ways = met
 
 
 def assert_order(
@@ -106,7 +116,7 @@ def assert_order(
     """Assert that all the nodes of each selector come before all those of the next, in one graph of each file.
 
     A selector that is given several times stands for one of its nodes each time.
-    The order is topological. For the kernels of `graph_build` it is the order in which they are launched.
+    A path in the graph must force the order. For the kernels of `graph_build`, the order of their launch counts.
 
     assert_order(path, "MatMul", {"op": "ReLU"}, "MatMul")
     """
@@ -114,11 +124,11 @@ def assert_order(
     wanted = " before ".join(f"{'one' if steps.count(step) > 1 else 'all'} of {describe(step)}" for step in steps)
     with FailureReport(wanted) as report:
         for opened in report.open_chosen(dump, stage, compile, rank):
-            for file, groups, places in Order(steps).of(opened._selection, report.remarks.append):
+            for file, groups, order in Order(steps).of(opened._selection, report.remarks.append):
                 for step, nodes in zip(steps, groups, strict=True):
                     if not nodes:
                         raise report.failure(f"{file} has no {describe(step)}", report.hints(opened, step))
-                _check_order(report, steps, groups, places)
+                _check_order(report, steps, groups, order)
 
 
 def assert_param(

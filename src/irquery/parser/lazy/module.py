@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 from irquery.model.graph import AS_PRINTED, Failure, Input, Module, Node, Parameter
+from irquery.model.stage import group_by
 from irquery.model.values import Raw
 from irquery.parser import prefilters, syntax
 from irquery.parser.captured_nodes import find_originals, find_possible_repeats
@@ -25,6 +26,7 @@ class FileModule(Module, LazyOnce):
     entry: FileGraph | None
     header: Header
     graphs_by_label: dict[str, list[FileGraph]]
+    graphs_by_name: dict[str, list[FileGraph]]
     originals: dict[Node, Node]
     possible_repeats: set[Node]
     function_parameter_names: set[str]
@@ -48,6 +50,13 @@ class FileModule(Module, LazyOnce):
         """Yield the nodes as printed, with the captured nodes that are printed again."""
         for graph in self.blocks:
             yield from map(graph.node_at, graph.block.records)
+
+    def graphs_named(self, name: str) -> Sequence[FileGraph]:
+        return self.graphs_by_name.get(name, ())
+
+    @loads("graphs_by_name")
+    def _load_names(self) -> None:
+        self.graphs_by_name = group_by(self.blocks, lambda graph: graph.name)
 
     @loads("header", "attrs")
     def _load_header(self) -> None:
