@@ -10,8 +10,8 @@ import pytest
 import irquery
 from irquery.model.known_names import known_operators
 from irquery.model.operators import PLUMBING_OPS
-from irquery.model.other_names import is_other_name, words_in_names
 from irquery.model.types import Type
+from irquery.patterns.other_names import is_other_name, words_in_names
 from irquery.patterns.value_match import is_other_form
 from irquery.testing import assert_absent, assert_count, assert_every, assert_order
 
@@ -102,6 +102,12 @@ def test_an_order_needs_a_path_or_the_launch():
     assert "is launched at place" in failure(assert_order, dump, "Tanh", "Sin", stage="graph_build")
 
 
+def test_the_launch_order_is_that_of_the_graph_which_has_the_nodes():
+    dump = dump_of("multi_line")
+    assert_order(dump, "Exp", "Sub", stage="graph_build")
+    assert "has no match='Tanh'" in failure(assert_order, dump, "Tanh", "Erf", stage="graph_build")
+
+
 def test_a_repeated_step_tries_every_node(tmp_path):
     """The first Abs in the file leads to no Neg."""
     calls = ["Abs(%para1_x)", "Abs(%para2_y)", "Neg(%1)", "Abs(%2)", "Add(%0, %3)"]
@@ -154,6 +160,13 @@ def test_the_innermost_line_of_a_copy_is_sure_on_a_lone_file(tmp_path):
     assert_count(saved, 2, op="Log", at="prog.py")
 
 
+def test_a_line_with_no_node_may_have_been_merged_on_a_lone_file(tmp_path):
+    saved = shutil.copy(next(Path(dump_of("cse_line")).glob("*validate*")), tmp_path)
+    assert "may have been merged" in failure(assert_absent, saved, op="Exp", at="cse.py:7")
+    assert passes_quietly(saved, op="Erf", at="cse.py:7")
+    assert passes_quietly(saved, op="Exp", at="cse.py:99")
+
+
 # ---- A check of absence must be able to fail
 
 
@@ -171,7 +184,11 @@ def test_the_innermost_line_of_a_copy_is_sure_on_a_lone_file(tmp_path):
         (dump_of("cut_pattern"), "--op Sin --graph '*↻*' --stage graph_build", "the graphs are kernel_graph0"),
         (dump_of("near_cast"), "--op Cast --at ifcast.py:10 --stage graph_build", "--near selects"),
         (dump_of("near_cast"), "--op Cast --dtype float32", "only the back end makes Cast"),
-        (dump_of("multi_output"), "--match 'Return(LayerNorm)'", "write TupleGetItem(LayerNorm, _)"),
+        (dump_of("multi_output"), "--match 'Return(LayerNorm)'", "write TupleGetItem(LayerNorm, ...)"),
+        (dump_of("multi_line"), "--op Add --at ml.py:10 --stage graph_build", "starts on line 7"),
+        (dump_of("multi_line"), "--match 'Return(Max*|ArgMax*|Split*)'", "has put a node between"),
+        (LENET, "--op Conv2D --attr data_format=NCHW", "did you mean format?"),
+        (LENET, "--op Conv2D --attr strides", "did you mean stride?"),
         (LENET, "--attr kernel_size=5", "printed as (5, 5)"),
         (LENET, "--match 'Conv2D {kernel_size: 5}'", "printed as (5, 5)"),
         (LENET, "--op Conv2D --attr 'stride=(1, 1)'", "printed as (1, 1, 1, 1)"),
@@ -192,7 +209,14 @@ def test_a_zero_that_could_not_be_anything_else_is_refused(dump, options, advice
 def test_another_name_is_refused_unless_names_are_trusted(tmp_path, asked, printed):
     file = write(tmp_path, {"a.ir": chain(printed)}) / "a.ir"
     assert printed in failure(assert_absent, file, op=asked)
+    assert printed in failure(assert_absent, file, op=asked, attr="keep_prob=0.5")
     assert passes_quietly(file, op=asked, trust_names=True)
+
+
+@pytest.mark.parametrize("selectors", [{"match": "GeLU(BiasAdd)"}, {"op": "BiasAdd", "dtype": "float16"}])
+def test_a_fused_kernel_does_not_show_the_inputs_and_types_of_its_members(tmp_path, selectors):
+    file = write(tmp_path, {"a.ir": chain("GraphKernel_BiasAdd_GeLU_Cast_fusion")}) / "a.ir"
+    assert "inside the fused kernel" in failure(assert_absent, file, **selectors)
 
 
 @pytest.mark.parametrize(
@@ -203,6 +227,8 @@ def test_another_name_is_refused_unless_names_are_trusted(tmp_path, asked, print
         ("Div", "RealDiv", True),
         ("Transpose", "TransposeView", True),
         ("MatMul", "Dense", True),
+        ("SoftmaxGrad", "SoftmaxBackward", True),
+        ("ReduceMax", "ArgMaxWithValue", True),
         ("Muls", "Mul", False),
         ("Gather", "GatherD", False),
         ("Conv3D", "Conv2D", False),
@@ -273,6 +299,7 @@ def test_an_expanded_node_may_be_in_any_cell(tmp_path):
         (LENET, {"op": "MaxPoll", "trust_names": True}),
         (dump_of("renamed_op"), {"op": "Mul", "dtype": "int8"}),
         (dump_of("multi_line"), {"op": "Exp", "at": "ml.py:13"}),
+        (dump_of("multi_line"), {"op": "Add", "at": "ml.py:14"}),
     ],
 )
 def test_a_true_zero_passes_quietly(dump, selectors):

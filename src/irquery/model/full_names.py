@@ -11,6 +11,9 @@ from functools import lru_cache
 OP_SUFFIX = "-op"
 """The text between the operator and its number."""
 
+EXPANSION_MARKS = ("Expand/_", "expand_")
+"""In the scope of a node that the back end expanded, one of these stands before the name of the operator."""
+
 NUMBER_PATTERN = rf"{OP_SUFFIX}\d+(?:_\d+)*"
 ROOT_PATTERN = r"(?:recompute_)*(?:Default|Gradients|Expand|Bprop)(?:/|_|--)"
 
@@ -128,5 +131,5 @@ def expanded_op(scope: str | None) -> str | None:
 
     A segment such as `expand_conv-Conv2d` is a cell of the user's.
     """
-    found = re.search(r"(?:^|/)(?:Expand/_|expand_)([^/-]+)(?:/|$)", scope or "")
+    found = re.search(rf"(?:^|/)(?:{'|'.join(EXPANSION_MARKS)})([^/-]+)(?:/|$)", scope or "")
     return found[1] if found else None

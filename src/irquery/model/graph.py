@@ -436,6 +436,7 @@ class Module:
         "entry",
         "failure",
         "file",
+        "graph_users",
         "graphs",
         "has_whole_stacks",
         "is_back_end",
@@ -466,6 +467,7 @@ class Module:
     """The installed packages that count as the user's code."""
     tracer: Tracer
     user_table: Mapping[object, tuple[Node, ...]]
+    graph_users: Mapping[object, tuple[Node, ...]]
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

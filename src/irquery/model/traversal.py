@@ -107,7 +107,7 @@ def written_inputs(node: Node) -> dict[int, Input]:
 
 
 def _uses_of(graph: Graph) -> tuple[Node, ...]:
-    return graph.module.user_table.get(graph, ())
+    return graph.module.graph_users.get(graph, ())
 
 
 class Steps:

@@ -49,6 +49,10 @@ class Prefilter(NamedTuple):
         return sorted(found)
 
 
+FOR_GRAPH_NAMES = Prefilter(re.compile(b"@"), (b"@",))
+"""Passes the records of IR text that may call a graph, or have one as an operand."""
+
+
 def _literal(text: str) -> bytes:
     """Return a pattern for the ASCII end of a text. The rest may be in another encoding in the file."""
     ascii_end = re.split(r"[^\x00-\x7f]", text)[-1]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import cast
 
+import stringzilla
+
 from irquery.model.graph import AS_PRINTED, Module, Node
 from irquery.model.locations import Frame
 from irquery.model.values import Raw
@@ -21,10 +23,8 @@ def candidates(module: Module, prefilter: Prefilter, with_repeats: bool = False)
     file = as_file(module)
     if not file.document.uses_shortcuts:
         return list(file.records()) if with_repeats else module.nodes
-    passing = prefilter.passing(file.document.data, [graph.block.records for graph in file.blocks])
-    nodes = [file.blocks[index].node_at(span) for index, span in passing]
     repeats = () if with_repeats else file.originals
-    return [node for node in nodes if node not in repeats]
+    return [node for node in file.passing(prefilter) if node not in repeats]
 
 
 def passes(node: Node, prefilter: Prefilter) -> bool:
@@ -87,6 +87,11 @@ def prints_operand(node: Node, text: str) -> bool:
     return not isinstance(call, Raw) and any(type(each) is Ref and each.text == text for each in call.operands)
 
 
+def prints(module: Module, text: str) -> bool:
+    """Whether an ASCII text is anywhere in a file."""
+    return bool(stringzilla.contains(memoryview(content_of(module)), text.encode()))
+
+
 def content_of(module: Module) -> Buffer:
     """Return what a module was parsed from, to compare it with another file."""
     return as_file(module).document.data
@@ -97,7 +102,7 @@ def release(module: Module) -> None:
     file = as_file(module)
     for graph in file.blocks:
         graph.release()
-    file.nodes, file.user_table, file.tracer = [], {}, AS_PRINTED
+    file.nodes, file.user_table, file.graph_users, file.tracer = [], {}, {}, AS_PRINTED
     file.document.release()
 
 

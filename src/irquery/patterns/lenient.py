@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from irquery.model.graph import Input, Module, Node
 from irquery.model.known_names import known_operators
-from irquery.model.operators import ITEM_OPS
-from irquery.model.other_names import under_other_name
+from irquery.model.operators import INSERTED_OPS, ITEM_OPS, TUPLE_OPS
 from irquery.model.values import show
 from irquery.patterns.ast import Pattern, Term
 from irquery.patterns.matcher import Matcher
+from irquery.patterns.other_names import fused_operators, under_other_name
 from irquery.patterns.value_match import attr_values, is_other_form
+
+_UNWRITTEN_OPS = ITEM_OPS | TUPLE_OPS | (INSERTED_OPS - {"Cast"})
+"""A program does not name these, so its author does not expect them. Casts are what many checks are about."""
+_MOST_BETWEEN = 64
 
 
 class LenientMatcher(Matcher):
-    """It also takes an operator under another name, a value in another form, and one output for the operator."""
+    """It also takes an operator under another name, a value in another form, and nodes that only pass a value on."""
 
     def __init__(self, pattern: Pattern, module: Module, trusts_names: bool = False) -> None:
         super().__init__(pattern, module)
@@ -59,11 +64,24 @@ class LenientMatcher(Matcher):
             return True
         return False
 
+    def _match_node(self, term: Term, node: Node, goals: list[Any]) -> Callable[[], str] | None:
+        if fused_operators(node.op) and not super()._has_name(term, node) and self._has_name(term, node):
+            return None  # The kernel does not show the inputs of its members.
+        return super()._match_node(term, node, goals)
+
     def _skip_transparent(self, term: Term, value: Input) -> Input:
         value = super()._skip_transparent(term, value)
-        if term.kind == "operation" and not term.is_negated and isinstance(value, Node) and value.op in ITEM_OPS:
-            whole = super()._skip_transparent(term, value.inputs[0]) if value.inputs else None
-            if isinstance(whole, Node) and not self._has_name(term, value) and self._has_name(term, whole):
-                self._slips.append(f"{whole.op} has several outputs; write {value.op}({whole.op}, _) for one of them")
-                return whole
+        if term.kind != "operation" or term.is_negated or not isinstance(value, Node) or self._has_name(term, value):
+            return value
+        between = [value]
+        for node in between:
+            if node.op not in _UNWRITTEN_OPS or len(between) > _MOST_BETWEEN:
+                continue
+            for each in node.inputs if node.op in TUPLE_OPS else node.inputs[:1]:
+                inner = super()._skip_transparent(term, each)
+                if isinstance(inner, Node) and self._has_name(term, inner):
+                    self._slips.append(f"the compiler has put a node between; write {node.op}({inner.op}, ...)")
+                    return inner
+                if isinstance(inner, Node):
+                    between.append(inner)
         return value

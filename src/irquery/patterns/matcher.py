@@ -258,7 +258,7 @@ class Matcher:
         for source in sources or ():
             # What a match binds stays bound only if there is one way for the value.
             own = bindings if len(sources or ()) == 1 else dict(bindings)
-            misses.append(self._match_goals([(term, source, user, index)], own))
+            misses.append(self._match_goals([(term, self._skip_transparent(term, source), user, index)], own))
         if misses and not any(misses):
             return None
         self._is_open = not misses or not all(miss and not miss.is_open for miss in misses)
@@ -275,7 +275,7 @@ class Matcher:
             return None
         if origin.graph.module is user.graph.module or any(map(_name_matcher(term.names), INSERTED_OPS)):
             return None
-        return [self._skip_transparent(term, origin.inputs[index])]
+        return [origin.inputs[index]]
 
     def _is_same(self, a: Input, b: Input) -> bool | None:
         """None if they are the same value only in some calls."""

@@ -222,7 +222,7 @@ def calls_graph(node: Node, has_name: Callable[[str], bool]) -> bool | None:
     if "" in names:  # An unknown callee can only be a graph that is passed on as a value.
         module = node.graph.module
         for graph in module.graphs:
-            if has_name(graph.name) and any(user.callee is not graph for user in module.user_table.get(graph, ())):
+            if has_name(graph.name) and any(user.callee is not graph for user in module.graph_users.get(graph, ())):
                 return None
     return False
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -57,8 +58,18 @@ class Order(FileQuery):
     def of(self, selection: StageSelection, notify: Notify) -> Iterator[tuple[str, list[list[Node]], Precedence]]:
         """Yield each file, the nodes of each selector in it, and their order."""
         executor = Executor(selection, notify)
-        for stage, (module, groups) in executor.stream(executor.choose(), self):
+        stages = executor.choose()
+        # A step that the back end has cut has several files. One of them must have the nodes.
+        unread = Counter((stage.unit, stage.name) for stage in stages)
+        with_nodes = set()
+        for stage, (module, groups) in executor.stream(stages, self):
             nodes = [node for group in groups for node in group]
+            step = stage.unit, stage.name
+            unread[step] -= 1
+            if nodes:
+                with_nodes.add(step)
+            elif stage.graph_id is not None and (unread[step] or step in with_nodes):
+                continue
             launched: dict[Node, int] = {}
             if stage.name in LAUNCHED_STAGES:
                 launched = launch_order(module, order_files(selection, stage), notify).places

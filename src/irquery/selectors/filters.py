@@ -11,14 +11,14 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.gaps import Damaged, Gap, LeftOut, Note
 from irquery.model import dtypes
-from irquery.model.full_names import OP_SUFFIX, expanded_op, may_name_a_cell, names_a_cell
+from irquery.model.full_names import EXPANSION_MARKS, OP_SUFFIX, expanded_op, may_name_a_cell, names_a_cell
 from irquery.model.graph import Module, Node, Parameter, main_type
 from irquery.model.operators import CALL, FUSED_PREFIX, PLUMBING_OPS, UNKNOWN_OP, operator_name
-from irquery.model.other_names import under_other_name, words_in_names
 from irquery.model.types import Shape
-from irquery.parser import prefilters
+from irquery.parser import prefilters, shortcuts
 from irquery.parser.lazy.module import unparsed_so_far
 from irquery.parser.prefilters import Prefilter
+from irquery.patterns.other_names import under_other_name, words_in_names
 from irquery.patterns.value_match import (
     INSTANCE_NAME_KEYS,
     UNKNOWN_RANK,
@@ -89,6 +89,8 @@ class OpFilter(Filter):
 
     def prefilter_for(self, module: Module, is_wide: bool = False) -> Prefilter | None:
         if is_wide and self.prefilter:
+            if any(shortcuts.prints(module, mark + name) for name in self.names for mark in EXPANSION_MARKS):
+                return None
             words = [word for name in self.names for word in words_in_names(name)]
             return prefilters.for_operators([FUSED_PREFIX, *words])
         return self.prefilter

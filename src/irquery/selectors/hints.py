@@ -13,7 +13,7 @@ from irquery.files.stage_selection import StageSelection
 from irquery.gaps import ignore
 from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import Module, Node
-from irquery.model.locations import Frame, is_simple_statement
+from irquery.model.locations import Frame
 from irquery.model.operators import operator_name
 from irquery.model.stage import stage_names
 from irquery.patterns.ast import terms_of
@@ -72,7 +72,7 @@ def line_range_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -
     in_file = [frame for frame in frames if place.is_file(frame.path)]
     if any(map(place.starts, in_file)):
         return
-    around = [frame for frame in in_file if place.continues(frame) and is_simple_statement(frame)]
+    around = [frame for frame in in_file if place.continues(frame, lambda: in_file)]
     if around:
         start = max(frame.line for frame in around)
         yield f"line {place.first} is inside a statement that starts on line {start}; try {place.path}:{start}"

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 from irquery.engine.results import SHORT_STACKS, FileResult
+from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.model.graph import Module, Node
-from irquery.model.locations import Frame, Stack, is_simple_statement
+from irquery.model.locations import Frame, Stack, is_definition
 from irquery.model.traces import Doubt
 from irquery.parser import shortcuts
 from irquery.parser.prefilters import Prefilter
 from irquery.selectors.filters import Filter, Unknown, report_raw
-from irquery.selectors.lines import LineRange, parse_line_range, unsure_line_gap
+from irquery.selectors.lines import LineRange, frames_of, parse_line_range, unsure_line_gap
 from irquery.selectors.movable_lines import movable_nodes
 
 _FRAMES_OF_ONE_FUNCTION = 2  # Its `def`, and the line.
@@ -65,7 +67,9 @@ class AtFilter(Filter):
         tracer = module.tracer
         if not nodes or not (tracer.may_move_lines or tracer.has_unchecked_lines):
             return []
-        movable = movable_nodes(module, nodes) if tracer.has_unchecked_lines else set()
+        movable: set[Node] = set()
+        if tracer.has_unchecked_lines and (unsettled := [node for node in nodes if not self._is_settled(node)]):
+            movable = movable_nodes(module, unsettled)
         unsure = []
         for node in nodes:
             trace = tracer.trace(node) if tracer.may_move_lines else None
@@ -97,24 +101,36 @@ class AtFilter(Filter):
     def near_misses(self, module: Module, nodes: list[Any]) -> dict[Node, str]:
         found = {}
         shortcuts.parse_locations(nodes)
+        all_frames = cache(partial(frames_of, module))
         by_stacks: dict[object, str | None] = {}
         for node in nodes:
             stacks = node.true_stacks
             if stacks not in by_stacks:
-                by_stacks[stacks] = self._statement_around([frame for stack in stacks for frame in stack])
+                by_stacks[stacks] = self._statement_around([frame for stack in stacks for frame in stack], all_frames)
             text = by_stacks[stacks]
             if not text and not (any(stacks) and node.user_frame):
                 text = self._why_it_has_no_line(node)
+            if not text and module.tracer.has_unchecked_lines:
+                text = self._merged_line(node, all_frames)
             if text:
                 found[node] = text
         return found
 
-    def _statement_around(self, frames: Sequence[Frame]) -> str | None:
+    def _statement_around(self, frames: Sequence[Frame], all_frames: Callable[[], set[Frame]]) -> str | None:
         for place in self.places:
             for frame in reversed(frames):
-                if place.continues(frame) and is_simple_statement(frame):
+                if place.continues(frame, all_frames):
                     start = f"{place.path}:{frame.line}"
                     return f"line {place.first} is inside a statement that starts on line {frame.line}; try {start}"
+        return None
+
+    def _merged_line(self, node: Node, all_frames: Callable[[], set[Frame]]) -> str | None:
+        """A call that was merged with an equal one leaves no frame after inlining."""
+        functions = [frame for stack in node.true_stacks for frame in stack if is_definition(frame.text or "")]
+        for place in self.places:
+            if any(map(place.lies_in, functions)) and not any(map(place.starts, all_frames())):
+                cause = f"only the file *_{TYPE_INFERENCE}_*.ir of the same compile, in the same folder, would tell"
+                return f"no node has {place}, and its calls may have been merged with others of that function; {cause}"
         return None
 
     def _why_it_has_no_line(self, node: Node) -> str | None:

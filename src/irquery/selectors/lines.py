@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from irquery.diagnostics import listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.gaps import Gap, Note, Notify, Remark, Unsure, as_warning
-from irquery.model.graph import Node
-from irquery.model.locations import Frame
+from irquery.model.graph import Module, Node
+from irquery.model.locations import Frame, is_simple_statement
 from irquery.model.traces import Doubt
 
+_LONGEST_STATEMENT = 20
 _LAST_LINE = 999_999_999
 _NO_CALL_TREE = Note(
     "note",
     "nodes that share a stack may have the line of another call, and are marked unsure; "
     f"the file *_{TYPE_INFERENCE}_*.ir of the same compile, in the same folder, would settle it",
 )
+
+
+def _indent(frame: Frame) -> int:
+    text = frame.text or ""
+    return len(text) - len(text.lstrip())
 
 
 class LineRange(NamedTuple):
@@ -37,14 +43,20 @@ class LineRange(NamedTuple):
         """Whether the frame starts on a line of this range."""
         return self.first <= frame.line <= self.last and self.is_file(frame.path)
 
-    def continues(self, frame: Frame) -> bool:
-        """Whether this range starts on a later line of the frame. Old releases print only a frame's first line."""
-        last = frame.end_line
-        if last is None:
-            text = frame.text or ""
-            has_open_bracket = sum(map(text.count, "([{")) > sum(map(text.count, ")]}"))
-            last = frame.line + 1 if has_open_bracket else frame.line
-        return frame.line < self.first <= last and self.is_file(frame.path)
+    def continues(self, frame: Frame, others: Callable[[], Iterable[Frame]]) -> bool:
+        """Whether this range starts on a later line of a frame's statement. `others` gives all frames of the dump.
+
+        Many frames mark only the name that is called. An open bracket then reaches to the next statement.
+        """
+        if not (frame.line < self.first and self.is_file(frame.path) and is_simple_statement(frame)):
+            return False
+        if self.first <= (frame.end_line or 0):
+            return True
+        text = frame.text or ""
+        if sum(map(text.count, "([{")) <= sum(map(text.count, ")]}")) or self.first > frame.line + _LONGEST_STATEMENT:
+            return False
+        later = [each for each in others() if each.path == frame.path and frame.line < each.line <= self.first]
+        return all(_indent(each) > _indent(frame) for each in later)
 
     def lies_in(self, frame: Frame) -> bool:
         return frame.line <= self.first and self.last <= (frame.end_line or 0) and self.is_file(frame.path)
@@ -71,6 +83,11 @@ def parse_line_range(text: str) -> LineRange:
     if place is None or place.last < place.first:
         raise IrqueryError(f"bad location {text!r}: write FILE, FILE:LINE or FILE:FIRST-LAST, as in net.py:46")
     return place
+
+
+def frames_of(module: Module) -> set[Frame]:
+    stacks = {id(stack): stack for node in module.nodes for stack in node.true_stacks}
+    return {frame for stack in stacks.values() for frame in stack}
 
 
 def unsure_lines(nodes: Iterable[Node]) -> Iterator[Remark]:

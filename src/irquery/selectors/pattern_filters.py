@@ -13,12 +13,21 @@ from irquery.model import dtypes
 from irquery.model.graph import Module, Node
 from irquery.model.values import DType, Object, Tensor, Value, show
 from irquery.parser import prefilters, shortcuts
+from irquery.parser.prefilters import Prefilter
 from irquery.patterns.ast import ANY, REST, terms_of
 from irquery.patterns.lenient import LenientMatcher
 from irquery.patterns.matcher import Matcher, Miss
 from irquery.patterns.parser import WordError, parse_pattern, parse_value, read_key, read_python_value
 from irquery.patterns.value_match import attr_matches, attr_values, describe_attr, form_of, is_other_form
-from irquery.selectors.filters import Filter, Unknown, may_match, note_spellings, printed_key, report_raw_attrs
+from irquery.selectors.filters import (
+    Filter,
+    OpFilter,
+    Unknown,
+    may_match,
+    note_spellings,
+    printed_key,
+    report_raw_attrs,
+)
 
 
 class AttrFilter(Filter):
@@ -108,6 +117,12 @@ class MatchFilter(Filter):
         self.spellings = [term.type.spelling for term in terms if term.type]
         self._open: dict[Node, Miss] = {}
         self.needs = ("attributes",) * bool(self.keys) + ("types",) * any(term.type for term in terms)
+
+    def prefilter_for(self, module: Module, is_wide: bool = False) -> Prefilter | None:
+        roots = [pattern[-1].term for pattern in self.patterns]
+        if any(root.kind != "operation" or root.is_negated for root in roots):
+            return None
+        return OpFilter([name for root in roots for name in root.names]).prefilter_for(module, is_wide)
 
     def matchers(self, module: Module) -> list[Matcher]:
         """Use these for all nodes of the module: they remember the paths that they have followed."""

@@ -18,6 +18,7 @@ from irquery.model.traversal import look_through
 from irquery.parser import shortcuts
 from irquery.parser.encoding import as_typed
 from irquery.parser.integrity import possible_repeats
+from irquery.patterns.other_names import fused_operators
 from irquery.selectors.filters import (
     CalleeFilter,
     DeviceDTypeFilter,
@@ -101,6 +102,8 @@ _FILTERS = {
 }
 _FLAGS = ("nodes", "forward", "backward")
 _TEXT_SELECTORS = ("op", "not_op", "graph", "callee", "at", "near", "scope", "match")
+_OF_ONE_OPERATOR = ("attr", "dtype", "device_dtype", "shape")
+"""A fused kernel does not show these for its members. An operator's other form has other attributes."""
 _OF_PARAMETERS = frozenset({"graph", "dtype", "device_dtype", "shape"})
 ANY_NODE = ("nodes", 0)
 """It is among the `used_choices` of a result if any node was selected."""
@@ -244,6 +247,8 @@ class Selector(FileQuery):
             each, passing = self.filters[name], set(kept)
             if nodes is not tested:
                 passing.update(filter(each.test, set(nodes).difference(tested)))
+            if name in _OF_ONE_OPERATOR and "op" in self.given:
+                passing.update(node for node in missed[0] if name == "attr" or fused_operators(node.op))
             near = each.near_misses(module, nodes)
             missed.append({node: text for node, text in near.items() if node not in passing})
             nodes = [node for node in nodes if node in passing or node in near]

@@ -44,12 +44,14 @@ def warn_of_typos(collector: ResultCollector, selector: Selector) -> None:
     """Call this when the files are read. It reads nothing if every value of every selector has matched."""
     if collector.problems:  # In a damaged file, a name may be lost.
         return
-    texts: list[str] = []
     is_zero = ANY_NODE not in collector.used_choices
-    if not selector.trusts_names:
+    near_misses = collector.slips[:_MOST_SLIPS] if is_zero else []
+    # Another name of an operator is a better guess than a name that is only spelt like it.
+    texts = list(near_misses) if "op" in selector.given else []
+    if not texts and not selector.trusts_names:
         texts += _likely_typos(_TypoCheck(collector.selection, collector.answered), selector, collector.used_choices)
     if is_zero and not texts:
-        texts += collector.slips[:_MOST_SLIPS] or made_by_back_end(collector.selection, collector.answered, selector)
+        texts += near_misses or made_by_back_end(collector.selection, collector.answered, selector)
     for text in dict.fromkeys(texts):
         collector.notify(Slip(text))
 
@@ -86,6 +88,11 @@ def _as_glob(word: str, names: Set[str]) -> list[str]:
     """Return the glob that a regular expression was meant to be, if that matches a name."""
     glob = re.sub(r"(?:\.|\\w)[*+]", "*", word).strip("^$")
     return [glob] if _has(names, glob) else []
+
+
+def _without_api_spelling(key: str) -> str:
+    """Operators and layers name one setting differently: `strides` and `stride`, `data_format` and `format`."""
+    return key.removeprefix("data_").removesuffix("s")
 
 
 class _TypoCheck:
@@ -179,6 +186,9 @@ class _TypoCheck:
         own_values = {text for each, text in own if each == key}
         if own_values:
             yield from self._attribute_value(key, value, own_values - {""})
+            return
+        if printed := sorted({each for each, _ in own if _without_api_spelling(each) == _without_api_spelling(key)}):
+            yield did_you_mean("attribute", key, printed)
             return
         for op in sorted(filter(is_wanted, self._words("op"))):
             operands = known_operators().get(op, [])

@@ -10,16 +10,11 @@ from irquery.engine.file_query import FileQuery, Reads
 from irquery.engine.results import FileResult
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
-from irquery.model.locations import Frame
 from irquery.model.stage import Stage
 from irquery.parser import shortcuts
 from irquery.patterns.value_match import INSTANCE_NAME_KEYS
+from irquery.selectors.lines import frames_of
 from irquery.switches import uses_shortcuts
-
-
-def _frames(module: Module) -> set[Frame]:
-    stacks = {id(stack): stack for node in module.nodes for stack in node.true_stacks}
-    return {frame for stack in stacks.values() for frame in stack}
 
 
 def _attributes(module: Module) -> set[tuple[str, str, str]]:
@@ -35,7 +30,7 @@ def _attributes(module: Module) -> set[tuple[str, str, str]]:
 
 WORDS_OF: dict[str, Callable[[Module], set[Any]]] = {
     "op": shortcuts.operators,
-    "at": _frames,
+    "at": frames_of,
     "attr": _attributes,
     "scope": lambda module: {segment for node in module.nodes for segment in (node.scope or "").split("/") if segment},
     "graph": lambda module: {graph.name for graph in module.graphs if graph.name},

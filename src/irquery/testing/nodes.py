@@ -113,7 +113,7 @@ def assert_order(
     compile: CompileChoice = None,
     rank: RankChoice = None,
 ) -> None:
-    """Assert that all the nodes of each selector come before all those of the next, in one graph of each file.
+    """Assert that all the nodes of each selector come before all those of the next, in one graph of each compile.
 
     A selector that is given several times stands for one of its nodes each time.
     A path in the graph must force the order. For the kernels of `graph_build`, the order of their launch counts.

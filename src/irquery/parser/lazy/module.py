@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, cast
+from typing import cast
 
 from irquery.model.graph import AS_PRINTED, Failure, Input, Module, Node, Parameter
 from irquery.model.stage import group_by
@@ -20,6 +20,17 @@ from irquery.parser.lazy.graph import FileGraph
 from irquery.parser.lazy.node import FileNode
 from irquery.parser.resolver import Resolver
 from irquery.parser.transformers.values import Ref
+
+
+def _users_of(nodes: Sequence[Node], kinds: tuple[type, ...]) -> dict[object, tuple[Node, ...]]:
+    table: dict[object, list[Node]] = {}
+    for node in nodes:
+        for value in (node.callee, *node.inputs):
+            if isinstance(value, kinds):
+                users = table.setdefault(value, [])
+                if not users or users[-1] is not node:
+                    users.append(node)
+    return {value: tuple(users) for value, users in table.items()}
 
 
 class FileModule(Module, LazyOnce):
@@ -50,6 +61,11 @@ class FileModule(Module, LazyOnce):
         """Yield the nodes as printed, with the captured nodes that are printed again."""
         for graph in self.blocks:
             yield from map(graph.node_at, graph.block.records)
+
+    def passing(self, prefilter: prefilters.Prefilter) -> list[Node]:
+        """Return the records that pass a pre-filter. The other nodes are not even made."""
+        found = prefilter.passing(self.document.data, [graph.block.records for graph in self.blocks])
+        return [self.blocks[index].node_at(span) for index, span in found]
 
     def graphs_named(self, name: str) -> Sequence[FileGraph]:
         return self.graphs_by_name.get(name, ())
@@ -94,15 +110,14 @@ class FileModule(Module, LazyOnce):
 
     @loads("user_table")
     def _load_users(self) -> None:
-        table: dict[Any, list[Node]] = {}
-        kinds = Node, Parameter, FileGraph
-        for node in self.nodes:
-            for value in (node.callee, *node.inputs):
-                if isinstance(value, kinds):
-                    users = table.setdefault(value, [])
-                    if not users or users[-1] is not node:
-                        users.append(node)
-        self.user_table = {value: tuple(users) for value, users in table.items()}
+        self.user_table = _users_of(self.nodes, (Node, Parameter))
+
+    @loads("graph_users")
+    def _load_graph_users(self) -> None:
+        nodes = self.nodes
+        if self.document.uses_shortcuts and self.syntax == "ir":
+            nodes = [node for node in self.passing(prefilters.FOR_GRAPH_NAMES) if node not in self.originals]
+        self.graph_users = _users_of(nodes, (FileGraph,))
 
     @loads("is_back_end")
     def _load_side(self) -> None:

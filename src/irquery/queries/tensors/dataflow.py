@@ -34,7 +34,7 @@ class Dataflow:
 
     def _inline_single_calls(self) -> None:
         for graph in self.module.graphs:
-            uses = self.module.user_table.get(graph, ())
+            uses = self.module.graph_users.get(graph, ())
             if len(uses) == 1 and uses[0].callee is graph and len(uses[0].inputs) == len(graph.parameters):
                 self._inlined.add(graph)
                 self._arguments.update(passed_arguments(uses[0]))

@@ -6,16 +6,20 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+from irquery.model.full_names import expanded_op
 from irquery.model.graph import Node
 from irquery.model.known_names import known_operators
 from irquery.model.operators import FUSED_PREFIX
+from irquery.spelling import did_you_mean
 
 _RESPELLINGS = {
     "cat": "concat", "pack": "stack", "unpack": "unstack", "realdiv": "div", "tensoradd": "add", "view": "reshape",
     "reducesum": "sum", "reducemean": "mean", "reduceprod": "prod", "reducemax": "max", "reducemin": "min",
     "reduceall": "all", "reduceany": "any", "isend": "send", "irecv": "receive", "fusedbatchnorm": "batchnorm",
 }  # fmt: skip
-"""Names that mean the same in both directions. `Ext`, `V2` and the case of letters never matter either."""
+"""Names that mean the same in both directions. `Ext`, `V2`, `Backward` for `Grad` and the case of letters
+never matter either.
+"""
 
 _SPECIAL_FORM = (
     r"(?:(?:Inner)?Inplace|(?:Dist|Inner)Comm)?(\w+?)"
@@ -26,6 +30,8 @@ _SPECIAL_FORM = (
 _DOES_WORK_OF = {
     "dense": ["matmul"], "addmm": ["matmul"], "mm": ["matmul"], "dropoutdomask": ["dropout"],
     "funcdropout": ["dropout"], "bntrainingupdate": ["batchnorm"], "bninfer": ["batchnorm"],
+    "bntrainingupdategrad": ["batchnormgrad"], "argmaxwithvalue": ["max"], "argminwithvalue": ["min"],
+    "flashattentionscore": ["flashattention"], "applymomentum": ["momentum"],
 }  # fmt: skip
 
 _BY_RANK = {("BatchMatMul", "MatMulExt"): range(3, 9), ("Conv2D", "Convolution"): (4,), ("Conv3D", "Convolution"): (5,)}
@@ -37,7 +43,7 @@ def _without_version(op: str) -> str:
 
 
 def _plain(op: str) -> str:
-    name = _without_version(op).lower()
+    name = _without_version(op).replace("Backward", "Grad").lower()
     return _RESPELLINGS.get(name, name)
 
 
@@ -64,9 +70,13 @@ def under_other_name(asked: Sequence[str], node: Node) -> str | None:
     for name in asked:
         if any(name == each or is_other_name(name, each) for each in fused_operators(node.op)):
             return f"{name} runs inside the fused kernel {node.op} here; --stage validate has it by itself"
+        if name != node.op and name.lower() == node.op.lower():
+            return did_you_mean("operator", name, [node.op])
         ranks = _BY_RANK.get((name, node.op))
         if is_other_name(name, node.op) or (ranks and len(node.shape or ()) in ranks):
             return f"MindSpore prints {name} as {node.op} here; give both names, or --trust-names to tell them apart"
+        if node.graph.module.is_back_end and name == expanded_op(node.scope):
+            return f"the back end expanded {name} into {node.op} and others; --trust-names counts only whole ones"
     return None
 
 
@@ -76,7 +86,7 @@ def words_in_names(asked: str) -> list[str]:
     plain = _plain(asked)
     words = [plain, *(name for name in _RESPELLINGS if _RESPELLINGS[name] == plain)]
     words += [name for name in _DOES_WORK_OF if plain in _DOES_WORK_OF[name]]
-    holds_a_word = re.compile("|".join(map(re.escape, words)), re.IGNORECASE).search
+    holds_a_word = re.compile("|".join(re.escape(word.removesuffix("grad")) for word in words), re.IGNORECASE).search
     found = [name for name in filter(holds_a_word, known_operators()) if is_other_name(asked, name)]
     found += [printed for name, printed in _BY_RANK if name == asked]
     return [asked, *(name for name in found if asked not in name)]
