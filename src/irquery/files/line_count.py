@@ -81,12 +81,14 @@ def _whole_lines(file: BinaryIO) -> Iterator[memoryview]:
 
 
 def holds(path: str, wanted: Sequence[str] | re.Pattern[bytes]) -> bool:
-    """Whether a file holds one of some texts, or a pattern. It is read only up to the first hit."""
+    """Whether a file holds one of some texts that end alike, or a pattern. It is read only up to the first hit."""
     with open_source(path) as file:
         if isinstance(wanted, re.Pattern):
             return any(map(wanted.search, _whole_lines(file)))
         needles = [text.encode("utf-8", "surrogateescape") for text in wanted]
-        return any(stringzilla.contains(chunk, needle) for chunk in _whole_lines(file) for needle in needles)
+        # The texts differ only in their first letter, so one search rules most chunks out.
+        chunks = (chunk for chunk in _whole_lines(file) if stringzilla.contains(chunk, needles[0][1:] or needles[0]))
+        return any(stringzilla.contains(chunk, needle) for chunk in chunks for needle in needles)
 
 
 def _count_graph_headings(chunk: memoryview) -> int:

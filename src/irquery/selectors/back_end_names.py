@@ -58,6 +58,8 @@ def made_by_back_end(selection: StageSelection, stages: Sequence[Stage], selecto
     if not finals:
         return [f"only the back end makes {name}, {advice}" for name in (*operators, *keys)]
     for name, texts in [*((name, _printed_forms(name)) for name in operators), *((key, [key]) for key in keys)]:
+        if not all(texts):  # The glob `*` names nothing.
+            continue
         having = [stage for stage in finals if holds(stage.file, texts)]
         if having and not all(holds(stage.file, texts) for stage in stages):
             results = run_on_stages(selection, having, NodeCount(selector.given))

@@ -89,7 +89,8 @@ class OpFilter(Filter):
 
     def prefilter_for(self, module: Module, is_wide: bool = False) -> Prefilter | None:
         if is_wide and self.prefilter:
-            if any(shortcuts.prints(module, mark + name) for name in self.names for mark in EXPANSION_MARKS):
+            marks = EXPANSION_MARKS if module.is_back_end else ()
+            if any(shortcuts.prints(module, mark + name) for name in self.names for mark in marks):
                 return None
             words = [word for name in self.names for word in words_in_names(name)]
             return prefilters.for_operators([FUSED_PREFIX, *words])

@@ -13,6 +13,7 @@ from irquery.files.stage_selection import StageSelection
 from irquery.gaps import ignore
 from irquery.model.full_names import OP_SUFFIX
 from irquery.model.graph import Module, Node
+from irquery.model.known_names import known_operators
 from irquery.model.locations import Frame
 from irquery.model.operators import operator_name
 from irquery.model.stage import stage_names
@@ -34,8 +35,9 @@ def _missing_names(selection: StageSelection, selector: Selector) -> Iterator[st
         stages = [max(stages, key=lambda stage: stage.size)]
     patterns = getattr(selector.filters.get("match"), "patterns", ())
     in_patterns = [name for pattern in patterns for term in terms_of(pattern) for name in term.operator_names]
+    operators = [operator_name(name) for name in selector.choices("op")] + in_patterns
     words = {
-        "op": [operator_name(name) for name in selector.choices("op")] + in_patterns,
+        "op": [name for name in operators if name not in known_operators()],
         "scope": [part for scope in selector.choices("scope") for part in scope.split("/") if OP_SUFFIX not in part],
         "attr": [each.partition("=")[0] for each in selector.choices("attr") if isinstance(each, str)],
         "graph": [name.removeprefix("@") for name in selector.choices("graph") + selector.choices("callee")],

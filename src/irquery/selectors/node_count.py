@@ -10,6 +10,8 @@ from irquery.engine.file_query import Reads
 from irquery.engine.results import SHORT_STACKS, FileResult
 from irquery.errors import IrqueryError
 from irquery.model.graph import Module
+from irquery.model.known_names import known_operators
+from irquery.model.operators import operator_name
 from irquery.selectors.filters import report_raw_attrs
 from irquery.selectors.group_keys import ATTR_PREFIX, NO_KEYS, Grouping, KeyValue
 from irquery.selectors.selector import ParameterSelector, Selector
@@ -57,7 +59,10 @@ class NodeCount(KeyedSelector):
         self.report_raw_keys(module, result)
         if self.gathers_words and not nodes:
             self.gathers_words = False  # Files are much alike, so one in each process is enough.
-            result.words = {kind: WORDS_OF[kind](module) for kind in self.given.keys() & WORDS_OF.keys()}
+            kinds = self.given.keys() & WORDS_OF.keys()
+            if all(operator_name(name) in known_operators() for name in self.choices("op")):
+                kinds.discard("op")  # A name that MindSpore has needs no hint.
+            result.words = {kind: WORDS_OF[kind](module) for kind in kinds}
         return counts
 
 

@@ -12,7 +12,7 @@ from irquery.diagnostics import plural
 from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.gaps import Undecided, Unsure
+from irquery.gaps import Gap, Undecided, Unsure
 from irquery.model.graph import Input, Module, Node, Parameter
 from irquery.model.traversal import look_through
 from irquery.parser import shortcuts
@@ -196,7 +196,8 @@ class Selector(FileQuery):
     def run(self, module: Module, result: FileResult) -> Any:
         steps: list[_Step] = []
         nodes = self.select(module, self.candidates(module), result, steps)
-        if not nodes:
+        is_undecided = any(isinstance(remark, Gap) and remark.nodes for remark in result.remarks)
+        if not nodes and not is_undecided:
             result.slips += self._slips(module, steps)
         return nodes
 

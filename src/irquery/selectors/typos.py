@@ -58,7 +58,7 @@ def warn_of_typos(collector: ResultCollector, selector: Selector) -> None:
 
 def _likely_typos(check: _TypoCheck, selector: Selector, used: Set[tuple[str, int]]) -> Iterator[str]:
     for name in selector.choices("not_op"):
-        yield from check.operator(operator_name(name), is_absent=False)
+        yield from check.operator(operator_name(name))
     simple_checks: dict[str, Callable[[str], Iterator[str]]] = {
         "op": lambda name: check.operator(operator_name(name)),
         "scope": check.scope,
@@ -107,13 +107,9 @@ class _TypoCheck:
         results = run_on_stages(self.selection, stages, NodeCount(selectors)).values()
         return sum(result.value.total() for result in results if result.value)
 
-    def operator(self, name: str, is_absent: bool = True) -> Iterator[str]:
-        """`is_absent` says that the name matched nothing, so it is worth a look even if MindSpore has it."""
+    def operator(self, name: str) -> Iterator[str]:
         known = known_operators()
         if _has(known, name) or name.startswith(FUSED_PREFIX):
-            twins = in_other_case(name, known) if is_absent else []  # Such as `add` and `Add`.
-            if twins and name not in self._words("op") and (here := sorted(self._words("op").intersection(twins))):
-                yield did_you_mean("operator", name, here)
             return
         names = self._words("op")
         if _has(names, name):
@@ -227,9 +223,9 @@ class _TypoCheck:
                 continue  # It has matched something.
             for name in term.operator_names:
                 if term.is_bare_word and not any(term is root for root in roots):
-                    yield from self._bare_word(name, is_absent=not is_used)
+                    yield from self._bare_word(name)
                 else:
-                    yield from self.operator(name, is_absent=not is_used)
+                    yield from self.operator(name)
             if is_used:
                 continue
             if term.kind == "parameter" and term.names[0]:
@@ -240,7 +236,7 @@ class _TypoCheck:
                 yield from self.attribute(key, value, term.names)
             yield from self._input_count(term)
 
-    def _bare_word(self, word: str, is_absent: bool) -> Iterator[str]:
+    def _bare_word(self, word: str) -> Iterator[str]:
         """Check an input that is one word: an operator, a dtype or a string."""
         if dtypes.find_dtype(word):
             return
@@ -256,7 +252,7 @@ class _TypoCheck:
             if near := misspelt(word, [*dtypes.NAMES, *strings, "True", "False", "None"]):
                 yield did_you_mean("operator or constant", word, near)
                 return
-        yield from self.operator(word, is_absent)
+        yield from self.operator(word)
 
     def _parameter(self, name: str) -> Iterator[str]:
         if not _has(self._words("parameter"), name):
