@@ -160,6 +160,14 @@ def test_the_innermost_line_of_a_copy_is_sure_on_a_lone_file(tmp_path):
     assert_count(saved, 2, op="Log", at="prog.py")
 
 
+def test_a_node_of_a_morph_may_come_from_the_lines_that_call_one():
+    """Lines 20 and 21 each call a cell whose Morph makes one MatMul. Line 6 is on no way to a Morph."""
+    dump = dump_of("morph")
+    assert "may be from 0 to 2" in failure(assert_absent, dump, op="MatMulExt", at="prog.py:20")
+    assert_count(dump, 2, op="MatMulExt", at="prog.py:4")
+    assert passes_quietly(dump, op="MatMulExt", at="prog.py:6")
+
+
 def test_a_line_with_no_node_may_have_been_merged_on_a_lone_file(tmp_path):
     saved = shutil.copy(next(Path(dump_of("cse_line")).glob("*validate*")), tmp_path)
     assert "may have been merged" in failure(assert_absent, saved, op="Exp", at="cse.py:7")

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from irquery.model.graph import BRANCH_MARK, Graph, Node
-from irquery.model.locations import Frame, Stack, is_definition, spelled
+from irquery.model.locations import Frame, Stack, is_definition, package_of, spelled
 from irquery.origins.flow import Call, Flow, Operation
 from irquery.origins.keyword_calls import frames_of_keyword_calls
 from irquery.parser import shortcuts
@@ -115,13 +115,25 @@ class CallTree:
         for index in reversed(range(len(stack))):
             if stack[index] in self._callers:
                 return [callers + stack[index:] for callers in self._callers[stack[index]]]
-        return []
+        return [callers + stack for callers in self._morph_callers] if stack else []
+
+    def has_one_caller(self, stack: Stack) -> bool:
+        """Whether all calls of the innermost function of a printed stack come through the same lines of the user's."""
+        callers = next((self._callers[frame] for frame in reversed(stack) if frame in self._callers), ())
+        return len({tuple(frame for frame in each if not frame.is_library) for each in callers}) == 1
+
+    @cached_property
+    def _morph_callers(self) -> set[Stack]:
+        """The function of a Morph is inlined later, so the call tree has only the way to the Morph."""
+        return {self._own_path(each).frames for each in self._flow.operations if each.op == "Morph"}
 
     @cached_property
     def _callers(self) -> dict[Frame | None, set[Stack]]:
         table: dict[Frame | None, set[Stack]] = {}
         for function, frames in {(definition(call.graph), path.frames) for call, path in self.paths.items()}:
-            table.setdefault(function, set()).add(tuple(frame for frame in frames if not frame.is_library))
+            table.setdefault(function, set()).add(
+                tuple(frame for frame in frames if package_of(frame.path) != "mindspore")
+            )
         return table
 
     @cached_property

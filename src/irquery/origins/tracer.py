@@ -210,7 +210,7 @@ class LineTracer(Tracer):
     def _is_of_one_call(self, node: Node) -> bool:
         """The compiler makes several nodes, such as Depends, for one statement. They share its stack rightly."""
         call_tree = self._paired.call_tree if self._paired else None
-        return call_tree is not None and node.op in _STATEMENT_OPS and len(call_tree.possible_stacks(node.frames)) == 1
+        return call_tree is not None and node.op in _STATEMENT_OPS and call_tree.has_one_caller(node.frames)
 
     def trace(self, node: Node) -> Trace:
         if node not in self._node_traces:

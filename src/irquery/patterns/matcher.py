@@ -23,40 +23,27 @@ from irquery.model.graph import (
     Unresolved,
     cast_dtype,
     is_monad,
-    main_type,
     show_input,
 )
 from irquery.model.operators import CALL, INSERTED_OPS, ITEM_OPS, TRANSPARENT_OPS, TUPLE_OPS, UNKNOWN_OP
 from irquery.model.traversal import Steps, find_nth, look_through
-from irquery.model.types import Type
-from irquery.model.values import Object, Raw, Tensor, show
+from irquery.model.values import Raw, show
 from irquery.parser import shortcuts
-from irquery.patterns.ast import Pattern, Statement, Term, TypePart, TypePattern
+from irquery.patterns.ast import Pattern, Statement, Term
+from irquery.patterns.type_match import Bindings, bind_type, fits_type
 from irquery.patterns.value_match import (
     attr_matches,
     attr_values,
     calls_graph,
     describe_attr,
-    fits_shape,
     glob_matcher,
     graph_matcher,
     is_glob,
     value_matches,
 )
 
-_CONSTANT_KINDS: tuple[tuple[Any, str], ...] = (
-    (Tensor, "Tensor"),
-    (int | float, "Scalar"),
-    (str, "String"),
-    (tuple, "Tuple"),
-    (list, "List"),
-    (dict, "Dictionary"),
-    (Graph, "Func"),
-    (type(None), "None"),
-)
 _MAX_TRIES = 2_000_000
 
-Bindings = dict[str, Input]
 _Reason = Callable[[], str]
 _Goal = tuple[Term, Input, Any, int]
 """A term, the value that it must fit, the node that has this value as an input, and the number of that input."""
@@ -104,56 +91,10 @@ def _wanted(term: Term) -> str:
     return f"wanted {'anything but ' if term.is_negated else ''}{'|'.join(term.names) or show(term.value)}"
 
 
-def _kind_of_constant(value: Input) -> str | None:
-    if isinstance(value, Object) and value.kind == "Monad":
-        return f"{value.text}Monad"
-    return next((kind for classes, kind in _CONSTANT_KINDS if isinstance(value, classes)), None)
-
-
 def _named_dtypes(term: Term) -> set[str]:
     """Return the dtypes that a term can mean, such as `Float16|Float32`."""
     words = term.value if term.kind == "operation" and term.is_bare_word else [term.value]
     return {dtype for word in words or () if isinstance(word, str) and (dtype := find_dtype(word))}
-
-
-def _type_seen(wanted: TypePattern, value: Input) -> Type | None:
-    """A pattern for a tensor sees the main output of an operator with several."""
-    if isinstance(value, Node) and (wanted.kind == "Tensor" or wanted.dtype or wanted.shape is not None):
-        return main_type(value)
-    return getattr(value, "type", None)
-
-
-def _fits_type(wanted: TypePattern, value: Input) -> bool:
-    found = _type_seen(wanted, value)
-    subject = found if isinstance(value, Node) else value  # A tensor constant has dtype and shape too.
-    kind = found.kind if found else _kind_of_constant(value)
-    if wanted.is_ref and not (found and found.is_ref):
-        return False
-    if wanted.elements is not None and wanted.elements != getattr(found, "elements", None):
-        return False
-    if wanted.kind not in (None, kind) or wanted.dtype not in (None, getattr(subject, "dtype", None)):
-        return False
-    return wanted.shape is None or fits_shape(wanted.shape, getattr(subject, "shape", None))
-
-
-def _type_part(value: Any, part: TypePart) -> Any:
-    """Return the dtype, the shape or one size of a value or a type. A tuple has those of its elements."""
-    if isinstance(part, int):
-        return value.shape[part]
-    type_ = getattr(value, "type", value)
-    if elements := getattr(type_, "elements", None):
-        parts = tuple(_type_part(each, part) for each in elements)
-        return None if None in parts else parts
-    return getattr(type_, part, None)
-
-
-def _bind_type(wanted: TypePattern, value: Input, bindings: Bindings) -> bool:
-    """Bind the variables of a type, and return whether each has the value that it had before."""
-    for name, part in wanted.variables:
-        found = _type_part(_type_seen(wanted, value) if isinstance(value, Node) else value, part)
-        if found is None or bindings.setdefault(name, found) != found:
-            return False
-    return True
 
 
 def is_type_id(number: int, dtypes: Iterable[str], user: Node) -> bool | None:
@@ -233,8 +174,7 @@ class Matcher:
 
     def _is_from_other_graph(self, value: Input) -> bool:
         """Whether a value is an argument of a subgraph, the result of a call, or an input across a cut."""
-        while isinstance(value, Node) and value.op in ITEM_OPS and value.inputs and value.inputs[0] is not value:
-            value = value.inputs[0]
+        value = look_through(value, ITEM_OPS)
         if isinstance(value, Parameter):
             module = value.graph.module
             return value.graph is not module.entry or (not value.is_weight and module.tracer.is_part_of_cut_graph)
@@ -245,15 +185,16 @@ class Matcher:
     ) -> _Reason | None:
         """Test a term on a value as it is printed, and if that fails, on what each caller gives."""
         reason = self._match_term(term, value, user, bindings, goals, index)
-        if self._is_open or bool(reason) == term.is_negated:
+        if self._is_open or term.kind == "hole" or bool(reason) == term.is_negated:
             return reason
         is_cut = isinstance(value, Parameter) and value.graph is value.graph.module.entry
         if is_cut:
             sources = self._before_the_cut(term, user, index)
         else:
             sources = self._sources(value, _skipped_ops(term.names))
-        if sources is not None and sources[0] is value:
-            return reason
+        if sources is not None and any(source is value for source in sources):
+            self._is_open = len(sources) > 1
+            return reason or (partial(_wanted, term) if self._is_open else None)
         misses = []
         for source in sources or ():
             # What a match binds stays bound only if there is one way for the value.
@@ -308,7 +249,7 @@ class Matcher:
                 return reason
         elif not (self._matches_negated_leaf if term.is_negated else self._matches_leaf)(term, value, user):
             return lambda: _wanted(term)
-        if term.type and not (_fits_type(term.type, value) and _bind_type(term.type, value, bindings)):
+        if term.type and not (fits_type(term.type, value) and bind_type(term.type, value, bindings)):
             if isinstance(value, Node | Parameter) and value.type is None and value.id:
                 self._is_open = True
             return lambda: f"its type is {getattr(value, 'type', None) or 'not given'}"

@@ -74,13 +74,13 @@ class AtFilter(Filter):
         for node in nodes:
             trace = tracer.trace(node) if tracer.may_move_lines else None
             if trace and trace.alternatives:
-                is_open = any(self._is_in(stack) != self.test(node) for stack in trace.alternatives if stack)
-            elif trace and trace.is_from_call_tree:
-                is_open = False
-            else:
-                is_open = node in movable or bool(trace and trace.doubt not in (None, Doubt.NO_CALL_TREE))
-            if is_open and not self._is_settled(node):
-                unsure.append(node)
+                is_here = self.test(node)
+                if any(self._is_in(stack) != is_here for stack in trace.alternatives if stack):
+                    unsure.append(node)
+            elif not (trace and trace.is_from_call_tree):
+                has_doubt = trace is not None and trace.doubt not in (None, Doubt.NO_CALL_TREE)
+                if (has_doubt or node in movable) and not self._is_settled(node):
+                    unsure.append(node)
         return [Unknown(unsure, unsure_line_gap)]
 
     def _is_settled(self, node: Node) -> bool:
