@@ -197,6 +197,9 @@ def test_a_line_with_no_node_may_have_been_merged_on_a_lone_file(tmp_path):
         (dump_of("multi_line"), "--match 'Return(Max*|ArgMax*|Split*)'", "has put a node between"),
         (LENET, "--op Conv2D --attr data_format=NCHW", "did you mean format?"),
         (LENET, "--op Conv2D --attr strides", "did you mean stride?"),
+        (dump_of("multi_line"), "--op InplaceAddExt --stage graph_build", "the back end expanded InplaceAddExt"),
+        ("known/cpu_keywords/dump", "--op Squeeze --at prog.py:46", "MindSpore gives it no line"),
+        ("1.6.1/lenet_train", "--op ReLU --at lenet.py:28 --stage execute", "may be from 0 to 4"),
         (LENET, "--attr kernel_size=5", "printed as (5, 5)"),
         (LENET, "--match 'Conv2D {kernel_size: 5}'", "printed as (5, 5)"),
         (LENET, "--op Conv2D --attr 'stride=(1, 1)'", "printed as (1, 1, 1, 1)"),
@@ -290,6 +293,14 @@ def _with_scopes(tmp_path, *scopes):
     return write(tmp_path, {"a.ir": ir(*records, f"Return(%0)\n: ({T})")}) / "a.ir"
 
 
+def test_a_cell_that_has_weights_and_no_scope_is_refused(tmp_path):
+    file = _with_scopes(tmp_path, "Default/fc1-Dense", "Default")
+    weight = "%para2_fc2.weight: <Ref[Tensor[Float32]], (2, 3), ref_key=fc2.weight>  :  has_default"
+    file.write_text(file.read_text().replace(f"%para2_y: {T}", weight))
+    assert "names no cell" in failure(assert_absent, file, scope="fc2-Dense")
+    assert passes_quietly(file, scope="head-Linear")
+
+
 def test_an_expanded_node_may_be_in_any_cell(tmp_path):
     assert passes_quietly(_with_scopes(tmp_path, "Default/fc1-Dense", "Default"), scope="head-Linear")
     file = _with_scopes(tmp_path, "Default/fc1-Dense", "Expand/_SumExt")
@@ -312,6 +323,14 @@ def test_an_expanded_node_may_be_in_any_cell(tmp_path):
 )
 def test_a_true_zero_passes_quietly(dump, selectors):
     assert passes_quietly(dump, **selectors)
+
+
+def test_the_range_of_each_rank_has_only_its_own_nodes(tmp_path):
+    for rank, case in enumerate(["cut_pattern", "order"]):
+        shutil.copytree(dump_of(case), tmp_path / f"rank_{rank}")
+    shutil.copytree(dump_of("cut_pattern"), tmp_path / "rank_2")
+    assert run("count --match 'Sin(Add)' --rank each --max 1", tmp_path).status == 0
+    assert "from 0 to 2" in error_of("count --match 'Sin(Add)' --max 1", tmp_path)
 
 
 def test_a_slip_does_not_stop_a_count_that_found_nodes():
