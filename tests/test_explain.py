@@ -1,6 +1,7 @@
 """`explain`."""
 
 import dataclasses
+import re
 
 import pytest
 
@@ -127,3 +128,12 @@ def test_explanations_of_different_ranks_are_not_equal(tmp_path):
     first, second = irquery.explain_all(tmp_path / "worker_0.log", tmp_path / "worker_1.log")
     assert (first.rank, second.rank) == (0, 1)
     assert dataclasses.replace(first, file=second.file) != second
+
+
+def test_a_bug_line_may_stand_in_place_of_the_header():
+    text = (FIXTURES / "failed_calls/argcount.ir").read_text()
+    start, end = re.search(r"# =+\n# The following shows the IR", text).start(), text.index("subgraph attr:")
+    module = irquery.parse(text[:start] + "BUG: Failed to find context for: f_5\n\n" + text[end:])
+    assert len(module.graphs) == text.count("\nsubgraph @")
+    assert module.failure.nodes
+    assert not module.unparsed

@@ -80,7 +80,8 @@ PLAIN_GAP = (
 )
 """All that usually stands between two blocks: a short order list, the next graph's attributes, and its heading."""
 END_OF_LIST = rb"\n(?=subgraph [@afis]|indirect: |switch_\w*input: |symbol engine d|funcgraph |#(?! +\d+: ))"
-END_OF_LOG = rb"\n(?=# ={20,}\s+# The following shows the IR)"
+END_OF_LOG = rb"\n(?=# ={20,}\s+# The following shows the IR)|^BUG: .*\n\s*\n(?=subgraph attr:)"
+"""Where MindSpore fails to print the header of an analyze_fail file, a `BUG:` line stands before the graphs."""
 HEADER_LINE = rb"^(?:%para\d|# Parameters: ).*(?:\n(?![%#\n]|subgraph |Node counting|[ \t\r]*$).*)*|[^\s].*"
 """One line outside the blocks. A line that lists types goes on until something else starts."""
 HEADER_PARAMETER = rb"%para\d+(?:_| = (?!@))"
