@@ -170,8 +170,9 @@ class Dump:
         A list of keys gives one entry for each combination, with a tuple as its key.
         """
         from irquery.queries.count import Question, count_by
+        from irquery.selectors.group_keys import TRUST_NAMES
 
-        if text is None and selectors.keys() <= {"trust_names"}:
+        if text is None and selectors.keys() <= {TRUST_NAMES}:
             selectors["nodes"] = True
         return count_by(
             self._selection, self._notify, key, Question(_text(text, regex, ignore_case), selectors, params)

@@ -105,11 +105,14 @@ def label_of(note: Note) -> str:
     return _LABELS.get(note.kind, note.kind)
 
 
+def undecided_nodes(remark: Remark) -> tuple[Undecided, ...]:
+    return remark.nodes if isinstance(remark, Gap) else ()
+
+
 def is_about_any(remark: Remark, places: Container[tuple[str, int]]) -> bool:
     """Whether a remark concerns one of some nodes, which are given by file and line."""
-    if isinstance(remark, Note) or not remark.nodes:
-        return True
-    return any(node.stage is None or (node.stage.file, node.line) in places for node in remark.nodes)
+    nodes = undecided_nodes(remark)
+    return not nodes or any(node.stage is None or (node.stage.file, node.line) in places for node in nodes)
 
 
 def is_warning(remark: Remark) -> bool:

@@ -10,7 +10,7 @@ from irquery.errors import IncompleteError, IrqueryError, NotAGraphError
 from irquery.files.stage_choice import Default, folder_errors, read_note, rerun_warnings
 from irquery.files.stage_names import EXECUTE
 from irquery.files.stage_selection import StageSelection
-from irquery.gaps import Damaged, Gap, LeftOut, Note, Notify, Remark, Undecided, as_error, with_prefix
+from irquery.gaps import Damaged, Gap, LeftOut, Note, Notify, Remark, Undecided, as_error, undecided_nodes, with_prefix
 from irquery.model.stage import Stage, stage_names
 
 _Answer = TypeVar("_Answer")
@@ -91,9 +91,9 @@ class ResultCollector:
                 self.problems.append(as_error(remark, stage.file))
             else:
                 self._remarks.setdefault(remark, []).append(stage)
-        for gap in result.remarks:
-            if isinstance(gap, Gap) and gap.nodes:
-                self._undecided.setdefault(gap, []).extend(node._replace(stage=stage) for node in gap.nodes)
+        for remark in result.remarks:
+            for node in undecided_nodes(remark):
+                self._undecided.setdefault(remark, []).append(node._replace(stage=stage))
         if result.missing_data:
             self.missing_data.setdefault(result.missing_data, []).append(stage)
             return False

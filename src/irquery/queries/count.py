@@ -15,7 +15,7 @@ from irquery.errors import IrqueryError
 from irquery.files.line_count import Text, count_lines, holds, line_counter
 from irquery.files.stage_choice import Default
 from irquery.files.stage_selection import StageSelection
-from irquery.gaps import Gap, LeftOut, Missing, Note, Notify, Remark, Slip, ignore, require_proof
+from irquery.gaps import Gap, LeftOut, Missing, Note, Notify, Remark, Slip, ignore, require_proof, undecided_nodes
 from irquery.model.stage import Stage, lanes
 from irquery.selectors.group_keys import NO_KEYS, TRUST_NAMES, Grouping, Key, KeyValue, file_key_names
 
@@ -203,8 +203,10 @@ class Bounds(NamedTuple):
         high = min((bound for bound in (self.exactly, self.at_most) if bound is not None), default=math.inf)
         if low == 0 and high == math.inf:  # Every count meets such bounds.
             return True
-        of_nodes = [remark for remark in remarks if isinstance(remark, Gap) and remark.nodes]
-        undecided = {node for gap in of_nodes for node in gap.nodes if not (part and node.stage) or part(node.stage)}
+        of_nodes = [remark for remark in remarks if undecided_nodes(remark)]
+        undecided = {node for remark in of_nodes for node in undecided_nodes(remark)}
+        if part:
+            undecided = {node for node in undecided if node.stage is None or part(node.stage)}
         least = count - sum(node.is_counted for node in undecided)
         most = least + len(undecided)
         if most < low or least > high:
@@ -216,7 +218,7 @@ class Bounds(NamedTuple):
             harmless.append(LeftOut)  # More matches would meet the bounds too.
         if count:
             harmless += [Missing, Slip]  # The nodes are there, in the stage that was read.
-        others = [remark for remark in remarks if not (isinstance(remark, Gap) and remark.nodes)]
+        others = [remark for remark in remarks if not undecided_nodes(remark)]
         others.sort(key=lambda remark: isinstance(remark, Slip))  # Another gap may be the cause of a slip.
         require_proof(f"the count is {self}", others, despite=harmless)
         return True

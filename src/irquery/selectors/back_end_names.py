@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, cast
 
 from irquery.engine.executor import run_on_stages
 from irquery.files.line_count import holds
-from irquery.files.stage_choice import final_graphs
 from irquery.files.stage_names import VALIDATE
 from irquery.files.stage_selection import StageSelection
 from irquery.model.attributes import FALLBACK_ATTR
@@ -51,7 +50,7 @@ def made_by_back_end(selection: StageSelection, stages: Sequence[Stage], selecto
         return []
     operators, keys = _names(selector)
     advice = f"and {VALIDATE} is read by default; choose a stage with --stage"
-    finals = final_graphs(selection.catalog, selection.choice)
+    finals = selection.final_graphs()
     if not finals or selector.trusts_names:
         operators = [name for name in operators if name.startswith(_NEVER_IN_FRONT_END)]
         keys = [name for name in keys if name.startswith(_NEVER_IN_FRONT_END)]

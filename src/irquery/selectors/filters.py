@@ -63,8 +63,8 @@ class Filter:
         """Return the nodes that pass, and note in `result` what makes that uncertain."""
         return [node for node in nodes if self.test(node)]
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
-        """Return the nodes for which `filter`, which has just kept some of them, could only guess."""
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
+        """Return the nodes for which `filter`, which has just run on them, could only guess."""
         return []
 
     def near_misses(self, module: Module, nodes: list[Any]) -> dict[Node, str]:
@@ -176,8 +176,10 @@ class ScopeFilter(Filter):
 
     def near_misses(self, module: Module, nodes: list[Any]) -> dict[Node, str]:
         """MindSpore leaves the cells out of the scopes of a whole program, of some cells, and of expanded nodes."""
+        if not self.cells:
+            return {}
         without_cell = [node for node in nodes if not names_a_cell(node.scope)]
-        if not self.cells or not without_cell:
+        if not without_cell:
             return {}
         scopes = {node.scope for node in module.nodes}
         if any(map(names_a_cell, scopes)):
@@ -215,7 +217,7 @@ class CalleeFilter(Filter):
         report_raw(module, result, "operands", ["@"])
         return kept
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
         calls = [node for node in nodes if node.op == CALL and calls_graph(node, self.accepts) is None]
         return [may_match(calls, "more call", "may run that graph: a Switch or a parameter chooses the callee")]
 
@@ -244,7 +246,7 @@ class _TypeFilter(Filter):
         report_raw(module, result, "types")
         return kept
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
         untyped = [node for node in nodes if node.type is None and node.id]
         return [may_match(untyped, "candidate", "without a type cannot match")]
 
@@ -299,7 +301,7 @@ class DeviceDTypeFilter(Filter):
         report_raw(module, result, "device types")
         return kept
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
         untyped = [node for node in nodes if node.id and not any(node.device_dtypes)]
         kernels = [node for node in untyped if getattr(node, "op", None) not in PLUMBING_OPS]
         return [may_match(kernels, "candidate", "without a device type cannot match")]
@@ -312,9 +314,9 @@ class ShapeFilter(_TypeFilter):
     def test(self, node: Node | Parameter) -> bool:
         return any(fits_shape(shape, _main_shape(node)) for shape in self.shapes)
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
         unranked = [node for node in nodes if _main_shape(node) == UNKNOWN_RANK and not self.test(node)]
-        return [*super().unknown(module, nodes, kept), may_match(unranked, "candidate", "of unknown rank cannot match")]
+        return [*super().unknown(module, nodes), may_match(unranked, "candidate", "of unknown rank cannot match")]
 
 
 def _main_shape(node: Node | Parameter) -> Shape | None:

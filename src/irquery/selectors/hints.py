@@ -76,8 +76,7 @@ def line_range_hints(place: LineRange, frames: set[Frame], is_elsewhere: bool) -
         return
     around = [frame for frame in in_file if place.continues(frame, lambda: in_file)]
     if around:
-        start = max(frame.line for frame in around)
-        yield f"line {place.first} is inside a statement that starts on line {start}; try {place.path}:{start}"
+        yield place.later_line_advice(max(frame.line for frame in around))
     elif in_file and not is_elsewhere:
         by_distance = sorted({frame.line for frame in in_file}, key=lambda line: abs(line - place.first))
         lines = sorted(by_distance[:4])

@@ -14,7 +14,7 @@ from irquery.model.traces import Doubt
 from irquery.parser import shortcuts
 from irquery.parser.prefilters import Prefilter
 from irquery.selectors.filters import Filter, Unknown, report_raw
-from irquery.selectors.lines import LineRange, frames_of, parse_line_range, unsure_line_gap
+from irquery.selectors.lines import frames_of, parse_line_range, unsure_line_gap
 from irquery.selectors.movable_lines import movable_nodes
 
 _FRAMES_OF_ONE_FUNCTION = 2  # Its `def`, and the line.
@@ -63,7 +63,7 @@ class AtFilter(Filter):
             result.remarks.append(SHORT_STACKS)  # The frames that are not printed may be at this line.
         return kept
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
         tracer = module.tracer
         if not nodes or not (tracer.may_move_lines or tracer.has_unchecked_lines):
             return []
@@ -120,8 +120,7 @@ class AtFilter(Filter):
         for place in self.places:
             for frame in reversed(frames):
                 if place.continues(frame, all_frames):
-                    start = f"{place.path}:{frame.line}"
-                    return f"line {place.first} is inside a statement that starts on line {frame.line}; try {start}"
+                    return place.later_line_advice(frame.line)
         return None
 
     def _merged_line(self, node: Node, all_frames: Callable[[], set[Frame]]) -> str | None:
@@ -146,10 +145,11 @@ class NearFilter(Filter):
     needs = ("locations",)
 
     def __init__(self, places: Sequence[str]) -> None:
-        self.places: list[LineRange] = [parse_line_range(place) for place in places]
+        self.places = places
+        self.ranges = [parse_line_range(place) for place in places]
 
     def test(self, node: Node) -> bool:
-        return any(place.starts(frame) for frame in node.near_stack for place in self.places)
+        return any(place.starts(frame) for frame in node.near_stack for place in self.ranges)
 
     def why_not(self, node: Node) -> str:
         return f"it is near {node.near_frame}" if node.near_frame else "it has no near line"
@@ -159,10 +159,9 @@ class NearFilter(Filter):
         result.remarks += module.tracer.gaps
         return kept
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
         """The answer for an inserted node is as sure as the line of the node that it serves."""
-        at = AtFilter([str(place) for place in self.places])
         served = {node: near for node in nodes if (near := node.near_node)}
-        groups = at.unknown(module, list(dict.fromkeys(served.values())), [])
+        groups = AtFilter(self.places).unknown(module, list(dict.fromkeys(served.values())))
         unsure = {node for group in groups for node in group.nodes}
         return [Unknown([node for node in served if served[node] in unsure], unsure_line_gap)]

@@ -58,6 +58,9 @@ class LineRange(NamedTuple):
         later = [each for each in others() if each.path == frame.path and frame.line < each.line <= self.first]
         return all(_indent(each) > _indent(frame) for each in later)
 
+    def later_line_advice(self, start: int) -> str:
+        return f"line {self.first} is inside a statement that starts on line {start}; try {self.path}:{start}"
+
     def lies_in(self, frame: Frame) -> bool:
         return frame.line <= self.first and self.last <= (frame.end_line or 0) and self.is_file(frame.path)
 

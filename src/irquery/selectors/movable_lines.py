@@ -25,13 +25,10 @@ def _has_copies(nodes: Sequence[Node]) -> bool:
     # One statement makes many tuples and Depends, and one forward node many gradients. These are no copies.
     operations = [node for node in nodes if node.op not in PLUMBING_OPS and node.op not in CONTROL_OPS]
     forward = [node for node in operations if not node.is_backward]
-    seen = set()
-    for alike in group_by(forward or operations, lambda node: (node.graph, node.op)).values():
-        for node in alike if len(alike) > 1 else ():
-            key = node.graph, node.op, tuple(node.input_types or ())
-            if key in seen:
-                return True
-            seen.add(key)
+    groups = group_by(forward or operations, lambda node: (node.graph, node.op)).values()
+    for alike in groups:
+        if len(alike) > 1 and len({tuple(node.input_types or ()) for node in alike}) < len(alike):
+            return True
     return False
 
 

@@ -60,7 +60,7 @@ class AttrFilter(Filter):
     def _with_key(self, nodes: list[Node], key: str) -> list[Node]:
         return [node for node in nodes if shortcuts.passes(node, self.prefilters[key])]
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
         groups = []
         for key, wanted in self.values:
             hidden = [node for node in self._with_key(nodes, key) if attr_matches(node, key, wanted) is None]
@@ -164,7 +164,7 @@ class MatchFilter(Filter):
         report_raw_attrs(module, result, self.keys)
         return kept
 
-    def unknown(self, module: Module, nodes: list[Any], kept: list[Any]) -> list[Unknown]:
+    def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:
         misses, self._open = self._open, {}
 
         def gap(left: Sequence[Node]) -> Gap:

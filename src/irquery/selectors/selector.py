@@ -12,7 +12,7 @@ from irquery.diagnostics import plural
 from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.gaps import Gap, Undecided, Unsure
+from irquery.gaps import Undecided, Unsure, undecided_nodes
 from irquery.model.graph import Input, Module, Node, Parameter
 from irquery.model.traversal import look_through
 from irquery.parser import shortcuts
@@ -196,8 +196,7 @@ class Selector(FileQuery):
     def run(self, module: Module, result: FileResult) -> Any:
         steps: list[_Step] = []
         nodes = self.select(module, self.candidates(module), result, steps)
-        is_undecided = any(isinstance(remark, Gap) and remark.nodes for remark in result.remarks)
-        if not nodes and not is_undecided:
+        if not nodes and not any(map(undecided_nodes, result.remarks)):
             result.slips += self._slips(module, steps)
         return nodes
 
@@ -221,7 +220,7 @@ class Selector(FileQuery):
             kept = each.filter(module, nodes, result)
             if steps is not None:
                 steps.append(_Step(name, nodes, kept))
-            groups = [group for group in each.unknown(module, nodes, kept) if group.nodes]
+            groups = [group for group in each.unknown(module, nodes) if group.nodes]
             if groups:
                 unknown += groups
                 guessed_no |= {node for group in groups for node in group.nodes}.difference(kept)
@@ -269,7 +268,7 @@ class Selector(FileQuery):
 def _filter(each: Filter, module: Module, values: list[Any], result: FileResult) -> list[Any]:
     """Run one filter. Its gaps give no range, since a node can use any number of parameters."""
     kept = each.filter(module, values, result)
-    result.remarks += [group.gap(group.nodes) for group in each.unknown(module, values, kept) if group.nodes]
+    result.remarks += [group.gap(group.nodes) for group in each.unknown(module, values) if group.nodes]
     return kept
 
 
