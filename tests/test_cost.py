@@ -56,7 +56,8 @@ def test_json_keys():
     row = run(f"cost --json --by op --by dtype --op Conv2D {LENET}").records[0]
     size = 4 * 32 * (6 * 28 * 28 + 16 * 10 * 10)
     key = ["Conv2D", "Float32"]
-    assert row == {"key": key, "nodes": 2, "flops": 22_886_400, "bytes": size, "saved_bytes": 0, "time_ms": None}
+    figures = {"key": key, "nodes": 2, "flops": 22_886_400, "bytes": size, "saved_bytes": 0}
+    assert row == figures | {"time_ms": None, "recorded_steps": None}
 
 
 SETTINGS = "None, (1, 1), (0, 0), (1, 1), Bool({}), (0, 0), I64(1)"

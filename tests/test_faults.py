@@ -64,11 +64,8 @@ def test_a_file_removed_between_listing_and_reading(tmp_path):
     dump = irquery.load(tmp_path, stage="all")
     (tmp_path / "01_validate_0001.ir").unlink()
     for question in ({"op": "Add"}, {"text": "Add"}):
-        with pytest.raises(
-            irquery.IncompleteError, match=r"01_validate_0001\.ir: cannot be read: No such file"
-        ) as caught:
+        with pytest.raises(irquery.IrqueryError, match=r"01_validate_0001\.ir: was removed.*load the dump again"):
             dump.count(**question)
-        assert caught.value.partial == 1
 
 
 def test_an_unreadable_file_or_folder(tmp_path, monkeypatch):

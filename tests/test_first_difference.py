@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import irquery
+from irquery.queries.tensors.names import find_tensor_name
 
 from support import FIXTURES, error_of, run
 
@@ -122,8 +123,8 @@ def test_a_difference_on_one_rank_is_found(tmp_path):
 
 def test_a_missing_output_is_counted(copy):
     next(copy.rglob("Tanh.*.output.*")).unlink()
-    with pytest.warns(irquery.IrqueryWarning, match="1 with no partner"):
-        assert irquery.first_difference(BASE, copy) is None
+    with pytest.raises(irquery.IncompleteError, match=r"cannot prove .* 1 with no partner"):
+        irquery.first_difference(BASE, copy, on_note=lambda note: None)
 
 
 def test_an_unreadable_file_is_never_equal(copy):
@@ -203,3 +204,54 @@ def test_a_constant_that_float16_cannot_hold_is_not_an_edit(tmp_path):
     err = run("tensors", runs[0], "--against", runs[1]).err
     assert "a constant does not fit into Float16: Add at drift.py:25" in err
     assert "the graphs differ" not in err
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_run_that_died_early_is_not_equal(copy, is_first):
+    for file in sorted(copy.rglob("*.npy"), key=lambda file: find_tensor_name(file.name).timestamp)[6:]:
+        file.unlink()
+    first, second = (copy, BASE) if is_first else (BASE, copy)
+    assert "cannot prove that the runs are equal" in error_of("tensors", first, "--against", second)
+    assert run("tensors --worst 3", first, "--against", second).status == 2
+
+
+def test_a_run_that_lacks_an_iteration_is_not_equal(tmp_path):
+    """The NaN of this program is in iteration 1."""
+    short = shutil.copytree("2.10.0/data_dump", tmp_path / "short")
+    shutil.rmtree(short / "tensors/rank_0/Net/0/1")
+    assert "only the first run has these (rank, iteration) pairs" in error_of(
+        "tensors 2.10.0/data_dump --against", short
+    )
+    assert run("tensors 2.10.0/data_dump --iteration 0 --against", short).status == 0
+
+
+def test_a_file_and_its_row_are_one_tensor():
+    assert [each.file[-4:] for each in irquery.tensors("runs/full")] == [".npy"] * 10
+    found, _ = against("runs/files_only", path="runs/full")
+    assert (found["node"]["op"], found["max_error"], found["is_from_statistics"]) == ("Select", 5, False)
+
+
+def test_files_and_rows_pair_by_name_without_a_graph():
+    found, _ = against("runs/hashes/data", path="runs/full/data")
+    assert (found["compared"], found["max_error"]) == (3, 5)
+
+
+def test_hashes_show_a_difference_and_prove_equality():
+    result = run("tensors -q runs/hashes --against runs/other_hashes")
+    assert (result.status, result.err) == (1, "")
+    assert result.out.startswith("First difference: Muls") and "the hashes differ" in result.out
+    assert irquery.worst_differences("runs/hashes", "runs/other_hashes")[0].node.op == "Muls"
+    assert run("tensors --strict runs/hashes --against runs/hashes").status == 0
+
+
+def test_hashes_do_not_count_with_a_tolerance_or_another_dtype(tmp_path):
+    assert run("tensors runs/hashes --against runs/other_hashes --rtol 0.01").status == 0
+    [table] = shutil.copytree("runs/other_hashes", tmp_path / "half").rglob("statistic.csv")
+    table.write_text(table.read_text().replace("float32", "float16"))
+    assert run("tensors runs/hashes --against", tmp_path / "half").status == 0
+
+
+def test_an_int4_file_has_the_type_and_size_of_its_row():
+    [weight] = [each for each in irquery.tensors("runs/int4") if each.shape == (4, 16)]
+    assert (weight.dtype, weight.bytes, weight.file[-4:]) == ("Int4", 32, ".npy")
+    assert irquery.first_difference("runs/int4", "runs/int4") is None

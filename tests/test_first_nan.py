@@ -1,11 +1,13 @@
 """Joining tensor files to their nodes, and the first NaN."""
 
 import shutil
+from pathlib import Path
 
 import numpy
 import pytest
 
 import irquery
+from irquery.model.traversal import written_inputs
 
 from support import error_of, ir, run, write
 
@@ -214,7 +216,7 @@ def test_unread_files_are_never_called_clean(tmp_path):
         ("rank_0/Net/0/2", "Log", 9_000_000, False),
         ("rank_0/Net/0/0", "Log", 9_000_000, True),
         ("rank_0/Net/0/0", "Neg", 9_000_000, True),
-        ("again/rank_0/Net/0/0", "Log", 5, True),
+        ("rank_0/Again/0/0", "Log", 5, True),
     ],
 )
 def test_two_runs_in_one_folder(tmp_path, folder, op, time, is_mixed):
@@ -246,3 +248,21 @@ def test_a_rotary_embedding_does_not_write_in_place():
     result = run("tensors --first-nan cases/rotary")
     assert (result.status, result.out) == (1, "")
     assert "comes from outside the checked nodes" in result.err
+
+
+def test_the_row_of_a_bool_tensor_in_device_mode():
+    assert run("tensors --first-nan runs/device_table").err.endswith("no NaN or Inf in the 10 tensors checked\n")
+
+
+@pytest.mark.parametrize(("case", "weight"), [("embedding", "e.weight"), ("batch_norm", "gamma")])
+def test_a_node_that_only_reads_a_bad_weight_is_not_blamed(case, weight):
+    result = run(f"tensors --first-nan runs/{case}")
+    assert (result.status, result.out) == (1, "")
+    assert "comes from outside" in result.err and f"_{weight})" in result.err
+
+
+def test_an_embedding_with_max_norm_writes_its_weight():
+    text = next(Path("runs/embedding/ir").glob("graph_build*")).read_text()
+    for max_norm, written in (("None", []), ("F32(1)", [1])):
+        module = irquery.parse(text.replace("e.weight, None, None", f"e.weight, None, {max_norm}"))
+        assert [list(written_inputs(node)) for node in module.nodes if node.op == "Embedding"] == [written]

@@ -111,24 +111,6 @@ def test_other_queries_leave_returned_nodes_usable(tmp_path):
     assert dump.find(op="Conv2D") == convs
 
 
-def test_a_changed_file_is_read_again(tmp_path, small_and_large_files):
-    file = write(tmp_path, {"a.ir": chain("Abs")}) / "a.ir"
-    dump = irquery.load(file)
-    old = dump.find(op="Abs")
-    write(tmp_path, {"b.ir": chain("Neg")})
-    os.replace(tmp_path / "b.ir", file)
-    assert (len(old), len(dump.find(op="Abs")), len(dump.find(op="Neg"))) == (1, 0, 1)
-
-
-def test_a_change_that_keeps_the_size_and_time_is_seen(tmp_path):
-    file = write(tmp_path, {"a.ir": chain("Abs")}) / "a.ir"
-    dump, status = irquery.load(file), file.stat()
-    old = dump.find(op="Abs")
-    write(tmp_path, {"a.ir": chain("Neg")})
-    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert (len(old), dump.find(op="Abs")) == (1, [])
-
-
 def test_a_dump_does_not_keep_files_in_memory():
     dump = irquery.load(LENET)
     module = weakref.ref(dump.find(op="Conv2D")[0].graph.module)

@@ -26,7 +26,15 @@ def today():
         return json.loads(json.dumps(describe()))
 
 
+CHANGED_DEFAULTS = {"irquery.Dump.export": "format"}
+"""Each has its step in docs/upgrading.md."""
+
+
 def assert_accepts_old_calls(name, old, new):
+    old, new = (
+        [[*each[:2], "any"] if each[0] == CHANGED_DEFAULTS.get(name) else list(each) for each in side]
+        for side in (old, new)
+    )
     old_positions, new_positions = ([each for each in side if each[1] in BY_POSITION] for side in (old, new))
     assert new_positions[: len(old_positions)] == old_positions, name
     assert [each for each in old if not each[1].startswith("VAR_") and each not in new] == [], name

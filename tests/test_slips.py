@@ -156,7 +156,7 @@ def test_a_compile_that_died_proves_no_absence(stage):
 
 
 def test_each_rank_needs_every_rank():
-    assert "lacks rank_1" in failure(assert_count, PIPELINE, 2, op="Send", rank="each")
+    assert "at least 8 ranks" in failure(assert_count, PIPELINE, 2, op="Send", rank="each")
     assert "only ranks 0,4" in failure(assert_count, f"{PIPELINE}/rank_*", 2, op="Send", rank="each")
     assert "cannot test each rank" in error_of(f"count --op Send --rank each --expect 2 {PIPELINE}")
 

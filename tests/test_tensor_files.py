@@ -74,7 +74,7 @@ def test_floats_are_read_as_what_they_really_are(tmp_path, array, named, code, h
 
 def test_int4_is_written_as_int8(tmp_path):
     save(tmp_path, numpy.array([-8, 7, 4], "i1"), "int4")
-    assert [(tensor.dtype, tensor.stats) for tensor in listed(tmp_path)] == [("Int8", irquery.Stats(-8, 7, 1, 0, 0))]
+    assert [(tensor.dtype, tensor.stats) for tensor in listed(tmp_path)] == [("Int4", irquery.Stats(-8, 7, 1, 0, 0))]
 
 
 def test_a_bin_file_has_no_header(tmp_path):

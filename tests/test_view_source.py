@@ -88,9 +88,9 @@ def test_the_bars_show_cost_and_time_and_follow_the_search(view, tmp_path):
     assert bars(page) == {20: "512", 27: "256"}  # 2 * (4 * 8 * 8) and 2 * (4 * 8 * 4).
     page.select_option("#bars", "time")
     page.click('[data-line="20"]')
-    assert bars(page) == {20: "1.50 ms", 21: "0.25 ms", 27: "4.00 ms"}
+    assert bars(page) == {20: "0.75 ms", 21: "0.13 ms", 27: "2.00 ms"}  # The table has two steps.
     page.fill("#search", "Tanh")
-    assert bars(page) == {21: "0.25 ms"}
+    assert bars(page) == {21: "0.13 ms"}
     page.select_option("#bars", "nodes")
     assert bars(page)[21] == "1"
     assert 20 not in bars(page)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from irquery.diagnostics import listing
@@ -68,10 +69,9 @@ def load(
         if each != LAST and not isinstance(each, int):
             raise IrqueryError(f"compile is a number or 'last', not {each!r}")
     catalog = Catalog([read_once(os.fspath(path)) for path in flat])
-    catalog.named = [stage._replace(file=read_once(stage.file)) for stage in catalog.named]
     selection = StageSelection(catalog, user_code=package_names(user_code), jobs=jobs, progress=on_progress)
     choice = Choice(_stage_names(stage or ()), compiles, as_tuple(rank, "rank"), graph_id)
-    return Dump(selection.with_choice(choice), notifier(on_note))
+    return Dump(selection.with_choice(choice), notifier(on_note), is_kept=True)
 
 
 def _stage_names(names: str | Sequence[str]) -> list[str]:
@@ -98,27 +98,40 @@ class Dump:
     Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `not_op`, `at`, `near`,
     `scope`, `graph`, `callee`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward` and `match`.
     A list means "or". With `trust_names=True`, no name is taken for a typo or for another operator's.
-    A query that could read only a part of its input raises `IncompleteError`.
+    A query raises an error if the files have changed since `load`.
+    One that could read only a part of its input raises `IncompleteError`.
     """
 
-    def __init__(self, selection: StageSelection, notify: Notify) -> None:
-        self._selection = selection
+    def __init__(self, selection: StageSelection, notify: Notify, is_kept: bool = False) -> None:
+        """`is_kept` says that time may pass between the queries, so that each must check the files first."""
+        self._last_selection = selection
         self._notify = notify
+        self._is_kept = is_kept
 
     def __repr__(self) -> str:
-        return f"<Dump {listing(self._selection.catalog.paths, 4)}>"
+        return f"<Dump {listing(self._last_selection.catalog.paths, 4)}>"
+
+    @property
+    def _selection(self) -> StageSelection:
+        if self._is_kept:
+            self._last_selection = replace(self._last_selection, catalog=self._last_selection.catalog.as_of_now())
+        return self._last_selection
 
     def stage(self, name: str | Sequence[str]) -> Dump:
         """Return the same dump, with another stage chosen."""
-        choice = self._selection.choice._replace(stage=_stage_names(name))
-        return Dump(self._selection.with_choice(choice), self._notify)
+        selection = self._selection
+        choice = selection.choice._replace(stage=_stage_names(name))
+        return Dump(selection.with_choice(choice), self._notify, self._is_kept)
 
     def split(self, *keys: Literal["rank", "compile"]) -> dict[tuple[int, ...], Dump]:
         """Return a dump for each rank, each compile, or each pair of them, by their numbers.
 
-        A gap in the rank numbers is an error, unless `load` was given the ranks.
+        It is an error if the job has ranks that are not here, unless `load` was given the ranks.
         """
-        return {numbers: Dump(part, self._notify) for numbers, part in self._selection.split(keys).items()}
+        from irquery.queries.job_ranks import split
+
+        parts = split(self._selection, keys)
+        return {numbers: Dump(part, self._notify, self._is_kept) for numbers, part in parts.items()}
 
     def stages(self) -> list[Stage]:
         """Return the stages, in the order in which they were written."""
@@ -262,13 +275,16 @@ class Dump:
 
         return check_collectives(self._selection, self._notify)
 
-    def export(self, file: Path, format: str = "jsonl", **selectors: Unpack[Selectors]) -> None:
-        """Write `jsonl`, `csv`, `dot` or `ir` to a file. After an error, no partial file is left."""
-        from irquery.output.atomic_write import write_file
+    def export(self, file: Path, format: str | None = None, **selectors: Unpack[Selectors]) -> None:
+        """Write `jsonl`, `csv`, `dot` or `ir` to a file. After an error, no partial file is left.
 
-        catalog = self._selection.catalog
-        inputs = (stage.file for stage in catalog.named + catalog.found)
-        write_file(os.fspath(file), self.iter_export(format, **selectors), inputs)
+        The default format is that of the file's extension, or else `jsonl`.
+        """
+        from irquery.output.atomic_write import write_file
+        from irquery.output.exports import format_of
+
+        path = os.fspath(file)
+        write_file(path, self.iter_export(format or format_of(path), **selectors), self._selection.catalog.stamps)
 
     def iter_export(self, format: str = "jsonl", **selectors: Unpack[Selectors]) -> Iterator[str]:
         """Yield the text of an export, piece by piece."""

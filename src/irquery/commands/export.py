@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import click
@@ -29,11 +28,9 @@ def command(paths: tuple[str, ...], format: str | None, output: str | None, **op
       irquery export --format dot --op Conv2D dump/ | dot -Tsvg > conv.svg
       irquery export dump/ -o saved.ir
     """
-    extension = os.path.splitext(output or "")[1][1:].lower()
-    format = format or (extension if extension in FORMATS else "jsonl")
     dump, selectors = shared.open_dump(paths, options), shared.given_selectors(options)
     if output in (None, "-"):
-        Console.current().write_file_text(dump.iter_export(format, **selectors))
+        Console.current().write_file_text(dump.iter_export(format or "jsonl", **selectors))
     else:
         dump.export(output, format, **selectors)
     if not selectors or any(dump.iter_find(**selectors)):

@@ -140,7 +140,7 @@ def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
 
 def open_dump(paths: Sequence[str], options: dict[str, Any]) -> Dump:
     """The console gets the gaps themselves, and not their notes, so that a command can refuse a verdict."""
-    return Dump(load(paths, **load_arguments(options))._selection, Console.current().note)
+    return Dump(load(paths, **load_arguments(options))._last_selection, Console.current().note)
 
 
 def _refuse_path_as_text(text: str, options: dict[str, Any]) -> None:

@@ -4,6 +4,8 @@ import io
 import os
 import sys
 
+from irquery.output.waiting_file import whole_writer
+
 TYPE_CHECKING = False  # Importing `typing` is slow, and Ctrl-C is not handled yet.
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -32,7 +34,7 @@ def discard(descriptor: int) -> None:
 
 
 def prepare_streams() -> None:
-    """Make writes to stderr never fail, and escape the characters that the terminal's encoding does not have."""
+    """Make writes to stderr never fail, and those to stdout whole. Escape what the encoding does not have."""
     if sys.stderr is sys.__stderr__:
         if sys.stderr is None:
             discard(STDERR)  # Otherwise the next file that is opened would become stderr.
@@ -42,4 +44,7 @@ def prepare_streams() -> None:
             file = io.BufferedWriter(_LossyFile(STDERR, "w", closefd=False))
             sys.stderr = io.TextIOWrapper(file, encoding, "backslashreplace", line_buffering=True)
     if isinstance(sys.stdout, io.TextIOWrapper):
+        if sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
+            is_unbuffered = sys.stdout.write_through
+            sys.stdout = io.TextIOWrapper(whole_writer(STDOUT), sys.stdout.encoding, line_buffering=is_unbuffered)
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -22,8 +22,7 @@ def tracing_reader(selection: StageSelection, stages: Sequence[Stage], is_shared
     """Return a reader whose modules give true lines. With `is_shared`, they are those of the dump's cache."""
     from irquery.origins.reader import TracingReader  # A count that needs no line starts sooner without it.
 
-    cache = selection.catalog.module_cache if is_shared else None
-    return TracingReader(selection.catalog, stages, selection.user_code, cache)
+    return TracingReader(selection.catalog, stages, selection.user_code, is_shared)
 
 
 def _run_task(query: FileQuery, reader: ModuleReader, task: Task) -> list[FileResult]:

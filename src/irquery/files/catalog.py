@@ -5,17 +5,19 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from irquery.errors import IrqueryError, NoGraphFilesError
 from irquery.files.compile_files import CompileFiles, compiles_of
-from irquery.files.io import is_stream
+from irquery.files.io import STDIN, is_stream, read_once
 from irquery.files.paths import expand
 from irquery.files.reruns import find_reruns
 from irquery.files.runs import GraphFile, describe, find_twins, group_runs, make_stages, mark_data_dump_copies, run_of
 from irquery.files.search import FolderSearch, list_by_names
+from irquery.files.stamps import Stamp, stale_error, stamp_of, unchanged_path, wait_for_next_tick
 from irquery.gaps import Remark
 from irquery.model.stage import Stage, group_by
 
@@ -45,6 +47,11 @@ class Catalog:
         """The modules that are still in use, so that two queries return the same nodes."""
         self.gathered_words: dict[Stage, dict[str, set[Any]]] = {}
         """What the last reading of each file gathered for the hints after a zero."""
+        self.working_folder = _working_folder()
+        self.stamps: dict[str, Stamp | None] = {}
+        """What each file was when it was listed."""
+        self._folder_stamps: dict[str, Stamp | None] = {}
+        self._glob_matches: dict[str, list[str]] = {}
         self._seen: set[object] = set()
         self._real_folder = cache(os.path.realpath)
         named: list[GraphFile] = []
@@ -53,6 +60,8 @@ class Catalog:
         for path in paths:
             expanded, is_glob = expand(path)
             matches += [(match, is_glob) for match in expanded]
+            if is_glob:
+                self._glob_matches[path] = expanded
         for match, is_glob in matches:
             if os.path.isdir(match):
                 found += self._search(match, must_find=not is_glob)
@@ -61,7 +70,7 @@ class Catalog:
             if self._key(match) in in_folders:
                 self.also_named.add(in_folders[self._key(match)])
             elif not os.path.isdir(match) and self._is_new(match):
-                named.append(describe(match))
+                named.append(describe(read_once(match)))
                 if is_glob:
                     self.globbed.add(match)
         if not named and not found:
@@ -77,6 +86,37 @@ class Catalog:
         """The compiles of the files in `found`."""
         self._compile_by_file = _by_file(self.compiles)
         self._named_by_run = group_runs(file for file in named if not is_stream(file.path))
+        self.stamps |= {file.path: stamp_of(file.path) for file in named + found}
+        wait_for_next_tick([*self.stamps.values(), *self._folder_stamps.values()])
+
+    def as_of_now(self) -> Catalog:
+        """Return a catalog of the same files that is valid in the current folder. Raise if the files have changed."""
+        for stage in self.named + self.found:
+            unchanged_path(self.working_folder, stage.file, self.stamps[stage.file])
+        paths = self.paths
+        if self.working_folder != _working_folder():
+            pipes = {path for path, stamp in self.stamps.items() if stamp is None}
+            paths = [path if path in pipes else self._whole(os.path.expanduser(path)) for path in paths]
+        if paths == self.paths and not self._may_have_new_files():
+            return self
+        new = Catalog(paths)
+        known = set(map(self._whole, self.stamps))
+        if added := [path for path in new.stamps if new._whole(path) not in known]:
+            raise stale_error("was added", added[0])
+        new.module_cache = self.module_cache
+        return new
+
+    def _whole(self, path: str) -> str:
+        return path if path == STDIN else os.path.join(self.working_folder, path)
+
+    def _may_have_new_files(self) -> bool:
+        if any(stamp_of(folder) != stamp for folder, stamp in self._folder_stamps.items()):
+            return True
+        for pattern, matches in self._glob_matches.items():
+            with suppress(IrqueryError):  # Its only match was a pipe, which has been read and removed.
+                if expand(pattern)[0] != matches:
+                    return True
+        return False
 
     def compile_of(self, file: str) -> CompileFiles | None:
         """Return the compile of a file. For a named file, this lists its folder: once, and only by names."""
@@ -84,6 +124,7 @@ class Catalog:
             folders = dict.fromkeys([run_of(file), *(os.path.dirname(each.path) for each in named)])
             keys = {self._key(each.path) for each in named}
             beside = [each for folder in folders for each in list_by_names(folder) if self._key(each.path) not in keys]
+            self.stamps |= {each.path: stamp_of(each.path) for each in beside if each.path not in self.stamps}
             stages, runs = _arrange(named + beside)
             self._compile_by_file.update(_by_file(compiles_of(stages, find_reruns(runs))) | self._compile_by_file)
         return self._compile_by_file.get(file)
@@ -122,10 +163,18 @@ class Catalog:
         search = FolderSearch(top)
         if must_find and not search.files:
             raise search.errors[0] if search.errors else NoGraphFilesError(_NO_FILES, top)
+        self._folder_stamps |= {folder: stamp_of(folder) for folder in search.folders}
         self.errors += search.errors
         self.remarks += search.remarks
         self.missing_ranks += search.missing_ranks
         return [file for file in search.files if self._is_new(file.path)]
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # It was removed. Absolute paths still work.
+        return ""
 
 
 def _arrange(files: list[GraphFile]) -> tuple[list[Stage], dict[str, list[GraphFile]]]:

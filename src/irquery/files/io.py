@@ -30,6 +30,14 @@ def is_stream(path: str) -> bool:
         return False
 
 
+def is_open_as(path: str, descriptor: int) -> bool:
+    """Whether a path names the file behind a descriptor, as the shell opens it for `> FILE`."""
+    try:
+        return os.path.samestat(os.stat(path), os.fstat(descriptor))
+    except OSError:
+        return False
+
+
 class _PipePath(str):
     """The path of a named pipe, which holds the bytes of its first reading."""
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import gc
-import os
-from collections.abc import Hashable, MutableMapping, Sequence
+from collections.abc import Hashable, Sequence
 
 from irquery.errors import IrqueryError
 from irquery.files.io import has_same_bytes, read_buffer, read_head
@@ -33,25 +32,13 @@ class Garbage:
 
 
 class ModuleReader:
-    """Reads the files of one dump. Without a cache it pickles, so that other processes can use it."""
+    """Reads the files of one dump. It pickles, so that other processes can use it."""
 
-    def __init__(self, user_code: Sequence[str] = (), cache: MutableMapping[object, Module] | None = None) -> None:
+    def __init__(self, user_code: Sequence[str] = ()) -> None:
         self.user_code = user_code
-        self.cache = cache
 
     def read(self, path: str) -> Module:
-        """With a cache, return the earlier module if it is still in use and the file has not changed."""
-        data = read_buffer(path)
-        if self.cache is None:
-            return parse_module(data, path, self.user_code)
-        # Time stamps can miss a quick second write, so the content is compared. That fails for a file that is
-        # mapped into memory, because an older mapping shows the new content too.
-        is_mapped = not isinstance(data, bytes)
-        key = (path, _time_stamps(path)) if is_mapped else path
-        module = self.cache.get(key)
-        if module is None or (not is_mapped and shortcuts.content_of(module) != data):
-            module = self.cache[key] = parse_module(data, path, self.user_code)
-        return module
+        return parse_module(read_buffer(path), path, self.user_code)
 
     def release(self, module: Module) -> None:
         """Free the memory of a module that the caller has finished with."""
@@ -60,14 +47,6 @@ class ModuleReader:
     def role(self, path: str) -> Hashable:
         """Return all that a module depends on beside its own bytes, such as the other files that give its lines."""
         return None
-
-
-def _time_stamps(path: str) -> object:
-    try:
-        status = os.stat(path)
-    except OSError as error:
-        raise IrqueryError(f"cannot be read: {error.strerror}", path) from None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def is_copy_of(path: str, module: Module) -> bool:

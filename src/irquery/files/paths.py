@@ -93,7 +93,13 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 def rank_in_name(folder: str) -> int | None:
     """Return R if the folder itself is named `rank_R`, as MindSpore names the folder of a rank."""
-    found = re.fullmatch(r"rank_(\d{1,9})", os.path.basename(folder))
+    found = re.fullmatch(r"rank_(0|[1-9]\d{0,5})", os.path.basename(folder))
+    return int(found[1]) if found else None
+
+
+def rank_in_any_spelling(folder: str) -> int | None:
+    """Return R also for `rankR` or `Rank-R`, as a person names the folder into which a rank's files are copied."""
+    found = re.fullmatch(r"(?i)rank[_-]?(\d{1,6})", os.path.basename(folder))
     return int(found[1]) if found else None
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_buffer, read_head
-from irquery.files.paths import rank_of
-from irquery.files.stage_names import CAPTURED, PIECE_PREFIXES, VALIDATE, FileName, parse_name
+from irquery.files.paths import rank_in_any_spelling, rank_of
+from irquery.files.stage_names import CAPTURED, PIECE_PREFIXES, VALIDATE, VERBOSE_FOLDER, FileName, parse_name
 from irquery.model.full_names import NUMBER_PATTERN
 from irquery.model.stage import BACK_END, FRONT_END, OTHER_GRAPHS, Stage, group_by
 from irquery.parser.detect import entry_name, first_graph
@@ -51,8 +51,8 @@ def describe(path: str, head: bytes | None = None, file_name: str | None = None,
 
 def run_of(path: str) -> str:
     folder = os.path.dirname(path)
-    before, verbose, _ = folder.rpartition("verbose_ir_files")
-    if verbose and before[-1:] in ("", os.sep, "/"):  # The files in that folder belong to the run above it.
+    before, verbose, _ = folder.rpartition(VERBOSE_FOLDER)
+    if verbose and before[-1:] in ("", os.sep, "/"):
         return os.path.dirname(before)
     return folder
 
@@ -140,6 +140,7 @@ def make_stages(run: str, files: list[GraphFile], twins: dict[str, str]) -> list
         if file.path in twins:
             twin_files.setdefault(twins[file.path], []).append(file)
     stages: list[Stage] = []
+    renamed_rank = rank_in_any_spelling(run)
     compile_number, last_step = 0, -1
     whole_graphs: dict[int, str] = {}
     for file in [file for file in files if file.path not in twins]:
@@ -166,7 +167,8 @@ def make_stages(run: str, files: list[GraphFile], twins: dict[str, str]) -> list
             lane = BACK_END if file.entry in (whole, "") else f"{BACK_END} @{file.entry}"
         else:
             lane = OTHER_GRAPHS if name.stage.startswith(PIECE_PREFIXES) else name.stage
-        stage = Stage(file.path, name.stage, run, rank_of(file.path), compile_number, lane, graph_id, file.size)
+        rank = rank_of(file.path) if renamed_rank is None else renamed_rank
+        stage = Stage(file.path, name.stage, run, rank, compile_number, lane, graph_id, file.size)
         stages.append(stage)
         for twin in twin_files.get(file.path, ()):
             stages.append(stage._replace(file=twin.path, size=twin.size, copy_of=file.path))

@@ -38,6 +38,9 @@ BACKWARD_STAGES = ("opt_backward", "func_grad")
 
 PIECE_PREFIXES = ("before_lift_", "after_lift_", "after_opt_", "jit_bprop_graph_lift_", "expand_")
 """Files of one function that is prepared for its gradient, or of one expanded operator. Its name follows."""
+_PYNATIVE_GRAPHS = r"fg|call_graph|primal_graph|filtered_output_grad_fg|func_grad|(?:opt|jit)_\w+"
+VERBOSE_FOLDER = "verbose_ir_files"
+"""The files in this folder belong to the run above it."""
 FIRST_EAGER_GRAPH_ID = 4_000_000_000
 """From this id on, a back-end graph is a single operator that PyNative mode ran outside any compile."""
 
@@ -102,6 +105,11 @@ def parse_name(file_name: str) -> FileName:
     if found := re.fullmatch(r"(hwopt_.+?_graph)(?:_?(\d+)|_\d.*)", stem):
         return FileName(found[1], "back", stem, counter, int(found[2]) if found[2] else None)
     return FileName(re.sub(r"^hwopt_.+?_\d+_", "", stem), "back", stem, counter)
+
+
+def may_come_last(stage: str) -> bool:
+    """Whether MindSpore writes a graph of this name, which is of no step or pass, after the last of those."""
+    return stage.startswith(PIECE_PREFIXES) or re.fullmatch(_PYNATIVE_GRAPHS, stage) is not None
 
 
 def may_be_graph_name(file_name: str) -> bool:

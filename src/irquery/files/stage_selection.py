@@ -6,10 +6,9 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from irquery.diagnostics import listing, ranks_text
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
-from irquery.files.stage_choice import Choice, Chosen, Default, choose_stages, final_graphs, folder_errors
+from irquery.files.stage_choice import Choice, Chosen, Default, choose_stages, final_graphs
 from irquery.model.stage import Stage, lanes
 
 EACH = "each"
@@ -44,9 +43,7 @@ class StageSelection:
         return replace(self, choice=choice)
 
     def split(self, keys: Sequence[str]) -> dict[tuple[int, ...], StageSelection]:
-        """Return a selection for each `rank`, each `compile`, or each pair of them. Raise if a rank is missing."""
-        if "rank" in keys:
-            self._require_all_ranks()
+        """Return a selection for each `rank`, each `compile`, or each pair of them."""
         catalogs = self.catalog.by_rank() if "rank" in keys else {}
         parts = {}
         for stage in sorted(self.all_stages(), key=lambda stage: (stage.rank, stage.compile)):
@@ -59,18 +56,6 @@ class StageSelection:
                     choice = choice._replace(compiles=(stage.compile,))
                 parts[values] = replace(self, catalog=catalog, choice=choice)
         return parts
-
-    def _require_all_ranks(self) -> None:
-        if errors := folder_errors(self.catalog, self.choice):
-            raise errors[0]
-        gaps = [remark.text for remark in self.catalog.missing_ranks]
-        ranks = sorted({stage.rank for stage in self.catalog.named + self.catalog.found})
-        if len(self.catalog.paths) == 1 and ranks[-1] - ranks[0] >= len(ranks):  # A glob, such as `rank_*`.
-            gaps.append(f"there are only {ranks_text(ranks)}")
-        if gaps and not self.choice.ranks:
-            named = listing(ranks)
-            advice = f'to test those that are there, add --rank N for each, or write rank=[{named}, "each"]'
-            raise IrqueryError(f"cannot test each rank: {gaps[0]}; {advice}")
 
     def predecessors(self) -> StageSelection:
         """Return a selection in which each chosen stage is replaced by the one before it in its lane."""

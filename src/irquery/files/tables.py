@@ -66,6 +66,12 @@ def read_table(file: str, is_header: Callable[[list[str]], bool]) -> Table | Non
     return None
 
 
+def find_whole_number(text: str) -> int | None:
+    """A spreadsheet can group the digits, or add `.0`."""
+    found = re.fullmatch(r"(\d+|\d{1,3}(?:[^\w]\d{3})+)(?:[.,]0{1,2})?", text)
+    return int(re.sub(r"\D", "", found[1])) if found else None
+
+
 def number_reader(cells: Iterable[str]) -> Callable[[str], float]:
     """Return a function that reads the numbers of one table. It raises ValueError for any other text."""
     if _has_decimal_comma(list(cells)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 CALL = "call"
@@ -52,6 +53,10 @@ INSERTED_OPS = frozenset({
 
 WRITE_BACK = "Assign"
 """The back end expands an in-place operator into an ordinary one and this, which it gives no location."""
+
+_READ_ONLY_WEIGHTS = {"BatchNorm": (1, 2)}
+"""It gets its scale and offset with no Load, as if it wrote them."""
+_EMBEDDING_WEIGHT, _EMBEDDING_MAX_NORM = 1, 3
 
 RESHAPE_OPS = frozenset({"Reshape", "ExpandDims", "Squeeze", "Flatten", "FlattenGrad"})
 """Their kernels reuse the memory of a result. They copy a weight, an input, a constant or a view."""
@@ -107,6 +112,13 @@ def is_assignment(op: str) -> bool:
 def is_in_place(op: str) -> bool:
     """Whether an operator writes into its first input. An optimiser also writes into its state."""
     return is_assignment(op) or re.fullmatch(_OPTIMIZERS, op) is not None
+
+
+def read_only_weights(op: str, inputs: Sequence[object]) -> tuple[int, ...]:
+    """Return the inputs that an operator with a side effect takes by reference, and does not write."""
+    if op == "Embedding" and len(inputs) > _EMBEDDING_MAX_NORM and inputs[_EMBEDDING_MAX_NORM] is None:
+        return (_EMBEDDING_WEIGHT,)
+    return _READ_ONLY_WEIGHTS.get(op, ())
 
 
 @cache

@@ -16,6 +16,7 @@ from irquery.model.operators import (
     is_assignment,
     is_in_place,
     operator_name,
+    read_only_weights,
 )
 
 _DEEPEST_ITEM = 8  # A recursive graph could make a walk go on for ever.
@@ -102,6 +103,8 @@ def written_inputs(node: Node) -> dict[int, Input]:
         return written
     # An optimiser changes a weight and its moments, which have one shape. It only reads the learning rate.
     weights = {slot: each for slot, each in inputs.items() if isinstance(each, Parameter) and each.is_weight}
+    for slot in read_only_weights(node.op, node.inputs):
+        weights.pop(slot, None)
     shapes = [each.shape for each in weights.values()]
     return written | {slot: each for slot, each in weights.items() if each.shape == shapes[0]}
 

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Sequence
 
 from irquery.files.catalog import Catalog
 from irquery.files.compile_files import CompileFiles
+from irquery.files.io import read_buffer
 from irquery.files.modules import Garbage, ModuleReader
 from irquery.files.stage_names import TYPE_INFERENCE
+from irquery.files.stamps import unchanged_path
 from irquery.model.graph import AS_PRINTED, Module
 from irquery.model.stage import Stage
 from irquery.origins.other_files import OtherFile, Role
 from irquery.origins.tracer import LineTracer
+from irquery.parser.lazy.module import parse_module
 
 
 class TracingReader(ModuleReader):
     """Gives each module that it reads a `LineTracer`, and reads the other files that those ask for."""
 
-    def __init__(
-        self,
-        catalog: Catalog,
-        stages: Sequence[Stage],
-        user_code: Sequence[str],
-        cache: MutableMapping[object, Module] | None,
-    ) -> None:
-        """It can trace the files of `stages`. Their compiles are looked up now, so reading a line searches nothing."""
-        super().__init__(user_code, cache)
+    def __init__(self, catalog: Catalog, stages: Sequence[Stage], user_code: Sequence[str], is_shared: bool) -> None:
+        """It can trace the files of `stages`. Their compiles are looked up now, so reading a line searches nothing.
+
+        With `is_shared`, the modules are those of the catalog's cache, and the reader does not pickle.
+        """
+        super().__init__(user_code)
+        self._shared = catalog if is_shared else None
         self._places: dict[str, tuple[CompileFiles, Stage]] = {}
         for files in filter(None, {catalog.compile_of(stage.copy_of or stage.file) for stage in stages}):
             for stage in files.stages + files.copies:
@@ -36,13 +37,21 @@ class TracingReader(ModuleReader):
         self._garbage = Garbage()
 
     def read(self, path: str) -> Module:
-        if self.cache is None and path in self._kept:
+        if path in self._kept:
             return self._kept[path]
-        module = super().read(path)
+        module = self._read_shared(self._shared, path) if self._shared else super().read(path)
         if module.tracer is AS_PRINTED:
             module.tracer = LineTracer(module, self.role(path), self._read_and_keep)
         if path in self._sources:
             self._keep(module)
+        return module
+
+    def _read_shared(self, catalog: Catalog, path: str) -> Module:
+        """A node may ask for a file long after the query. By then the file or the working folder may be another."""
+        module = catalog.module_cache.get(path)
+        if module is None:
+            data = read_buffer(unchanged_path(catalog.working_folder, path, catalog.stamps.get(path)))
+            module = catalog.module_cache[path] = parse_module(data, path, self.user_code)
         return module
 
     def _keep(self, module: Module) -> None:

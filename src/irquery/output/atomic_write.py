@@ -1,59 +1,78 @@
-"""Write a file atomically, and never overwrite a file of a dump."""
+"""Write a file whole or not at all. A stream that is open already is written to where it stands."""
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 
 from irquery.errors import IrqueryError
-from irquery.files.io import is_stream, read_head
-from irquery.files.stage_names import parse_name
+from irquery.files.io import is_open_as, is_stream
 from irquery.output import unfinished
-from irquery.parser import syntax
-from irquery.parser.detect import starts_as_graph
-from irquery.queries.tensors.names import find_tensor_name
-
-_DATA_DUMP_FILES = r"(?:mapping|statistic|ms_\w*execution_order_graph_\d+)\.csv|\d+\.npy"
-
-
-def _refuse_dump(path: str, inputs: Iterable[str]) -> None:
-    head = read_head(path)
-    name = os.path.basename(path)
-    stem, extension = os.path.splitext(name)
-    is_graph = starts_as_graph(head) or (
-        extension in (".dot", ".pb", ".ir", ".dat") and parse_name(stem).kind != "other"
-    )
-    is_our_export = re.search(syntax.CANONICAL_MARK, head) or head.startswith(b"digraph irquery")
-    if (is_graph and not is_our_export) or find_tensor_name(name) or re.fullmatch(_DATA_DUMP_FILES, name):
-        raise IrqueryError("is a file of a dump, and irquery never replaces one; choose another name", path)
-    if any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs):
-        raise IrqueryError("is one of the inputs; choose another name", path)
+from irquery.output.protected_files import refuse_to_replace
+from irquery.output.waiting_file import whole_writer
 
 
 def write_file(path: str, chunks: Iterable[str], inputs: Iterable[str]) -> None:
     """Write to a path, or to standard output for `-`."""
+    data = (chunk.encode("utf-8", "backslashreplace") for chunk in chunks)
     if path == "-":
         sys.stdout.flush()
-        sys.stdout.buffer.writelines(chunk.encode("utf-8", "backslashreplace") for chunk in chunks)
+        if isinstance(sys.stdout.buffer, io.RawIOBase):
+            _write_to_descriptor(sys.stdout.fileno(), data)
+        else:
+            sys.stdout.buffer.writelines(data)
         return
-    is_direct = is_stream(path)  # A pipe or a device cannot be replaced, only written to.
-    if os.path.isfile(path):
-        _refuse_dump(path, inputs)
-    target = os.path.realpath(path)
-    temporary = path if is_direct else os.path.join(os.path.dirname(target), f".irquery-{os.urandom(6).hex()}.part")
     try:
-        if not is_direct:
-            unfinished.FILES.add(temporary)
-        with open(
-            temporary, "w" if is_direct else "x", encoding="utf-8", errors="backslashreplace", newline=""
-        ) as file:
-            file.writelines(chunks)
-        if not is_direct:
-            os.replace(temporary, target)
+        if (descriptor := _descriptor_named_by(path)) is not None:
+            sys.stdout.flush()
+            _write_to_descriptor(descriptor, data)
+        elif is_stream(path):  # A pipe or a device cannot be replaced, only written to.
+            with open(path, "wb") as file:
+                file.writelines(data)
+        else:
+            if os.path.isfile(path):
+                refuse_to_replace(path, inputs)
+            _replace(os.path.realpath(path), data)
     except OSError as error:
         raise IrqueryError(f"cannot be written: {error.strerror}", path) from None
+
+
+def _descriptor_named_by(path: str) -> int | None:
+    """Return 1 for `/dev/stdout`, and N for `/dev/fd/N`. The file behind it may be open for appending."""
+    if not os.path.islink(path) and not os.path.abspath(path).startswith("/dev/fd/"):
+        return None
+    numbered = re.search(r"/fd/(\d{1,9})\Z", path)
+    descriptors = [int(numbered[1])] if numbered else [1, 2]
+    return next((each for each in descriptors if is_open_as(path, each)), None)
+
+
+def _write_to_descriptor(descriptor: int, data: Iterable[bytes]) -> None:
+    with whole_writer(descriptor) as file:
+        file.writelines(data)
+
+
+def _replace(target: str, data: Iterable[bytes]) -> None:
+    temporary = os.path.join(os.path.dirname(target), f".irquery-{os.urandom(6).hex()}.part")
+    try:
+        unfinished.FILES.add(temporary)
+        with open(temporary, "xb") as file:
+            if os.path.exists(target):  # Before any byte is written, since the file may be private.
+                _copy_permissions(target, temporary)
+            file.writelines(data)
+        os.replace(temporary, target)
     finally:
-        if not is_direct:
-            unfinished.remove(temporary)
+        unfinished.remove(temporary)
+
+
+def _copy_permissions(source: str, target: str) -> None:
+    if sys.platform != "win32":
+        status = os.stat(source)
+        with suppress(PermissionError):  # Only root can give a file away.
+            os.chown(target, -1, status.st_gid)
+            os.chown(target, status.st_uid, -1)
+    shutil.copymode(source, target)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -23,6 +24,11 @@ from irquery.selectors.lines import note_unsure_lines
 from irquery.selectors.selector import Selector
 
 FORMATS = ("jsonl", "csv", "dot", "ir")
+
+
+def format_of(file: str) -> str:
+    extension = os.path.splitext(file)[1][1:].lower()
+    return extension if extension in FORMATS else "jsonl"
 
 
 def export_lines(selection: StageSelection, notify: Notify, format: str, selectors: Mapping[str, Any]) -> Iterator[str]:

@@ -173,7 +173,8 @@ def check_record(check: Check) -> dict[str, Any]:
 
 
 def cost_record(cost: Cost) -> Record:
-    return {field: getattr(cost, field) for field in ("key", "nodes", "flops", "bytes", "saved_bytes", "time_ms")}
+    fields = ("key", "nodes", "flops", "bytes", "saved_bytes", "time_ms", "recorded_steps")
+    return {field: getattr(cost, field) for field in fields}
 
 
 def _node_or_null(node: Node | None) -> Record | None:
@@ -188,6 +189,7 @@ def peak_record(peak: PeakMemory) -> Record:
         "timeline": list(peak.timeline),
         "order_file": peak.order_file,
         "reason": peak.reason,
+        "job_size": peak.job_size,
     }
 
 

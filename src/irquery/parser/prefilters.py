@@ -92,6 +92,18 @@ def for_attribute(key: str) -> Prefilter:
     return for_text(key.removeprefix("in_"))  # Up to 1.5, `in_strategy` is printed as `strategy`.
 
 
+FOR_GROUPS = Prefilter(re.compile(b"group"), (b"group",))
+"""Passes the records that may communicate."""
+
+
+def group_attributes(data: Buffer, start: int, end: int) -> tuple[bytes, ...]:
+    """Return the text of each attribute of a record that has `rank` or `group` in its name."""
+    return tuple(_GROUP_ATTRIBUTE.findall(data, start, end))
+
+
+_GROUP_ATTRIBUTE = re.compile(rb"(?:rank|group)\w*(?:: |=)(?:\((?:[^()]|\(\d+\))*\)|[^,]*)")
+
+
 def may_have_attributes_in_call(call: bytes) -> bool:
     """Whether a call may hold a list of attributes, as in a .dat file."""
     return ord("[") in call

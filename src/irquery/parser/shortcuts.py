@@ -73,6 +73,17 @@ def operators(module: Module) -> set[str]:
     return {graph.node_at(span).op for graph, span in examples.values()}
 
 
+def one_node_for_each_group(module: Module) -> list[Node]:
+    """Return the nodes that may communicate. Of those that print the same group and ranks, one is enough."""
+    nodes = cast("list[FileNode]", candidates(module, prefilters.FOR_GROUPS))
+    document = as_file(module).document
+    if not document.uses_shortcuts:
+        return list(nodes)
+    return list(
+        {prefilters.group_attributes(document.data, node.start, node.head_end): node for node in nodes}.values()
+    )
+
+
 def prints_same_attrs(a: Node, b: Node) -> bool:
     """Whether two nodes print the same attributes. Those are equal on any route, also if they cannot be parsed."""
     ours, theirs = cast(FileNode, a), cast(FileNode, b)

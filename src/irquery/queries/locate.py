@@ -145,7 +145,7 @@ def _original_name(file: str) -> TensorName:
     from irquery.queries.tensors.discovery import find_entries
 
     problems: list[IrqueryError] = []
-    if entries := find_entries([file], problems):
+    if entries := find_entries([file], problems, ignore):
         return entries[0].name
     raise problems[0] if problems else IrqueryError("has a shortened name that no mapping.csv explains", file)
 

@@ -17,6 +17,7 @@ from irquery.model.stage import as_tuple
 from irquery.output.text.nodes import cells, dump_place
 from irquery.output.text.terminal import escape, render, wrap
 from irquery.queries.count import Bounds
+from irquery.queries.job_ranks import split
 
 __tracebackhide__ = True
 
@@ -105,7 +106,7 @@ class FailureReport:
                 raise TypeError("stage is empty")
             choice = choice._replace(stage=[stage] if isinstance(stage, str) else list(stage))
         each = [name for name, values in given.items() if EACH in values]
-        for part, chosen in selection.with_choice(choice).split(each).items():
+        for part, chosen in split(selection.with_choice(choice), each).items():
             self.part = part_text(each, part)
             self.dumps.clear()
             chosen.choose()  # Report now if this part lacks the stage.

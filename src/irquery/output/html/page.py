@@ -28,6 +28,7 @@ from irquery.output.html.outline import SPELLINGS, outline, time_tables, without
 from irquery.output.html.snapshots import NO_GRAPH, Snapshot, take_snapshot
 from irquery.output.html.source_files import SourceRoot, source_files
 from irquery.output.html.store import Store
+from irquery.output.text.cost import time_meaning
 from irquery.output.text.reports import stage_labels
 from irquery.queries.cost.profile import kernel_times
 from irquery.queries.diff.stage_history import history
@@ -149,6 +150,7 @@ class Page:
         stages = [stage for stage in collector.choose(Default.ALL) if not self._is_left_over(stage)]
         times = None if profile is None else kernel_times(selection, self._notify, os.fspath(profile))
         self._inputs += [stage.file for stage in selection.catalog.named + selection.catalog.found]
+        self._inputs += times.tables if times else []
         records = _stages(collector, stages, self._store)
         try:
             collector.close(None)
@@ -159,6 +161,7 @@ class Page:
             self._data |= {"stages": list(records.values()), **outline(selection, records, self._store)}
             if times is not None:
                 self._data |= {"times": time_tables(times, self._stages), "timeNotFound": sum(times.not_found.values())}
+                self._data["timeMeaning"] = time_meaning(times.steps)
 
     def write(self, file: _Path) -> None:
         """Write the page. Then raise, if some input was read only in part."""

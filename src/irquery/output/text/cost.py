@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from irquery.diagnostics import plural
 from irquery.output.text.reports import size_text
 from irquery.output.text.terminal import Line, Span, shorten, table
 from irquery.queries.cost.rows import Cost, total
@@ -51,7 +52,15 @@ def cost_lines(costs: list[Cost], with_bars: bool) -> Iterator[Line]:
         source = shorten(row.text or "", _TEXT_WIDTH)
         rows.append([*_figures(row, whole, columns), (bar, "place"), *keys, (source, "faint")])
     rows.append([*((text, "strong") for text in _figures(whole, None, columns)), "", ("total", "strong")])
-    return table(rows, right=range(2 * len(columns) + 1))
+    if whole.time_ms is not None:
+        yield [(time_meaning(whole.recorded_steps), "faint")]
+    yield from table(rows, right=range(2 * len(columns) + 1))
+
+
+def time_meaning(recorded_steps: int | None) -> str:
+    if recorded_steps is None:
+        return "time is the total of the recording; the profile does not tell how many steps that is"
+    return f"time is that of one step; {plural(recorded_steps, 'step')} recorded"
 
 
 def _figures(row: Cost, whole: Cost | None, columns: Sequence[_Column]) -> list[str]:

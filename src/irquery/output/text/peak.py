@@ -29,6 +29,9 @@ def peak_lines(peaks: Sequence[PeakMemory], with_chart: bool) -> Iterator[Line]:
             yield []
         where = f" on {titles[peaks.index(highest)]}" if len(peaks) > 1 else ""
         yield [(f"peak {size_text(highest.peak_bytes)}", "strong"), f" ({highest.peak_bytes:,} bytes){where}"]
+        ranks = sorted({peak.rank for peak in peaks})
+        if len(ranks) < highest.job_size:
+            yield [f"this covers only {ranks_text(ranks)}, of a job with at least {highest.job_size} ranks"]
         kernel = f"kernel {highest.timeline.index(highest.peak_bytes) + 1} of {len(highest.timeline)}"
         yield [f"at {kernel}: ", (node.full_name or node.op, "op"), "  ", (place_text(node), "place")]
         if with_chart:

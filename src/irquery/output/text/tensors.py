@@ -112,6 +112,8 @@ def _row(label: str, pair: TensorPair | Difference) -> Line:
         text = "the shapes differ"
     elif math.isinf(error):
         text = "NaN or Inf against another value"
+    elif pair.has_same_hash is False and not error:
+        text = "the hashes differ"
     else:
         text = f"max error {error:.3g}"
     return [
@@ -148,7 +150,7 @@ def difference_lines(found: Difference) -> Iterator[Line]:
         f"{plural(found.compared, 'pair')} of outputs compared, {sum(found.unpaired)} with no partner; "
         f"rtol {found.rtol:.3g}, atol {found.atol:.3g}"
     ]
-    if math.isfinite(found.relative_error):
+    if 0 < found.relative_error < math.inf:
         yield [f"The error is {found.relative_error:.2e} of the tensor's size; --worst 10 lists the largest errors."]
     if node:
         yield []

@@ -22,6 +22,7 @@ from irquery.queries.collectives.calls import Call, GraphCalls, ReadCalls
 from irquery.queries.collectives.deadlock import find_cycle
 from irquery.queries.collectives.groups import Groups
 from irquery.queries.collectives.matching import Matching, Meeting
+from irquery.queries.job_ranks import job_ranks
 from irquery.queries.launch.graphs import NodeLink, Step, launched_steps, order_files, reader_for_links
 
 _MOST_GAPS = 4
@@ -200,6 +201,8 @@ def check_collectives(selection: StageSelection, notify: Notify) -> list[Collect
     compiles = _compiles_by_rank(steps, {stage: each for stage, each in found.items() if stage.file not in damaged})
     counts = {len(own) for own in compiles.values()} - {0}
     gaps = [remark.text for remark in selection.choose(Default.ALL).remarks if isinstance(remark, Gap)]
+    if not selection.choice.ranks and (missing_ranks := job_ranks(selection).gap):
+        gaps.append(missing_ranks)
     if lacking := sorted({step.stage.rank for step in steps if not step.graphs}):
         gaps.append(f"a compile of {ranks_text(lacking)} has no back-end graph")
     faults = []

@@ -17,7 +17,7 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.files.stage_names import LAUNCHED_STAGES
 from irquery.files.stage_selection import StageSelection
-from irquery.gaps import Note, Notify, Remark, Unsure
+from irquery.gaps import LeftOut, Note, Notify, Remark, Unsure
 from irquery.model.graph import Graph, Module, Node, Parameter
 from irquery.model.operators import CONTROL_OPS, INLINED_BRANCH_OPS
 from irquery.model.stage import Stage
@@ -25,6 +25,7 @@ from irquery.origins.flow import is_fused_call
 from irquery.queries.cost.blocks import Allocation, Block, UnknownSize
 from irquery.queries.cost.memory import after_forward_pass
 from irquery.queries.cost.row_keys import RowKeys
+from irquery.queries.job_ranks import job_ranks
 from irquery.queries.launch.graphs import NEEDS_BACK_END, NodeLink, Step, launched_steps, order_files, reader_for_links
 from irquery.queries.launch.order import has_other_executor, launch_order
 from irquery.selectors.group_keys import Key, file_key_names
@@ -63,6 +64,7 @@ class PeakMemory:
     """The peak of one compile on one rank. If the dump cannot tell, `peak_bytes` is None and `reason` says why.
 
     `timeline` has the bytes in use at each kernel, in launch order. `order_file` is None if that order was worked out.
+    `job_size` is the least number of ranks that the job has. Another rank may have a higher peak.
     """
 
     run: str = ""
@@ -74,6 +76,7 @@ class PeakMemory:
     timeline: Sequence[int] = field(default=(), repr=False)
     order_file: str | None = None
     reason: str | None = None
+    job_size: int = 1
     _link: NodeLink | None = field(default=None, repr=False, compare=False)
     _step: StepMemory | None = field(default=None, repr=False, compare=False)
 
@@ -243,12 +246,16 @@ def peak_memory(
         found = dict(executor.stream(stages, query))
     else:
         found = executor.values(stages, query)
+    job = job_ranks(selection)
+    if job.gap and not selection.choice.ranks:
+        notify(LeftOut(f"{job.gap}; another rank may have a higher peak. --rank N asks about one rank alone"))
     peaks = []
     for step, reason in zip(steps, reasons, strict=True):
         stage = step.graphs[0] if step.graphs else step.stage
         peak, position = found.get(stage, (PeakMemory(reason=reason or f"{stage.file} could not be read"), None))
         link = None if position is None else NodeLink(read, stage.file, position)
-        peaks.append(replace(peak, run=stage.run, rank=stage.rank, compile=stage.compile, _link=link))
+        peak = replace(peak, run=stage.run, rank=stage.rank, compile=stage.compile)
+        peaks.append(replace(peak, job_size=job.size, _link=link))
     _note_limits(notify, {stage: found[stage][0] for stage in found if found[stage][0].peak_bytes})
     return executor.close(peaks)
 

@@ -13,8 +13,8 @@ from irquery.diagnostics import listing, plural
 from irquery.errors import IrqueryError
 from irquery.files.io import read_head
 from irquery.files.paths import rank_folder, rank_in_name, rank_mentioned, walk
-from irquery.files.stage_names import without_copy_marks
-from irquery.files.tables import number_reader, plain_title, read_table
+from irquery.files.strays import copies_among, skipped_note
+from irquery.files.tables import find_whole_number, number_reader, plain_title, read_table
 from irquery.gaps import LeftOut, Note, Notify
 from irquery.model.full_names import has_op_number
 from irquery.model.stage import group_by
@@ -29,21 +29,35 @@ _DEVICE_TABLES = (
 )
 """They describe the same kernels, so only the first kind that a recording has is read."""
 _TABLES = (_HOST_TABLE, *_DEVICE_TABLES)
+_EXACT_NAMES = (
+    r"(?:[cg]pu_op_detail_info_\d{1,6}|kernel_details|op_summary(?:_\d{1,9}|_slice)*(?:_\d{14,})?"
+    r"|aicore_intermediate_\d{1,6}_detail)\.csv"
+)
+"""The names as the profiler writes them. If there is such a table, those with other names are not its own."""
 _OTHER_TABLES = ("gpu_activity_data_*", "operator_memory*", "task_time*", "framework_raw_*")
 """They name kernels too, but hold no time that the tables above lack."""
 
 _NAME_TITLES = ("full op name", "op full name", "full kernel name", "full op time", "op name", "name")
 _TIME_TITLES = ("op total time", "task duration", "duration", "execution time")
 """The titles that a column can have, best first."""
+_MEAN_TIME_COUNT, _TOTAL_TIME_COUNT, _STEP = "execution frequency", "op occurrences", "step id"
+"""The columns that tell how often a kernel ran. A table with the first has the mean time of one launch."""
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 
 
 class ProfileRow(NamedTuple):
-    """`rank` is None if the path of the table does not tell it."""
+    """`time_ms` is the total of some `launches`, or of the table's `steps`. What the table does not tell is None."""
 
+    file: str
     name: str
     time_ms: float
     rank: int | None
+    launches: int | None
+    steps: int | None
+
+
+def is_profiler_table(file_name: str) -> bool:
+    return re.fullmatch(_EXACT_NAMES, file_name) is not None
 
 
 def read_profile(path: str, ranks: Sequence[int], notify: Notify) -> list[ProfileRow]:
@@ -52,7 +66,11 @@ def read_profile(path: str, ranks: Sequence[int], notify: Notify) -> list[Profil
     if ranks:  # If no table is of these ranks, the caller says so.
         tables = [table for table in tables if _rank_of(table) in (None, *ranks)] or tables
     notify(Note("read", listing(tables, 4)))
-    rows = [row for table in tables for row in _read_table(table, notify)]
+    by_content: dict[object, list[ProfileRow]] = {}
+    for table in tables:  # Two recordings never have the same times, so the second table is a copy.
+        own = _read_table(table, notify)
+        by_content.setdefault(tuple(row._replace(file="") for row in own), own)
+    rows = [row for own in by_content.values() for row in own]
     if not rows:
         raise IrqueryError("the profile has no kernel with a time", path)
     return rows
@@ -74,31 +92,32 @@ def _may_hold_times(file: str) -> bool:
 
 def _find_tables(top: str, notify: Notify) -> list[str]:
     errors: list[IrqueryError] = []
-    recordings: dict[tuple[str, int | None], list[str]] = {}
-    for folder, names in walk(top, errors):
-        for name in sorted(names):
-            file, stem = os.path.join(folder, name), name.removesuffix(".csv")
-            if _has_kind(file, *_TABLES) and without_copy_marks(stem) == stem:
-                recordings.setdefault((_recording_of(file), _rank_of(file)), []).append(file)
-            elif _has_kind(without_copy_marks(stem) + ".csv", *_TABLES) and without_copy_marks(stem) != stem:
-                notify(Note("warning", f"{file} looks like a copy, and is not read"))
-            elif _may_hold_times(file):
-                text = f"{file} looks like kernel times, but is not one of the profiler's tables that irquery knows"
-                notify(Note("warning", f"{text}; its times are left out"))
+    files = [os.path.join(folder, name) for folder, names in walk(top, errors) for name in names]
+    named_as_tables = [file for file in files if _has_kind(file, *_TABLES)]
+    taken = [file for file in named_as_tables if is_profiler_table(os.path.basename(file))]
+    if not taken:  # They were all renamed.
+        copies = copies_among(named_as_tables, named_as_tables)
+        taken = [file for file in named_as_tables if file not in copies]
+    others = [file for file in files if file not in taken]
+    copies = copies_among(others, taken)
+    if strays := [file for file in others if file in copies or file in named_as_tables]:
+        notify(skipped_note(strays))
+    for file in others:
+        if file not in strays and _may_hold_times(file):
+            text = f"{file} looks like kernel times, but is not one of the profiler's tables that irquery knows"
+            notify(Note("warning", f"{text}; its times are left out"))
+    recordings = group_by(taken, lambda file: (_recording_of(file), _rank_of(file)))
     if errors:
         raise errors[0]
     if not recordings:
         raise IrqueryError(f"no profiler table here; they are named {listing(_TABLES)}", top)
     tables = []
-    for files in recordings.values():
-        host, *kinds = ([file for file in files if _has_kind(file, pattern)] for pattern in _TABLES)
+    for own in recordings.values():
+        host, *kinds = ([file for file in own if _has_kind(file, pattern)] for pattern in _TABLES)
         device = next((kind for kind in kinds if kind), [])
         # Each export of a recording writes its tables again, with a later time in their names.
         latest = {re.sub(r"_\d{14,}(?=\.csv$)", "", file): file for file in device}
         tables += [*host, *latest.values()]
-    folders = group_by(tables, lambda file: (_has_kind(file, _HOST_TABLE), _rank_of(file))).values()
-    if any(len({os.path.dirname(file) for file in files}) > 1 for files in folders):
-        notify(Note("warning", f"{top} holds several recordings, and their times are added; name one to see it alone"))
     return tables
 
 
@@ -139,6 +158,13 @@ def _milliseconds_in_unit(title: str, file: str, notify: Notify) -> float:
     return _MILLISECONDS[unit or "ms"]
 
 
+def _count(text: str, file: str, line: int) -> int:
+    count = find_whole_number(text)
+    if not count:
+        raise IrqueryError(f"{text!r} is not a number of launches", file, line)
+    return count
+
+
 def _read_table(file: str, notify: Notify) -> list[ProfileRow]:
     table = read_table(file, lambda titles: _find_columns(titles) is not None)
     columns = _find_columns([plain_title(title) for title in table.header]) if table else None
@@ -156,6 +182,11 @@ def _read_table(file: str, notify: Notify) -> list[ProfileRow]:
         notify(Note("warning", f"{file} does not end with a line break, so its last row may be cut short"))
     read_number = number_reader(cells[time_column] for cells in lines.values())
     rank = _rank_of(file)
+    titles = [plain_title(title) for title in table.header]
+    steps = None
+    if _STEP in titles:
+        steps = len({cells[titles.index(_STEP)] for cells in lines.values()} - {"", "N/A"}) or None
+    count_title = next((title for title in (_MEAN_TIME_COUNT, _TOTAL_TIME_COUNT) if title in titles), None)
     rows = []
     for number, cells in lines.items():
         text = cells[time_column]
@@ -169,7 +200,10 @@ def _read_table(file: str, notify: Notify) -> list[ProfileRow]:
             time = math.nan
         if not 0 <= time < math.inf:
             raise IrqueryError(f"{text!r} is not a time", file, number)
-        rows.append(ProfileRow(cells[name_column], time * scale, rank))
+        launches = _count(cells[titles.index(count_title)], file, number) if count_title else None
+        if launches and count_title == _MEAN_TIME_COUNT:
+            time *= launches
+        rows.append(ProfileRow(file, cells[name_column], time * scale, rank, launches, steps))
     if len(rows) < len(lines):
         notify(LeftOut(f"{file} has {plural(len(lines) - len(rows), 'row')} with no time"))
     return rows

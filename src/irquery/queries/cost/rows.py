@@ -17,6 +17,7 @@ class Cost:
 
     `text` is the source text, where the key has a line. `unknown_flops` and `unknown_bytes` count the nodes
     that are missing from those sums. `saved_bytes` is None where the dump cannot tell, and `time_ms` without a profile.
+    `time_ms` is the time of one step, as the mean of `recorded_steps`. If that is None, it is the profile's total.
     """
 
     key: Key = None
@@ -28,6 +29,7 @@ class Cost:
     text: str | None = None
     unknown_flops: int = 0
     unknown_bytes: int = 0
+    recorded_steps: int | None = None
 
 
 def node_cost(node: Node, saved: Mapping[Node, int] | None, times: int) -> Cost:
@@ -56,4 +58,5 @@ def total(costs: list[Cost], key: Key = None) -> Cost:
         text=next((each.text for each in costs if each.text), None),
         unknown_flops=sum(each.unknown_flops for each in costs),
         unknown_bytes=sum(each.unknown_bytes for each in costs),
+        recorded_steps=next((each.recorded_steps for each in costs if each.recorded_steps), None),
     )

@@ -139,8 +139,6 @@ def cost(
             groups.setdefault(grouping.row(node_values, stage), []).append(known)
     if profile is not None:
         # The other figures stay those of the chosen stage, so each is counted once. Only times are added.
-        for group in groups.values():
-            group.append(Cost(time_ms=0.0))
         times = kernel_times(selection, notify, profile)
         has_origins = not any(stage.lane.startswith(BACK_END) for stage in files)
         for stage, kernel, origin, time in selected_kernels(notify, times, selectors, has_origins):
@@ -148,6 +146,8 @@ def cost(
             groups.setdefault(grouping.row(node_values, stage), []).append(Cost(time_ms=time, text=source))
         if (rest := time_not_found(selection.choice, notify, times, selectors)) is not None:
             groups[NOT_FOUND if grouping.is_single else (NOT_FOUND,) * len(grouping.names)] = [Cost(time_ms=rest)]
+        for group in groups.values():
+            group.append(Cost(time_ms=0.0, recorded_steps=times.steps))
     rows = [total(group, key) for key, group in groups.items()]
     rows.sort(key=lambda row: (-(row.time_ms or 0), -row.flops, -row.bytes, str(row.key)))
     if len(files) > 1 and "file" not in grouping.names:

@@ -12,6 +12,7 @@ from irquery.files.io import is_stream, read_head, read_once
 from irquery.files.modules import ModuleReader, is_graph_file
 from irquery.files.paths import expand, rank_mentioned, rank_of, walk
 from irquery.files.stage_names import FAILURE, VALIDATE
+from irquery.files.strays import is_failure_name, is_stray_rank_folder
 from irquery.model.graph import Module
 from irquery.model.stage import is_chosen
 from irquery.parser.detect import has_failure_arrow, refuse_foreign
@@ -37,7 +38,7 @@ class LogFile:
 
 def _is_not_of_a_run(folder: str) -> bool:
     name = os.path.basename(folder)
-    return name.startswith(".") or name in ("site-packages", "__pycache__")
+    return name.startswith(".") or name in ("site-packages", "__pycache__") or is_stray_rank_folder(folder)
 
 
 class Evidence:
@@ -97,10 +98,12 @@ class Evidence:
     def _add_folder(self, folder: str, wants_logs: bool) -> None:
         self.dumps.append(folder)
         for subfolder, names in walk(folder, self.problems, _is_not_of_a_run):
+            failures = [name for name in names if is_failure_name(name)]
+            failures = failures or [name for name in names if re.fullmatch(FAILURE + r"\w*\.(?:ir|dat)", name)]
             for name in names:
                 file = os.path.join(subfolder, name)
                 try:
-                    if re.fullmatch(FAILURE + r"\w*\.(?:ir|dat)", name):
+                    if name in failures:
                         self._add_found_failure(file)
                     elif name.endswith(".ir") and f"_{VALIDATE}" in name:
                         self.finished.append(file)

@@ -51,6 +51,8 @@ class TensorPair:
     """The L2 norm of the error, divided by that of the larger tensor. It is at most 2, or else infinite."""
     dtypes: tuple[str | None, str | None] = (None, None)
     """The dtypes in the two programs. A file can hold its elements in a wider one."""
+    has_same_hash: bool | None = None
+    """Whether the hashes in the statistics are equal. None if none were compared."""
 
 
 class _Distance(NamedTuple):
@@ -117,7 +119,7 @@ def _norm(sizes: Any) -> float:
     return largest * float(import_numpy().linalg.norm(sizes / largest)) if largest else 0.0
 
 
-def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float) -> _Distance:
+def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float, has_hashes: bool) -> _Distance:
     """Compare the figures that both tensors have."""
     a, b = ours.stats, theirs.stats
     figures = {}
@@ -127,7 +129,7 @@ def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float) -> _D
         counts = [figures.pop(name) for name in ("nan", "inf") if name in figures]
         if any(x != y for x, y in counts) or (a.is_known and b.is_known and a.is_bad != b.is_bad):
             return _UNLIKE
-        if not figures and ((a.is_bad and b.is_bad) or 0 in (ours.shape or ())):
+        if not figures and (has_hashes or (a.is_bad and b.is_bad) or 0 in (ours.shape or ())):
             return _EQUAL
     if not figures:
         raise IrqueryError(f"has no statistic of {ours.name} that {theirs.file} has too", ours.file)
@@ -140,6 +142,15 @@ def _measure_statistics(ours: TensorFile, theirs: TensorFile, rtol: float) -> _D
     sizes = [abs(y) for name, (_, y) in figures.items() if name != "l2norm" and math.isfinite(y)]
     scale = max((abs(figure) for pair in figures.values() for figure in pair if math.isfinite(figure)), default=0)
     return _Distance(largest, excess, sum(sizes) / max(len(sizes), 1), largest / scale if largest else 0.0)
+
+
+def _has_same_hash(ours: TensorFile, theirs: TensorFile) -> bool | None:
+    """Hashes are of bytes, so they say nothing about tensors of different dtypes."""
+    a, b = ours.stats, theirs.stats
+    if not (a and b) or ours.dtype != theirs.dtype:
+        return None
+    verdicts = [x == y for x, y in ((a.md5, b.md5), (a.sha1, b.sha1)) if x and y]
+    return all(verdicts) if verdicts else None
 
 
 def has_same_shape(ours: TensorFile, theirs: TensorFile) -> bool:
@@ -160,18 +171,27 @@ def compare(
     """Two elements agree if `|ours - theirs| <= atol + rtol * |theirs|`. NaN agrees with NaN only.
 
     By default `atol` follows the size of the elements, so that small gradients are compared as closely as the rest.
+    Different hashes do not tell the size of the error. They count as a difference unless a tolerance is given.
     """
+    is_from_statistics = not (has_array(ours) and has_array(theirs))
+    has_same_hash = _has_same_hash(ours, theirs) if is_from_statistics else None
+    if has_same_hash is False and (rtol or atol):
+        has_same_hash = None
     if rtol is None:
         rtol = default_rtol if can_hold_nan(ours.dtype) or can_hold_nan(theirs.dtype) else 0.0
-    is_from_statistics = not (has_array(ours) and has_array(theirs))
     if not has_same_shape(ours, theirs):
         largest, excess, size, relative = _UNLIKE
+    elif has_same_hash:
+        largest, excess, size, relative = _EQUAL
     elif is_from_statistics:
-        largest, excess, size, relative = _measure_statistics(ours, theirs, rtol)
+        largest, excess, size, relative = _measure_statistics(ours, theirs, rtol, has_same_hash is not None)
     else:
         largest, excess, size, relative = _measure_arrays(ours, theirs, rtol)
     if atol is None:
         atol = rtol * size
     share = largest / (atol + rtol * size) if atol + rtol * size else 0.0
     dtypes = _declared_dtype(ours), _declared_dtype(theirs)
-    return TensorPair(ours, theirs, largest, excess <= atol, rtol, atol, share, is_from_statistics, relative, dtypes)
+    agrees = excess <= atol and has_same_hash is not False
+    return TensorPair(
+        ours, theirs, largest, agrees, rtol, atol, share, is_from_statistics, relative, dtypes, has_same_hash
+    )

@@ -100,13 +100,13 @@ class Search:
             if slot in inputs:
                 outputs.append(inputs.pop(slot))
         self.compared += len(outputs)
-        self.from_statistics += sum(each.is_from_statistics for each in outputs)
+        self.from_statistics += sum(each.is_from_statistics and each.has_same_hash is None for each in outputs)
         if is_same_call:
             self._check_graph(pair, inputs)
         self.differing += sum(not each.agrees for each in outputs)
         if differing := next((each for each in outputs if not each.agrees), None):
             self.findings.append(self._finding(pair, differing, inputs))
-        self.inexact += [self._finding(pair, each, inputs) for each in outputs if each.max_error]
+        self.inexact += [self._finding(pair, each, inputs) for each in outputs if each.max_error or not each.agrees]
         if node and is_same_call:
             self._latest[rank, node] = outputs
 

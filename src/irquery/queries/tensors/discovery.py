@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.paths import expand, walk
+from irquery.files.paths import expand, rank_folder, walk
+from irquery.files.strays import copies_among, folder_inside_dump, is_stray_rank_folder, other_run_gap, skipped_note
 from irquery.files.tables import read_rows
+from irquery.gaps import Notify
 from irquery.model.dtypes import byte_size
 from irquery.model.full_names import has_op_number, last_segment, strip_op_number
 from irquery.model.graph import Node, Parameter
 from irquery.model.operators import CALL
-from irquery.queries.tensors.names import TensorName, find_tensor_name, why_unreadable
+from irquery.queries.tensors.names import (
+    TensorName,
+    find_tensor_name,
+    folder_numbers,
+    is_tensor_folder,
+    plain_spelling,
+    why_unreadable,
+)
 from irquery.queries.tensors.npy import Stats
 from irquery.queries.tensors.statistics import STATISTICS, is_table, read_statistics
 
@@ -84,29 +93,32 @@ def _take_stats(rows: list[Entry], name: TensorName) -> Stats | None:
     return own[0].stats
 
 
-def _read_tables(folder: str, names: Sequence[str], problems: list[IrqueryError]) -> dict[object, list[Entry]]:
+def _slot_of(name: TensorName) -> tuple[str, str, int]:
+    return plain_spelling(name.name), name.io, name.slot
+
+
+def _read_tables(folder: str, tables: list[str], problems: list[IrqueryError]) -> dict[object, list[Entry]]:
     """Return the rows of a folder's tables of statistics, by node, side and slot."""
     rows: dict[object, list[Entry]] = {}
-    tables = [name for name in names if is_table(name)]
     if STATISTICS not in tables and os.path.isfile(os.path.join(folder, STATISTICS)):
-        tables.append(STATISTICS)
+        tables = [*tables, STATISTICS]
     for table in tables:
         path = os.path.join(folder, table)
         try:
             for name, stats in read_statistics(path, problems):
-                rows.setdefault(name[1:4], []).append(Entry(path, name, stats))
+                rows.setdefault(_slot_of(name), []).append(Entry(path, name, stats))
         except IrqueryError as error:
             problems.append(error)
     return rows
 
 
 def _report_unread(folder: str, unread: Sequence[str], read: Sequence[str], problems: list[IrqueryError]) -> None:
-    """Report the files that look like tensors, unless an unpacked or converted copy was read."""
+    """Report the files that look like tensors, unless a converted copy was read."""
     is_of_tensors = bool(re.fullmatch(r"(?:iteration_|step_)?\d+|constants", os.path.basename(os.path.abspath(folder))))
-    copies = {*read, *(re.split(r"\.(?:in|out)put\.\d|\.csv$", name)[0] for name in read)}
+    converted = {re.split(r"\.(?:in|out)put\.\d|\.csv$", name)[0] for name in read}
     for name in unread:
-        reason = why_unreadable(name, is_of_tensors)
-        if reason and name not in copies and os.path.splitext(name)[0] not in read:
+        reason = why_unreadable(name, is_of_tensors, has_readable_files=bool(read))
+        if reason and name not in converted:
             problems.append(IrqueryError(reason, os.path.join(folder, name)))
 
 
@@ -117,27 +129,82 @@ def _read_folder(folder: str, names: Sequence[str], problems: list[IrqueryError]
             originals = {row[0]: ",".join(row[1:]) for row in read_rows(mapping) if row}
     except IrqueryError as error:
         problems.append(error)
-    rows = _read_tables(folder, names, problems)
-    entries, read, unread = [], [], []
-    for file_name in names:
-        name = find_tensor_name(originals.get(file_name, file_name))
-        if name:
-            entries.append(Entry(os.path.join(folder, file_name), name, _take_stats(rows.get(name[1:4], []), name)))
-        if name or is_table(file_name):
-            read.append(file_name)
-        else:
-            unread.append(file_name)
-    _report_unread(folder, unread, read, problems)
-    with_files = {entry.name[1:4] for entry in entries if entry.stats is None}
+    tensors = {each: name for each in names if (name := find_tensor_name(originals.get(each, each)))}
+    tables = [each for each in names if is_table(each)]
+    if not (tensors or tables):
+        _report_unread(folder, names, (), problems)
+        return []
+    copies = copies_among(names, [*tensors, *tables])
+    rows = _read_tables(folder, [each for each in tables if each not in copies], problems)
+    entries = []
+    for file_name, name in tensors.items():
+        if file_name not in copies:
+            stats = _take_stats(rows.get(_slot_of(name), []), name)
+            entries.append(Entry(os.path.join(folder, file_name), name, stats))
+    unread = sorted(set(names) - copies - {*tensors, *tables})
+    _report_unread(folder, unread, [*tensors, *tables], problems)
+    with_files = {_slot_of(entry.name) for entry in entries if entry.stats is None}
     return entries + [row for slot, same in rows.items() for row in same if is_whole and slot not in with_files]
 
 
-def find_entries(paths: Sequence[str], problems: list[IrqueryError]) -> list[Entry]:
+class _Folder(NamedTuple):
+    path: str
+    entries: list[Entry]
+    problems: list[IrqueryError]
+
+
+def _read_tree(top: str, problems: list[IrqueryError], notify: Notify) -> list[Entry]:
+    """If some folders of tensors have MindSpore's layout, read only those."""
+    strays: list[str] = []
+
+    def is_stray(path: str) -> bool:
+        if is_stray_rank_folder(path):
+            strays.append(path)
+        return path in strays
+
+    folders = []
+    for path, names in walk(top, problems, is_stray):
+        own_problems: list[IrqueryError] = []
+        folders.append(_Folder(path, _read_folder(path, names, own_problems, is_whole=True), own_problems))
+    if any(each.entries and is_tensor_folder(each.path) for each in folders):
+        strays += [each.path for each in folders if each.entries and not is_tensor_folder(each.path)]
+    if strays:
+        notify(skipped_note(strays))
+    folders = _without_other_runs([each for each in folders if each.path not in strays], notify)
+    problems += [problem for each in folders for problem in each.problems]
+    problems += _copied_folders(folders)
+    return [entry for each in folders for entry in each.entries]
+
+
+def _without_other_runs(folders: Sequence[_Folder], notify: Notify) -> list[_Folder]:
+    """Leave out a data dump that lies inside another one."""
+    ranks = {each.path: rank_folder(each.path) for each in folders if each.entries}
+    dumps = {os.path.dirname(rank) for rank in ranks.values() if rank}
+    inner = {}
+    for path, rank in ranks.items():
+        if stray := folder_inside_dump(rank or os.path.abspath(path), dumps):
+            inner[path] = stray
+    for stray in sorted(set(inner.values())):
+        notify(other_run_gap(stray))
+    return [each for each in folders if each.path not in inner]
+
+
+def _copied_folders(folders: Sequence[_Folder]) -> Iterator[IrqueryError]:
+    """The folder of a network has the user's own name, so the names do not tell which of two is the copy."""
+    seen: dict[object, str] = {}
+    for path, entries, _ in folders:
+        start = min((entry.name.timestamp for entry in entries), default=0)
+        if start and (rank := rank_folder(path)):
+            twin = seen.setdefault((rank, folder_numbers(path), start), path)
+            if twin != path:
+                yield IrqueryError(f"holds the same tensors as {twin}; move the copy away", path)
+
+
+def find_entries(paths: Sequence[str], problems: list[IrqueryError], notify: Notify) -> list[Entry]:
     entries: list[Entry] = []
     for path in (match for each in paths for match in expand(each)[0]):
         if os.path.isdir(path):
-            for folder, names in walk(path, problems):
-                entries += _read_folder(folder, names, problems, is_whole=True)
+            entries += _read_tree(path, problems, notify)
         else:
             folder, name = os.path.split(path)
             entries += _read_folder(folder, [name], problems, is_whole=is_table(name))

@@ -13,7 +13,6 @@ from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.io import read_once
 from irquery.gaps import Note, Notify, OnNote, Remark, Unsure, notifier, require_proof
 from irquery.model.graph import Node
-from irquery.model.operators import is_view
 from irquery.model.stage import Ranks
 from irquery.queries.tensors.closeness import TensorPair, has_array
 from irquery.queries.tensors.difference_search import Finding, Search, describe, has_grown, reads_other_ranks
@@ -54,6 +53,8 @@ class Difference:
     """How many of the compared outputs are beyond the tolerance."""
     dtypes: tuple[str | None, str | None] = (None, None)
     """As in `TensorPair`."""
+    has_same_hash: bool | None = None
+    """As in `TensorPair`."""
 
 
 def _list(path: Path, problems: list[IrqueryError], **choices: Any) -> list[TensorFile]:
@@ -64,19 +65,14 @@ def _list(path: Path, problems: list[IrqueryError], **choices: Any) -> list[Tens
         return [each for each in error.partial if each.shape is not None]
 
 
-class _Unpaired(Unsure):
-    """Some outputs have no sure partner. That is usual where kernels differ, and "equal" is said of the others."""
-
-
 def _note_what_differs(pairing: RunPairing, search: Search, notify: Notify) -> None:
     if pairing.is_by_name:
-        notify(_Unpaired("a run has no graph, so the files are paired by name, and names may have shifted"))
+        notify(Note("warning", "a run has no graph, so the files are paired by name, and names may have shifted"))
     steps = [{(each.first.rank, each.first.iteration or 0) for each in side} for side in pairing.sides]
     edits = list(search.edits)
     for word, own, launches in zip(("first", "second"), steps, pairing.unpaired, strict=True):
         if alone := sorted(own - (steps[0] & steps[1])):
-            notify(_Unpaired(f"only the {word} run has these (rank, iteration) pairs: {listing(alone)}"))
-        launches = [each for each in launches if not is_view(each.first.op or "")]  # A Cast can make a view a kernel.
+            notify(Unsure(f"only the {word} run has these (rank, iteration) pairs: {listing(alone)}"))
         names = {describe(each): None for each in launches if (each.first.rank, each.first.iteration or 0) not in alone}
         if names:
             edits.append(f"only the {word} run has files of {listing(list(names))}")
@@ -204,10 +200,15 @@ def _compare_runs(
     if not search.compared:
         raise IrqueryError("no output of one run has a partner in the other, so nothing was compared")
     if not search.findings:
-        require_proof("the runs are equal", remarks, despite=[_Unpaired])
         counts = f"{plural(search.compared, 'pair')} of outputs compared, {ours + theirs} with no partner"
-        text = f"equal within the tolerance: {counts}"
-        notify(_Unpaired(text) if ours + theirs else Note("note", text))
+        if ours + theirs:
+            advice = "--iteration, --rank and selectors choose a part that both runs have"
+            remarks.append(Unsure(f"{counts}; {advice}"))
+        try:
+            require_proof("the runs are equal", remarks)
+        except IrqueryError as refusal:
+            raise IncompleteError.of([refusal], answer) from None
+        notify(Note("note", f"equal within the tolerance: {counts}"))
     return answer
 
 
@@ -216,5 +217,5 @@ def _difference(finding: Finding, search: Search, unpaired: tuple[int, int]) -> 
     return Difference(
         output.tensor, output.other, node, output.max_error, output.rtol, output.atol, tuple(finding.inputs),
         finding.inputs_agree, search.compared, unpaired, output.is_from_statistics, output.relative_error,
-        output.agrees, search.differing, output.dtypes,
+        output.agrees, search.differing, output.dtypes, output.has_same_hash,
     )  # fmt: skip

@@ -24,7 +24,7 @@ from irquery.model.stage import Ranks, as_tuple, is_chosen
 from irquery.queries.tensors.discovery import Entry, TensorFile, find_entries
 from irquery.queries.tensors.joining import JoinedGraph, Joiner
 from irquery.queries.tensors.measuring import Measurer, Progress
-from irquery.queries.tensors.names import folder_numbers, tensor_rank
+from irquery.queries.tensors.names import folder_numbers, plain_spelling, tensor_rank
 from irquery.queries.tensors.node_lookup import find_size_misfit, sample_size
 from irquery.queries.tensors.npy import Layout
 from irquery.selectors.lines import note_unsure_lines
@@ -92,7 +92,7 @@ class _Reader:
             raise IrqueryError("selectors need the back-end graph, and none was found; name it with --graphs", folder)
         kernels: dict[object, list[Entry]] = {}
         for entry in entries:
-            kernels.setdefault((entry.name.op, entry.name.name), []).append(entry)
+            kernels.setdefault((entry.name.op, plain_spelling(entry.name.name)), []).append(entry)
         groups = []
         for files in kernels.values():
             if group := self._read_kernel(files, graphs, where):
@@ -133,7 +133,7 @@ class _Reader:
         found = []
         for entry, (layout, stats) in zip(entries, measured, strict=True):
             name = entry.name
-            facts = name.io, name.slot, layout.dtype, layout.shape, name.format, order, name.timestamp
+            facts = name.io, name.slot, layout.listed_dtype, layout.shape, name.format, order, name.timestamp
             found.append(TensorFile._make((entry.file, name.name, *where, *facts, node, parameter, stats, ())))
         return found
 
@@ -207,7 +207,7 @@ def read_tensors(
 ) -> list[TensorFile]:
     """Do the work of `tensors`. The measurer decides how much of each file is read."""
     places, problems = [os.fspath(path) for path in paths], measurer.problems
-    entries = find_entries(places, problems)
+    entries = find_entries(places, problems, notify)
     if not entries:
         raise problems[0] if problems else IrqueryError(_NO_TENSORS, listing(places))
     catalog = Catalog([read_once(os.fspath(graphs))]) if graphs else _find_graph_files(places)

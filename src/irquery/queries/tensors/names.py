@@ -55,7 +55,7 @@ def find_table_name(file_name: str) -> tuple[str, ...] | None:
     return found.groups() if found else None
 
 
-def why_unreadable(file_name: str, is_among_tensors: bool) -> str | None:
+def why_unreadable(file_name: str, is_among_tensors: bool, has_readable_files: bool) -> str | None:
     """For a name that fits no scheme, say why the file is not read. Return None if it does not look like a tensor."""
     if file_name.startswith("._") or file_name.endswith(".json"):  # Attributes from macOS; arguments of a kernel.
         return None
@@ -69,14 +69,23 @@ def why_unreadable(file_name: str, is_among_tensors: bool) -> str | None:
         return "has a shortened name that no mapping.csv explains"
     if re.fullmatch(r"\d+|.+(?:\.\d+){3}", file_name):
         return "is no .npy file; convert Ascend's binary dumps with CANN's tools"
-    if has_slot or has_timestamp or re.search(r"\.(?:npy|bin)\b|^statistic.*\.csv", file_name):
+    if (
+        has_slot
+        or has_timestamp
+        or (not has_readable_files and re.search(r"\.(?:npy|bin)\b|^statistic.*\.csv", file_name))
+    ):
         return "looks like dumped data, but was not read: its name fits none of MindSpore's naming schemes"
     return None
 
 
+def plain_spelling(name: str) -> str:
+    """Return a name as a file has it from 2.3 on. On Ascend, the table beside the file keeps the slashes."""
+    return re.sub(r"[/\\. ]", "_", name)
+
+
 def spellings(full_name: str) -> tuple[str, str, str]:
     """Return how a tensor file's name spells a full name: from 2.3 on, up to 1.2, and from 1.3 to 2.2."""
-    return re.sub(r"[/\\. ]", "_", full_name), full_name.replace("/", "--"), re.split(r"/|--", full_name)[-1]
+    return plain_spelling(full_name), full_name.replace("/", "--"), re.split(r"/|--", full_name)[-1]
 
 
 def _o2_folder(folder: str) -> re.Match[str] | None:
@@ -89,6 +98,13 @@ def tensor_rank(file: str) -> int:
     if found and rank_folder(file) is None:
         return int(found["device"])
     return rank_of(file)
+
+
+def is_tensor_folder(folder: str) -> bool:
+    """Whether MindSpore gives this path to a folder of tensors."""
+    graph_id, iteration = folder_numbers(folder)
+    is_of_constants = graph_id is not None and os.path.basename(folder) == "constants"
+    return iteration is not None or is_of_constants or _o2_folder(folder) is not None
 
 
 def folder_numbers(folder: str) -> tuple[int | None, int | None]:

@@ -42,6 +42,11 @@ class Layout(NamedTuple):
     declared: str | None = None
     is_fortran_order: bool = False
 
+    @property
+    def listed_dtype(self) -> str | None:
+        """A wider float can hold values that the declared one cannot. The bytes of an Int4 file cannot."""
+        return "Int4" if self.declared == "Int4" else self.dtype
+
 
 LISTED_FIGURES = ("min", "max", "mean", "nan", "inf")
 """The fields of `Stats` that a listing of tensors shows."""
@@ -58,6 +63,9 @@ class Stats:
     inf: int | None
     l2norm: float | None = None
     """The L2 norm, if a statistic.csv gives it."""
+    md5: str | None = None
+    sha1: str | None = None
+    """The hashes of the tensor's bytes, if a statistic.csv gives them."""
 
     def listed_figures(self) -> dict[str, float | None]:
         return {name: getattr(self, name) for name in LISTED_FIGURES}

@@ -7,10 +7,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from irquery.model.graph import Module, Node
-from irquery.model.operators import INSERTED_OPS
+from irquery.model.operators import INSERTED_OPS, is_view
 from irquery.queries.tensors.dataflow import Dataflow, Link
 from irquery.queries.tensors.discovery import TensorFile
 from irquery.queries.tensors.graph_pairing import GraphPair, pair_graphs, written_weights
+from irquery.queries.tensors.names import plain_spelling
 
 
 @dataclass(eq=False)
@@ -38,6 +39,11 @@ class Launch:
         """Whether the kernel only passes a value on, as a Cast does."""
         return self.first.op in INSERTED_OPS
 
+    @property
+    def computes(self) -> bool:
+        """Whether its outputs hold new values. A Cast can make a view a kernel, so only one run may have it."""
+        return not (self.is_parameter or self.is_inserted or is_view(self.first.op or ""))
+
 
 @dataclass(frozen=True)
 class LaunchPair:
@@ -57,7 +63,7 @@ def _launches(files: Sequence[TensorFile]) -> list[Launch]:
     times: Counter[Hashable] = Counter()
     positions: Counter[Hashable] = Counter()
     for file in files:
-        kernel = file.rank, file.iteration, file.graph_id, file.node or file.name
+        kernel = file.rank, file.iteration, file.graph_id, file.node or plain_spelling(file.name)
         count = times[kernel, file.io, file.slot]
         times[kernel, file.io, file.slot] += 1
         launch = launches.setdefault((kernel, count), Launch(file, count, 0))
@@ -76,7 +82,7 @@ def _modules(launches: Sequence[Launch], rank: int) -> list[Module]:
 
 
 class RunPairing:
-    """`pairs` are in the order of execution. `unpaired` has each run's kernels with no partner, without Casts."""
+    """`pairs` are in the order of execution. `unpaired` has each run's kernels that compute and have no partner."""
 
     def __init__(self, ours: Sequence[TensorFile], theirs: Sequence[TensorFile]) -> None:
         self.sides = _launches(ours), _launches(theirs)
@@ -89,10 +95,7 @@ class RunPairing:
         self._tables = [{self._key(side, each): each for each in self.sides[side]} for side in (0, 1)]
         self.pairs = [*self._partners(), *self._lone_casts()]
         paired = {launch for pair in self.pairs if not pair.cast for launch in (pair.ours, pair.theirs)}
-        self.unpaired = [
-            [each for each in side if each not in paired and not each.is_inserted and not each.is_parameter]
-            for side in self.sides
-        ]
+        self.unpaired = [[each for each in side if each not in paired and each.computes] for side in self.sides]
         self.pairs += self._results()
         # The ranks run side by side, so the cause on one rank comes before its effect on another.
         self.pairs.sort(key=lambda pair: (pair.ours.first.iteration or 0, pair.position, pair.ours.first.rank))
@@ -114,7 +117,7 @@ class RunPairing:
         when = launch.first.rank, launch.first.iteration, launch.count
         graphs, value = self._graphs_of(side, launch), value or launch.value
         if value is None or self.is_by_name:
-            return when, launch.first.graph_id, launch.first.name, ()
+            return when, launch.first.graph_id, plain_spelling(launch.first.name), ()
         if graphs is None:
             return when, launch, ()
         flow: Dataflow = graphs.flows[side]

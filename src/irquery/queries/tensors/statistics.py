@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from irquery.errors import IrqueryError
-from irquery.files.tables import number_reader, plain_title, read_table
+from irquery.files.tables import find_whole_number, number_reader, plain_title, read_table
 from irquery.model.dtypes import find_dtype
 from irquery.queries.tensors.names import TensorName, find_table_name
 from irquery.queries.tensors.npy import Stats, can_hold_nan
@@ -30,6 +30,8 @@ _FIGURES = (
     "positive inf count",
 )
 _NO_FIGURE = ("", "null", "none", "n/a")
+_BOOLEANS = {"false": 0.0, "true": 1.0}
+"""In device mode, these are the Max and Min of a Bool tensor."""
 
 # In 2.3 and 2.4, Max and Min can lose a NaN in a tensor of about 20,000 elements or more. This leaves a margin.
 _MAX_KEEPS_NAN_UP_TO = 10_000
@@ -63,7 +65,10 @@ def _figures(row: Mapping[str, str], read_number: Callable[[str], float]) -> dic
     """Return the figures that a row has. A column that was not asked for is missing, and a cell can be `null`."""
     figures = {}
     for column in _FIGURES:
-        if row.get(column, "").lower() not in _NO_FIGURE:
+        text = row.get(column, "").lower()
+        if text in _BOOLEANS:
+            figures[column] = _BOOLEANS[text]
+        elif text not in _NO_FIGURE:
             try:
                 figures[column] = read_number(row[column])
             except ValueError:
@@ -71,7 +76,12 @@ def _figures(row: Mapping[str, str], read_number: Callable[[str], float]) -> dic
     return figures
 
 
-def _stats(figures: Mapping[str, float], name: TensorName) -> Stats:
+def _hash(row: Mapping[str, str], column: str) -> str | None:
+    text = row.get(column, "").lower()
+    return None if text in _NO_FIGURE else text
+
+
+def _stats(row: Mapping[str, str], figures: Mapping[str, float], name: TensorName) -> Stats:
     low, high, mean = (figures.get(f"{word} value") for word in ("min", "max", "avg"))
     nan = int(figures["nan count"]) if "nan count" in figures else None
     inf_counts = [figures[column] for column in ("negative inf count", "positive inf count") if column in figures]
@@ -80,15 +90,14 @@ def _stats(figures: Mapping[str, float], name: TensorName) -> Stats:
     elements = math.prod(name.shape or ())
     ends_tell = low is not None and high is not None and elements <= _MAX_KEEPS_NAN_UP_TO
     is_clean_if_finite = l2norm is not None or ends_tell or elements == 0 or not can_hold_nan(name.dtype)
-    return TableStats(low, high, mean, nan, inf, l2norm, is_clean_if_finite)
+    return TableStats(low, high, mean, nan, inf, l2norm, _hash(row, "md5"), _hash(row, "sha1"), is_clean_if_finite)
 
 
 def _whole_number(row: Mapping[str, str], column: str) -> int:
-    """A spreadsheet can group the digits, or add `.0`."""
-    found = re.fullmatch(r"(\d+|\d{1,3}(?:[^\w]\d{3})+)(?:[.,]0{1,2})?", row[column])
-    if found is None:
+    number = find_whole_number(row[column])
+    if number is None:
         raise ValueError(f"its {column} is {row[column]!r}, which is not a whole number")
-    return int(re.sub(r"\D", "", found[1]))
+    return number
 
 
 def _name(row: dict[str, str]) -> TensorName:
@@ -141,6 +150,6 @@ def read_statistics(path: str, problems: list[IrqueryError]) -> Iterator[tuple[T
             if len(cells) < len(header) or any(cells[len(header) :]):
                 raise ValueError(f"it has {len(cells)} cells, but the header has {len(header)}")
             name = _name(row)
-            yield name, _stats(_figures(row, read_number), name)
+            yield name, _stats(row, _figures(row, read_number), name)
         except (ValueError, OverflowError) as error:
             problems.append(IrqueryError(f"cannot read this row: {error}", path, number))

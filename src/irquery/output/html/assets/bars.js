@@ -109,7 +109,7 @@ function timeBars(filters) {
   // The back end gives an expanded kernel a scope of its own. As with `cost`, its origin has the user's scope.
   const isFound = (kernel, origin) => filters.every((test) => passes(test, kernel) || (origin && test.needs.includes("scopes") && passes(test, origin)));
   const lost = data.timeNotFound ? ` The shares leave out ${MEASURES.time.text(data.timeNotFound)} that fit no node.` : "";
-  const bars = newSums(`Times are those of the kernels in this compile's final graphs.${lost}`);
+  const bars = newSums(`Times are those of the kernels in this compile's final graphs. The ${data.timeMeaning}.${lost}`);
   for (const [time, kernel, origin] of kernels) {
     if (isFound(kernel, origin)) addCost(bars, data.stages[kernel[0]].graph, kernel[1], time);
   }
