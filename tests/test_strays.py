@@ -143,6 +143,16 @@ def test_a_copied_folder_of_tensors(tmp_path, copy, status, message):
     assert status == 2 or len(result.records) == 10
 
 
+def test_a_tensor_whose_name_holds_another_name_is_no_copy(tmp_path):
+    weight = "w_output_0_shape_1_Float32_DefaultFormat.bin"
+    write(tmp_path / "old/iteration_1", dict.fromkeys([weight, f"moments.{weight}", weight[:-4] + " (1).bin"], b"1234"))
+    assert [each.name for each in irquery.tensors(tmp_path / "old")] == ["moments.w", "w"]
+    folder = shutil.copytree("runs/full", tmp_path / "new")
+    file = next(folder.rglob("*.npy"))
+    shutil.copy(file, file.with_name("Parameter.statistic.0.0.1798898073659999.output.0.DefaultFormat.npy"))
+    assert len(irquery.tensors(folder)) == 11
+
+
 def test_a_sorted_copy_of_a_profile_is_not_added(tmp_path):
     folder = shutil.copytree("runs/loop", tmp_path / "run")
     [table] = folder.rglob("cpu_op_detail_info_0.csv")

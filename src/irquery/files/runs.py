@@ -51,8 +51,8 @@ def describe(path: str, head: bytes | None = None, file_name: str | None = None,
 
 def run_of(path: str) -> str:
     folder = os.path.dirname(path)
-    before, verbose, _ = folder.rpartition(VERBOSE_FOLDER)
-    if verbose and before[-1:] in ("", os.sep, "/"):
+    before, verbose, after = folder.rpartition(VERBOSE_FOLDER)
+    if verbose and {before[-1:], after[:1]} <= {"", os.sep, "/"}:
         return os.path.dirname(before)
     return folder
 

@@ -60,10 +60,9 @@ class FolderSearch:
 
     def _is_stray_folder(self, folder: str) -> bool:
         parent, name = os.path.split(folder)
-        is_named_after_passes = VERBOSE_FOLDER in name and name != VERBOSE_FOLDER
-        if is_stray_rank_folder(folder) or (
-            is_named_after_passes and os.path.isdir(os.path.join(parent, VERBOSE_FOLDER))
-        ):
+        is_copy_of_passes = VERBOSE_FOLDER in name and name != VERBOSE_FOLDER
+        is_copy_of_passes = is_copy_of_passes and os.path.isdir(os.path.join(parent, VERBOSE_FOLDER))
+        if is_stray_rank_folder(folder) or is_copy_of_passes:
             self._strays.append(folder)
             return True
         original = without_copy_marks(name)

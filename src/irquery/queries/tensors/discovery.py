@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from irquery.errors import IrqueryError
@@ -16,6 +16,7 @@ from irquery.model.dtypes import byte_size
 from irquery.model.full_names import has_op_number, last_segment, strip_op_number
 from irquery.model.graph import Node, Parameter
 from irquery.model.operators import CALL
+from irquery.model.stage import group_by
 from irquery.queries.tensors.names import (
     TensorName,
     find_tensor_name,
@@ -122,6 +123,12 @@ def _report_unread(folder: str, unread: Sequence[str], read: Sequence[str], prob
             problems.append(IrqueryError(reason, os.path.join(folder, name)))
 
 
+def _copied_tensors(tensors: Mapping[str, TensorName]) -> set[str]:
+    """A copy has the time of its original. Up to 1.2 there is no time, and `moments.w` is no copy of `w`."""
+    groups = group_by(tensors, lambda file: tensors[file].timestamp or _slot_of(tensors[file]))
+    return {copy for files in groups.values() if len(files) > 1 for copy in copies_among(files, files)}
+
+
 def _read_folder(folder: str, names: Sequence[str], problems: list[IrqueryError], is_whole: bool) -> list[Entry]:
     originals: dict[str, str] = {}
     try:
@@ -134,15 +141,16 @@ def _read_folder(folder: str, names: Sequence[str], problems: list[IrqueryError]
     if not (tensors or tables):
         _report_unread(folder, names, (), problems)
         return []
-    copies = copies_among(names, [*tensors, *tables])
+    copies = _copied_tensors(tensors) | copies_among(tables, tables)
     rows = _read_tables(folder, [each for each in tables if each not in copies], problems)
     entries = []
     for file_name, name in tensors.items():
         if file_name not in copies:
             stats = _take_stats(rows.get(_slot_of(name), []), name)
             entries.append(Entry(os.path.join(folder, file_name), name, stats))
-    unread = sorted(set(names) - copies - {*tensors, *tables})
-    _report_unread(folder, unread, [*tensors, *tables], problems)
+    read = [*tensors, *tables]
+    if unread := set(names).difference(read):
+        _report_unread(folder, sorted(unread - copies_among(unread, read)), read, problems)
     with_files = {_slot_of(entry.name) for entry in entries if entry.stats is None}
     return entries + [row for slot, same in rows.items() for row in same if is_whole and slot not in with_files]
 
