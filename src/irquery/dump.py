@@ -95,7 +95,7 @@ def parse(text: str | bytes, file: str = "<text>") -> Module:
 class Dump:
     """Some dump files, and a choice of stages among them. Made by `load`.
 
-    Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `not_op`, `at`, `near`,
+    Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `not_op`, `at`, `near`, `layer`,
     `scope`, `graph`, `callee`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward` and `match`.
     A list means "or". With `trust_names=True`, no name is taken for a typo or for another operator's.
     A query raises an error if the files have changed since `load`.

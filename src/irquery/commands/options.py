@@ -23,6 +23,7 @@ _SELECTORS = {
     "not_op": ("NAME", "Leave this operator out: a whole name or a glob."),
     "at": ("FILE[:LINE]", "With a frame that starts in this file, on this line, or on FIRST-LAST."),
     "near": ("FILE[:LINE]", "Inserted nodes, which have no line, by the line of the node that they serve."),
+    "layer": ("NAME", "In this layer or inside it, named as its weights are: a name or a glob."),
     "scope": ("SEGMENTS", "By whole segments of the scope, such as fc3-Dense."),
     "graph": ("NAME", "By subgraph: its name, its function's name, or a glob."),
     "callee": ("NAME", "Calls of this subgraph, named in the same way."),

@@ -11,8 +11,8 @@ from functools import lru_cache
 OP_SUFFIX = "-op"
 """The text between the operator and its number."""
 
-EXPANSION_MARKS = ("Expand/_", "expand_")
-"""In the scope of a node that the back end expanded, one of these stands before the name of the operator."""
+EXPANSION_MARKS = ("Expand/_", "expand_", "vmap_")
+"""In the scope of a node that the back end or `vmap` expanded, one of these stands before the name of the operator."""
 
 NUMBER_PATTERN = rf"{OP_SUFFIX}\d+(?:_\d+)*"
 ROOT_PATTERN = r"(?:recompute_)*(?:Default|Gradients|Expand|Bprop)(?:/|_|--)"

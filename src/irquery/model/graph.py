@@ -297,7 +297,7 @@ class Node(_Typed):
     @property
     def layer(self) -> str | None:
         """The cell that made the node, as the names of its weights spell it: `layers.3.up`."""
-        return self.graph.module.tracer.trace(self).layer
+        return self.graph.module.tracer.layer(self)
 
     @property
     def is_line_unsure(self) -> bool:
@@ -410,8 +410,16 @@ class Tracer:
         """Why any of the lines and layers may be wrong, such as a damaged file that should give them."""
         return ()
 
+    @property
+    def layer_names(self) -> set[str]:
+        """The layers that the call tree shows, also those that have no node in this module."""
+        return set()
+
     def trace(self, node: Node) -> Trace:
         return Trace(node.printed_stacks)
+
+    def layer(self, node: Node) -> str | None:
+        return None
 
     def origins(self, node: Node) -> Origins:
         return Origins()

@@ -47,6 +47,11 @@ class Frame(NamedTuple):
         """Whether the path lies in an installed package or in MindSpore itself."""
         return package_of(self.path) is not None
 
+    @property
+    def is_framework(self) -> bool:
+        """Whether the path lies in MindSpore or in Python's own library. An installed model does not."""
+        return package_of(self.path) in ("mindspore", "")
+
     def encloses(self, other: Frame) -> bool:
         """Whether another frame starts in the lines of this one. With no end line, it reaches to the file's end."""
         return self.path == other.path and self.line <= other.line <= (self.end_line or other.line)
@@ -62,7 +67,7 @@ def is_simple_statement(frame: Frame) -> bool:
 
 def is_bprop(frame: Frame) -> bool:
     """Whether a frame is the `def` of a gradient that the user wrote."""
-    return (frame.text or "").lstrip().startswith("def bprop(") and not frame.is_library
+    return (frame.text or "").lstrip().startswith("def bprop(") and not frame.is_framework
 
 
 def spelled(frame: Frame) -> str:
@@ -75,6 +80,11 @@ Stack = tuple[Frame, ...]
 """Frames, outermost first."""
 
 
+def own_code(stack: Sequence[Frame]) -> Stack:
+    """Return the frames of the program and of its model, wherever that is installed."""
+    return tuple(frame for frame in stack if not frame.is_framework)
+
+
 def user_frames(stack: Sequence[Frame], user_code: Sequence[str] = ()) -> list[Frame]:
     """Return the frames of a stack that are in the user's code.
 
@@ -82,7 +92,7 @@ def user_frames(stack: Sequence[Frame], user_code: Sequence[str] = ()) -> list[F
     that, it is the code outside MindSpore and Python's own library, such as a model from an installed package.
     """
     frames = [frame for frame in stack if package_of(frame.path) in (None, *user_code)]
-    return frames or [frame for frame in stack if package_of(frame.path) not in ("mindspore", "")]
+    return frames or list(own_code(stack))
 
 
 def find_user_frame(stack: Sequence[Frame], user_code: Sequence[str] = ()) -> Frame | None:
@@ -109,6 +119,11 @@ class Stacks:
     def _hash(self) -> int:
         """Thousands of nodes look things up by one object. Numbers have the same hash in every process."""
         return hash(tuple([frame.line + 1000 * (frame.column or 0) for stack in self for frame in stack]))
+
+    @property
+    def innermost_own_frame(self) -> Frame | None:
+        """What `user_frame` would be if no code were installed."""
+        return next((frames[-1] for frames in map(own_code, (*self.forward, self.own, *self.fused)) if frames), None)
 
     def user_frame(self, user_code: Sequence[str] = ()) -> Frame | None:
         """Return the innermost frame in the user's code. A gradient has that of its forward node."""

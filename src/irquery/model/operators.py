@@ -35,6 +35,17 @@ SWITCH_LAYER_OPS = frozenset({"SwitchLayer", "switch_layer"})
 CONTROL_OPS = PARTIAL_OPS | SWITCH_OPS | SWITCH_LAYER_OPS | {CALL}
 """They choose, bind or call a graph."""
 
+GRADIENT_OP = "J"
+"""It makes a function that also returns its backward function."""
+TRANSFORM_OPS = frozenset({"Vmap", "Shard"})
+"""They make a function that runs the operators of another in a new way."""
+LOOP_OPS = frozenset({"Scan", "WhileLoop", "ForiLoop"})
+"""They call the functions among their inputs."""
+MORPH = "Morph"
+"""A pass puts the operators of a function in its place. The stage before inlining does not show that function."""
+MOVING_OPS = frozenset({"MoveTo", "MoveAssign", "TensorMove"})
+"""They copy a value as it is."""
+
 SEND, RECEIVE = "Send", "Receive"
 
 STREAM_OPS = frozenset({"StreamSend", "StreamRecv"})
@@ -63,7 +74,7 @@ RESHAPE_OPS = frozenset({"Reshape", "ExpandDims", "Squeeze", "Flatten", "Flatten
 INLINED_BRANCH_OPS = frozenset({"ConditionSwitch", "ConditionGather"})
 """They open and close the branches that the back end keeps in one graph."""
 
-NO_DATA_OPS = CONTROL_OPS | ORDER_OPS | {"Shape", "Rank", "Size", "DType", "Print", "J"}
+NO_DATA_OPS = CONTROL_OPS | ORDER_OPS | {"Shape", "Rank", "Size", "DType", "Print", GRADIENT_OP}
 """Their results do not hold or come from the elements of their inputs."""
 
 _PREFIXES = ("PrimFunc_", "S_Prim_", "S-Prim-")

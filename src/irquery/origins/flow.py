@@ -6,7 +6,7 @@ In the result, a graph before inlining and its later forms look alike: calls, tu
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from irquery.model.graph import FUSED_BODY, VALUE_KINDS, Graph, Input, Module, Node, Parameter, Unresolved, is_monad
@@ -14,12 +14,15 @@ from irquery.model.operators import (
     CALL,
     FUSED_GRAPH_MARK,
     FUSED_PREFIX,
+    GRADIENT_OP,
     INLINED_BRANCH_OPS,
     ITEM_OPS,
+    LOOP_OPS,
     ORDER_OPS,
     PARTIAL_OPS,
     SWITCH_LAYER_OPS,
     SWITCH_OPS,
+    TRANSFORM_OPS,
     TRANSPARENT_OPS,
     TUPLE_OPS,
     UNKNOWN_OP,
@@ -29,7 +32,8 @@ from irquery.model.traversal import ItemPath
 INPUT = "Parameter"
 """The operator of an input or a weight of the whole module."""
 
-_MOST_STEPS = 500_000
+_MOST_STEPS = 10_000_000
+"""A layer of a language model takes about 1,200 steps. This allows 100 layers with 64 micro-batches."""
 _MOST_ALTERNATIVES = 16
 _MOST_INPUTS = 4096
 _CHOOSING_OPS = SWITCH_OPS | SWITCH_LAYER_OPS | INLINED_BRANCH_OPS
@@ -38,15 +42,16 @@ _CHOOSING_OPS = SWITCH_OPS | SWITCH_LAYER_OPS | INLINED_BRANCH_OPS
 class Call:
     """One call of a graph. `node` made it, in the call `caller`. `outer` has the graph's free variables."""
 
-    __slots__ = ("caller", "graph", "is_fused", "node", "outer", "values")
+    __slots__ = ("caller", "graph", "is_differentiated", "is_fused", "maker", "node", "outer", "repeats", "values")
 
-    def __init__(self, graph: Graph, node: Node | None, caller: Call | None, outer: Call | None) -> None:
-        self.graph = graph
+    def __init__(self, function: _Closure, node: Node | None, caller: Call | None) -> None:
+        self.graph, self.outer, _, self.is_differentiated, self.maker = function
         self.node = node
         self.caller = caller
-        self.outer = outer
+        self.repeats: list[Call] = []
+        """The later calls that do the same work. They have no operations of their own."""
         self.is_fused = node is not None and (node.op.startswith(FUSED_PREFIX) or is_fused_call(node))
-        self.values: dict[Node | Parameter, _Value] = {}
+        self.values: dict[Node | Parameter, Value] = {}
 
 
 class Operation:
@@ -63,7 +68,7 @@ class Operation:
         op: str,
         node: Node | Parameter,
         call: Call,
-        arguments: Sequence[_Value],
+        arguments: Sequence[Value],
         inputs: Sequence[Operation],
         number: int,
     ) -> None:
@@ -87,24 +92,26 @@ class Operation:
 class _Closure(NamedTuple):
     graph: Graph
     outer: Call | None
-    arguments: tuple[_Value, ...] = ()
+    arguments: tuple[Value, ...] = ()
     is_differentiated: bool = False
+    maker: Call | None = None
+    """The call that bound the arguments."""
 
 
 class _Tuple(NamedTuple):
-    items: Sequence[_Value]
+    items: Sequence[Value]
 
 
 class _Choice(NamedTuple):
     """One of several tuples or functions, as a condition decides."""
 
-    alternatives: Sequence[_Value]
+    alternatives: Sequence[Value]
 
 
-_Value: TypeAlias = Operation | _Closure | _Tuple | _Choice | None
+Value: TypeAlias = Operation | _Closure | _Tuple | _Choice | None
 """None stands for any constant."""
 
-_Evaluation: TypeAlias = Generator["_Evaluation", _Value, _Value]
+_Evaluation: TypeAlias = Generator["_Evaluation", Value, Value]
 """A function that yields the evaluations whose results it needs. Calls nest deeper than Python's recursion limit."""
 
 
@@ -122,10 +129,18 @@ class Flow:
     """`operations` are in an order in which each comes after its inputs.
 
     `bodies` are the graphs of the fused kernels that the module prints as primitives.
+    Of the calls that have one `key_of_work`, only the first is followed, and only it counts for `runs`.
     """
 
-    def __init__(self, module: Module, bodies: Iterable[Graph] = (), most_steps: int = _MOST_STEPS) -> None:
+    def __init__(
+        self,
+        module: Module,
+        bodies: Iterable[Graph] = (),
+        key_of_work: Callable[[Call, Sequence[Value]], Hashable] | None = None,
+    ) -> None:
         self.module = module
+        self._key_of_work = key_of_work
+        self._work: dict[Hashable, tuple[Call, Value]] = {}
         self.operations: list[Operation] = []
         self.calls: list[Call] = []
         self.runs: Counter[Graph] = Counter()
@@ -136,8 +151,8 @@ class Flow:
         self._running: set[Graph] = set()
         self._runs_for_gradients: Counter[Graph] = Counter()
         """A step may call its network for the loss, and again for the gradient. The compiler merges the two."""
-        self._steps_left = most_steps
-        self._last_calls: dict[Graph, tuple[_Value, Counter[Graph]]] = {}
+        self._steps_left = _MOST_STEPS
+        self._last_calls: dict[Graph, tuple[Value, Counter[Graph]]] = {}
         self.outputs = self._flatten([self._run_from(module.entry, INPUT)]) if module.entry else []
         # A graph can be called in a way that is not followed here. Its operators must still be candidates.
         for graph in module.graphs:
@@ -153,8 +168,8 @@ class Flow:
         """Return what one call returns."""
         return self._flatten([call.values.get(call.graph.result)]) if call.graph.result else []
 
-    def _run_from(self, graph: Graph, parameter_op: str) -> _Value:
-        call = Call(graph, None, None, None)
+    def _run_from(self, graph: Graph, parameter_op: str) -> Value:
+        call = Call(_Closure(graph, None), None, None)
         arguments = [None if is_monad(each) else self._add(parameter_op, each, call) for each in graph.parameters]
         pending, result = [self._evaluate(call, arguments)], None
         earlier, self.runs, self._runs_for_gradients = self.runs, Counter(), Counter()
@@ -169,7 +184,7 @@ class Flow:
         self.runs = _keep_larger(earlier, _keep_larger(self.runs, self._runs_for_gradients))
         return result
 
-    def _flatten(self, values: Sequence[_Value]) -> list[Operation]:
+    def _flatten(self, values: Sequence[Value]) -> list[Operation]:
         inputs: list[Operation] = []
         pending = list(reversed(values))
         self._steps_left -= len(values)
@@ -182,7 +197,7 @@ class Flow:
                 pending += reversed(value.items)
         return inputs
 
-    def _add(self, op: str, node: Node | Parameter, call: Call, values: Sequence[_Value] = ()) -> Operation:
+    def _add(self, op: str, node: Node | Parameter, call: Call, values: Sequence[Value] = ()) -> Operation:
         inputs = self._flatten(values)
         operation = Operation(op, node, call, values, inputs, len(self.operations))
         for each in set(inputs):
@@ -190,7 +205,7 @@ class Flow:
         self.operations.append(operation)
         return operation
 
-    def _evaluate(self, call: Call, arguments: Sequence[_Value]) -> _Evaluation:
+    def _evaluate(self, call: Call, arguments: Sequence[Value]) -> _Evaluation:
         graph, result = call.graph, None
         self._steps_left -= len(graph.nodes)
         self.runs[graph] += 1
@@ -201,6 +216,8 @@ class Flow:
             inputs = [self._value_of(each, node, call) for each in node.inputs]
             if node.op == CALL:
                 result = yield self._apply(self._callee_of(node, call), inputs, node, call)
+            elif node.op in LOOP_OPS:
+                result = yield self._apply_operator(node, call, inputs)
             elif node.op.startswith(FUSED_PREFIX) and (body := self._bodies.get(str(node.attrs.get(FUSED_BODY)))):
                 result = yield self._apply(_Closure(body, None), inputs, node, call)
             else:
@@ -209,7 +226,7 @@ class Flow:
         self._running.discard(graph)
         return result
 
-    def _value_of(self, value: object, user: Node, call: Call) -> _Value:
+    def _value_of(self, value: object, user: Node, call: Call) -> Value:
         if isinstance(value, VALUE_KINDS):
             owner = call if value.graph is call.graph else _call_of(value.graph, call)
             if owner and value in owner.values:
@@ -221,12 +238,12 @@ class Flow:
             return self._choose(self._possible_values(value.candidates, call), user, call)
         return None
 
-    def _possible_values(self, candidates: Sequence[Input], call: Call) -> list[_Value]:
+    def _possible_values(self, candidates: Sequence[Input], call: Call) -> list[Value]:
         """A captured variable is printed by its name, which several values can have."""
         owners = {each: _call_of(each.graph, call) for each in candidates if isinstance(each, Node | Parameter)}
         return [owner.values[each] for each, owner in owners.items() if owner and each in owner.values]
 
-    def _choose(self, values: Sequence[_Value], node: Node, call: Call) -> _Value:
+    def _choose(self, values: Sequence[Value], node: Node, call: Call) -> Value:
         """Return a value that is one of these."""
         flat = [each for value in values for each in (value.alternatives if isinstance(value, _Choice) else [value])]
         alternatives = list({id(each): each for each in flat if each is not None}.values())
@@ -238,7 +255,7 @@ class Flow:
             return self._add(CALL, node, call, alternatives)
         return _Choice(alternatives)
 
-    def _callee_of(self, node: Node, call: Call) -> _Value:
+    def _callee_of(self, node: Node, call: Call) -> Value:
         """Where a function came a way that is not followed here, the dump may still print which graphs it can be."""
         function = self._value_of(node.callee, node, call)
         if isinstance(function, _Closure | _Choice) or not all(map(self.module.graphs_named, node.called_graphs)):
@@ -249,24 +266,39 @@ class Flow:
             closures.append(_Closure(graph, _call_of(graph.parent, call) if graph.parent else None, tuple(bound)))
         return closures[0] if len(closures) == 1 else _Choice(closures)
 
-    def _apply(self, function: _Value, arguments: Sequence[_Value], node: Node, caller: Call) -> _Evaluation:
+    def _apply(self, function: Value, arguments: Sequence[Value], node: Node, caller: Call) -> _Evaluation:
         if isinstance(function, _Choice):
             return (yield self._apply_one_of(function, arguments, node, caller))
         # A loop or a recursion calls a graph that is running. Its nodes have been seen once, which is enough.
         if not isinstance(function, _Closure) or function.graph in self._running:
             self.has_control_flow = True
             return self._add(UNKNOWN_OP, node, caller)
-        call = Call(function.graph, node, caller, function.outer)
-        evaluate = self._evaluate if self.is_whole else self._evaluate_once
-        evaluation = evaluate(call, (*function.arguments, *arguments))
-        if not function.is_differentiated:
-            return (yield evaluation)
-        outer, self.runs = self.runs, self._runs_for_gradients
-        result = yield evaluation
-        self.runs = outer
-        return _Tuple((result, self._add(UNKNOWN_OP, node, caller)))
+        call, arguments = Call(function, node, caller), (*function.arguments, *arguments)
+        key = self._key_of_work(call, arguments) if self._key_of_work else None
+        if key in self._work:
+            first, result = self._work[key]
+            first.repeats.append(call)
+        else:
+            outer = self.runs
+            if function.is_differentiated:
+                self.runs = self._runs_for_gradients
+            result = yield (self._evaluate if self.is_whole else self._evaluate_once)(call, arguments)
+            self.runs = outer
+            if key is not None:
+                self._work[key] = call, result
+        return _Tuple((result, self._add(UNKNOWN_OP, node, caller))) if function.is_differentiated else result
 
-    def _apply_one_of(self, choice: _Choice, arguments: Sequence[_Value], node: Node, caller: Call) -> _Evaluation:
+    def _apply_operator(self, node: Node, call: Call, inputs: Sequence[Value]) -> _Evaluation:
+        """A loop operator calls its functions. Which values they get is not followed."""
+        self.has_control_flow = True
+        results = []
+        for function in (each for each in inputs if isinstance(each, _Closure)):
+            count = len(function.graph.parameters) - len(function.arguments)
+            arguments = [self._add(UNKNOWN_OP, node, call) for _ in range(count)]
+            results.append((yield self._apply(function, arguments, node, call)))
+        return self._add(node.op, node, call, [*inputs, *results])
+
+    def _apply_one_of(self, choice: _Choice, arguments: Sequence[Value], node: Node, caller: Call) -> _Evaluation:
         """Only one branch runs. So the code after an `if`, which both branches call, runs once."""
         self.has_control_flow = True
         outer, most, results = self.runs, Counter[Graph](), []
@@ -278,7 +310,7 @@ class Flow:
         self.runs.update(most)
         return self._choose(results, node, caller)
 
-    def _evaluate_once(self, call: Call, arguments: Sequence[_Value]) -> _Evaluation:
+    def _evaluate_once(self, call: Call, arguments: Sequence[Value]) -> _Evaluation:
         """Beyond the limit, one call of a graph stands for its later ones. So the rest takes linear time."""
         if call.graph not in self._last_calls:
             outer, self.runs = self.runs, Counter()
@@ -288,7 +320,7 @@ class Flow:
         self.runs.update(runs)
         return result
 
-    def _primitive(self, node: Node, call: Call, inputs: Sequence[_Value]) -> _Value:
+    def _primitive(self, node: Node, call: Call, inputs: Sequence[Value]) -> Value:
         op, first = node.op, inputs[0] if inputs else None
         if op in _CHOOSING_OPS:
             self.has_control_flow = True
@@ -305,12 +337,14 @@ class Flow:
         if op in ITEM_OPS and len(inputs) > 1 and isinstance(node.inputs[1], int):
             return self._item(first, node.inputs[1], node, call)
         if isinstance(first, _Closure) and op in PARTIAL_OPS:
-            return first._replace(arguments=(*first.arguments, *inputs[1:]))
-        if isinstance(first, _Closure) and op == "J":
+            return first._replace(arguments=(*first.arguments, *inputs[1:]), maker=call)
+        if isinstance(first, _Closure) and op == GRADIENT_OP:
             return first._replace(is_differentiated=True)
+        if isinstance(first, _Closure) and op in TRANSFORM_OPS:
+            return first
         return self._add(op, node, call, inputs)
 
-    def _item(self, value: _Value, index: int, node: Node, call: Call) -> _Value:
+    def _item(self, value: Value, index: int, node: Node, call: Call) -> Value:
         if isinstance(value, _Choice):
             return self._choose([self._item(each, index, node, call) for each in value.alternatives], node, call)
         if isinstance(value, _Tuple) and -len(value.items) <= index < len(value.items):
@@ -327,7 +361,7 @@ def _keep_larger(first: Counter[Graph], second: Counter[Graph]) -> Counter[Graph
     return first
 
 
-def parts_of(values: Iterable[_Value], path: ItemPath = ()) -> Iterator[tuple[Operation, ItemPath]]:
+def parts_of(values: Iterable[Value], path: ItemPath = ()) -> Iterator[tuple[Operation, ItemPath]]:
     """Yield the operations that some item of these values can come from, each with the item of its own result."""
     pending = [(value, path) for value in values]
     seen = set()  # Tuples can share their items.

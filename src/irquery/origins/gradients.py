@@ -7,7 +7,7 @@ apart: a gradient reads the inputs or the result of its forward operation, and t
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from operator import attrgetter
 
 from irquery.model.full_names import gradient_of
@@ -36,11 +36,14 @@ def frames_in_bprop(node: Node) -> Stack:
 class Gradients:
     """`forward` has, for each gradient, the earlier operations of which it can be the gradient."""
 
-    def __init__(self, pairing: Pairing, gradients: Iterable[Operation]) -> None:
+    def __init__(self, pairing: Pairing, gradients: Collection[Operation]) -> None:
         self._pairing = pairing
         self._source = pairing.source
         self._nodes_by_id = self._learn_ids()
         self._classes: dict[Hashable, Candidates] = {}
+        nodes = filter(None, (each.computing_node for each in gradients))
+        self._first_order = {primal_id(node, UNIQUE_ID): node for node in nodes if primal_id(node, UNIQUE_ID)}
+        """The gradients that were differentiated again have an id of their own."""
         self.forward: dict[Operation, Candidates] = {}
         self.merged: set[Operation] = set()
         for each in gradients:
@@ -55,6 +58,8 @@ class Gradients:
             self._remove_taken(each)
         for each in reversed(self.forward):
             self._narrow_by_users(each)
+        for each in self.forward:
+            self._narrow_by_siblings(each)
 
     def _learn_ids(self) -> dict[str | None, set[Node | Parameter]]:
         """Return the earlier nodes that each id stands for. Those before inlining get theirs through the pairing."""
@@ -77,13 +82,17 @@ class Gradients:
             return self._classes[key]
         nodes = self._nodes_by_id.get(forward_id)
         found: Iterable[Operation]
+        self._classes[key] = frozenset()  # Gradients can name each other.
         if bprop and source.call_tree:
             found = source.call_tree.custom_bprop_calls
         elif nodes:
             found = [each for other in nodes for each in source.by_node[other]]
-        else:  # The forward node is gone, since only its gradient was needed.
+        else:  # The forward node is gone, since only its gradient was needed. Or it is a gradient itself.
             found = source.calls_at(op or "", places)
-        return self._classes.setdefault(key, frozenset(found))
+            if not found and (first_order := self._first_order.get(forward_id)):
+                found = self._class_of(first_order)
+        self._classes[key] = frozenset(found)
+        return self._classes[key]
 
     def _narrow(self, gradient: Operation, possible: Iterable[Operation]) -> bool:
         """Keep the candidates that are possible, unless none is. Return whether one was."""
@@ -102,7 +111,9 @@ class Gradients:
                 readers = [reader for value in values for reader in self._source.readers(value)]
                 self._narrow(gradient, self._reach([*values, *readers], _INPUTS))
             elif known := self._forward_behind(each, _INPUTS):
-                self._narrow(gradient, self._reach(known, _INPUTS))
+                is_narrowed = self._narrow(gradient, self._reach(known, _INPUTS))
+                if self._first_order and not is_narrowed:  # The gradient of a gradient flows as the forward pass does.
+                    self._narrow(gradient, self._reach(known, _USERS))
 
     def _remove_taken(self, gradient: Operation) -> None:
         """If there are as many gradients with one operator as forward operations, then each of those has one."""
@@ -119,7 +130,17 @@ class Gradients:
         if len(self.forward[gradient]) == 1:
             return
         behind = [self._forward_behind(user, _USERS) for user in gradient.users[:_MOST_VISITS]]
-        options = [self.forward[gradient] & self._reach(known, _USERS) for known in behind]
+        self._meet(gradient, behind)
+
+    def _narrow_by_siblings(self, gradient: Operation) -> None:
+        """A sum hands its gradient on as it is. So the gradients of a bias and of its product read one value."""
+        if len(self.forward[gradient]) > 1 and gradient not in self.merged and len(gradient.inputs) == 1:
+            siblings = (self.forward.get(each, ()) for each in gradient.inputs[0].users[:_MOST_VISITS])
+            self._meet(gradient, [list(known) for known in siblings if len(known) == 1])
+
+    def _meet(self, gradient: Operation, earlier: Sequence[Sequence[Operation]]) -> None:
+        """Keep the candidates that come right after some forward operations, in each of these groups."""
+        options = [self.forward[gradient] & self._reach(known, _USERS) for known in earlier]
         if options := [each for each in options if each]:
             self.forward[gradient], is_merged = meet(options)
             if is_merged:

@@ -11,7 +11,7 @@ _MOST_VISITS = 64
 _MOST_INPUTS = 256
 
 # These complete the result of the node before them. Other inserted nodes prepare an input of the node after them.
-_COMPLETING_OPS = ITEM_OPS | {"AllReduce", "ReduceScatter", "Send"}
+_COMPLETING_OPS = ITEM_OPS | {"AllReduce", "ReduceScatter", "Send", "MoveTo"}
 
 
 def find_near_node(node: Node, known: dict[Node, bool]) -> Node | None:
@@ -26,9 +26,11 @@ def find_near_node(node: Node, known: dict[Node, bool]) -> Node | None:
 
 
 def _serves_its_producer(node: Node) -> bool:
+    producer = node.inputs[0] if node.inputs else None
+    if node.op == "Cast" and node.is_backward and isinstance(producer, Node) and node.scope != producer.scope:
+        return all(user.scope != node.scope for user in node.users)  # It has the scope of the gradient that it serves.
     if node.op in _COMPLETING_OPS or node.is_backward or node.op == "AddN" or node.op.startswith(FUSED_PREFIX):
         return True
-    producer = node.inputs[0] if node.inputs else None
     if not isinstance(producer, Node):
         return False
     if node.op == "Cast":  # It converts a result back, where the kernel ran in another dtype than was inferred.

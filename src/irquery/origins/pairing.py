@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from irquery.model.full_names import expanded_op, gradient_of
 from irquery.model.graph import RECOMPUTED_MARK, Node
-from irquery.model.operators import FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, UNKNOWN_OP, WRITE_BACK, is_assignment
+from irquery.model.operators import FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, MORPH, UNKNOWN_OP, WRITE_BACK, is_assignment
 from irquery.model.values import Tensor
 from irquery.origins.flow import INPUT, Flow, Operation
+from irquery.origins.lazy_cells import is_lazy, weights_of_call
 from irquery.origins.source import MOST_CANDIDATES, Candidates, Source, innermost_places, meet
 
 _MOST_ROUNDS = 4
@@ -49,8 +50,9 @@ class Pairing:
         self._nodes: dict[Operation, Node] = {}
         self._may_be_cut = False
         """Whether this graph may be one of several that the back end cut the earlier one into."""
+        templates = _template_weights(flow, source)
         for each in flow.operations:
-            if each.op == INPUT and (values := source.values_named(each.node.name)):
+            if each.op == INPUT and (values := source.values_named(each.node.name) | templates.get(each, frozenset())):
                 self.candidates[each] = values
             elif each.op == INPUT and each.users:
                 self._may_be_cut = True
@@ -90,7 +92,7 @@ class Pairing:
 
     def _remove_taken(self) -> None:
         unsure = [each for each, known in self.candidates.items() if 1 < len(known) <= MOST_CANDIDATES]
-        taken = self.taken() if unsure else set()
+        taken = self.taken() - self.source.repeated if unsure else set()
         for each in unsure:
             if self._is_only_copy(each) and each not in self.merged:
                 self.candidates[each] = self.candidates[each] - taken or self.candidates[each]
@@ -112,7 +114,7 @@ class Pairing:
 
     def _is_same_op(self, operation: Operation, other: Operation) -> bool:
         node, theirs = self._nodes[operation], other.computing_node
-        if operation.op != other.op or theirs is None:
+        if operation.op != other.op or theirs is None or self._is_surely_in_morph(node):
             return False
         if (expanded := expanded_op(node.scope)) and expanded != expanded_op(theirs.scope):
             return False
@@ -125,6 +127,8 @@ class Pairing:
         node = self._nodes[operation]
         if other.computing_node is None or other.op in ITEM_OPS:
             return False
+        if other.op == MORPH:
+            return self._may_be_in_morph(node)
         if op := expanded_op(node.scope):
             return other.op == op
         if _label(other) in self._labels:  # The operator is still here, so it was not rewritten.
@@ -134,6 +138,15 @@ class Pairing:
         if operation.op == WRITE_BACK and is_assignment(other.op):
             return True
         return operation.call.is_fused or not innermost_places(node).isdisjoint(self.source.own_places(other))
+
+    def _is_surely_in_morph(self, node: Node) -> bool:
+        tree = self.source.call_tree
+        return tree is not None and any(tree.frames_in_morph(stack[-1:]) for stack in node.stacks)
+
+    def _may_be_in_morph(self, node: Node) -> bool:
+        """MindSpore's own functions are called inside and outside a Morph, so their frames do not tell."""
+        is_elsewhere = any(stack and not stack[-1].is_framework for stack in node.stacks)
+        return self._is_surely_in_morph(node) or not is_elsewhere
 
     @cached_property
     def _labels(self) -> set[Hashable]:
@@ -159,14 +172,25 @@ class Pairing:
             if each.op == operation.op and self._is_same_op(operation, each) and self._fits(operation, each, values)
         ]
         found = self._best(operation, whole, values)
-        if not found or operation.call.is_fused:  # There a part can look like the operator that comes next.
-            parts = [each for each in pool if self._may_be_part(operation, each)]
+        # In a fused kernel or a Morph, a part can look like the operator that comes next.
+        wholes = pool if not found or operation.call.is_fused else [each for each in pool if each.op == MORPH]
+        if wholes:
+            parts = [each for each in wholes if self._may_be_part(operation, each)]
             parts = [each for each in parts if self._fits(operation, each, values)]
             found += [each for each in parts if _is_direct(each, values)] or parts
         if found:
             self.candidates[operation] = frozenset(found)
         elif known is None and operation.op not in ITEM_OPS and (alike := self.source.alike(self._nodes[operation])):
-            self.candidates[operation] = alike
+            self.candidates[operation] = self._behind_fused_inputs(operation, alike)
+
+    def _behind_fused_inputs(self, operation: Operation, alike: Candidates) -> Candidates:
+        """A fused kernel with no body hides some operations. But what it reads still lies a few steps upstream."""
+        kernels = [each for each in operation.inputs if each.op.startswith(FUSED_PREFIX)]
+        read = list(filter(None, (self.values(value) for kernel in kernels for value in kernel.inputs)))
+        if not read or not 1 < len(alike) <= MOST_CANDIDATES:
+            return alike
+        upstream = {each: self.source.upstream_of(each) for each in alike}
+        return frozenset(each for each in alike if not any(map(upstream[each].isdisjoint, read))) or alike
 
     def _pool(self, values: _Values) -> Sequence[Operation]:
         """Return the earlier values of the known input that has the fewest readers, and those readers."""
@@ -258,6 +282,12 @@ class Pairing:
         if not found or operation.call.is_fused:
             found += [each for each in demand if self._may_be_part(operation, each)]
         return frozenset(found)
+
+
+def _template_weights(flow: Flow, source: Source) -> dict[Operation, Candidates]:
+    """In the stage before inlining, every lazy cell reads the weights of the first."""
+    calls = [call for call in flow.calls if source.call_tree and is_lazy(call.graph)]
+    return {weight: source.values_named(name) for call in calls for name, weight in weights_of_call(call)}
 
 
 def _is_direct(other: Operation, values: _Values) -> bool:

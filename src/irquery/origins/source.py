@@ -7,11 +7,13 @@ from collections.abc import Hashable, Sequence, Set
 from functools import cache, cached_property
 from itertools import chain
 
-from irquery.model.full_names import expanded_op
+from irquery.model.full_names import expanded_op, is_gradient_scope
 from irquery.model.graph import FORWARD_ID, UNIQUE_ID, Node, Parameter, primal_id
-from irquery.model.operators import DICT_OPS
-from irquery.origins.call_tree import CallTree, own_frame
-from irquery.origins.flow import Flow, Operation
+from irquery.model.operators import CALL, DICT_OPS
+from irquery.origins.call_tree import CallTree
+from irquery.origins.flow import Call, Flow, Operation
+from irquery.origins.lazy_cells import is_lazy
+from irquery.origins.own_frames import own_frame
 
 MOST_CANDIDATES = 32
 """An operation with more candidates tells nothing about its neighbours. This keeps the work linear."""
@@ -27,9 +29,13 @@ def innermost_places(node: Node) -> frozenset[Place]:
 
 
 def is_gradient(operation: Operation) -> bool:
-    """A forward node into which an equal gradient was merged prints a forward stack too, but keeps its own id."""
+    """A forward node into which an equal gradient was merged prints a forward stack too, but keeps its id and scope."""
     node = operation.node
-    return isinstance(node, Node) and node.is_backward and not primal_id(node, UNIQUE_ID)
+    return (
+        isinstance(node, Node)
+        and node.is_backward
+        and (is_gradient_scope(node.scope) or not primal_id(node, UNIQUE_ID))
+    )
 
 
 def meet(options: Sequence[Candidates]) -> tuple[Candidates, bool]:
@@ -43,8 +49,8 @@ def meet(options: Sequence[Candidates]) -> tuple[Candidates, bool]:
 
 
 def _may_vanish(operation: Operation) -> bool:
-    """Whether a pass can remove an operation, so that its users read its input."""
-    return operation.op in DICT_OPS or len(set(operation.inputs)) == 1
+    """Whether a pass can remove an operation, so that its users read its input. A join of branches is one."""
+    return operation.op in DICT_OPS or operation.op == CALL or len(set(operation.inputs)) == 1
 
 
 def _find_readers(operation: Operation) -> list[Operation]:
@@ -109,6 +115,14 @@ class Source:
             found += last
         return found
 
+    def upstream_of(self, operation: Operation) -> set[Operation]:
+        """Return the values that lie a few steps before an operation."""
+        found, last = set[Operation](), {operation}
+        for _ in range(_MOST_SKIPPED):
+            last = {each for value in last for each in value.inputs[:MOST_CANDIDATES]} - found
+            found |= last
+        return found
+
     def _find_read_by(self, operation: Operation) -> Candidates:
         """Return the values that an operation can read in a later stage."""
         return frozenset().union(*map(self.stands_for, operation.inputs))
@@ -134,7 +148,8 @@ class Source:
         operations = self.by_op.get(op, ())
         if self.call_tree is None:
             return {place for each in operations for place in self.own_places(each)}
-        return {frame[:2] for each in operations for frame in self.call_tree.path_to(each).frames[-1:]}
+        places = {frame[:2] for each in operations for frame in self.call_tree.path_to(each).frames[-1:]}
+        return places.union(*map(self.own_places, operations))
 
     def alike(self, node: Node) -> Candidates:
         """Return all that a later node can be, by what it prints."""
@@ -145,6 +160,15 @@ class Source:
             found = self._by_ids.get((op, ids), []) if any(ids) else self.calls_at(op, places)
             self._alike[key] = frozenset([each for each in found if each.node.shape == node.shape] or found)
         return self._alike[key]
+
+    @cached_property
+    def repeated(self) -> set[Operation]:
+        """The operations that stand for several calls. A later stage may have a copy for each."""
+        calls: set[Call | None] = set()
+        for call in self.flow.calls:
+            if (call.repeats and is_lazy(call.graph)) or call.caller in calls:
+                calls.add(call)
+        return {each for each in self.flow.operations if each.call in calls}
 
     @cached_property
     def _by_ids(self) -> dict[Hashable, list[Operation]]:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
 
 from irquery.gaps import Gap, Unsure
 from irquery.model.full_names import expanded_op
 from irquery.model.graph import RECOMPUTE_ID, RECOMPUTED_MARK, Graph, Module, Node, Tracer
-from irquery.model.locations import Frame, Stacks, find_user_frame
-from irquery.model.operators import CONTROL_OPS, FUSED_PREFIX, ITEM_OPS, LOAD_OPS, PLUMBING_OPS, is_sum
+from irquery.model.locations import Frame, Stacks
+from irquery.model.operators import CONTROL_OPS, FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, LOAD_OPS, PLUMBING_OPS, is_sum
 from irquery.model.traces import Address, Doubt, Origins, Trace
-from irquery.origins.call_tree import own_frame
-from irquery.origins.flow import Flow, Operation, is_fused_call
+from irquery.origins.call_tree import CallTree
+from irquery.origins.flow import Call, Flow, Operation, Value, is_fused_call
+from irquery.origins.layers import common_start
+from irquery.origins.lazy_cells import is_lazy, passed_weights
 from irquery.origins.near import find_near_node
 from irquery.origins.other_files import OtherFile, Role, find_edited_line, of_another_run
+from irquery.origins.own_frames import own_frame
 from irquery.origins.traces import EarlyTraces, PairedTraces, Traces, all_of, one_of, users_lines
 from irquery.parser import shortcuts
 from irquery.parser.integrity import has_data
@@ -59,6 +62,10 @@ class LineTracer(Tracer):
     def is_part_of_cut_graph(self) -> bool:
         return self._role.is_part_of_cut_graph
 
+    @property
+    def layer_names(self) -> set[str]:
+        return self._paired.layers.names if self._paired and self._paired.layers else set()
+
     @cached_property
     def gaps(self) -> tuple[Gap, ...]:
         return tuple(self._find_gaps(is_traced=self._earlier is not None))
@@ -94,14 +101,14 @@ class LineTracer(Tracer):
         """None if the calls are too many to follow."""
         if self._role.is_call_tree:
             shortcuts.parse_wiring(self.module.nodes)
-        flow = Flow(self.module, self._bodies.graphs if isinstance(self._bodies, Module) else ())
+            call_tree = CallTree(self.module)
+            return EarlyTraces(call_tree) if call_tree.flow.is_whole else None
+        earlier = self._earlier.traces if self._earlier else None
+        key_of_work = partial(_key_of_work, earlier.call_tree) if earlier and earlier.call_tree else None
+        flow = Flow(self.module, self._bodies.graphs if isinstance(self._bodies, Module) else (), key_of_work)
         if not flow.is_whole:
             return None
-        if self._role.is_call_tree:
-            return EarlyTraces(flow)
-        if self._earlier and self._earlier.traces:
-            return PairedTraces(flow, self._earlier.traces, self._as_printed)
-        return Traces(flow, self._as_printed)
+        return PairedTraces(flow, earlier, self._as_printed) if earlier else Traces(flow, self._as_printed)
 
     def _open(self, other: OtherFile | None) -> Module | Gap | None:
         return other.open(self._read) if other and self._read else None
@@ -156,7 +163,9 @@ class LineTracer(Tracer):
     @cached_property
     def _has_old_stacks(self) -> bool:
         """Older releases have the same fault. It cannot be mended, because their front end prints one frame."""
-        return not self._role.is_before_inlining and self.module.has_whole_stacks and not self._may_print_wrong_lines
+        if self._role.is_before_inlining or self._may_print_wrong_lines:
+            return False
+        return self.module.has_whole_stacks and not self.has_call_tree
 
     @cached_property
     def _cause_of_doubt(self) -> Doubt:
@@ -179,7 +188,8 @@ class LineTracer(Tracer):
     def _frames(self) -> set[Frame]:
         """The frames by which a later stage shows that it is of the same program."""
         if isinstance(self.traces, EarlyTraces):
-            return {frame for path in self.traces.call_tree.paths.values() for frame in path.frames[-2:]}
+            paths = map(self.traces.call_tree.path_of, self.traces.flow.calls)
+            return {frame for path in paths for frame in path.frames[-2:]}
         return _printed_frames(self.module)
 
     @cached_property
@@ -195,7 +205,7 @@ class LineTracer(Tracer):
     def _printed_stacks(self, node: Node) -> Stacks:
         if self.module.is_back_end and len(node.fused_stacks) == 1 and expanded_op(node.scope):
             return Stacks(node.fused_stacks[0], (), node.forward_stacks)  # It is printed like a fused node.
-        return node.printed_stacks
+        return (self._recomputed_original(node) or node).printed_stacks
 
     def _as_printed(self, node: Node) -> Trace:
         """A printed line is unsure if the node shares its stack with another, which may be of another call."""
@@ -229,8 +239,8 @@ class LineTracer(Tracer):
         )
 
     def _find_trace(self, node: Node) -> Trace:
-        is_printed_right = self.module.is_back_end and not self._may_print_wrong_lines and any(node.stacks)
-        if not is_printed_right and self._paired:
+        is_old_back_end = self.module.is_back_end and not self._may_print_wrong_lines and not self.has_call_tree
+        if self._paired and not (is_old_back_end and any(node.stacks)):
             trace = (
                 self._from_operations(node, self._paired) if node in self._operations else self._from_neighbours(node)
             )
@@ -268,12 +278,21 @@ class LineTracer(Tracer):
 
     def _keep_printed(self, node: Node, trace: Trace) -> Trace:
         """The printed stacks stay where they are right, and where the candidates are on different lines."""
-        printed, user_code = self._printed_stacks(node), tuple(self.module.user_code)
-        if trace.alternatives and not node.op.startswith(FUSED_PREFIX):
-            frames = (find_user_frame(stack, user_code) for stack in trace.alternatives if stack)
-            if len({frame and frame[:2] for frame in frames}) > 1:
-                return trace._replace(stacks=printed) if node.printed_frame else Trace(printed, trace.layer)
-        return trace._replace(stacks=printed) if _agree(printed, trace.stacks, user_code) else trace
+        printed = self._printed_stacks(node)
+        lines = {users_lines(Stacks(stack))[-1:] for stack in trace.alternatives if stack}
+        if len(lines) > 1 and not node.op.startswith(FUSED_PREFIX):
+            if node.printed_frame:
+                return trace._replace(stacks=printed)
+            return Trace(printed, trace.layers, inner_layers=trace.inner_layers)
+        return trace._replace(stacks=printed) if _agree(printed, trace.stacks) else trace
+
+    def layer(self, node: Node) -> str | None:
+        """An inserted conversion is in the layer of the nodes that it serves."""
+        layer = self.trace(node).layer
+        if layer is None and node.op in INSERTED_OPS and (near := node.near_node):
+            served = [each for each in node.users if each.user_frame] if near in node.users else [near]
+            return next(reversed(common_start(self.trace(each).layers for each in served)), None)
+        return layer
 
     def origins(self, node: Node) -> Origins:
         if node not in self._origins:
@@ -348,10 +367,20 @@ class LineTracer(Tracer):
         return find_near_node(node, self._has_line)
 
 
+def _key_of_work(call_tree: CallTree, call: Call, arguments: Sequence[Value]) -> Hashable:
+    """The micro-batches of a lazy cell have the same lines and layers. Its backward graph goes with its forward one."""
+    if not is_lazy(call.graph) or call.graph.frame not in call_tree.lazy_functions_on_one_path:
+        return None
+    weights = tuple(weight for _, weight in passed_weights(call.graph, arguments))
+    if weights:
+        return call.graph, weights
+    return (call.graph, call.maker) if call.maker and is_lazy(call.maker.graph) else None
+
+
 @lru_cache(maxsize=4096)
-def _agree(printed: Stacks, traced: Stacks, user_code: tuple[str, ...]) -> bool:
+def _agree(printed: Stacks, traced: Stacks) -> bool:
     """Whether the printed stacks are the traced ones, but for the frames of an `if` or a loop around a line."""
-    ours, theirs = printed.user_frame(user_code), traced.user_frame(user_code)
+    ours, theirs = printed.innermost_own_frame, traced.innermost_own_frame
     if ours is None or theirs is None or ours[:2] != theirs[:2]:
         return False
     traced_frames = {frame[:2]: frame for stack in traced for frame in stack}

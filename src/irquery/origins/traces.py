@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from irquery.model.full_names import expanded_op
 from irquery.model.graph import Node
 from irquery.model.locations import Stack, Stacks
-from irquery.model.operators import INSERTED_OPS, ITEM_OPS
-from irquery.model.traces import Doubt, Trace
+from irquery.model.operators import INSERTED_OPS, ITEM_OPS, MORPH, MOVING_OPS, is_communication
+from irquery.model.traces import Doubt, Layers, Trace
 from irquery.origins.call_tree import CallPath, CallTree
-from irquery.origins.flow import Flow, Operation
+from irquery.origins.flow import INPUT, Call, Flow, Operation
 from irquery.origins.gradients import Gradients, frames_in_bprop
-from irquery.origins.layers import common_layer, layers_of
+from irquery.origins.layers import CellLayers, common_start
+from irquery.origins.lazy_cells import Renaming, renamed, renamings
 from irquery.origins.pairing import Pairing
 from irquery.origins.replacements import find_replacements
 from irquery.origins.source import MOST_CANDIDATES, Candidates, Place, Source, is_gradient
 
+_MOST_STEPS_TO_VALUE = 16
+
 
 @lru_cache(maxsize=4096)
 def users_lines(stacks: Stacks) -> tuple[Place, ...]:
-    return tuple(frame[:2] for stack in stacks for frame in stack if not frame.is_library)
+    return tuple(frame[:2] for stack in stacks for frame in stack if not frame.is_framework)
 
 
 @lru_cache(maxsize=4096)
@@ -49,8 +52,12 @@ def all_of(traces: Sequence[Trace]) -> Trace:
     alternatives = tuple(stack for each in traces for stack in each.alternatives)
     is_from_call_tree = all(each.is_from_call_tree for each in traces)
     unplaced_in = tuple(dict.fromkeys(frame for each in traces for frame in each.unplaced_in))
-    layer = common_layer(each.layer for each in traces)
-    return Trace(stacks, layer, doubt, alternatives, is_from_call_tree, unplaced_in)
+    maybe_at = tuple(dict.fromkeys(frame for each in traces for frame in each.maybe_at))
+    layers, template = common_start(each.layers for each in traces), common_start(each.template for each in traces)
+    inner = {name for each in traces for name in (each.layer, *each.inner_layers) if name and name not in layers}
+    return Trace(
+        stacks, layers, doubt, alternatives, is_from_call_tree, unplaced_in, maybe_at, frozenset(inner), template
+    )
 
 
 def one_of(traces: Sequence[Trace]) -> Trace:
@@ -64,11 +71,16 @@ def one_of(traces: Sequence[Trace]) -> Trace:
     return whole._replace(stacks=distinct[0], doubt=Doubt.NOT_PAIRED, alternatives=(*whole.stacks, *whole.alternatives))
 
 
+def _moves_a_value(operation: Operation) -> bool:
+    return operation.op in MOVING_OPS or is_communication(operation.op)
+
+
 class Traces:
     """The traces of one stage's operations. Without an earlier stage, they are what the file prints."""
 
     call_tree: CallTree | None = None
     """That of the stage before inlining, if the chain of earlier stages starts there."""
+    layers: CellLayers | None = None
 
     def __init__(self, flow: Flow, as_printed: Callable[[Node], Trace]) -> None:
         self.flow = flow
@@ -111,11 +123,12 @@ class EarlyTraces(Traces):
     """The stage before inlining has the call tree."""
 
     call_tree: CallTree
+    layers: CellLayers
 
-    def __init__(self, flow: Flow) -> None:
-        super().__init__(flow, lambda node: Trace(node.printed_stacks))
-        self.call_tree = CallTree(flow)
-        self.layers = layers_of(flow.calls)
+    def __init__(self, call_tree: CallTree) -> None:
+        super().__init__(call_tree.flow, lambda node: Trace(node.printed_stacks))
+        self.call_tree = call_tree
+        self.layers = CellLayers(call_tree)
 
     @cached_property
     def source(self) -> Source:
@@ -123,25 +136,33 @@ class EarlyTraces(Traces):
 
     def of(self, operation: Operation) -> Trace | None:
         if operation not in self._known:
-            self._known[operation] = self._along(self.call_tree.path_to(operation), self.layers[operation.call])
+            self._known[operation] = self._along(self.call_tree.path_to(operation), operation.call)
         return self._known[operation]
 
     def in_bprop(self, forward: Operation, frames: Stack) -> Trace | None:
         """Return the trace of a node of a custom `bprop`, which is called where its cell was."""
         call = self.call_tree.custom_bprop_calls[forward]
-        path = self.call_tree.paths[call]
-        return self._along(path._replace(frames=path.frames + frames), self.layers[call])
+        path = self.call_tree.path_of(call)
+        return self._along(path._replace(frames=path.frames + frames), call)
 
-    @staticmethod
-    def _along(path: CallPath, layer: str | None) -> Trace | None:
-        if path.lacks_line:  # What a later stage prints for it is then the line of another call.
-            return (
-                Trace(Stacks(), layer, is_from_call_tree=True, unplaced_in=path.unplaced_in)
-                if path.is_reached
-                else None
-            )
-        doubt = None if path.last_gap is None else Doubt.NOT_PAIRED
-        return Trace(Stacks(path.frames), layer, doubt, is_from_call_tree=True, unplaced_in=path.unplaced_in)
+    def in_morph(self, morph: Operation, printed: Stacks) -> Trace | None:
+        """Return the trace of a node of a Morph's function. The node prints the frames inside that function."""
+        path = self.call_tree.path_to(morph)
+        inner = filter(None, map(self.call_tree.frames_in_morph, (*printed.forward, printed.own, *printed.fused)))
+        paths = [path._replace(frames=path.frames + frames) for frames in dict.fromkeys(inner)]
+        traces = [self._along(each, morph.call) for each in paths or [path._replace(lacks_line=True, guess=None)]]
+        return all_of(list(filter(None, traces))) if all(traces) else None
+
+    def _along(self, path: CallPath, call: Call) -> Trace | None:
+        trace = Trace(Stacks(), self.layers.of_call[call], is_from_call_tree=True, unplaced_in=path.unplaced_in)
+        trace = trace._replace(maybe_at=path.maybe_at, template=self.layers.templates[call])
+        if path.lacks_line and path.guess is None:  # What a later stage prints for it is the line of another call.
+            return trace if path.is_reached else None
+        second = self.call_tree.second_stack(call, path.frames)
+        stacks = Stacks(path.frames, (second,) if second else ())
+        if not path.is_reached:
+            return trace._replace(stacks=stacks, doubt=Doubt.NOT_PAIRED)
+        return trace._replace(stacks=stacks, doubt=Doubt.NO_FRAME if path.lacks_line else None)
 
 
 class PairedTraces(Traces):
@@ -150,7 +171,11 @@ class PairedTraces(Traces):
     def __init__(self, flow: Flow, earlier: Traces, as_printed: Callable[[Node], Trace]) -> None:
         super().__init__(flow, as_printed)
         self._earlier = earlier
-        self.call_tree = earlier.call_tree
+        self.call_tree, self.layers = earlier.call_tree, earlier.layers
+        self._renamings: dict[Call, Renaming] = {}
+        if isinstance(earlier, EarlyTraces):
+            self._renamings = renamings(flow.calls)
+            self.layers = earlier.layers.with_lazy_cells(self._renamings.values())
         self._gradients: dict[Operation, None] = {}
         """The operations that the earlier stage does not have yet."""
         if not earlier.source.has_gradients:
@@ -169,7 +194,42 @@ class PairedTraces(Traces):
         return Gradients(self.pairing, self._gradients)
 
     def _trace(self, operation: Operation) -> Trace | None:
-        join = self._earlier.joined
+        trace = self._from_earlier(operation)
+        if trace and trace.template and operation.call in self._renamings:
+            trace = trace._replace(layers=renamed(trace.template, self._renamings[operation.call]), template=())
+        if not (trace and trace.layers) and _moves_a_value(operation) and (layers := self._layers_of_value(operation)):
+            return (trace or Trace(Stacks()))._replace(layers=layers)
+        return trace
+
+    def _layers_of_value(self, mover: Operation) -> Layers:
+        """A copy or a collective belongs to the value that it moves."""
+        value = mover
+        for _ in range(_MOST_STEPS_TO_VALUE):
+            if not value.inputs:
+                break
+            value = value.inputs[0]
+            if self.layers and value.op == INPUT:
+                return self.layers.of_weight(value.node.name)
+            trace = None if _moves_a_value(value) else self.of(value)
+            if trace and (trace.layers or any(trace.stacks)):
+                return trace.layers
+        return ()
+
+    def _join(self, operation: Operation, candidates: Candidates, is_merged: bool) -> Trace | None:
+        earlier, node = self._earlier, operation.computing_node
+        if not (node and isinstance(earlier, EarlyTraces) and any(each.op == MORPH for each in candidates)):
+            return earlier.joined(candidates, is_merged)
+        printed = self._as_printed(node).stacks
+        found = (
+            earlier.in_morph(each, printed) if each.op == MORPH else earlier.of(each) for each in sorted(candidates)
+        )
+        traces = list(filter(None, found))
+        if not traces:
+            return None
+        return all_of(traces) if is_merged else one_of(traces)
+
+    def _from_earlier(self, operation: Operation) -> Trace | None:
+        join = partial(self._join, operation)
         if members := self.replacements.get(operation):
             joined = (join(each, is_merged=False) for each in members)
             traces = [each for each in joined if each and not each.alternatives]

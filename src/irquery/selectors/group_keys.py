@@ -157,11 +157,16 @@ class Grouping:
         """Another process looks the keys up again, because their functions do not pickle."""
         return Grouping, self._arguments
 
-    def values_of(self, node: Node, origin: Node | None = None) -> tuple[KeyValue, ...]:
-        """Return the values of the node keys. Where the `origin` of a kernel is given, the scope is read from that."""
+    def values_of(self, node: Node, origin: Node | None = None, layer: str | None = None) -> tuple[KeyValue, ...]:
+        """Return the values of the node keys. Where the `origin` of a kernel is given, the scope is read from that.
+
+        `layer` is that of one call of the node.
+        """
         values = []
-        for _, key in self.node_keys:
+        for name, key in self.node_keys:
             value = key.read(origin if origin and "scopes" in key.needs else node)
+            if layer and name == "layer":
+                value = layer
             if self.depth and key.shorten and isinstance(value, str):
                 value = key.shorten(value, self.depth)
             values.append(value)

@@ -73,7 +73,9 @@ class AtFilter(Filter):
         unsure = []
         for node in nodes:
             trace = tracer.trace(node) if tracer.may_move_lines else None
-            if trace and trace.alternatives:
+            if trace and self._is_only_maybe_here(node, trace.maybe_at):
+                unsure.append(node)
+            elif trace and trace.alternatives:
                 is_here = self.test(node)
                 if any(self._is_in(stack) != is_here for stack in trace.alternatives if stack):
                     unsure.append(node)
@@ -82,6 +84,10 @@ class AtFilter(Filter):
                 if (has_doubt or node in movable) and not self._is_settled(node):
                     unsure.append(node)
         return [Unknown(unsure, unsure_line_gap)]
+
+    def _is_only_maybe_here(self, node: Node, lines: Stack) -> bool:
+        """`lines` are those on which a call with no frame can be."""
+        return self._is_in(lines) and not (all(map(self._starts, lines)) and self.test(node))
 
     def _is_settled(self, node: Node) -> bool:
         """Inlining changes only the callers in a stack. Its first frame and its innermost function are right."""

@@ -11,7 +11,7 @@ from irquery.errors import IrqueryError
 from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.gaps import Gap, Note, Notify, Remark, Unsure, as_warning
 from irquery.model.graph import Module, Node
-from irquery.model.locations import Frame, is_simple_statement
+from irquery.model.locations import Frame, is_simple_statement, own_code, user_frames
 from irquery.model.traces import Doubt
 
 _LONGEST_STATEMENT = 20
@@ -20,6 +20,11 @@ _NO_CALL_TREE = Note(
     "note",
     "nodes that share a stack may have the line of another call, and are marked unsure; "
     f"the file *_{TYPE_INFERENCE}_*.ir of the same compile, in the same folder, would settle it",
+)
+_NO_FRAME = Note(
+    "note",
+    "MindSpore prints no line for some calls, such as x.sum(axis=1) or those in a MultitypeFuncGraph; "
+    "their nodes are in the right function, and are marked unsure",
 )
 
 
@@ -93,23 +98,39 @@ def frames_of(module: Module) -> set[Frame]:
     return {frame for stack in stacks.values() for frame in stack}
 
 
+def is_shown_line_unsure(node: Node) -> bool:
+    """A doubt about a frame inside an installed package does not touch the line of the user's that calls it."""
+    module = node.graph.module
+    trace = module.tracer.trace(node)
+    if trace.alternatives:
+        shown = {tuple(each[:2] for each in user_frames(stack, module.user_code)) for stack in trace.alternatives}
+        return len(shown - {()}) > 1 or len(set(filter(None, map(own_code, trace.alternatives)))) < 2
+    if trace.doubt is Doubt.NO_FRAME:
+        return node.user_frame == trace.stacks.innermost_own_frame
+    return trace.doubt is not None
+
+
 def unsure_lines(nodes: Iterable[Node]) -> Iterator[Remark]:
     """Say which of these nodes may have the line of another call."""
     doubts: dict[Node, Doubt | None] = {}
     without_call_tree = set()  # Such a module has no other doubt, and one note is for all its nodes.
     for node in nodes:
-        if node.graph.module not in without_call_tree:
+        if node.graph.module not in without_call_tree and is_shown_line_unsure(node):
             doubts[node] = node.graph.module.tracer.trace(node).doubt
             if doubts[node] is Doubt.NO_CALL_TREE:
                 without_call_tree.add(node.graph.module)
     if without_call_tree:
         yield _NO_CALL_TREE
-    if unsure := [node for node, doubt in doubts.items() if doubt not in (None, Doubt.NO_CALL_TREE)]:
+    if Doubt.NO_FRAME in doubts.values():
+        yield _NO_FRAME
+    if unsure := [node for node, doubt in doubts.items() if doubt not in (Doubt.NO_CALL_TREE, Doubt.NO_FRAME)]:
         yield unsure_line_gap(unsure)
 
 
 def unsure_line_gap(nodes: Sequence[Node]) -> Gap:
     operators = listing(list(dict.fromkeys(node.op for node in nodes)), 4)
+    if nodes[0].graph.module.tracer.trace(nodes[0]).maybe_at:
+        return Unsure(f"the line of {plural(len(nodes), 'node')} ({operators}) is open: a call has no frame")
     cause = "the earlier stages of this compile are missing or do not tell them apart"
     if nodes[0].graph.module.tracer.has_unchecked_lines:
         cause = f"only the file *_{TYPE_INFERENCE}_*.ir of the same compile, in the same folder, would settle it"

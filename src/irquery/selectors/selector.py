@@ -34,6 +34,7 @@ from irquery.selectors.filters import (
     report_raw,
 )
 from irquery.selectors.group_keys import TRUST_NAMES
+from irquery.selectors.layer_filter import LayerFilter
 from irquery.selectors.line_filters import AtFilter, NearFilter
 
 _Texts = str | Collection[str]
@@ -50,6 +51,7 @@ class Selectors(TypedDict, total=False):
     not_op: _Texts | None
     at: _Texts | None
     near: _Texts | None
+    layer: _Texts | None
     scope: _Texts | None
     graph: _Texts | None
     callee: _Texts | None
@@ -93,6 +95,7 @@ _FILTERS = {
     "callee": CalleeFilter,
     "at": AtFilter,
     "near": NearFilter,
+    "layer": LayerFilter,
     "scope": ScopeFilter,
     "attr": _attr_filter,
     "match": _match_filter,
@@ -101,7 +104,7 @@ _FILTERS = {
     "shape": ShapeFilter,
 }
 _FLAGS = ("nodes", "forward", "backward")
-_TEXT_SELECTORS = ("op", "not_op", "graph", "callee", "at", "near", "scope", "match")
+_TEXT_SELECTORS = ("op", "not_op", "graph", "callee", "at", "near", "layer", "scope", "match")
 _OF_ONE_OPERATOR = ("attr", "dtype", "device_dtype", "shape")
 """A fused kernel does not show these for its members. An operator's other form has other attributes."""
 _OF_PARAMETERS = frozenset({"graph", "dtype", "device_dtype", "shape"})

@@ -13,6 +13,7 @@ from irquery.diagnostics import listing, plural
 from irquery.engine.executor import run_on_stages
 from irquery.engine.file_query import FileQuery, Reads
 from irquery.engine.results import FileResult, ResultCollector
+from irquery.errors import IrqueryError
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Slip
 from irquery.model import dtypes
@@ -25,6 +26,7 @@ from irquery.model.values import Value, show
 from irquery.patterns.ast import ANY, REST, Pattern, Statement, Term, terms_of
 from irquery.patterns.value_match import INSTANCE_NAME_KEYS, glob_matcher, graph_matcher, is_glob
 from irquery.selectors.back_end_names import made_by_back_end
+from irquery.selectors.layer_filter import LayerFilter
 from irquery.selectors.lines import parse_line_range
 from irquery.selectors.node_count import NodeCount
 from irquery.selectors.selector import ANY_NODE, Selector
@@ -44,6 +46,9 @@ def warn_of_typos(collector: ResultCollector, selector: Selector) -> None:
     """Call this when the files are read. It reads nothing if every value of every selector has matched."""
     if collector.problems:  # In a damaged file, a name may be lost.
         return
+    for index, name in enumerate(selector.choices("layer")):
+        if ("layer", index) not in collector.used_choices and not selector.trusts_names:
+            _require_layer(name, vocabulary(collector.selection, collector.answered, "layer"))
     is_zero = ANY_NODE not in collector.used_choices
     near_misses = collector.slips[:_MOST_SLIPS] if is_zero else []
     # Another name of an operator is a better guess than a name that is only spelt like it.
@@ -54,6 +59,13 @@ def warn_of_typos(collector: ResultCollector, selector: Selector) -> None:
         texts += near_misses or made_by_back_end(collector.selection, collector.answered, selector)
     for text in dict.fromkeys(texts):
         collector.notify(Slip(text))
+
+
+def _require_layer(name: str, names: Set[str]) -> None:
+    if not any(map(LayerFilter([name]).holds, names)):
+        close = similar(name, names) or sorted(each for each in names if name.startswith(f"{each}."))[-1:]
+        advice = did_you_mean("layer", name, close) if close else f"there is no layer {name!r}."
+        raise IrqueryError(f"{advice} `irquery count --by layer` lists the layers: the cells that have weights")
 
 
 def _likely_typos(check: _TypoCheck, selector: Selector, used: Set[tuple[str, int]]) -> Iterator[str]:

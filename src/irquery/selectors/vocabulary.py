@@ -32,6 +32,7 @@ WORDS_OF: dict[str, Callable[[Module], set[Any]]] = {
     "op": shortcuts.operators,
     "at": frames_of,
     "attr": _attributes,
+    "layer": lambda module: module.tracer.layer_names,
     "scope": lambda module: {segment for node in module.nodes for segment in (node.scope or "").split("/") if segment},
     "graph": lambda module: {graph.name for graph in module.graphs if graph.name},
     "parameter": lambda module: {parameter.name for parameter in module.all_parameters()},
@@ -44,7 +45,7 @@ class _Words(FileQuery):
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
-        self.reads = Reads.OWN_FILE_AND_LINES if kind == "at" else Reads.OWN_FILE
+        self.reads = Reads.OWN_FILE_AND_LINES if kind in ("at", "layer") else Reads.OWN_FILE
 
     def run(self, module: Module, result: FileResult) -> set[Any]:
         return WORDS_OF[self.kind](module)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from irquery.diagnostics import plural, rank_ranges
+from irquery.diagnostics import listing, plural, rank_ranges
 from irquery.model.attributes import Layout
 from irquery.model.graph import Input, Node, Parameter, cast_dtype, show_input
 from irquery.model.locations import Frame, Stack, user_frames
@@ -13,6 +13,8 @@ from irquery.model.operators import CALL
 from irquery.model.traversal import Branch
 from irquery.model.values import Value, show
 from irquery.output.text.terminal import Line, Span, shorten, table
+from irquery.selectors.layer_filter import layers_of_calls
+from irquery.selectors.lines import is_shown_line_unsure
 
 
 def call_text(node: Node, max_length: int = 100) -> str:
@@ -61,7 +63,7 @@ UNSURE = "(unsure)"
 
 def place_text(node: Node) -> str:
     """Return the user's line of a node, the lines of a fused kernel's members, or `near` and a line."""
-    return f"{_places(node)} {UNSURE}" if node.is_line_unsure else _places(node)
+    return f"{_places(node)} {UNSURE}" if is_shown_line_unsure(node) else _places(node)
 
 
 def _places(node: Node) -> str:
@@ -76,6 +78,11 @@ def _places(node: Node) -> str:
     if frame := node.near_frame:
         return f"near {frame}"
     return next((str(stack[-1]) for stack in node.true_stacks if stack), "")
+
+
+def layer_text(node: Node) -> str:
+    """A node of a graph that lazy cells share has a layer for each of them."""
+    return listing(list(filter(None, layers_of_calls(node))), 2)
 
 
 def _in_brackets(marks: Sequence[str]) -> str:
@@ -94,6 +101,7 @@ def cells(value: Input, prefix: str = "") -> list[Span]:
             _type(value),
             (marks_text(value), "mark"),
             (place_text(value), "place"),
+            layer_text(value),
         ]
     if isinstance(value, Parameter):
         marks = ["weight"] if value.is_weight else []
@@ -157,8 +165,8 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
     yield ["  ", dump_place(node), (f"  in @{node.graph.name}" if node.graph.name else "", "faint")]
     if reason := node.cpu_fallback:
         yield ["  ", ("fell back to CPU", "warning"), f": {reason}"]
-    if node.layer:
-        yield [f"  layer: {node.layer}"]
+    if layers := layer_text(node):
+        yield [f"  layer: {layers}"]
     if origin:
         yield [f"  origin: {origin.id} = {origin.op} at ", dump_place(origin)]
     if printed and not node.members and (frame is None or frame[:2] != printed[:2]):
@@ -168,7 +176,7 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
             f": this file prints {printed}; MindSpore can give a node the stack of another call",
         ]
     if node.is_line_unsure:
-        yield ["  ", ("unsure", "warning"), ": this line, or a caller of it, may be that of another call"]
+        yield ["  ", ("unsure", "warning"), ": a line of this stack may be that of another call"]
     stacks = node.true_stacks
     titled = [("call stack", stacks.own)]
     titled += [("fused from" if is_fused(node) else "made from", stack) for stack in stacks.fused]

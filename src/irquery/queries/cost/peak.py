@@ -18,9 +18,10 @@ from irquery.errors import IrqueryError
 from irquery.files.stage_names import LAUNCHED_STAGES
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import LeftOut, Note, Notify, Remark, Unsure
-from irquery.model.graph import Graph, Module, Node, Parameter
+from irquery.model.graph import Graph, Module, Node
 from irquery.model.operators import CONTROL_OPS, INLINED_BRANCH_OPS
 from irquery.model.stage import Stage
+from irquery.model.weights import optimizer_state
 from irquery.origins.flow import is_fused_call
 from irquery.queries.cost.blocks import Allocation, Block, UnknownSize
 from irquery.queries.cost.memory import after_forward_pass
@@ -31,7 +32,6 @@ from irquery.queries.launch.order import has_other_executor, launch_order
 from irquery.selectors.group_keys import Key, file_key_names
 
 KINDS = ("weights", "optimizer", "inputs", "constants", "forward", "backward")
-_OPTIMIZER_SCALARS = ("global_step", "learning_rate", "beta1_power", "beta2_power", "momentum")
 
 
 class Held(NamedTuple):
@@ -181,7 +181,7 @@ def _timeline(lifetimes: Sequence[Lifetime], kernels: int) -> list[int]:
 
 
 def _lifetimes(module: Module, blocks: Sequence[Block], positions: Mapping[Node, int]) -> list[Lifetime]:
-    late, state = after_forward_pass(module), _optimizer_state(module.parameters)
+    late, state = after_forward_pass(module), optimizer_state(module.parameters)
     lifetimes = []
     for block in blocks:
         owner, position = block.owner, None
@@ -196,19 +196,6 @@ def _lifetimes(module: Module, blocks: Sequence[Block], positions: Mapping[Node,
         if block.first is not None:
             lifetimes.append(Lifetime(block.first, block.last, block.size, kind, position))
     return lifetimes
-
-
-def _optimizer_state(parameters: Sequence[Parameter]) -> set[Parameter]:
-    """An optimiser names its state after the weights, as in `moment1.fc.weight`. Nothing else marks it."""
-    weights = {each.name: each for each in parameters if each.is_weight}
-    by_prefix: dict[str, list[Parameter]] = {}
-    for name, weight in weights.items():
-        by_prefix.setdefault(name.partition(".")[0], []).append(weight)
-    state = {weights[name] for name in _OPTIMIZER_SCALARS if name in weights}
-    for group in by_prefix.values():
-        if all(each.name.partition(".")[2] in weights for each in group):
-            state.update(group)
-    return state
 
 
 def _why_no_figure(step: Step, selection: StageSelection) -> str | None:

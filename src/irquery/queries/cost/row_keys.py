@@ -23,12 +23,17 @@ class RowKeys:
         if not self.grouping.names:
             raise IrqueryError("give at least one key to sum by")
 
-    def place(self, node: Node, origin: Node | None = None) -> tuple[tuple[KeyValue, ...], str | None]:
+    def place(
+        self, node: Node, origin: Node | None = None, layer: str | None = None
+    ) -> tuple[tuple[KeyValue, ...], str | None]:
         """Return the values of the node keys, and the source text of the line among them."""
         if self._layers and _has_only_layers((origin or node).graph.module):
-            return self._layers.values_of(node), None
+            return self._layers.values_of(node, layer=layer), None
         frame = cost_frame(node) if "line" in self.grouping.names else None
-        return self.grouping.values_of(node, origin), frame.text.strip() if frame and frame.text else None
+        return self.grouping.values_of(node, origin, layer), frame.text.strip() if frame and frame.text else None
+
+    def has_layers(self, module: Module) -> bool:
+        return "layer" in self.grouping.names or bool(self._layers and _has_only_layers(module))
 
     def remarks_on_default(self, module: Module) -> Iterator[Remark]:
         if self._layers and not any(names_a_cell(node.scope) for node in module.nodes):

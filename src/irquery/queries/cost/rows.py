@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from irquery.model.graph import Node
 from irquery.queries.cost.flops import flops
@@ -43,6 +43,19 @@ def node_cost(node: Node, saved: Mapping[Node, int] | None, times: int) -> Cost:
         unknown_flops=int(isinstance(work, str)),
         unknown_bytes=int(None in sizes),
     )
+
+
+def split_cost(cost: Cost, calls: Mapping[str | None, int]) -> dict[str | None, Cost]:
+    """Divide the cost of a node among the layers that call it, by their numbers of calls."""
+    if len(calls) == 1:
+        return dict.fromkeys(calls, cost)
+    all_calls = sum(calls.values())
+    shares = {}
+    for layer, count in calls.items():
+        saved = cost.saved_bytes and cost.saved_bytes * count // all_calls
+        flops, size = cost.flops * count // all_calls, cost.bytes * count // all_calls
+        shares[layer] = replace(cost, flops=flops, bytes=size, saved_bytes=saved)
+    return shares
 
 
 def total(costs: list[Cost], key: Key = None) -> Cost:

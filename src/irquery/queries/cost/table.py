@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from irquery.diagnostics import listing, plural
 from irquery.engine.executor import Executor
@@ -22,14 +22,13 @@ from irquery.queries.cost.flops import flops, is_upper_bound
 from irquery.queries.cost.memory import saved_bytes
 from irquery.queries.cost.profile import NOT_FOUND, kernel_times, selected_kernels, time_not_found
 from irquery.queries.cost.row_keys import RowKeys
-from irquery.queries.cost.rows import Cost, node_cost, total
+from irquery.queries.cost.rows import Cost, node_cost, split_cost, total
 from irquery.selectors.group_keys import Key, KeyValue
+from irquery.selectors.layer_filter import LayerFilter, layers_for_cost
 from irquery.selectors.node_count import KeyedSelector
 from irquery.selectors.typos import warn_of_typos
 
 _NEARLY_ALL = 0.9
-_MOST_STEPS = 5_000_000
-"""A layer of a language model takes about 1,000 steps for each micro-batch."""
 
 
 class _FileCost(KeyedSelector):
@@ -41,8 +40,11 @@ class _FileCost(KeyedSelector):
         self.row_keys = row_keys
 
     def run(self, module: Module, result: FileResult) -> dict[tuple[KeyValue, ...], Cost]:
+        layer_filter = cast("LayerFilter | None", self.filters.get("layer"))
+        if layer_filter:
+            layer_filter.layers_of = layers_for_cost
         nodes = super().run(module, result)
-        flow = Flow(module, most_steps=_MOST_STEPS)
+        flow = Flow(module)
         saved = saved_bytes(flow) if flow.is_whole and has_data(module, "directions") else None
         costs = {node: node_cost(node, saved, flow.runs[node.graph]) for node in nodes}
         result.remarks += _left_out(module, costs)
@@ -53,11 +55,16 @@ class _FileCost(KeyedSelector):
             result.remarks.append(Note("note", advice))
         groups: dict[tuple[KeyValue, ...], list[Cost]] = {}
         texts = {}
+        is_by_layer = bool(layer_filter) or self.row_keys.has_layers(module)
         for node, each in costs.items():
-            values, text = self.row_keys.place(node)
-            groups.setdefault(values, []).append(each)
-            if text:
-                texts[values] = text
+            shares = split_cost(each, layers_for_cost(node) if is_by_layer else {None: 1})
+            chosen = [layer for layer in shares if layer_filter is None or layer_filter.holds(layer)]
+            for layer in chosen:
+                values, text = self.row_keys.place(node, layer=layer)
+                share = shares[layer] if layer == chosen[0] else replace(shares[layer], nodes=0)
+                groups.setdefault(values, []).append(share)
+                if text:
+                    texts[values] = text
         self.report_raw_keys(module, result)
         return {values: replace(total(group), text=texts.get(values)) for values, group in groups.items()}
 
@@ -69,8 +76,8 @@ class _FileCost(KeyedSelector):
         repeated = {node.graph for node, each in costs.items() if flow.runs[node.graph] > 1 and each.bytes}
         if repeated:
             text = f"the nodes of {plural(len(repeated), 'graph')} count once for each call of their graph"
-            if {"layer", "scope"} & {*self.grouping.names, *self.given} or "at" in self.given:
-                yield Note("warning", f"{text}, but all calls share one layer, scope and call stack")
+            if "scope" in {*self.grouping.names, *self.given} or "at" in self.given:
+                yield Note("warning", f"{text}, but all calls share one scope and call stack")
             else:
                 yield Note("note", text)
 
