@@ -160,10 +160,10 @@ def test_the_innermost_line_of_a_copy_is_sure_on_a_lone_file(tmp_path):
     assert_count(saved, 2, op="Log", at="prog.py")
 
 
-def test_a_node_of_a_morph_may_come_from_the_lines_that_call_one():
+def test_a_node_of_a_morph_comes_from_the_line_that_calls_it():
     """Lines 20 and 21 each call a cell whose Morph makes one MatMul. Line 6 is on no way to a Morph."""
     dump = dump_of("morph")
-    assert "may be from 0 to 2" in failure(assert_absent, dump, op="MatMulExt", at="prog.py:20")
+    assert_count(dump, 1, op="MatMulExt", at="prog.py:20")
     assert_count(dump, 2, op="MatMulExt", at="prog.py:4")
     assert passes_quietly(dump, op="MatMulExt", at="prog.py:6")
 
@@ -198,7 +198,7 @@ def test_a_line_with_no_node_may_have_been_merged_on_a_lone_file(tmp_path):
         (LENET, "--op Conv2D --attr data_format=NCHW", "did you mean format?"),
         (LENET, "--op Conv2D --attr strides", "did you mean stride?"),
         (dump_of("multi_line"), "--op InplaceAddExt --stage graph_build", "the back end expanded InplaceAddExt"),
-        ("known/cpu_keywords/dump", "--op Squeeze --at prog.py:46", "MindSpore gives it no line"),
+        ("calls/dump", "--op SumExt --at prog.py:10", "a call has no frame"),
         ("1.6.1/lenet_train", "--op ReLU --at lenet.py:28 --stage execute", "may be from 0 to 4"),
         (LENET, "--attr kernel_size=5", "printed as (5, 5)"),
         (LENET, "--match 'Conv2D {kernel_size: 5}'", "printed as (5, 5)"),

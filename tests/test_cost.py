@@ -152,7 +152,7 @@ def test_a_cell_that_is_called_twice_counts_twice():
     assert column(result, "flops") == {"MatMul": 2 * (2 * 8 * 16 * 16)}
     assert "control flow" not in result.err
     assert "warning" not in result.err
-    assert "all calls share one layer" in run("cost -q --by layer cases/flops/lazy_cpu").err
+    assert "all calls share one scope" in run("cost -q --by scope cases/flops/lazy_cpu").err
 
 
 def graphs(**bodies):
@@ -309,7 +309,7 @@ def test_calls_beyond_the_limit_are_still_counted(tmp_path, monkeypatch, is_a_ch
         if is_a_choice:
             bodies[f"f{level}"] = [each.replace("@yes, @no", f"@yes{level}, @no{level}") for each in CHOICE]
             bodies[f"yes{level}"] = bodies[f"no{level}"] = calls(f"f{level + 1}")
-    monkeypatch.setattr("irquery.queries.cost.table._MOST_STEPS", 1000)
+    monkeypatch.setattr("irquery.origins.flow._MOST_STEPS", 1000)
     result = run("cost --json --op Neg --by op", write(tmp_path, {"net.ir": graphs(**bodies, f60=WORK)}) / "net.ir")
     assert (result.records[0]["bytes"], result.records[0]["saved_bytes"]) == (4 if is_a_choice else 4 * 2**60, None)
     assert "too many calls" in result.err

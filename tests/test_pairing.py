@@ -252,13 +252,13 @@ def inlined(folder, functions, nodes):
     return irquery.load(write(folder, files))
 
 
-def test_a_call_without_a_frame_leaves_the_caller_unsure(tmp_path):
+def test_a_call_without_a_frame_leaves_the_lines_inside_it_sure(tmp_path):
     functions = [
         function(1, "f1", "%0(a) = call @f2(%para1_x)", "Return(%0)"),
         function(2, "f2", f"%0(a) = Neg(%para1_x){at(21)}", "Return(%0)"),
     ]
     (node,) = inlined(tmp_path, functions, "Neg(x) 99").find(op="Neg")
-    assert (node.user_frame.line, node.is_line_unsure) == (21, True)
+    assert (node.user_frame.line, node.is_line_unsure) == (21, False)
 
 
 def test_a_cell_that_an_index_chooses_is_followed(tmp_path):
@@ -277,7 +277,7 @@ def test_a_library_function_whose_caller_is_not_found_keeps_its_printed_line(tmp
 
 def test_a_method_does_not_take_the_line_of_a_tuple_that_it_reads(tmp_path):
     records = f"%0(a) = MakeTuple(%para1_x){at(11)}", "%1(b) = Tile(%0)", "Return(%1)"
-    assert place(inlined(tmp_path, [function(1, "f1", *records)], "Tile(x)").find(op="Tile")[0]) == "-"
+    assert place(inlined(tmp_path, [function(1, "f1", *records)], "Tile(x)").find(op="Tile")[0]) == "?"
 
 
 def test_a_call_tree_that_doubles_with_each_level_is_given_up(tmp_path):

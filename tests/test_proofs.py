@@ -74,7 +74,8 @@ def without_true_lines(request, tmp_path):
     ],
 )
 def test_no_check_on_lines_passes_if_the_file_that_gives_them_is_of_no_use(without_true_lines, stage, check):
-    assert "type_inference" in error_of(f"count {check} --stage {stage}", without_true_lines)
+    result = run(f"count {check} --stage {stage}", without_true_lines)
+    assert result.status != 0 and "type_inference" in result.err
 
 
 def test_no_assertion_on_lines_passes_then(without_true_lines):

@@ -87,9 +87,12 @@ def test_methods_that_are_called_with_a_keyword():
     dump = irquery.load("calls/dump")
     assert lines_of(dump.find(op="ArgMaxWithValue")[0]) == [15]
     # No frame quotes line 10. MindSpore prints line 9 for its sum, which is that of the other call.
-    assert [(lines_of(node), node.printed_frame.line) for node in dump.find(op="SumExt")] == [([9], 9), ([], 9)]
+    sums = dump.find(op="SumExt")
+    assert [(node.is_line_unsure, node.printed_frame.line) for node in sums] == [(False, 9), (True, 9)]
+    assert lines_of(sums[0]) == [9]
+    assert sums[1].user_frame.text.lstrip().startswith(("def ", "@"))
     # Line 12 spells one mean, and reads two.
-    assert list(map(lines_of, dump.find(op="ReduceMean"))) == [[], []]
+    assert [node.is_line_unsure for node in dump.find(op="ReduceMean")] == [True, True]
 
 
 def test_a_call_that_passes_on_its_arguments():
@@ -252,7 +255,7 @@ def test_an_old_release_gives_all_calls_of_a_cell_one_line_and_that_is_unsure(st
 def leaves(value):
     if dataclasses.is_dataclass(value):
         value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list | tuple) else [value]
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list | tuple | frozenset) else [value]
 
 
 @pytest.mark.parametrize("dump", ["known/ascend_O1/dump", "nan_wrong_line/dump"])

@@ -17,7 +17,7 @@ from irquery.model.stage import group_by
 from irquery.origins.flow import Call, Flow, Operation, Value, parts_of
 from irquery.origins.frameless_calls import FramelessCalls
 from irquery.origins.lazy_cells import is_lazy
-from irquery.origins.own_frames import at_line_of_method, definition, is_registered, own_frame
+from irquery.origins.own_frames import at_line_of_method, definition, own_frame
 
 
 class CallPath(NamedTuple):
@@ -30,8 +30,11 @@ class CallPath(NamedTuple):
     """The lines on which those calls can be, where that is known."""
     lacks_line: bool = False
     """Whether such a call is the innermost one outside MindSpore."""
-    guess: int | None = None
-    """If `frames` has a guess for that call, its index."""
+
+    @property
+    def ends_in_function(self) -> bool:
+        """Whether `frames` leads to the `def` around that call. It does not if the compiler made the call up."""
+        return bool(self.unplaced_in) and own_code(self.frames)[-1:] == self.unplaced_in[-1:]
 
 
 def jump_start(call: Call) -> Call | None:
@@ -50,17 +53,13 @@ def jump_start(call: Call) -> Call | None:
 def _extended(path: CallPath, graph: Graph, lines: Sequence[Frame]) -> CallPath:
     """Add a place in a graph's function, which is on one of some lines. The frame of the `def` comes first."""
     function = definition(graph)
-    added = tuple(lines[-1:])
-    if function and lines:  # Nothing in a registered function has a frame, so no line is likelier than another.
-        added = function, function if len(lines) > 1 and is_registered(function) else lines[-1]
-    innermost = lines[-1] if lines else function
-    if innermost is None or innermost.is_framework:
-        return path._replace(frames=path.frames + added) if added else path
-    frames = path.frames if path.guess is None else path.frames[: path.guess] + path.frames[path.guess + 1 :]
     if len(lines) == 1:
-        return path._replace(frames=frames + added, lacks_line=False, guess=None)
-    path = path._replace(unplaced_in=(*path.unplaced_in, function or innermost), maybe_at=(*path.maybe_at, *lines))
-    return path._replace(frames=frames + added, lacks_line=True, guess=len(frames) + 1 if lines else None)
+        frames = (*path.frames, function, *lines) if function else (*path.frames, *lines)
+        return path._replace(frames=frames, lacks_line=path.lacks_line and lines[0].is_framework)
+    if function is None or function.is_framework:
+        return path
+    frames = (*path.frames, function) if lines else path.frames
+    return CallPath(frames, path.is_reached, (*path.unplaced_in, function), (*path.maybe_at, *lines), lacks_line=True)
 
 
 def _names_a_parameter(frame: Frame, graph: Graph) -> bool:

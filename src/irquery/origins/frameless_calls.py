@@ -38,15 +38,18 @@ class FramelessCalls:
         function = definition(graph)
         if function is None or is_from_bytecode(graph):
             return ()
-        if graph not in self._spelt_out:
-            self._spelt_out[graph] = _frames_of_keyword_calls(graph)
-        if node in self._spelt_out[graph]:
-            return [self._spelt_out[graph][node]]
+        if frame := self._frame_of(node):
+            return [frame]
         # A wrapper of the compiler's, such as that of `grad`, has the `def` of a function, and none of its lines.
         is_written = is_registered(function) or any(map(own_frame, graph.nodes))
         if function.is_framework or not is_written or node.op in INSERTED_OPS | ITEM_OPS:
             return ()
         return self._lines_between_neighbours(node, function)
+
+    def _frame_of(self, node: Node) -> Frame | None:
+        if node.graph not in self._spelt_out:
+            self._spelt_out[node.graph] = _frames_of_keyword_calls(node.graph)
+        return _frame_in_body(node) or self._spelt_out[node.graph].get(node)
 
     def _lines_between_neighbours(self, node: Node, function: Frame) -> list[Frame]:
         """A call comes after its inputs and before its users. The text of some lines in between rules those out."""
@@ -54,8 +57,8 @@ class FramelessCalls:
         body_start = (
             function.line + header.startswith("@") + (header.startswith("@") or header.endswith((":", ",", "(")))
         )
-        first = max([body_start, *(each.line for each in _frames_next_to(node, attrgetter("inputs")))])
-        ends = [function, *_frames_next_to(node, attrgetter("users"))]
+        first = max([body_start, *(each.line for each in _frames_next_to(node, attrgetter("inputs"), self._frame_of))])
+        ends = [function, *_frames_next_to(node, attrgetter("users"), self._frame_of)]
         last = min(each.end_line or each.line for each in ends)
         quotes = self._quotes_in(function)
         lines = [Frame(function.path, line, quotes.get(line), line) for line in range(first, last + 1)]
@@ -94,7 +97,11 @@ def _frames_of_keyword_calls(graph: Graph) -> dict[Node, Frame]:
     for node in (each for each, frame in frames.items() if frame is None):
         if packed := _frame_of_packer(node, frames):
             found[node] = packed
-        nearby = [packed] if packed else [*_frames_next_to(node, _inputs_and_users), *_frames_in_callee(node)]
+        nearby = (
+            [packed]
+            if packed
+            else [*_frames_next_to(node, _inputs_and_users, _frame_in_body), *_frames_in_callee(node)]
+        )
         for line in set(map(_whole_line, nearby)):
             for kind in _calls_in(line):
                 if kind in _callee_name(node):
@@ -134,14 +141,16 @@ def _inputs_and_users(node: Node) -> Sequence[object]:
     return [*node.inputs[:_MOST_VISITS], *node.users[:_MOST_VISITS]]
 
 
-def _frames_next_to(start: Node, step: Callable[[Node], Iterable[object]]) -> list[Frame]:
+def _frames_next_to(
+    start: Node, step: Callable[[Node], Iterable[object]], frame_of: Callable[[Node], Frame | None]
+) -> list[Frame]:
     """Search one function, through the nodes that have no frame."""
     queue = [start]
     found = []
     for node in queue:
         for other in step(node):
             if isinstance(other, Node) and other.graph.frame == start.graph.frame and other not in queue:
-                if frame := _frame_in_body(other):
+                if frame := frame_of(other):
                     found.append(frame)
                 elif len(queue) < _MOST_VISITS:
                     queue.append(other)

@@ -150,13 +150,13 @@ class EarlyTraces(Traces):
         path = self.call_tree.path_to(morph)
         inner = filter(None, map(self.call_tree.frames_in_morph, (*printed.forward, printed.own, *printed.fused)))
         paths = [path._replace(frames=path.frames + frames) for frames in dict.fromkeys(inner)]
-        traces = [self._along(each, morph.call) for each in paths or [path._replace(lacks_line=True, guess=None)]]
+        traces = [self._along(each, morph.call) for each in paths or [path._replace(lacks_line=True, unplaced_in=())]]
         return all_of(list(filter(None, traces))) if all(traces) else None
 
     def _along(self, path: CallPath, call: Call) -> Trace | None:
         trace = Trace(Stacks(), self.layers.of_call[call], is_from_call_tree=True, unplaced_in=path.unplaced_in)
         trace = trace._replace(maybe_at=path.maybe_at, template=self.layers.templates[call])
-        if path.lacks_line and path.guess is None:  # What a later stage prints for it is the line of another call.
+        if path.lacks_line and not path.ends_in_function:  # A later stage prints the line of another call for it.
             return trace if path.is_reached else None
         second = self.call_tree.second_stack(call, path.frames)
         stacks = Stacks(path.frames, (second,) if second else ())

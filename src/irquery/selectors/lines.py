@@ -24,7 +24,7 @@ _NO_CALL_TREE = Note(
 _NO_FRAME = Note(
     "note",
     "MindSpore prints no line for some calls, such as x.sum(axis=1) or those in a MultitypeFuncGraph; "
-    "their nodes are in the right function, and are marked unsure",
+    "their nodes have the line of the def, and are marked unsure",
 )
 
 

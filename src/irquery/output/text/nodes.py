@@ -63,7 +63,15 @@ UNSURE = "(unsure)"
 
 def place_text(node: Node) -> str:
     """Return the user's line of a node, the lines of a fused kernel's members, or `near` and a line."""
-    return f"{_places(node)} {UNSURE}" if is_shown_line_unsure(node) else _places(node)
+    if not is_shown_line_unsure(node):
+        return _places(node)
+    function = node.user_frame
+    possible = [
+        each.line for each in node.graph.module.tracer.trace(node).maybe_at if function and function.encloses(each)
+    ]
+    if function and possible:
+        return f"{function.path}:{min(possible)}-{max(possible)} {UNSURE}"
+    return f"{_places(node)} {UNSURE}"
 
 
 def _places(node: Node) -> str:
@@ -176,7 +184,7 @@ def detail_lines(node: Node, all_frames: bool) -> Iterator[Line]:
             f": this file prints {printed}; MindSpore can give a node the stack of another call",
         ]
     if node.is_line_unsure:
-        yield ["  ", ("unsure", "warning"), ": a line of this stack may be that of another call"]
+        yield ["  ", ("unsure", "warning"), ": a line of this stack is missing, or may be that of another call"]
     stacks = node.true_stacks
     titled = [("call stack", stacks.own)]
     titled += [("fused from" if is_fused(node) else "made from", stack) for stack in stacks.fused]
