@@ -252,13 +252,13 @@ def inlined(folder, functions, nodes):
     return irquery.load(write(folder, files))
 
 
-def test_a_call_without_a_frame_leaves_the_lines_inside_it_sure(tmp_path):
+def test_a_call_without_a_frame_leaves_the_caller_unsure(tmp_path):
     functions = [
         function(1, "f1", "%0(a) = call @f2(%para1_x)", "Return(%0)"),
         function(2, "f2", f"%0(a) = Neg(%para1_x){at(21)}", "Return(%0)"),
     ]
     (node,) = inlined(tmp_path, functions, "Neg(x) 99").find(op="Neg")
-    assert (node.user_frame.line, node.is_line_unsure) == (21, False)
+    assert (node.user_frame.line, node.is_line_unsure) == (21, True)
 
 
 def test_a_cell_that_an_index_chooses_is_followed(tmp_path):

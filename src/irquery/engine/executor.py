@@ -12,6 +12,7 @@ from irquery.engine.pool import Task, lane_tasks, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import MissingDataError
 from irquery.files.modules import Garbage, ModuleReader
+from irquery.files.stage_names import WHAT_LAYERS_NEED
 from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage, stage_names
@@ -102,6 +103,9 @@ class HasData(FileQuery):
 
 def _missing_data_error(selection: StageSelection, kind: str, stages: list[Stage]) -> MissingDataError:
     """Say that these stages lack a kind of data, and which other files have it."""
+    subject = stages[0].file if len(stages) == 1 else stage_names(stages)
+    if kind == "layers":
+        return MissingDataError(f"{subject} has no layers; they need {WHAT_LAYERS_NEED}")
     others = run_on_stages(selection, selection.catalog.neighbours(stages), HasData(kind))
     with_data = [stage for stage, result in others.items() if result.value]
     files = {os.path.normpath(stage.file) for stage in stages}
@@ -111,5 +115,4 @@ def _missing_data_error(selection: StageSelection, kind: str, stages: list[Stage
     if originals := [stage for stage in with_data if not stage.copy_of]:
         advice.append(f"these stages have them (use --stage): {stage_names(originals, 12)}")
     what = "scopes or gradient marks" if kind == "directions" else kind
-    subject = stages[0].file if len(stages) == 1 else stage_names(stages)
     return MissingDataError(f"{subject} has no {what}; {'; '.join(advice) or 'no other stage here has them'}")

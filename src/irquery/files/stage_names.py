@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 FAILURE = "analyze_fail"
 TYPE_INFERENCE = "type_inference"
+WHAT_LAYERS_NEED = f"a stage after inlining, and the {TYPE_INFERENCE} file of its compile"
 EARLY_STAGES = (TYPE_INFERENCE, "abstract_specialize")
 """The stage that has types, and comes before any function is inlined. The second is its name in old releases."""
 BEFORE_INLINING = frozenset({

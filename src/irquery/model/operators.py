@@ -43,8 +43,6 @@ LOOP_OPS = frozenset({"Scan", "WhileLoop", "ForiLoop"})
 """They call the functions among their inputs."""
 MORPH = "Morph"
 """A pass puts the operators of a function in its place. The stage before inlining does not show that function."""
-MOVING_OPS = frozenset({"MoveTo", "MoveAssign", "TensorMove"})
-"""They copy a value as it is."""
 
 SEND, RECEIVE = "Send", "Receive"
 
@@ -147,6 +145,11 @@ def has_uneven_sizes(op: str) -> bool:
 def is_communication(op: str) -> bool:
     """Whether an operator talks to other ranks, in either direction."""
     return is_collective(op) or re.fullmatch(_SENDS, op) is not None
+
+
+def moves_a_value(op: str) -> bool:
+    """Whether an operator only brings a value to another place: in memory, on the host, or on another rank."""
+    return op in ("MoveTo", "TensorMove") or is_communication(op)
 
 
 def is_kernel(op: str) -> bool:

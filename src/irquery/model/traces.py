@@ -18,7 +18,7 @@ class Doubt(Enum):
     NOT_PAIRED = auto()
     """The earlier stages are there, but they do not settle which call it is."""
     NO_FRAME = auto()
-    """MindSpore gives its call no frame, and several lines fit. Its stack ends with the `def`, and is sure so far."""
+    """MindSpore gives it or a caller no frame, and several lines fit. Its stack only lacks that line."""
     OLD_RELEASE = auto()
     """It shares its stack with another node, in a release up to 2.2. No stage of these has the true stacks."""
 

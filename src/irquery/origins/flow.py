@@ -32,8 +32,9 @@ from irquery.model.traversal import ItemPath
 INPUT = "Parameter"
 """The operator of an input or a weight of the whole module."""
 
-_MOST_STEPS = 10_000_000
-"""A layer of a language model takes about 1,200 steps. This allows 100 layers with 64 micro-batches."""
+_MOST_STEPS = 500_000
+_MOST_STEPS_FOR_EACH_NODE = 1000
+"""The limit grows with the file. A language model takes under 3 steps for each node and micro-batch."""
 _MOST_ALTERNATIVES = 16
 _MOST_INPUTS = 4096
 _CHOOSING_OPS = SWITCH_OPS | SWITCH_LAYER_OPS | INLINED_BRANCH_OPS
@@ -126,7 +127,7 @@ def is_fused_call(node: Node) -> bool:
 
 
 class Flow:
-    """`operations` are in an order in which each comes after its inputs.
+    """`operations` are in an order in which each comes after its inputs, apart from the value that a loop carries.
 
     `bodies` are the graphs of the fused kernels that the module prints as primitives.
     Of the calls that have one `key_of_work`, only the first is followed, and only it counts for `runs`.
@@ -151,7 +152,7 @@ class Flow:
         self._running: set[Graph] = set()
         self._runs_for_gradients: Counter[Graph] = Counter()
         """A step may call its network for the loss, and again for the gradient. The compiler merges the two."""
-        self._steps_left = _MOST_STEPS
+        self._steps_left = _MOST_STEPS + _MOST_STEPS_FOR_EACH_NODE * len(module.nodes)
         self._last_calls: dict[Graph, tuple[Value, Counter[Graph]]] = {}
         self.outputs = self._flatten([self._run_from(module.entry, INPUT)]) if module.entry else []
         # A graph can be called in a way that is not followed here. Its operators must still be candidates.
@@ -289,14 +290,17 @@ class Flow:
         return _Tuple((result, self._add(UNKNOWN_OP, node, caller))) if function.is_differentiated else result
 
     def _apply_operator(self, node: Node, call: Call, inputs: Sequence[Value]) -> _Evaluation:
-        """A loop operator calls its functions. Which values they get is not followed."""
+        """A loop operator calls its functions, with its other inputs or with the results of the pass before."""
         self.has_control_flow = True
+        carried = self._add(CALL, node, call, inputs)
         results = []
         for function in (each for each in inputs if isinstance(each, _Closure)):
-            count = len(function.graph.parameters) - len(function.arguments)
-            arguments = [self._add(UNKNOWN_OP, node, call) for _ in range(count)]
+            arguments = [carried] * (len(function.graph.parameters) - len(function.arguments))
             results.append((yield self._apply(function, arguments, node, call)))
-        return self._add(node.op, node, call, [*inputs, *results])
+        for result in sorted(set(self._flatten(results)) - {carried}):
+            carried.inputs = [*carried.inputs, result]
+            result.users.append(carried)
+        return self._add(CALL, node, call, results)
 
     def _apply_one_of(self, choice: _Choice, arguments: Sequence[Value], node: Node, caller: Call) -> _Evaluation:
         """Only one branch runs. So the code after an `if`, which both branches call, runs once."""

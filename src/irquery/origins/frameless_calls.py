@@ -13,7 +13,7 @@ from operator import attrgetter
 
 from irquery.model.graph import Graph, Module, Node
 from irquery.model.locations import Frame, is_definition
-from irquery.model.operators import DICT_OPS, INSERTED_OPS, ITEM_OPS, TUPLE_OPS
+from irquery.model.operators import DICT_OPS, INSERTED_OPS, ITEM_OPS, LOOP_OPS, TUPLE_OPS
 from irquery.model.stage import group_by
 from irquery.origins.own_frames import definition, is_from_bytecode, is_registered, own_frame
 
@@ -54,14 +54,18 @@ class FramelessCalls:
     def _lines_between_neighbours(self, node: Node, function: Frame) -> list[Frame]:
         """A call comes after its inputs and before its users. The text of some lines in between rules those out."""
         header = (function.text or "").strip()
-        body_start = (
-            function.line + header.startswith("@") + (header.startswith("@") or header.endswith((":", ",", "(")))
-        )
+        body_start = function.line
+        if header.startswith("@"):
+            body_start += 2
+        elif header.startswith("def ") and header.endswith((":", ",", "(")):
+            body_start += 1
         first = max([body_start, *(each.line for each in _frames_next_to(node, attrgetter("inputs"), self._frame_of))])
         ends = [function, *_frames_next_to(node, attrgetter("users"), self._frame_of)]
         last = min(each.end_line or each.line for each in ends)
         quotes = self._quotes_in(function)
         lines = [Frame(function.path, line, quotes.get(line), line) for line in range(first, last + 1)]
+        if _functions_of_loop(node):
+            return lines
         return [each for each in lines if each.text is None or _may_have_frameless_call(each.text)] or lines
 
     def _quotes_in(self, function: Frame) -> dict[int, str | None]:
@@ -77,7 +81,7 @@ class FramelessCalls:
 
 def _code(line: str) -> str:
     """Return a line of Python without its strings and its comment."""
-    return re.sub(r"""\"[^"]*"|'[^']*'|#.*""", "", line)
+    return re.sub(r"\"[^\"]*\"|'[^']*'|#.*", "", line)
 
 
 def _may_have_frameless_call(line: str) -> bool:
@@ -94,6 +98,7 @@ def _frames_of_keyword_calls(graph: Graph) -> dict[Node, Frame]:
     frames = {node: _frame_in_body(node) for node in graph.nodes}
     found: dict[Node, Frame] = {}
     claims: dict[tuple[Frame, str], list[Node]] = {}
+    loops: dict[Frame, list[Node]] = {}
     for node in (each for each, frame in frames.items() if frame is None):
         if packed := _frame_of_packer(node, frames):
             found[node] = packed
@@ -102,6 +107,8 @@ def _frames_of_keyword_calls(graph: Graph) -> dict[Node, Frame]:
             if packed
             else [*_frames_next_to(node, _inputs_and_users, _frame_in_body), *_frames_in_callee(node)]
         )
+        for line in {_whole_line(frame) for each in _functions_of_loop(node) for frame in _callers_in(graph, each)}:
+            loops.setdefault(line, []).append(node)
         for line in set(map(_whole_line, nearby)):
             for kind in _calls_in(line):
                 if kind in _callee_name(node):
@@ -109,6 +116,9 @@ def _frames_of_keyword_calls(graph: Graph) -> dict[Node, Frame]:
     for (line, kind), nodes in claims.items():
         if len(nodes) == _calls_in(line)[kind]:
             found.update((node, line) for node in nodes if node not in found)
+    for line, nodes in loops.items():  # The function of a loop prints the line that first names it.
+        if len(nodes) == 1:
+            found.setdefault(nodes[0], line)
     return found
 
 
@@ -131,10 +141,27 @@ def _frame_of_packer(node: Node, frames: _Frames) -> Frame | None:
 
 def _frames_in_callee(node: Node) -> list[Frame]:
     """The function that gets the unpacked arguments prints the stack of one caller, which may be this one."""
-    callee, function = node.inputs[0] if _is_unpacking(node) and node.inputs else None, node.graph.frame
-    if not isinstance(callee, Graph) or callee.result is None or function is None:
+    callee = node.inputs[0] if _is_unpacking(node) and node.inputs else None
+    return _callers_in(node.graph, callee) if isinstance(callee, Graph) else []
+
+
+def _callers_in(graph: Graph, callee: Graph) -> list[Frame]:
+    """Return the frames in a graph's function that another graph prints as those of its caller."""
+    function = graph.frame
+    if callee.result is None or function is None:
         return []
     return [frame for frame in callee.result.frames if function.encloses(frame) and frame != function]
+
+
+def _functions_of_loop(node: Node) -> list[Graph]:
+    """Return the user's functions that a loop operator calls. The compiler puts graphs of its own in between."""
+    is_loop = node.op in LOOP_OPS or (isinstance(node.callee, Graph) and node.callee.frame is None)
+    queue = [each for each in (node.callee, *node.inputs) if is_loop and isinstance(each, Graph)]
+    for graph in queue:
+        if graph.frame is None and len(queue) < _MOST_VISITS:
+            named = (each for inner in graph.nodes for each in (inner.callee, *inner.inputs) if isinstance(each, Graph))
+            queue += [each for each in dict.fromkeys(named) if each not in queue]
+    return [graph for graph in queue if graph.frame and not graph.frame.is_framework]
 
 
 def _inputs_and_users(node: Node) -> Sequence[object]:

@@ -46,6 +46,8 @@ class _Cell:
     """How its parent calls it: `("a", "[]")` for `self.a[i](x)`, and `()` for a variable. None if that is unknown."""
     is_template: bool
     """Whether other cells share its graph, so that it may show their weights."""
+    possible_attributes: Sequence[_Path] = ()
+    """Bytecode capture marks only the line of a call, which may call several cells."""
     children: list[_Cell] = field(default_factory=list)
     owners: set[_Path] = field(default_factory=set)
     """The cells whose weights it reads as its own."""
@@ -106,9 +108,9 @@ def _find_cells(tree: CallTree) -> dict[Call, _Cell | None]:
         cell = cell_of[call.caller] if call.caller else None
         site = tree.site_of(call)
         if _is_call_of_cell(call, site):
-            attribute = None if call.caller in in_other_code else _attribute_called(site)
+            attributes = [] if call.caller in in_other_code else _attributes_called(site)
             is_template = call.graph in tree.templates or bool(cell and cell.is_template)
-            cell = _Cell(call, cell, attribute, is_template)
+            cell = _Cell(call, cell, attributes[0] if len(attributes) == 1 else None, is_template, attributes)
             if cell.parent:
                 cell.parent.children.append(cell)
         elif call.caller in in_other_code or not _keeps_self(call, site):
@@ -138,18 +140,15 @@ def _keeps_self(call: Call, site: Frame | None) -> bool:
     return site is not None and re.match(r"(?:self|super\(.*?\))\.\w+\(", spelled(site)) is not None
 
 
-def _attribute_called(site: Frame | None) -> _Path | None:
+def _attributes_called(site: Frame | None) -> list[_Path]:
     if site is None or site.text is None:
-        return None
-    if site.column is None:  # Bytecode capture marks only the line.
-        calls = _CALL_OF_ATTRIBUTE.findall(site.text)
-        if len(calls) > 1:
-            return None
-        chain = calls[0] if calls else ""
+        return []
+    if site.column is None:
+        chains = _CALL_OF_ATTRIBUTE.findall(site.text) or [""]
     else:
         found = _CALL_OF_ATTRIBUTE.match(spelled(site))
-        chain = found[1] if found else ""
-    return tuple(name or _ANY_ITEM for name in re.findall(r"\.(\w+)|\[[^\[\]]*\]", chain))
+        chains = [found[1] if found else ""]
+    return [tuple(name or _ANY_ITEM for name in re.findall(r"\.(\w+)|\[[^\[\]]*\]", chain)) for chain in chains]
 
 
 def _weights_of_cells(module: Module) -> set[Parameter]:
@@ -214,13 +213,17 @@ def _name_from_inside(cell: _Cell, shared: set[_Path]) -> None:
     if not children and not owners:
         return
     cell.below = common_start([*owners, *(each.below or () for each in children)])
+    if cell.attribute is None:
+        fitting = {each for each in cell.possible_attributes if _end_of_attribute(cell.below, each) is not None}
+        cell.attribute = fitting.pop() if len(fitting) == 1 else None
     votes = Counter(_path_of_parent(each) for each in children if each.is_template == cell.is_template)
     del votes[None]
     if votes:
         cell.path = common_start(path or () for path, count in votes.items() if count == max(votes.values()))
     elif owners:
         cell.path = cell.below
-    hint = cell.below if cell.path is None else cell.path
+    is_own_list = bool(children) and all(each.attribute == () for each in children)  # It may be the list itself.
+    hint = cell.below if cell.path is None or is_own_list else cell.path
     if cell.attribute and (end := _end_of_attribute(hint, cell.attribute)) is not None:
         cell.path, cell.is_confirmed = hint[:end], True
     elif cell.path is None and len(children) == 1 and _is_wrapper(cell, children[0]):

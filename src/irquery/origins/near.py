@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from irquery.model.graph import Input, Node, is_monad
-from irquery.model.operators import DEPEND_OPS, FUSED_PREFIX, ITEM_OPS
+from irquery.model.operators import DEPEND_OPS, FUSED_PREFIX, ITEM_OPS, TUPLE_OPS
+from irquery.model.traversal import passed_on
 
 _MOST_VISITS = 64
 _MOST_INPUTS = 256
@@ -41,6 +42,9 @@ def _serves_its_producer(node: Node) -> bool:
 
 
 def _producers(node: Node) -> Iterable[Input]:
+    source, passed = node.inputs[0] if node.inputs else None, passed_on(node)
+    if passed and passed[1] and isinstance(source, Node) and source.op in TUPLE_OPS:
+        return source.inputs[passed[1][0] :][:1]  # The other items of the tuple have nothing to do with it.
     return node.inputs[:1] if node.op in DEPEND_OPS else node.inputs[:_MOST_INPUTS]
 
 

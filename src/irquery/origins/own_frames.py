@@ -34,14 +34,29 @@ def at_line_of_method(node: Node, frame: Frame) -> Frame:
     """A frame starts where its expression does. But in a chain over several lines, each method has its own line."""
     if not frame.end_line or frame.end_line == frame.line or _is_python_operator(node):
         return frame
-    receiver = own_frame(node.inputs[0]) if node.inputs and isinstance(node.inputs[0], Node) else None
-    receiver_end = frame.line
-    if receiver and (receiver.line, receiver.column) == (frame.line, frame.column):
-        receiver_end = receiver.end_line or frame.line
     first_line = spelled(frame)
     has_open_bracket = sum(map(first_line.count, "([{")) > sum(map(first_line.count, ")]}"))
-    line = receiver_end if has_open_bracket else min(receiver_end + 1, frame.end_line)
+    line = frame.line
+    receiver, is_direct = _first_receiver_with_frame(node)
+    is_chain = receiver is not None and (receiver.line, receiver.column) == (frame.line, frame.column)
+    if not is_direct and (is_chain or not has_open_bracket):  # Only the end of this call is known to be its own.
+        line = frame.end_line
+    elif receiver and is_chain:
+        line = receiver.end_line or line
+    if not has_open_bracket:
+        line = min(line + 1, frame.end_line)
     return frame if line == frame.line else Frame(frame.path, line, None, frame.end_line)
+
+
+def _first_receiver_with_frame(node: Node) -> tuple[Frame | None, bool]:
+    """Follow the first inputs of a node to one that has a frame. Also return whether no node was in between."""
+    is_direct = True
+    while node.inputs and isinstance(node.inputs[0], Node):
+        node = node.inputs[0]
+        if frame := own_frame(node):
+            return frame, is_direct
+        is_direct = False
+    return None, is_direct
 
 
 def _is_python_operator(node: Node) -> bool:

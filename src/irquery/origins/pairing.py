@@ -14,7 +14,16 @@ from typing import NamedTuple
 
 from irquery.model.full_names import expanded_op, gradient_of
 from irquery.model.graph import RECOMPUTED_MARK, Node
-from irquery.model.operators import FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, MORPH, UNKNOWN_OP, WRITE_BACK, is_assignment
+from irquery.model.operators import (
+    FUSED_PREFIX,
+    INSERTED_OPS,
+    ITEM_OPS,
+    MORPH,
+    UNKNOWN_OP,
+    WRITE_BACK,
+    is_assignment,
+    moves_a_value,
+)
 from irquery.model.values import Tensor
 from irquery.origins.flow import INPUT, Flow, Operation
 from irquery.origins.lazy_cells import is_lazy, weights_of_call
@@ -145,8 +154,13 @@ class Pairing:
 
     def _may_be_in_morph(self, node: Node) -> bool:
         """MindSpore's own functions are called inside and outside a Morph, so their frames do not tell."""
-        is_elsewhere = any(stack and not stack[-1].is_framework for stack in node.stacks)
-        return self._is_surely_in_morph(node) or not is_elsewhere
+        if moves_a_value(node.op) and not any(node.stacks):  # It was inserted.
+            return False
+        return self._is_surely_in_morph(node) or all(stack[-1].is_framework for stack in node.stacks if stack)
+
+    def _prints_line_outside_morph(self, operation: Operation) -> bool:
+        tree, frame = self.source.call_tree, self._nodes[operation].printed_stacks.innermost_own_frame
+        return tree is not None and frame is not None and not tree.frames_in_morph((frame,))
 
     @cached_property
     def _labels(self) -> set[Hashable]:
@@ -173,9 +187,10 @@ class Pairing:
         ]
         found = self._best(operation, whole, values)
         # In a fused kernel or a Morph, a part can look like the operator that comes next.
-        wholes = pool if not found or operation.call.is_fused else [each for each in pool if each.op == MORPH]
-        if wholes:
-            parts = [each for each in wholes if self._may_be_part(operation, each)]
+        if found and not operation.call.is_fused:
+            pool = [each for each in pool if each.op == MORPH and not self._prints_line_outside_morph(operation)]
+        if pool:
+            parts = [each for each in pool if self._may_be_part(operation, each)]
             parts = [each for each in parts if self._fits(operation, each, values)]
             found += [each for each in parts if _is_direct(each, values)] or parts
         if found:

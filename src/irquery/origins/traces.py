@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache, partial
 from irquery.model.full_names import expanded_op
 from irquery.model.graph import Node
 from irquery.model.locations import Stack, Stacks
-from irquery.model.operators import INSERTED_OPS, ITEM_OPS, MORPH, MOVING_OPS, is_communication
+from irquery.model.operators import INSERTED_OPS, ITEM_OPS, MORPH, moves_a_value
 from irquery.model.traces import Doubt, Layers, Trace
 from irquery.origins.call_tree import CallPath, CallTree
 from irquery.origins.flow import INPUT, Call, Flow, Operation
@@ -69,10 +69,6 @@ def one_of(traces: Sequence[Trace]) -> Trace:
     if len(distinct) == 1:
         return whole
     return whole._replace(stacks=distinct[0], doubt=Doubt.NOT_PAIRED, alternatives=(*whole.stacks, *whole.alternatives))
-
-
-def _moves_a_value(operation: Operation) -> bool:
-    return operation.op in MOVING_OPS or is_communication(operation.op)
 
 
 class Traces:
@@ -162,7 +158,7 @@ class EarlyTraces(Traces):
         stacks = Stacks(path.frames, (second,) if second else ())
         if not path.is_reached:
             return trace._replace(stacks=stacks, doubt=Doubt.NOT_PAIRED)
-        return trace._replace(stacks=stacks, doubt=Doubt.NO_FRAME if path.lacks_line else None)
+        return trace._replace(stacks=stacks, doubt=Doubt.NO_FRAME if path.unplaced_in else None)
 
 
 class PairedTraces(Traces):
@@ -197,7 +193,11 @@ class PairedTraces(Traces):
         trace = self._from_earlier(operation)
         if trace and trace.template and operation.call in self._renamings:
             trace = trace._replace(layers=renamed(trace.template, self._renamings[operation.call]), template=())
-        if not (trace and trace.layers) and _moves_a_value(operation) and (layers := self._layers_of_value(operation)):
+        if (
+            not (trace and trace.layers)
+            and moves_a_value(operation.op)
+            and (layers := self._layers_of_value(operation))
+        ):
             return (trace or Trace(Stacks()))._replace(layers=layers)
         return trace
 
@@ -210,7 +210,7 @@ class PairedTraces(Traces):
             value = value.inputs[0]
             if self.layers and value.op == INPUT:
                 return self.layers.of_weight(value.node.name)
-            trace = None if _moves_a_value(value) else self.of(value)
+            trace = None if moves_a_value(value.op) else self.of(value)
             if trace and (trace.layers or any(trace.stacks)):
                 return trace.layers
         return ()

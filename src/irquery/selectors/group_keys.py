@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from irquery.errors import IrqueryError
-from irquery.files.stage_names import TYPE_INFERENCE
+from irquery.files.stage_names import WHAT_LAYERS_NEED
 from irquery.gaps import Note, Remark, Unsure, as_warning
 from irquery.model.full_names import scope_at_depth
 from irquery.model.stage import Stage
@@ -80,8 +80,7 @@ def _remarks_on_lines(module: Module, nodes: Sequence[Node]) -> Iterator[Remark]
 def _remarks_on_layers(module: Module, nodes: Sequence[Node]) -> Iterator[Remark]:
     yield from module.tracer.gaps
     if not module.tracer.has_call_tree:
-        needs = f"a stage after inlining, and the {TYPE_INFERENCE} file of its compile"
-        yield Note("warning", f"no node has a layer: that needs {needs}")
+        yield Note("warning", f"no node has a layer: that needs {WHAT_LAYERS_NEED}")
 
 
 def _remarks_on_scopes(module: Module, nodes: Sequence[Node]) -> Iterator[Remark]:

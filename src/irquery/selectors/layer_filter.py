@@ -9,7 +9,6 @@ from typing import Any
 from irquery.diagnostics import plural
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
-from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.gaps import Unsure
 from irquery.model.graph import Module, Node
 from irquery.patterns.value_match import glob_matcher
@@ -47,8 +46,10 @@ class LayerFilter(Filter):
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         result.remarks += module.tracer.gaps
         if not module.tracer.has_call_tree:
-            text = f"has no layers: they need a stage after inlining, and the {TYPE_INFERENCE} file of its compile"
-            raise IrqueryError("; ".join([text, *(gap.text for gap in module.tracer.gaps)]), module.file)
+            if module.tracer.gaps:
+                raise IrqueryError("; ".join(["has no layers", *(gap.text for gap in module.tracer.gaps)]), module.file)
+            result.missing_data = "layers"
+            return []
         return super().filter(module, nodes, result)
 
     def unknown(self, module: Module, nodes: list[Any]) -> list[Unknown]:

@@ -24,7 +24,7 @@ _NO_CALL_TREE = Note(
 _NO_FRAME = Note(
     "note",
     "MindSpore prints no line for some calls, such as x.sum(axis=1) or those in a MultitypeFuncGraph; "
-    "their nodes have the line of the def, and are marked unsure",
+    "the stacks of their nodes lack it, and are marked unsure",
 )
 
 
@@ -106,7 +106,9 @@ def is_shown_line_unsure(node: Node) -> bool:
         shown = {tuple(each[:2] for each in user_frames(stack, module.user_code)) for stack in trace.alternatives}
         return len(shown - {()}) > 1 or len(set(filter(None, map(own_code, trace.alternatives)))) < 2
     if trace.doubt is Doubt.NO_FRAME:
-        return node.user_frame == trace.stacks.innermost_own_frame
+        return any(
+            frame in trace.unplaced_in for stack in trace.stacks for frame in user_frames(stack, module.user_code)
+        )
     return trace.doubt is not None
 
 
