@@ -17,8 +17,8 @@ LAZY, MICRO = "lines/lazy_cells/dump", "lines/micro_batches/dump"
 LINEAR_LAYERS = ["stack.items.0", "stack.items.1", "group.0", "group.1", "grid.rows.0.1", "grid.rows.1.0"]
 
 
-def commented_layers():
-    return dict(re.findall(r"# (\w+): (\S+)$", Path("lines/cells/prog.py").read_text(), re.MULTILINE))
+def commented_layers(case="cells"):
+    return dict(re.findall(r"# (\w+): (\S+)$", Path(f"lines/{case}/prog.py").read_text(), re.MULTILINE))
 
 
 def found_layers(capture_mode):
@@ -30,6 +30,48 @@ def found_layers(capture_mode):
 def test_an_operator_is_in_the_cell_that_ran_it():
     assert len(commented_layers()) == 9
     assert found_layers("ast") == commented_layers()
+
+
+def test_cells_in_a_list_that_share_a_cell_or_a_weight_or_use_another_cells_method():
+    expected = commented_layers("shared_cells")
+    nodes = irquery.load("lines/shared_cells/dump").find(op=list(expected), backward=False)
+    assert len(expected) == 6
+    assert {node.op: node.layer for node in nodes} == expected
+
+
+def test_the_wrapper_of_mixed_precision_is_the_layer_that_it_wraps():
+    casts = irquery.load("lines/mixed/dump").find(match="Cast(TupleGetItem(BatchNorm, _), _)")
+    assert [cast.layer for cast in casts] == ["stem.1"]
+
+
+def test_a_cast_that_the_back_end_made_for_a_gradient_is_in_the_layer_of_that_gradient():
+    casts = irquery.load("lines/mixed/dump", stage="graph_build").find(op="Cast", scope="Grad_ReduceMean")
+    assert [cast.layer for cast in casts] == [None] * 3  # The outermost cell takes the mean, just before `head`.
+
+
+def test_an_optimiser_is_no_layer():
+    assert irquery.load("lines/mixed/dump").count_by("layer", op="ApplyMomentum") == {None: 5}
+
+
+def test_a_sharded_optimisers_calls_have_the_layer_of_their_weight():
+    dump = irquery.load("lines/sharded_morph/dump", stage="graph_build")
+    assert dump.count_by("layer", match="AllGather(%para_*.weight)") == {"up": 1, "down": 1}
+    assert dump.count_by("layer", op="ReduceScatter", scope="Grad__MicroStepAllGather") == {"up": 1, "down": 1}
+
+
+def test_a_product_after_a_morph_is_no_part_of_it():
+    """Each of two micro-batches has three products: in `up`, in `down`, and in the outermost cell."""
+    counts = irquery.load("lines/sharded_morph/dump", stage="graph_build").count_by(
+        "layer", op="MatMulExt", forward=True
+    )
+    assert counts == {"up": 2, "down": 2, None: 2}
+
+
+def test_the_micro_batches_of_a_lazy_cell_are_followed_once():
+    (module,) = irquery.load(MICRO).modules()
+    paired = module.tracer.traces
+    assert sum(each.op == "Morph" for each in paired.call_tree.flow.operations) == 7
+    assert sum(each.op == "SumExt" for each in paired.flow.operations) == 1
 
 
 def test_bytecode_capture_gives_the_cell_or_none_and_never_a_sibling():
@@ -113,6 +155,13 @@ def test_assertions_take_a_layer():
 
 def test_a_node_of_a_shared_graph_is_in_the_layer_of_each_call():
     assert count("--op Tanh --layer layers.2", LAZY) == 1
+
+
+def test_a_kernel_that_serves_several_layers_is_unknown_in_each():
+    """AddRmsNorm does the last sum of the first block, and the first norm of the second."""
+    assert "cannot prove" in error_of(
+        "count --op AddRmsNorm --layer layers.1.n1 --expect 0 --stage graph_build llama_O0/dump"
+    )
 
 
 def test_a_layer_needs_the_call_tree(tmp_path):

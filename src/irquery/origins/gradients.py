@@ -111,9 +111,7 @@ class Gradients:
                 readers = [reader for value in values for reader in self._source.readers(value)]
                 self._narrow(gradient, self._reach([*values, *readers], _INPUTS))
             elif known := self._forward_behind(each, _INPUTS):
-                is_narrowed = self._narrow(gradient, self._reach(known, _INPUTS))
-                if self._first_order and not is_narrowed:  # The gradient of a gradient flows as the forward pass does.
-                    self._narrow(gradient, self._reach(known, _USERS))
+                self._narrow(gradient, self._reach(known, _INPUTS))
 
     def _remove_taken(self, gradient: Operation) -> None:
         """If there are as many gradients with one operator as forward operations, then each of those has one."""

@@ -176,8 +176,8 @@ def _shared_paths(cells: Sequence[_Cell]) -> set[_Path]:
     places: dict[_Path, set[object]] = {}
     for cell in cells:
         for path in cell.owners:
-            places.setdefault(path, set()).add(cell.parent and cell.parent.call.graph)
-    return {path for path, parents in places.items() if len(parents) > 1}
+            places.setdefault(path, set()).add((cell.call.graph.frame, cell.parent and cell.parent.call.graph))
+    return {path for path, users in places.items() if len(users) > 1}
 
 
 def _end_of_attribute(path: _Path, attribute: _Path) -> int | None:
