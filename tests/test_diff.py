@@ -119,8 +119,8 @@ def test_a_subgraph_is_followed_when_its_call_gains_an_input():
 def test_constants_without_data_are_counted_on_stderr(tmp_path):
     write(tmp_path, {"a.ir": ir("%0(a) = Op(Tensor(shape=[40], dtype=Int32, value=[...]))", "Return(%0)")})
     result = run("diff", tmp_path / "a.ir", tmp_path / "a.ir")
-    assert result.status == 0
-    assert "2 constants had no printed data" in result.err
+    assert (result.status, result.out) == (0, "equal as printed\n")
+    assert "leaves out the data of 1 constant" in result.err
 
 
 def test_ambiguous_wiring_is_an_error_and_not_equal():
@@ -187,7 +187,8 @@ def test_ignore_attr_on_the_command_line(tmp_path):
     text = (FIXTURES / SAME_A / "rank_0/21_validate_0175.ir").read_text()
     write(tmp_path, {"a.ir": text.replace("fusion: I64(1)", "fusion: I64(2)")})
     assert "equal" not in run(f"diff {SAME_A}", tmp_path / "a.ir").out
-    assert run(f"diff --ignore-attr fusion {SAME_A}", tmp_path / "a.ir").out == "equal\n"
+    assert run(f"diff --ignore-attr fusion {SAME_A}", tmp_path / "a.ir").status == 0
+    assert run(f"diff --ignore-attr 'fus*' {SAME_A}", tmp_path / "a.ir").status == 0
     with pytest.warns(irquery.IrqueryWarning, match="no node has the attribute 'fusoin'"):
         irquery.diff(SAME_A, SAME_B, ignore_attr="fusoin")
 

@@ -26,7 +26,8 @@ def test_export_then_parse_is_equal_and_exporting_again_is_the_same(file):
         return
     before, after = module_of(file), irquery.parse(result.out)
     assert (after.unparsed, irquery.diff(before, after, on_note=lambda note: None)) == ([], [])
-    assert sorted(repr((n.op, n.stacks)) for n in after.nodes) == sorted(repr((n.op, n.stacks)) for n in before.nodes)
+    printed = sorted(repr((n.op, n.stacks)).replace("/home/user/", "~/") for n in before.nodes)
+    assert sorted(repr((n.op, n.stacks)) for n in after.nodes) == printed
     assert run("export --format ir -", stdin=result.out).out == result.out
 
 
@@ -55,7 +56,7 @@ def test_graphs_saved_as_version_1_open_whole(saved, source):
 
 
 def test_a_newer_version_is_refused():
-    text = (FIXTURES / "canonical/1/lenet.ir").read_text().replace("version 1", "version 2")
+    text = (FIXTURES / "canonical/1/lenet.ir").read_text().replace("version 1", "version 3")
     assert "needs a newer irquery" in error_of("check -", stdin=text)
 
 

@@ -42,7 +42,7 @@ def test_diff_frees_a_pair_before_it_compares_the_next(tmp_path):
 
     gc.disable()
     try:
-        diff_pairs(tmp_path / "a", tmp_path / "b", take, False, (), None)
+        diff_pairs(tmp_path / "a", tmp_path / "b", take, False, (), {}, None)
     finally:
         gc.enable()
     assert alive == [1, 1, 1]

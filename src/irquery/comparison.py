@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from irquery.dump import Dump, Path, load
 from irquery.engine.executor import Executor
@@ -12,6 +13,10 @@ from irquery.model.graph import Graph, Module
 from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.diff.dumps import Comparison, require_all_compared
 from irquery.queries.diff.isomorphism import are_isomorphic
+from irquery.selectors.selector import Selector, Selectors
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Side = Path | Dump | Module
 
@@ -32,16 +37,23 @@ def modules_of(side: Side, on_note: OnNote | None = None) -> list[Module]:
 
 
 def diff(
-    a: Side, b: Side, *, isomorphic: bool = False, ignore_attr: str | Iterable[str] = (), on_note: OnNote | None = None
+    a: Side,
+    b: Side,
+    *,
+    isomorphic: bool = False,
+    ignore_attr: str | Iterable[str] = (),
+    on_note: OnNote | None = None,
+    **selectors: Unpack[Selectors],
 ) -> list[Change]:
     """Return what changed from `a` to `b`; an empty list if they are equal as printed.
 
     Numbering, names, addresses, unique ids, attribute order and locations are ignored. With
-    `isomorphic`, attributes and types are ignored too. `ignore_attr` names more attributes to ignore.
+    `isomorphic`, attributes and types are ignored too. `ignore_attr` names more attributes to ignore, or globs.
+    With selectors, only the changes of the nodes that they choose on either side are returned.
     An input with no single source is an error.
     """
     changes: list[Change] = []
-    diff_pairs(a, b, changes.extend, isomorphic, ignore_attr, on_note)
+    diff_pairs(a, b, changes.extend, isomorphic, ignore_attr, selectors, on_note)
     return changes
 
 
@@ -51,13 +63,16 @@ def diff_pairs(
     take: Callable[[list[Change]], None],
     isomorphic: bool,
     ignore_attr: str | Iterable[str],
+    selectors: Mapping[str, object],
     on_note: OnNote | None,
-) -> None:
-    """Like `diff`, but give `take` the changes of one pair of files at a time."""
+) -> int:
+    """Like `diff`, but give `take` the changes of one pair of files at a time. Return how many constants lack data."""
     opened = [_opened(side, on_note) for side in (a, b)]
     old, new = (Executor(side._selection, side._notify) if isinstance(side, Dump) else side for side in opened)
     ignored = [ignore_attr] if isinstance(ignore_attr, str) else list(ignore_attr)
-    Comparison(isomorphic, ignored, notifier(on_note)).run(old, new, take)
+    comparison = Comparison(isomorphic, ignored, Selector(selectors), notifier(on_note))
+    comparison.run(old, new, take)
+    return comparison.unprinted
 
 
 def isomorphic(a: Side | Graph, b: Side | Graph) -> bool:

@@ -80,13 +80,13 @@ def _stage_names(names: str | Sequence[str]) -> list[str]:
 
 def parse(text: str | bytes, file: str = "<text>") -> Module:
     """Parse the text of one dump file, or a few nodes cut from one."""
-    from irquery.origins.tracer import LineTracer
+    from irquery.origins.reader import tracer_for
     from irquery.parser.encoding import as_written
     from irquery.parser.integrity import find_truncation
     from irquery.parser.lazy.module import parse_module
 
     module = parse_module(as_written(text.encode("utf-8", "replace") if isinstance(text, str) else text), file)
-    module.tracer = LineTracer(module)
+    module.tracer = tracer_for(module)
     if truncation := find_truncation(module):
         raise IncompleteError.of([truncation], module)
     return module
@@ -122,6 +122,10 @@ class Dump:
         selection = self._selection
         choice = selection.choice._replace(stage=_stage_names(name))
         return Dump(selection.with_choice(choice), self._notify, self._is_kept)
+
+    def before(self) -> Dump:
+        """Return the same dump, with the stage just before the chosen one. It is an error if that file is missing."""
+        return Dump(self._selection.predecessors(), self._notify)
 
     def split(self, *keys: Literal["rank", "compile"]) -> dict[tuple[int, ...], Dump]:
         """Return a dump for each rank, each compile, or each pair of them, by their numbers.
@@ -279,11 +283,19 @@ class Dump:
         """Write `jsonl`, `csv`, `dot` or `ir` to a file. After an error, no partial file is left.
 
         The default format is that of the file's extension, or else `jsonl`.
+        With `ir`, a folder or a path that ends in `/` gets a fixture: the chosen stages, and the one before each.
         """
         from irquery.output.atomic_write import write_file
         from irquery.output.exports import format_of
+        from irquery.output.fixtures import write_fixture
 
         path = os.fspath(file)
+        is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)
+        if format == "ir" and not selectors and not os.path.splitext(path)[1] and not os.path.exists(path):
+            is_folder = is_folder or len(self._selection.choose().stages) > 1  # A `pathlib.Path` has no last slash.
+        if is_folder and format in ("ir", None) and not selectors:
+            write_fixture(self._selection, self._notify, path)
+            return
         write_file(path, self.iter_export(format or format_of(path), **selectors), self._selection.catalog.stamps)
 
     def iter_export(self, format: str = "jsonl", **selectors: Unpack[Selectors]) -> Iterator[str]:

@@ -13,7 +13,9 @@ from irquery.output.exports import FORMATS
 @shared.paths
 @click.option("--format", type=click.Choice([*FORMATS, "json"]), help="By default, that of FILE's extension, or jsonl.")
 @click.option("--json", "format", flag_value="jsonl", help="The same as --format jsonl.")
-@click.option("-o", "--output", metavar="FILE", type=click.Path(readable=False), help="Write to FILE.")
+@click.option(
+    "-o", "--output", metavar="FILE", type=click.Path(readable=False), help="Write to FILE, or a fixture to DIR/."
+)
 @shared.selectors
 @shared.choice
 @shared.messages
@@ -27,6 +29,7 @@ def command(paths: tuple[str, ...], format: str | None, output: str | None, **op
       irquery export dump/ | jq .op
       irquery export --format dot --op Conv2D dump/ | dot -Tsvg > conv.svg
       irquery export dump/ -o saved.ir
+      irquery export --format ir --stage validate --stage graph_build dump/ -o fixture/
     """
     dump, selectors = shared.open_dump(paths, options), shared.given_selectors(options)
     if output in (None, "-"):

@@ -32,7 +32,11 @@ def command(words: tuple[str, ...], unfold: bool, **options: Any) -> int:
     dump, arguments = shared.text_or_selectors(words, options)
     steps = console.even_if_partial(dump.trace, **arguments, **shared.syntax(options))
     if console.is_json:
-        console.write_records(stage_record(s.stage) | {"count": s.count, "change": s.change} for s in steps)
+        console.write_records(
+            stage_record(step.stage)
+            | {"count": step.count, "change": step.change, "missing_before": step.missing_before}
+            for step in steps
+        )
     else:
         console.write(trace_lines(steps, is_folded=not unfold))
     if any(step.count for step in steps):

@@ -25,7 +25,7 @@ _MAP_FROM = 32 << 20
 def is_stream(path: str) -> bool:
     """Whether a path can be read only once."""
     try:
-        return path == STDIN or not stat.S_ISREG(os.stat(path).st_mode)
+        return path == STDIN or is_in_memory(path) or not stat.S_ISREG(os.stat(path).st_mode)
     except OSError:
         return False
 
@@ -42,6 +42,17 @@ class _PipePath(str):
     """The path of a named pipe, which holds the bytes of its first reading."""
 
     content: bytes | None = None
+
+
+def in_memory(name: str, content: bytes) -> str:
+    """Return a path that reads as some bytes, like a pipe that has been read."""
+    path = _PipePath(name)
+    path.content = content
+    return path
+
+
+def is_in_memory(path: str) -> bool:
+    return isinstance(path, _PipePath) and path.content is not None
 
 
 def read_once(path: str) -> str:
@@ -83,7 +94,7 @@ def open_source(path: str) -> Iterator[BinaryIO]:
     try:
         if path == STDIN and sys.stdin is None:
             raise IrqueryError("standard input is closed")
-        if is_stream(path) or (isinstance(path, _PipePath) and path.content is not None):
+        if is_stream(path):
             yield BytesIO(_read_stream(path))
         else:
             with open(path, "rb", buffering=0) as file:

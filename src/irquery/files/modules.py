@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import gc
+import os
+import re
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 from irquery.errors import IrqueryError
-from irquery.files.io import has_same_bytes, read_buffer, read_head
+from irquery.files.io import has_same_bytes, in_memory, read_buffer, read_head
 from irquery.files.runs import LONG_HEAD_SIZE
 from irquery.model.graph import Graph, Module
-from irquery.parser import shortcuts
+from irquery.parser import shortcuts, syntax
 from irquery.parser.detect import starts_as_graph
 from irquery.parser.encoding import as_written
 from irquery.parser.lazy.module import parse_module
+from irquery.parser.saved import saved_header
 
 _BYTES_BETWEEN_COLLECTIONS = 32 << 20
 
@@ -52,6 +56,22 @@ class ModuleReader:
 def is_copy_of(path: str, module: Module) -> bool:
     """Whether a file has the same content as the one that a module was read from."""
     return has_same_bytes(path, shortcuts.content_of(module))
+
+
+def path_of(module: Module) -> str:
+    """Return a path from which a module can be read again: its file if that is unchanged, or else its text."""
+    if os.path.isfile(module.file) and is_copy_of(module.file, module):
+        return module.file
+    return in_memory(module.file, bytes(shortcuts.content_of(module)))
+
+
+def read_saved_header(path: str) -> dict[str, Any]:
+    """Return what irquery added to the header of a file that it saved."""
+    try:
+        is_saved = re.search(syntax.CANONICAL_MARK, read_head(path))
+        return saved_header(ModuleReader().read(path)) if is_saved else {}
+    except IrqueryError:  # The query that reads the file says why.
+        return {}
 
 
 def read_entry(path: str) -> Graph | None:

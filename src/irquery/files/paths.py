@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from irquery.errors import IrqueryError
-from irquery.files.io import STDIN
+from irquery.files.io import STDIN, is_in_memory
 
 
 def expand(path: str) -> tuple[list[str], bool]:
     """Return the files or folders that a path means, and whether it is a glob."""
-    if path == STDIN:
+    if path == STDIN or is_in_memory(path):
         return [path], False
     try:
         os.stat(path)

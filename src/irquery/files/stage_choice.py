@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from fnmatch import fnmatchcase
@@ -15,7 +16,7 @@ from irquery.files.catalog import Catalog
 from irquery.files.compile_files import CompileFiles, compiles_of
 from irquery.files.paths import rank_folder, rank_of
 from irquery.files.reruns import Rerun
-from irquery.files.stage_names import BACKWARD_STAGES, FAILURE
+from irquery.files.stage_names import BACKWARD_STAGES, FAILURE, pass_name
 from irquery.gaps import LeftOut, Missing, Note, Remark
 from irquery.model.stage import BACK_END, Stage, group_by, is_chosen, stage_names
 
@@ -114,7 +115,7 @@ def _compiles_without_the_stage(
         text = f"skipped, with no stage {' or '.join(choice.stage)}: {listing(skipped, 4)}"
         yield LeftOut(f"{text}; use --compile or --rank to choose the others")
     # `all` or a glob also stands for the stages that a compile did not reach.
-    if choice.graph_id is None and any(name == ALL or re.search(r"[*?[]", name) for name in choice.stage):
+    if choice.graph_id is None and any(name == ALL or _is_glob(name) for name in choice.stage):
         for each in compiles:
             if each.last_whole_graph and not each.validate:
                 yield Missing(f"{each} has no validate stage, so later stages may be missing{_failure_hint(each)}")
@@ -193,23 +194,37 @@ def _by_name(names: Sequence[str], stages: list[Stage]) -> Chosen:
         if not matches:
             raise _unknown_stage(pattern, stages)
         if index:
-            series = group_by(matches, lambda s: (s.series, "", s.copy_of is None)).values()
-        else:
-            whole = [stage for stage in matches if stage not in reprints] or matches
-            series = group_by(whole, lambda s: (s.series, s.lane, s.copy_of is None)).values()
-        longest = max(series, key=len)
-        name, times = longest[0].name, len(longest)
-        if index and int(index) >= times:
-            raise IrqueryError(f"there is no {wanted}: the last is {name}#{times - 1}")
-        if not index and times > 1:
-            text = f"{name} occurs {times} times; the last is read, and {name}#0 to #{times - 1} pick one"
-            notes.append(Note("note", text))
-        for repeats in series:
-            if not index:
-                chosen.add(repeats[-1])
-            elif int(index) < len(repeats):
-                chosen.add(repeats[int(index)])
+            series = _occurrences(matches)
+            if int(index) >= (times := max(map(len, series))):
+                raise IrqueryError(f"there is no {wanted}: the last is {pattern}#{times - 1}")
+            chosen.update(stage for each in series for files in each[int(index) :][:1] for stage in files)
+            continue
+        whole = [stage for stage in matches if stage not in reprints] or matches
+        for same in group_by(whole, lambda stage: stage.name).values() if _is_glob(pattern) else [whole]:
+            last_names = {stage.unit: stage.name for stage in same}
+            of_last_name = (stage for stage in same if stage.name == last_names[stage.unit])
+            chosen.update({(s.series, s.lane, s.copy_of is None): s for s in of_last_name}.values())
+            name, times = same[0].name if _is_glob(pattern) else pattern, max(map(len, _occurrences(same)))
+            if times > 1:
+                text = f"{name} occurs {times} times; the last is read, and {name}#0 to #{times - 1} pick one"
+                notes.append(Note("note", text))
     return Chosen([stage for stage in stages if stage in chosen], notes)
+
+
+def _is_glob(pattern: str) -> bool:
+    return re.search(r"[*?[]", pattern) is not None
+
+
+def _occurrences(stages: Sequence[Stage]) -> list[list[list[Stage]]]:
+    """For each compile, return the times that these stages occur, in order. Each time has a file for each graph."""
+    repeats: Counter[object] = Counter()
+    table: dict[object, dict[object, list[Stage]]] = {}
+    for stage in stages:
+        series = stage.series, stage.copy_of is None
+        of_compile = table.setdefault((stage.unit, stage.copy_of is None), {})
+        of_compile.setdefault((stage.name, repeats[series]), []).append(stage)
+        repeats[series] += 1
+    return [list(each.values()) for each in table.values()]
 
 
 def _subgraph_files(stages: Sequence[Stage]) -> Iterator[Stage]:
@@ -227,7 +242,7 @@ def _subgraph_files(stages: Sequence[Stage]) -> Iterator[Stage]:
 def _has_name(stage: Stage, pattern: str) -> bool:
     if stage.name.startswith("hwopt_") and pattern == stage.name.removesuffix("_graph").removesuffix("_kernel"):
         return True
-    return pattern == stage.name or fnmatchcase(stage.name, pattern)
+    return pattern in (stage.name, pass_name(stage.name)) or fnmatchcase(stage.name, pattern)
 
 
 def _unknown_stage(name: str, stages: list[Stage]) -> IrqueryError:

@@ -108,6 +108,12 @@ def parse_name(file_name: str) -> FileName:
     return FileName(re.sub(r"^hwopt_.+?_\d+_", "", stem), "back", stem, counter)
 
 
+def pass_name(stage: str) -> str:
+    """Return `cse` for `opt_substep_jit_opt_a_r1_j0_25_cse`. Dump level 3 puts the group and the round in front."""
+    found = re.fullmatch(r"opt_substep_.+?_r\d+(?:_j\d+)?_\d+_(.+)", stage)
+    return found[1] if found else stage
+
+
 def may_come_last(stage: str) -> bool:
     """Whether MindSpore writes a graph of this name, which is of no step or pass, after the last of those."""
     return stage.startswith(PIECE_PREFIXES) or re.fullmatch(_PYNATIVE_GRAPHS, stage) is not None

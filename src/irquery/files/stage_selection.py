@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
+from irquery.diagnostics import plural
 from irquery.errors import IrqueryError
 from irquery.files.catalog import Catalog
+from irquery.files.missing_files import MissingFiles
 from irquery.files.stage_choice import Choice, Chosen, Default, choose_stages, final_graphs
 from irquery.model.stage import Stage, lanes
 
@@ -57,15 +61,24 @@ class StageSelection:
                 parts[values] = replace(self, catalog=catalog, choice=choice)
         return parts
 
+    def stages_before(self) -> dict[Stage, Stage]:
+        """Return the stage before each stage in its lane, as far as the dump has files."""
+        return {later: earlier for lane in lanes(self.all_stages()) for earlier, later in pairwise(lane)}
+
     def predecessors(self) -> StageSelection:
-        """Return a selection in which each chosen stage is replaced by the one before it in its lane."""
-        lane_of = {stage: lane for lane in lanes(self.all_stages()) for stage in lane}
+        """Return a selection in which each chosen stage is replaced by the one just before it, or raise."""
+        earlier, missing = self.stages_before(), MissingFiles(self.catalog)
         before = []
         for stage in self.choose().stages:
-            lane = lane_of[stage]
-            if lane[0] == stage:
+            if stage not in earlier:
                 raise IrqueryError(f"nothing comes before {stage.name} in its lane, {stage.lane}")
-            before.append(lane[lane.index(stage) - 1])
+            if count := missing.between(earlier[stage], stage):
+                files = " and ".join(os.path.basename(each.file) for each in (earlier[stage], stage))
+                raise IrqueryError(
+                    f"the stage before {stage.name} is not here: the numbers of {files} show a gap of "
+                    f"{plural(count, 'file')}. Use the whole dump, or a fixture from `export --format ir -o DIR/`"
+                )
+            before.append(earlier[stage])
         catalog = copy.copy(self.catalog)
         catalog.named, catalog.found = before, []
         return replace(self, catalog=catalog, choice=self.choice._replace(stage=(), compiles=()))

@@ -17,6 +17,7 @@ LINK_ATTRS = {
     "related_fusion_key": re.compile(r"(?<=-)\d+(?=_-?\d+$)|^\d+$"),  # The hash in `all_reduce_2-1645_1`.
     "related_node_id": _COUNTER,
     "send_recv_rely": _COUNTER,
+    "shared_name": re.compile(r"^[0-9a-f-]{36}$|^\d+$"),  # The UUID of a data sink's queue.
 }
 """For each such attribute, where the id is in its value."""
 
@@ -107,6 +108,14 @@ BOOKKEEPING_ATTRS = frozenset({
     "visited",
 })  # fmt: skip
 """The back end adds, changes or removes these on nearly every node. They do not say what a node computes."""
+
+RECOMPUTE_BOOKKEEPING_ATTRS = frozenset({
+    "duplicated", "need_cse_after_recompute", "recompute_id", "recompute_sub_graph", "slice_activation", "target_grad",
+})  # fmt: skip
+"""The recompute pass marks the nodes around its copies with these."""
+
+GRAPH_ID_ATTRS = frozenset({"compile_phase", "need_grad_hash"})
+"""The attributes of a graph that hold a time, an address or a hash."""
 
 FALLBACK_ATTR = "kernel_backoff_with_failure_info"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeAlias, cast
 
 from irquery.gaps import Gap
@@ -272,7 +273,7 @@ class Node(_Typed):
     def members(self) -> tuple[Node, ...]:
         """For a fused kernel, the nodes that it was made of, as far as they are known."""
         tracer = self.graph.module.tracer
-        return tuple(map(tracer.node_at, tracer.origins(self).members))
+        return tuple(filter(None, map(tracer.node_at, tracer.origins(self).members)))
 
     @property
     def near_node(self) -> Node | None:
@@ -291,7 +292,9 @@ class Node(_Typed):
     def near_stack(self) -> Stack:
         """The call stack that leads to `near_frame`."""
         near, frame = self.near_node, self.near_frame
-        stacks = [stack for each in (near, *near.members) for stack in each.true_stacks] if near else []
+        if near is None:
+            return ()
+        stacks = chain(near.true_stacks, (stack for each in near.members for stack in each.true_stacks))
         return next((stack for stack in stacks if frame in stack), ())
 
     @property
@@ -307,9 +310,9 @@ class Node(_Typed):
     @property
     def member_frames(self) -> tuple[Frame, ...]:
         """For a fused kernel, the user's line of each member. Each line is given once."""
-        stacks, members = self.true_stacks, self.members
-        if members and members[0].graph.module is self.graph.module:
-            frames = [member.user_frame for member in members]
+        stacks, members = self.true_stacks, self.graph.module.tracer.origins(self).members
+        if members and members[0].file == self.file:
+            frames = [member.user_frame for member in self.members]
         else:
             listed = stacks if members else stacks.fused
             frames = [find_user_frame(stack, self.graph.module.user_code) for stack in listed]
@@ -428,7 +431,8 @@ class Tracer:
         """For a node without a line, return the node that it serves."""
         return None
 
-    def node_at(self, address: Address) -> Node:
+    def node_at(self, address: Address) -> Node | None:
+        """Return None for a node of a stage that was not saved with this one."""
         raise NotImplementedError
 
 

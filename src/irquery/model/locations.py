@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 _MINDSPORE_SOURCE_TREE = r"mindspore/(?:ops|nn|common|_extends|train|mint|numpy|scipy|parallel|boost|graph)/"
@@ -20,6 +21,20 @@ def package_of(path: str) -> str | None:
     if re.search(rf"(?:^|/){_MINDSPORE_SOURCE_TREE}", path):
         return "mindspore"
     return "" if re.search(r"(?:^|/)lib/python\d[\d.]*/", path) else None
+
+
+_HOME = r"(?<![\w.~/\\-])(?:/home/[\w.@-]+|/Users/[\w.@-]+|/root|[A-Za-z]:[\\/]+Users[\\/]+[^\\/\"]+|{own})(?=[\\/])"
+
+
+@cache
+def _home_pattern() -> re.Pattern[str]:
+    own = os.path.expanduser("~").rstrip("/\\")
+    return re.compile(_HOME.replace("{own}", re.escape(own) if os.path.basename(own) else "/root"))
+
+
+def without_home(text: str) -> str:
+    """Write `~` for each home folder in a text. It names a person, and differs from one machine to the next."""
+    return _home_pattern().sub("~", text)
 
 
 @lru_cache(maxsize=4096)

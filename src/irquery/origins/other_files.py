@@ -46,6 +46,9 @@ class Role(NamedTuple):
     """The stage that prints the graphs of its fused kernels."""
 
 
+ALONE = Role()
+
+
 def of_another_run(path: str, cause: str) -> Gap:
     return Unsure(f"is of another run, {_AS_PRINTED}: {cause}", path)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from irquery.files.catalog import Catalog
 from irquery.files.compile_files import CompileFiles
@@ -10,11 +10,26 @@ from irquery.files.io import read_buffer
 from irquery.files.modules import Garbage, ModuleReader
 from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.files.stamps import unchanged_path
-from irquery.model.graph import AS_PRINTED, Module
+from irquery.model.graph import AS_PRINTED, Module, Tracer
 from irquery.model.stage import Stage
-from irquery.origins.other_files import OtherFile, Role
+from irquery.origins.other_files import ALONE, OtherFile, Role
+from irquery.origins.saved import SavedTracer
 from irquery.origins.tracer import LineTracer
 from irquery.parser.lazy.module import parse_module
+from irquery.parser.saved import saved_header, saved_row
+
+
+def tracer_for(module: Module, role: Role = ALONE, read: Callable[[str], Module] | None = None) -> Tracer:
+    """A saved graph has its lines in it. Any other gets them from the files that its role names."""
+    header = saved_header(module)
+    if not header:
+        return LineTracer(module, role, read)
+
+    def saved_source() -> Module | None:
+        source = read(role.source.path) if read and role.source else None
+        return source if source and saved_header(source) else None
+
+    return SavedTracer(module, header, saved_row, saved_source)
 
 
 class TracingReader(ModuleReader):
@@ -41,7 +56,7 @@ class TracingReader(ModuleReader):
             return self._kept[path]
         module = self._read_shared(self._shared, path) if self._shared else super().read(path)
         if module.tracer is AS_PRINTED:
-            module.tracer = LineTracer(module, self.role(path), self._read_and_keep)
+            module.tracer = tracer_for(module, self.role(path), self._read_and_keep)
         if path in self._sources:
             self._keep(module)
         return module

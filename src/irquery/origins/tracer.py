@@ -17,7 +17,7 @@ from irquery.origins.flow import Call, Flow, Operation, Value, is_fused_call
 from irquery.origins.layers import common_start
 from irquery.origins.lazy_cells import is_lazy, passed_weights
 from irquery.origins.near import find_near_node
-from irquery.origins.other_files import OtherFile, Role, find_edited_line, of_another_run
+from irquery.origins.other_files import ALONE, OtherFile, Role, find_edited_line, of_another_run
 from irquery.origins.own_frames import own_frame
 from irquery.origins.traces import EarlyTraces, PairedTraces, Traces, all_of, one_of, users_lines
 from irquery.parser import shortcuts
@@ -29,13 +29,12 @@ _STATEMENT_OPS = (PLUMBING_OPS - ITEM_OPS) | CONTROL_OPS | {"PyExecute"}
 
 
 _PARTS_THAT_GIVE_LINES = ("annotation", "operands", "header")
-_ALONE = Role()
 
 
 class LineTracer(Tracer):
     """Nothing is computed, and no other file is read, until a line or an origin is asked for."""
 
-    def __init__(self, module: Module, role: Role = _ALONE, read: Callable[[str], Module] | None = None) -> None:
+    def __init__(self, module: Module, role: Role = ALONE, read: Callable[[str], Module] | None = None) -> None:
         """`read` opens the other files that the role names."""
         self.module = module
         self._role = role
@@ -310,7 +309,7 @@ class LineTracer(Tracer):
     def _positions(self) -> dict[Node, int]:
         return {node: position for position, node in enumerate(self.module.nodes)}
 
-    def node_at(self, address: Address) -> Node:
+    def node_at(self, address: Address) -> Node | None:
         if self._earlier and address.file != self.module.file:
             return self._earlier.node_at(address)
         return self.module.nodes[address.position]

@@ -15,11 +15,13 @@ from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Notify
 from irquery.model.graph import Graph, Node, Parameter, show_input
-from irquery.output.ir_printer.module import canonical_lines
+from irquery.output.fixtures import saved_lines
+from irquery.output.ir_printer.module import Style
 from irquery.output.json import node_record
 from irquery.output.text.nodes import UNSURE
 from irquery.output.text.terminal import escape, shorten
 from irquery.queries.find import find, modules
+from irquery.queries.launch.graphs import order_files
 from irquery.selectors.lines import note_unsure_lines
 from irquery.selectors.selector import Selector
 
@@ -51,8 +53,8 @@ def export_lines(selection: StageSelection, notify: Notify, format: str, selecto
         raise IrqueryError(error.message, error.file, error.line) from None
     if others:
         files = listing([module.file for module in (first, *others)], 4)
-        raise IrqueryError(f"the ir format exports one file; choose with --stage, --compile or --rank among {files}")
-    return canonical_lines(first)
+        raise IrqueryError(f"the ir format exports one file, or a folder with -o DIR/; these are chosen: {files}")
+    return saved_lines(first, notify, Style.EXPORT, order_files(selection, selection.choose().stages[0]))
 
 
 def _with_notes_on_lines(nodes: Iterable[Node], notify: Notify) -> Iterator[Node]:

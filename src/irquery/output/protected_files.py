@@ -40,7 +40,7 @@ def _is_of_a_run(path: PurePath, head: bytes) -> bool:
 def refuse_to_replace(path: str, inputs: Iterable[str]) -> None:
     """Raise if an existing file must stay. An earlier output may be replaced, unless it is an input now."""
     head = read_head(path)
-    is_ours = head.startswith(_OUR_STARTS) or _OUR_PAGE in head or re.search(syntax.CANONICAL_MARK, head)
+    is_ours = head.startswith(_OUR_STARTS) or _OUR_PAGE in head or re.search(syntax.OWN_MARK, head)
     if not is_ours and _is_of_a_run(PurePath(os.path.realpath(path)), head):
         raise IrqueryError("is a file of a dump or of its run, and is never replaced; choose another name", path)
     if any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs):

@@ -14,7 +14,7 @@ from irquery.parser.encoding import HEAD_SIZE, Buffer, decode
 from irquery.parser.scanner import Scan
 from irquery.switches import uses_shortcuts
 
-CANONICAL_VERSION = 1
+CANONICAL_VERSION = 2
 """The newest version of irquery's own IR text."""
 
 _LINE_TABLE_STEP = 1 << 13

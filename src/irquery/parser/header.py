@@ -27,6 +27,8 @@ class Header:
         self.entry: str | None = None
         self.header_attrs: dict[str, str] = {}
         self.header_parameters: list[Parameter] = []
+        self.saved = ""
+        """The JSON that canonical text has in its header."""
         self.name = ""
         self.label = ""
         """What references call the graph: its name, or `fg_9` in a .dat file."""
@@ -62,6 +64,8 @@ class Header:
     def _take(self, offset: int, text: bytes, kind: str, fields: tuple[Any, ...]) -> bool:
         if kind == "entry":
             self.entry = fields[0]
+        elif kind == "saved":
+            self.saved = fields[0]
         elif kind == "section":
             if not fields[0]:  # A section that holds no attributes.
                 self._settings = {}

@@ -20,6 +20,7 @@ from irquery.parser.transformers.record import (
     DebugName,
     FrameLine,
     NodeLine,
+    SavedTrace,
     ScopeLine,
     StackHeading,
     TypeLine,
@@ -39,6 +40,7 @@ class Annotations(NamedTuple):
     unknown_lines: tuple[slice, ...]
     shows_whole_stacks: bool
     """Whether the frames prove that the file prints more than the innermost frame of each node."""
+    saved_trace: slice
 
 
 def find_node_line(dialect: str, text: bytes) -> tuple[NodeLine, slice]:
@@ -83,7 +85,7 @@ def _moved(span: slice, offset: int) -> slice:
 
 def _annotations(dialect: str, text: bytes) -> Annotations:
     type_lines: list[slice] = []
-    strategy, scope = NOWHERE, None
+    strategy, scope, saved_trace = NOWHERE, None, NOWHERE
     locations: list[slice] = []
     unknown_lines: list[slice] = []
     own_frames, has_heading, has_end_line = 0, False, False
@@ -98,6 +100,8 @@ def _annotations(dialect: str, text: bytes) -> Annotations:
         elif type(line) is ScopeLine:
             if scope is None or not scope.is_full_name:  # A full name says more than a scope.
                 scope = line._replace(name=_moved(line.name, start))
+        elif type(line) is SavedTrace:
+            saved_trace = _moved(line.json, start)
         elif line is UNREADABLE or (type(line) is DebugName and dialect != "dat"):
             unknown_lines.append(slice(start, end))
         elif type(line) in (FrameLine, StackHeading, DebugName):
@@ -109,7 +113,9 @@ def _annotations(dialect: str, text: bytes) -> Annotations:
                     own_frames += 1
     extent = slice(locations[0].start, locations[-1].stop) if locations else NOWHERE
     shows_whole_stacks = own_frames > 1 or has_end_line  # End lines came with 2.3, whose stacks are all whole.
-    return Annotations(tuple(type_lines), strategy, scope, extent, tuple(unknown_lines), shows_whole_stacks)
+    return Annotations(
+        tuple(type_lines), strategy, scope, extent, tuple(unknown_lines), shows_whole_stacks, saved_trace
+    )
 
 
 _LINES = Memo(partial(_parse, "annotation"))

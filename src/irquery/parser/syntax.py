@@ -98,6 +98,9 @@ LOWER_CASE_RETURN = rb"\n  return\("  # Up to 1.1.0.
 NAMED_FIRST_PARAMETER = rb"%para1_"  # From 1.1.
 GRAPH_ATTRIBUTES = rb"\nsubgraph (?:attr|flag):"
 CANONICAL_MARK = rb"\n# irquery canonical text, version (\d{1,9})"
+COPY_MARK = "# irquery copy, as MindSpore printed it"
+OWN_MARK = rb"\n# irquery (?:canonical text|copy), "
+"""It is in the head of each graph file that irquery wrote."""
 
 _QUOTED = rb'(?s)(?:(?<=[(\[{=])|(?<=[,:] ))".*?(?:("(?=, |[)\]}]))|\Z)'
 

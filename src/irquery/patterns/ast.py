@@ -10,6 +10,7 @@ from irquery.model.values import Value
 
 ANY = "_"
 REST = "..."
+ANY_CONSTANT = "const"
 
 ShapePattern = tuple[int | str, ...]
 """Sizes, with `ANY` for one axis and a last `REST` for the others."""
@@ -46,6 +47,7 @@ class TypePattern(NamedTuple):
 
 class Term(NamedTuple):
     """One part of a pattern. `kind` is `operation`, `hole`, `variable`, `parameter`, `graph` or `constant`.
+    `%a != %b` is a term of the kind `different`, with both names.
 
     `names` are an operation's alternatives, or the one name of a variable, parameter or graph.
     A parameter that is given only by its number has an empty name.
@@ -75,12 +77,13 @@ class Term(NamedTuple):
         """The names of an operation, without words that can only be constants, such as `None`."""
         if self.kind != "operation":
             return []
-        return [name for name, constant in zip(self.names, self.value or (), strict=False) if type(constant) is str]
+        words = zip(self.names, self.value or (), strict=False)
+        return [name for name, constant in words if type(constant) is str and name != ANY_CONSTANT]
 
     @property
     def variables(self) -> list[str]:
         in_type = [name for name, _ in self.type.variables] if self.type else []
-        return [self.names[0], *in_type] if self.kind == "variable" else in_type
+        return [*self.names, *in_type] if self.kind in ("variable", "different") else in_type
 
     @property
     def is_bare_word(self) -> bool:

@@ -29,7 +29,7 @@ from irquery.model.operators import CALL, INSERTED_OPS, ITEM_OPS, TRANSPARENT_OP
 from irquery.model.traversal import Steps, find_nth, look_through
 from irquery.model.values import Raw, show
 from irquery.parser import shortcuts
-from irquery.patterns.ast import Pattern, Statement, Term
+from irquery.patterns.ast import ANY_CONSTANT, Pattern, Statement, Term
 from irquery.patterns.type_match import Bindings, bind_type, fits_type
 from irquery.patterns.value_match import (
     attr_matches,
@@ -286,6 +286,8 @@ class Matcher:
         if term.kind == "constant":
             candidates = [term.value]
         elif term.kind == "operation" and term.is_bare_word:
+            if ANY_CONSTANT in term.names and not is_monad(value):
+                return True
             candidates = [word for word in term.value if not is_glob(word)]  # A glob is for names and strings.
         else:
             return False
@@ -345,6 +347,15 @@ class Matcher:
     def _match_remaining(self, pending: list[int], bindings: Bindings) -> bool | None:
         """Whether nodes exist for the statements that the root did not reach. None if the dump leaves that open."""
         pending = [index for index in pending if self.pattern[index].variable not in bindings]
+        for index in pending:
+            term = self.pattern[index].term
+            if term.kind == "different" and all(name in bindings for name in term.names):
+                is_same = self._is_same(*(bindings[name] for name in term.names))
+                if is_same is False:
+                    return self._match_remaining([other for other in pending if other != index], bindings)
+                return False if is_same else None
+        if pending and self.pattern[pending[-1]].term.kind == "different":  # A value differs from call to call.
+            return None
         for index in pending:
             for term, depth in self.pattern[index].term.walk():
                 if term.kind == "variable" and isinstance(bound := bindings.get(term.names[0]), Node | Parameter):

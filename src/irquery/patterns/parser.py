@@ -154,9 +154,17 @@ def _read(reader: Callable[..., Any], token: Any, *arguments: Any) -> Any:
         raise _InvalidToken(token, str(error)) from None
 
 
+def _is_value(word: str) -> bool:
+    """`find` prints a node as `%3`, and one of another graph as `@graph:%3`."""
+    return re.search(r"^%|:%\d+\Z", word) is not None
+
+
 class _PatternTransformer:
     def pattern(self, parts: list[Statement]) -> Pattern:
-        return tuple(parts)
+        return tuple(sorted(parts, key=lambda statement: statement.term.kind != "different"))
+
+    def different(self, parts: list[Any]) -> Statement:
+        return Statement(None, Term("different", (parts[0].removesuffix("!=").strip(), str(parts[1]))))
 
     def statement(self, parts: list[Any]) -> Statement:
         return Statement(parts[0] and re.split(r"[(\s=]", parts[0])[0], parts[1])
@@ -180,7 +188,7 @@ class _PatternTransformer:
         constants = tuple(map(read_word, names))
         number = int(position[1:]) if position else None
         term = Term("operation", operators, terms, has_rest, attrs, value=constants, position=number)
-        return term._replace(callee=graph and graph[1:], is_negated=bool(negation))
+        return term._replace(callee=graph[1:] if graph and not _is_value(graph) else None, is_negated=bool(negation))
 
     def variable(self, parts: list[str]) -> Term:
         return Term("variable", (str(parts[0]),))
@@ -189,6 +197,8 @@ class _PatternTransformer:
         return Term("parameter", (parts[0].partition("_")[2],), value=str(parts[0]))
 
     def graph(self, parts: list[str]) -> Term:
+        if _is_value(parts[0]):
+            return self.variable(parts)
         return Term("graph", (parts[0][1:],))
 
     def names(self, parts: list[str]) -> tuple[str, ...]:
@@ -234,7 +244,7 @@ class _PatternTransformer:
         return REST, ANY
 
     def type(self, parts: list[Any]) -> TypePattern:
-        name, shape = parts
+        name, shape = parts[0], None if parts[1] == ANY else parts[1]
         sizes, variables = (None, [(str(shape), "shape")]) if isinstance(shape, str) else shape or (None, [])
         type_: TypePattern = _read(read_type, name, sizes)
         return type_._replace(variables=(*type_.variables, *variables))
@@ -304,6 +314,9 @@ def _check(text: str, pattern: Pattern) -> None:
         for name, role in uses:
             if roles.setdefault(name, role) != role:
                 raise _error(text, text.rfind(name), f"`{name}` stands for both a {roles[name]} and a {role}")
+    for name in (name for _, term in pattern if term.kind == "different" for name in term.names):
+        if roles.get(name) != "value":
+            raise _error(text, text.rfind(name), f"`{name}` is no value of the other statements")
 
 
 def _error(text: str, position: int, hint: str) -> PatternError:

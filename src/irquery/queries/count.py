@@ -13,10 +13,11 @@ from irquery.engine.pool import Task, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.errors import IrqueryError
 from irquery.files.line_count import Text, count_lines, holds, line_counter
+from irquery.files.missing_files import MissingFiles
 from irquery.files.stage_choice import Default
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Gap, LeftOut, Missing, Note, Notify, Remark, Slip, ignore, require_proof, undecided_nodes
-from irquery.model.stage import Stage, lanes
+from irquery.model.stage import Stage, lanes, stage_names
 from irquery.selectors.group_keys import NO_KEYS, TRUST_NAMES, Grouping, Key, KeyValue, file_key_names
 
 # How many bytes there must be to search before one more process saves time.
@@ -157,12 +158,14 @@ def count_by(selection: StageSelection, notify: Notify, key: str | Sequence[str]
 class Step(NamedTuple):
     """The count at one stage, or None if the stage lacks the data.
 
-    `change` is the difference from the previous known count in the same lane.
+    `change` is the difference from the previous known count in the same lane. If there are files `missing_before`
+    the stage, any of their passes may have made it.
     """
 
     stage: Stage
     count: int | None  # type: ignore[assignment]
     change: int | None
+    missing_before: int = 0
 
 
 def trace(selection: StageSelection, notify: Notify, question: Question) -> list[Step]:
@@ -171,7 +174,7 @@ def trace(selection: StageSelection, notify: Notify, question: Question) -> list
     for kind in collector.missing_data:
         notify(Note("note", f"? marks the stages that have no {kind}"))
     collector.missing_data.clear()
-    steps = []
+    steps, missing = [], MissingFiles(selection.catalog)
     for lane in lanes([stage for stage in selection.choose(Default.ALL).stages if stage in shown]):
         previous = None
         for stage in lane:
@@ -179,8 +182,13 @@ def trace(selection: StageSelection, notify: Notify, question: Question) -> list
                 steps.append(Step(stage, None, None))
                 continue
             count = counts[stage].total()
-            steps.append(Step(stage, count, None if previous is None else count - previous))
-            previous = count
+            if previous is None:
+                steps.append(Step(stage, count, None))
+            else:
+                steps.append(Step(stage, count, count - counts[previous].total(), missing.between(previous, stage)))
+            previous = stage
+    if blurred := [step.stage for step in steps if step.change and step.missing_before]:
+        notify(LeftOut(f"files are missing before {stage_names(blurred)}, so an earlier pass may have made the change"))
     return collector.close(steps)
 
 

@@ -9,12 +9,11 @@ from typing import Any
 from irquery.engine.executor import Executor
 from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
-from irquery.files.stage_names import LAUNCHED_STAGES
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Notify
 from irquery.model.graph import Module, Node, post_order
 from irquery.queries.launch.graphs import order_files
-from irquery.queries.launch.order import launch_order
+from irquery.queries.launch.order import is_launched, launch_order
 from irquery.selectors.selector import Selector
 from irquery.selectors.typos import warn_of_typos
 
@@ -71,7 +70,7 @@ class Order(FileQuery):
             elif stage.graph_id is not None and (unread[step] or step in with_nodes):
                 continue
             launched: dict[Node, int] = {}
-            if stage.name in LAUNCHED_STAGES:
+            if is_launched(module):
                 launched = launch_order(module, order_files(selection, stage), notify).places
             yield stage.file, groups, Precedence(nodes, launched if launched.keys() >= set(nodes) else None)
         for selector, used in zip(self.selectors, self._used_choices, strict=True):

@@ -11,7 +11,7 @@ from irquery.errors import IrqueryError
 from irquery.files.stage_names import TYPE_INFERENCE
 from irquery.gaps import Gap, Note, Notify, Remark, Unsure, as_warning
 from irquery.model.graph import Module, Node
-from irquery.model.locations import Frame, is_simple_statement, own_code, user_frames
+from irquery.model.locations import Frame, is_simple_statement, own_code, user_frames, without_home
 from irquery.model.traces import Doubt
 
 _LONGEST_STATEMENT = 20
@@ -42,6 +42,8 @@ class LineRange(NamedTuple):
     def is_file(self, path: str) -> bool:
         """Whether `path` ends with this range's path. Only whole path components match."""
         path = path.replace("\\", "/")
+        if path.startswith("~") and path == without_home(self.path):  # It is in a saved graph.
+            return True
         return path == self.path or path.endswith("/" + self.path)
 
     def starts(self, frame: Frame) -> bool:

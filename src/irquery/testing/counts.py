@@ -102,7 +102,7 @@ def assert_change(
         raise TypeError("before and after are both numbers")
     with FailureReport(f"{before} of {describe(arguments)} before {stage} and {after} after it") as report:
         for later in report.open_chosen(dump, stage, compile, rank):
-            earlier = report.open(later._selection.predecessors())
+            earlier = report.open(later.before())
             _check(report, earlier, Bounds(before), arguments, " before it")
             _check(report, later, Bounds(after), arguments, " after it")
 

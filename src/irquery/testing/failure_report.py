@@ -9,10 +9,11 @@ from typing import Any, Literal
 from irquery.diagnostics import listing
 from irquery.dump import Dump, Path, load
 from irquery.errors import IrqueryError, NoGraphFilesError
+from irquery.files.modules import path_of
 from irquery.files.stage_choice import LAST
 from irquery.files.stage_selection import EACH, StageSelection, part_text
 from irquery.gaps import Gap, Remark, as_note, as_warning, is_warning, require_proof, warn, worth_repeating
-from irquery.model.graph import Node, Parameter
+from irquery.model.graph import Module, Node, Parameter
 from irquery.model.stage import as_tuple
 from irquery.output.text.nodes import cells, dump_place
 from irquery.output.text.terminal import escape, render, wrap
@@ -21,7 +22,7 @@ from irquery.queries.job_ranks import split
 
 __tracebackhide__ = True
 
-Source = Path | Dump
+Source = Path | Dump | Module
 StageChoice = str | Sequence[str] | None
 CompileChoice = int | str | Sequence[int | str] | None
 RankChoice = int | Literal["each"] | Sequence[int | Literal["each"]] | None
@@ -80,6 +81,8 @@ class FailureReport:
 
     def open(self, source: Source | StageSelection) -> Dump:
         """Return a dump that sends its remarks to this report."""
+        if isinstance(source, Module):
+            source = load(path_of(source), user_code=source.user_code)
         if not isinstance(source, StageSelection):
             source = (source if isinstance(source, Dump) else load(source))._selection
         self.dumps.append(Dump(source, self.remarks.append))

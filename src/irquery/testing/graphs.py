@@ -9,12 +9,16 @@ from itertools import product
 
 from irquery.comparison import Side, diff, modules_of
 from irquery.diagnostics import listing
-from irquery.dump import Path
+from irquery.dump import Dump, Path, load
+from irquery.engine.executor import Executor
 from irquery.errors import IrqueryError
+from irquery.files.stage_choice import ALL
 from irquery.gaps import Note
 from irquery.model.graph import Module
 from irquery.output.atomic_write import write_file
-from irquery.output.ir_printer.module import canonical_lines
+from irquery.output.fixtures import saved_lines, write_stages
+from irquery.output.ir_printer.module import Style
+from irquery.output.protected_files import refuse_to_replace
 from irquery.output.text.diffs import diff_lines
 from irquery.output.text.terminal import render
 from irquery.parser.transformers.values import parse_constant
@@ -80,19 +84,31 @@ def assert_same_graph(a: Side, b: Side, *, isomorphic: bool = False, ignore_attr
         _compare(report, a, b, isomorphic, _keys(ignore_attr))
 
 
-def _update(report: FailureReport, side: Side, path: str, isomorphic: bool, ignored: list[str]) -> None:
+def _saved_side(path: str) -> Side:
+    """A stage that has several graphs or ranks is saved as a folder."""
+    if not os.path.isdir(path):
+        return path
+    return load(path, stage=ALL, rank=sorted({stage.rank for stage in load(path).stages()}), on_note=lambda note: None)
+
+
+def _update(report: FailureReport, side: Dump | Module, path: str, isomorphic: bool, ignored: list[str]) -> None:
     """Save a graph, unless the file already holds it."""
-    modules = modules_of(side)
+    first, *others = modules_of(side)
     report.require_proof()
-    if len(modules) != 1:
-        raise IrqueryError(f"a saved graph holds one file, not {len(modules)}; choose a compile or a rank")
     try:
-        is_current = not diff(path, modules[0], isomorphic=isomorphic, ignore_attr=ignored, on_note=lambda note: None)
+        if not diff(_saved_side(path), side, isomorphic=isomorphic, ignore_attr=ignored, on_note=lambda note: None):
+            return
     except IrqueryError:  # The file is missing or damaged.
-        is_current = False
-    if not is_current:
-        os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
-        write_file(path, canonical_lines(modules[0], with_full_names=False), [modules[0].file])
+        pass
+    os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
+    if isinstance(side, Module) or not (others or os.path.isdir(path)):
+        write_file(path, saved_lines(first, report.remarks.append, Style.SAVED_GRAPH), [first.file])
+        return
+    if os.path.isfile(path):  # The stage had one graph before.
+        refuse_to_replace(path, [])
+        os.remove(path)
+    executor = Executor(side._selection, report.remarks.append)
+    write_stages(executor, executor.choose(), path, Style.SAVED_GRAPH, {})
 
 
 def assert_matches_saved(
@@ -105,17 +121,23 @@ def assert_matches_saved(
     compile: CompileChoice = None,
     rank: RankChoice = None,
 ) -> None:
-    """Assert that a graph is the one in the file `saved`. `pytest --irquery-update` writes that file."""
+    """Assert that a graph is the one in the file `saved`. `pytest --irquery-update` writes that file.
+
+    Where the stage has several graphs or ranks, `saved` is a folder.
+    """
     path, ignored = os.fspath(saved), _keys(ignore_attr)
     if isinstance(dump, Module) and (stage, compile, rank) != (None, None, None):
         raise TypeError("a module is one file: it has no stage, compile or rank to choose")
     should_update = getattr(sys.modules.get("irquery.pytest_plugin"), "is_updating", False)
     with FailureReport(f"the graph saved in {path}") as report:
-        sides: Iterable[Side] = [dump] if isinstance(dump, Module) else report.open_chosen(dump, stage, compile, rank)
+        sides: Iterable[Dump | Module] = (
+            [dump] if isinstance(dump, Module) else report.open_chosen(dump, stage, compile, rank)
+        )
         for side in sides:
             if should_update:
                 _update(report, side, path, isomorphic, ignored)
                 should_update = False  # The other ranks must match the first.
-            elif not os.path.isfile(path):
+            elif not os.path.exists(path):
                 raise report.failure("there is no such file; pytest --irquery-update writes it")
-            _compare(report, path, side, isomorphic, ignored, "if this change is intended, run pytest --irquery-update")
+            advice = "if this change is intended, run pytest --irquery-update"
+            _compare(report, _saved_side(path), side, isomorphic, ignored, advice)

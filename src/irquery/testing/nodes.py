@@ -10,11 +10,11 @@ from irquery.diagnostics import listing
 from irquery.gaps import LeftOut, is_about_any
 from irquery.model.dtypes import find_dtype
 from irquery.model.graph import Graph, Input, Node, Parameter, Unresolved, is_monad, show_input
-from irquery.model.operators import LOAD_OPS, operator_name
+from irquery.model.operators import TRANSPARENT_OPS, operator_name
 from irquery.model.traversal import look_through, nodes_of_operator
 from irquery.model.values import Raw
 from irquery.output.text.nodes import call_text
-from irquery.patterns.ast import ANY
+from irquery.patterns.ast import ANY, ANY_CONSTANT
 from irquery.patterns.matcher import is_type_id, moved_dtype
 from irquery.patterns.value_match import value_matches
 from irquery.queries.node_order import Order, Precedence
@@ -163,9 +163,11 @@ def assert_param(
                     raise report.failure(f"it is {each.type or 'without a type'} at {each.file}:{each.line}")
 
 
-def _data_inputs(node: Node) -> list[Input]:
-    """Return a node's inputs without monads, and with what each Load reads in place of the Load."""
-    return [look_through(value, LOAD_OPS) for value in node.inputs if not is_monad(value)]
+def _data_inputs(node: Node, wanted: Sequence[object]) -> list[Input]:
+    """Return a node's inputs without monads. As in a pattern, a Load or a Depend is skipped unless it is named."""
+    values = [value for value in node.inputs if not is_monad(value)]
+    names = [str(each).partition("#")[0] for each in wanted] + [""] * len(values)
+    return [look_through(value, TRANSPARENT_OPS - {name}) for value, name in zip(values, names, strict=False)]
 
 
 def _name_of(value: Input) -> str:
@@ -182,6 +184,8 @@ def _fits(wanted: object, value: Input, user: Node) -> bool:
         return isinstance(wanted, str) and operator_name(wanted) in (value.op, _name_of(value))
     if isinstance(value, Parameter | Graph):
         return wanted == _name_of(value)
+    if isinstance(wanted, str) and wanted == ANY_CONSTANT:
+        return not isinstance(value, Unresolved | Raw)
     if dtype := find_dtype(str(wanted)):  # A name, or MindSpore's own dtype object.
         if isinstance(value, int):
             return is_type_id(value, [dtype], user) is True
@@ -190,7 +194,7 @@ def _fits(wanted: object, value: Input, user: Node) -> bool:
 
 
 def _all_fit(wanted: Sequence[object], node: Node) -> bool:
-    values = _data_inputs(node)
+    values = _data_inputs(node, wanted)
     if len(wanted) > 1 and find_dtype(str(wanted[1])):
         values += moved_dtype(node)
     if wanted and wanted[-1] is ...:
@@ -212,7 +216,7 @@ def assert_inputs(
     """Assert that the pattern `node` matches some nodes, and that each has these inputs.
 
     An input is `Op#N`, `Op`, a parameter's name, a constant, a dtype or `"_"`. A last `...` allows more inputs.
-    A Load stands for what it reads, and monads are left out.
+    A Load or a Depend stands for its first input unless it is named, and monads are left out.
 
     assert_inputs(path, "MatMul#1", ["ReLU#0", "w2", ...])
     """
@@ -229,6 +233,6 @@ def assert_inputs(
                 raise report.failure("there is no such node", report.hints(opened, selectors))
             for each in nodes:
                 if not _all_fit(inputs, each):
-                    values = _data_inputs(each)
+                    values = _data_inputs(each, inputs)
                     place = f"  {call_text(each)} at {each.file}:{each.line}, in @{each.graph.name}"
                     raise report.failure(f"it has [{', '.join(map(_name_of, values))}]", [place])

@@ -20,7 +20,7 @@ from irquery.model.types import Type, show_shape
 from irquery.model.values import show
 from irquery.origins.flow import Flow
 from irquery.output.text.diffs import aspect_texts
-from irquery.output.text.nodes import call_text, marks_text
+from irquery.output.text.nodes import CUT_MARKS, call_text, marks_text
 from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import unparsed_so_far
@@ -203,7 +203,9 @@ class _RowBuilder:
             _kernel(value),
             origin,
             self._cost(value),
-            tuple(show_input(each, value.graph) for each in value.inputs) if "..." in text else (),
+            tuple(show_input(each, value.graph) for each in value.inputs)
+            if any(mark in text for mark in CUT_MARKS)
+            else (),
             cost_layer(value) if self._has_lines else None,
         )
 

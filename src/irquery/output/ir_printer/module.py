@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
+from functools import cache
 
 from irquery.errors import IrqueryError
-from irquery.model.attributes import LINK_ATTRS, split_id
+from irquery.model.attributes import GRAPH_ID_ATTRS, LINK_ATTRS, split_id
 from irquery.model.graph import ID_ATTRS, Graph, Input, Module, Node, Parameter, Primitive, Unresolved
+from irquery.model.locations import without_home
 from irquery.model.values import Object, Value
+from irquery.origins.saved import TraceWriter
 from irquery.output.ir_printer.values import annotation, constant, device, escaped, location
 from irquery.parser.document import CANONICAL_VERSION
 from irquery.parser.lazy.module import parse_module
 from irquery.queries.diff.changes import list_changes, require_known_wiring
+from irquery.queries.launch.order import LaunchOrder
 
 _GRAPH_COUNTERS = re.compile(r"^(?:\d+_)+|(?:[._]\d+)+$")
 _VALUE_COUNTERS = re.compile(r"(equiv|CNode|ValueNode|Parameter|^param)(?:[._]?\d+)+|^\d+$")
@@ -58,6 +64,11 @@ def _safe(name: str) -> str:
     return re.sub(r"[\s()\[\]{},:%\"#=]", "_", name)
 
 
+def _kept(name: str) -> str:
+    """MindSpore's own names, such as `Parameter#0` and `[CNode]5`, read back as they are."""
+    return name if re.fullmatch(r"(?:[\w.#]|\[\w+\])*", name) else _safe(name)
+
+
 def _unique(name: str, taken: set[str]) -> str:
     """Return the name, with a number added if it is taken, and mark the result as taken."""
     unique = name
@@ -73,15 +84,55 @@ def _one_line(text: str) -> str:
     return re.sub(r"[\r\n]", " ", text)
 
 
+class Style(Enum):
+    """How much of what changes from one compile to the next is written."""
+
+    FIXTURE = auto()
+    """Names and ids stay as they are, so that the file answers as the dump does."""
+    EXPORT = auto()
+    """Only the full names stay."""
+    SAVED_GRAPH = auto()
+    """Scopes stand for the full names, whose numbers can depend on earlier compiles."""
+
+
+def _entry_of(module: Module) -> Graph | None:
+    return module.entry or next(iter(module.graphs), None)  # MindSpore can dump a file of no graphs.
+
+
+def _written_graphs(module: Module) -> list[Graph]:
+    entry = _entry_of(module)
+    return sorted(module.graphs, key=lambda graph: graph is not entry)
+
+
+def _written_positions(module: Module) -> dict[Node, int]:
+    nodes = [node for graph in _written_graphs(module) for node in graph.nodes if node.original is node]
+    return {node: position for position, node in enumerate(nodes)}
+
+
+def _plain(value: object) -> object:
+    """Return some lists of strings and numbers without home folders."""
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return without_home(value) if isinstance(value, str) else value
+
+
+def _json(row: Mapping[str, object]) -> str:
+    return json.dumps({key: _plain(value) for key, value in sorted(row.items())})
+
+
 class _Writer:
-    def __init__(self, module: Module, with_full_names: bool) -> None:
-        self.with_full_names = with_full_names
+    def __init__(self, module: Module, style: Style, order: LaunchOrder | None, follows: str | None) -> None:
+        self.style = style
+        self.keeps_names = style is Style.FIXTURE
         self.id_numbers = IdNumbers()
-        self.entry = module.entry or next(iter(module.graphs), None)  # MindSpore can dump a file of no graphs.
-        self.graphs = sorted(module.graphs, key=lambda graph: graph is not self.entry)
+        self.entry, self.graphs = _entry_of(module), _written_graphs(module)
+        positions = cache(_written_positions)
+        self.traces = TraceWriter(module, lambda node: positions(node.graph.module)[node.original])
+        self.launched = order.places if order else {}
+        self.header = {"order": order and order.kind, "follows": follows}
         edges = [(node, edge) for node in module.nodes for edge in (node.callee, *node.inputs)]
         taken = {_safe(edge.text[1:]) for _, edge in edges if isinstance(edge, Unresolved)}
-        self.graph_names = {graph: _unique(graph_name(_safe(graph.name)) or "graph", taken) for graph in self.graphs}
+        self.graph_names = {graph: _unique(self._graph_name(graph) or "graph", taken) for graph in self.graphs}
         parameters = [parameter for graph in self.graphs for parameter in graph.parameters]
         self.ids: dict[Node | Parameter, str] = {p: f"%para{n}_{self._name(p)}" for n, p in enumerate(parameters, 1)}
         self.nodes = {graph: [node for node in graph.nodes if node.original is node] for graph in self.graphs}
@@ -90,7 +141,15 @@ class _Writer:
         for graph, nodes in self.nodes.items():
             self._name_nodes(graph, [node for node in nodes if node.id], captured)
 
+    def _graph_name(self, graph: Graph) -> str:
+        return _kept(graph.name) if self.keeps_names else graph_name(_safe(graph.name))
+
+    def _attribute(self, key: str, value: Value) -> str:
+        return constant(value) if self.keeps_names else self.id_numbers.attribute(key, value)
+
     def _name(self, value: Node | Parameter) -> str:
+        if self.keeps_names:
+            return _kept(value.name)
         if isinstance(value, Parameter) and value.graph is self.entry:
             return _safe(value.name)
         return value_name(_safe(value.name))
@@ -128,11 +187,12 @@ class _Writer:
         start = f"{self.ids[node]}({self.names[node]}) = " if node.id else ""
         groups = []
         if node.instance_name is not None:
-            groups.append(f"{{instance name: {constant(instance_name(node.instance_name))}}}")
+            name = node.instance_name if self.keeps_names else instance_name(node.instance_name)
+            groups.append(f"{{instance name: {constant(name)}}}")
         order = [*_LABELS, *sorted(node.attr_groups.keys() - {*_LABELS, "strategy"}), "strategy"]
         for name in order:
             if attrs := node.attr_groups.get(name):
-                entries = ", ".join(f"{key}: {self.id_numbers.attribute(key, attrs[key])}" for key in sorted(attrs))
+                entries = ", ".join(f"{key}: {self._attribute(key, attrs[key])}" for key in sorted(attrs))
                 label = "" if name == "strategy" else _LABELS.get(name, f"{name}: ")
                 groups.append(f"{label}{{{entries}}}")
         operands = ", ".join(self.operand(value, node) for value in node.inputs)
@@ -142,10 +202,12 @@ class _Writer:
             yield _type_line(inputs, [annotation(node.type)] if node.id else None)
             if node.device_inputs or node.device_outputs:
                 yield _type_line(map(device, node.device_inputs), map(device, node.device_outputs))
-        if node.full_name is not None and self.with_full_names:
+        if node.full_name is not None and self.style is not Style.SAVED_GRAPH:
             yield f"{_ANNOTATION_INDENT}# Fullname with scope: ({_one_line(node.full_name)})"
         elif node.scope is not None:
             yield f"{_ANNOTATION_INDENT}# Scope: ({_one_line(node.scope)})"
+        if row := self.traces.row(node) | ({"launch": self.launched[node]} if node in self.launched else {}):
+            yield f"{_ANNOTATION_INDENT}# Trace: {_json(row)}"
         yield from (_ANNOTATION_INDENT + location(frame) for frame in node.frames)
         for kind, stacks in (("code", node.fused_stacks), ("forward node", node.forward_stacks)):
             for stack in stacks:
@@ -153,10 +215,10 @@ class _Writer:
                 yield from (_ANNOTATION_INDENT + location(frame) for frame in stack)
 
     def graph(self, graph: Graph) -> Iterator[str]:
-        attrs = {key: value for key, value in sorted(graph.attrs.items()) if key != "compile_phase"}
+        attrs = {key: value for key, value in sorted(graph.attrs.items()) if key not in GRAPH_ID_ATTRS}
         if attrs or any(node.attr_groups for node in self.nodes[graph]):
             yield "subgraph attr:"
-            yield from (f"{key}: {value}".rstrip() for key, value in attrs.items())
+            yield from (f"{key}: {without_home(value)}".rstrip() for key, value in attrs.items())
         formals = () if graph is self.entry else graph.parameters
         if any(parameter.type for parameter in formals):
             yield f"# Parameters: {len(formals)}, ({', '.join(annotation(parameter.type) for parameter in formals)})"
@@ -170,6 +232,7 @@ class _Writer:
 
     def lines(self) -> Iterator[str]:
         parameters = self.entry.parameters if self.entry else ()
+        graphs = [line for graph in self.graphs for line in ("", *self.graph(graph))]
         yield f"# IR entry: @{self.graph_names[self.entry] if self.entry else 'none'}"
         yield f"# irquery canonical text, version {CANONICAL_VERSION}"
         yield from (f"# Total subgraphs: {len(self.graphs)}", "", f"# Total params: {len(parameters)}")
@@ -178,9 +241,9 @@ class _Writer:
             default = "  :  has_default" if each.is_weight else ""
             yield f"{self.ids[each]}: {annotation(each.type)}{default}{devices}"
         yield from ("", "Node counting information:", f"Total number of cnodes: {sum(map(len, self.nodes.values()))}")
-        for graph in self.graphs:
-            yield ""
-            yield from self.graph(graph)
+        header = {key: value for key, value in self.header.items() if value} | self.traces.header()
+        yield f"# Saved: {_json(header)}"
+        yield from graphs
 
 
 def _type_line(inputs: Iterable[str], outputs: Iterable[str] | None) -> str:
@@ -195,14 +258,16 @@ def _require_same(module: Module, copy: Module) -> None:
         raise IrqueryError("cannot export as IR: it holds a name that would not read back", module.file, line)
 
 
-def canonical_lines(module: Module, with_full_names: bool = True) -> Iterator[str]:
+def canonical_lines(
+    module: Module, style: Style = Style.EXPORT, order: LaunchOrder | None = None, follows: str | None = None
+) -> Iterator[str]:
     """Return the text, line by line. A module with raw text or ambiguous wiring cannot be written.
 
-    The numbers in full names can depend on earlier compiles. Without `with_full_names`, only scopes are written.
+    `follows` is the name of the file that came just before it in its lane.
     """
     for raw in module.unparsed:
         raise IrqueryError(f"cannot export as IR: the {raw.part} here cannot be read", module.file, raw.line)
     require_known_wiring(module)
-    lines = [line + "\n" for line in _Writer(module, with_full_names).lines()]
+    lines = [line + "\n" for line in _Writer(module, style, order, follows).lines()]
     _require_same(module, parse_module("".join(lines).encode("utf-8", "replace"), "the export"))
     return iter(lines)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from irquery.model.dtypes import short_name
-from irquery.model.locations import Frame
+from irquery.model.locations import Frame, without_home
 from irquery.model.types import DeviceType, Type, show_shape
 from irquery.model.values import DType, Object, Value
 from irquery.parser.transformers.values import parse_constant
@@ -26,6 +26,7 @@ def _unicode(character: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _object(value: Object) -> str:
+    value = Object(value.kind, without_home(value.text))
     text = f"{value.text}Monad[{value.text}]" if value.kind == "Monad" else str(value)
     is_plain = text.isprintable() and not re.search(r'[",{}%]', text) and parse_constant(text) == value
     return text if is_plain else escaped(value.kind, value.text)
@@ -40,6 +41,7 @@ def constant(value: Value) -> str:
     if isinstance(value, DType):
         return short_name(value)
     if isinstance(value, str):
+        value = without_home(value)
         return f'"{value}"' if re.fullmatch(r"[\w ./<>'+*-]*", value) else escaped("String", value)
     if isinstance(value, tuple | list):
         items = ", ".join(map(constant, value))
@@ -79,8 +81,10 @@ def device(type_: DeviceType | None) -> str:
     return f"<{type_.dtype or 'Unknown'}{layout}{vector}>"
 
 
+@lru_cache(maxsize=4096)
 def location(frame: Frame) -> str:
     has_columns = frame.column is not None and frame.end_column is not None
     lines = f"~{frame.end_line}" if frame.end_line and (frame.end_line != frame.line or not has_columns) else ""
     columns = f", {frame.column}~{frame.end_column}" if has_columns else ""
-    return f"# In file {frame.path}:{frame.line}{lines}{columns}/{'' if frame.text is None else frame.text + '/'}"
+    text = "" if frame.text is None else without_home(frame.text) + "/"
+    return f"# In file {without_home(frame.path)}:{frame.line}{lines}{columns}/{text}"

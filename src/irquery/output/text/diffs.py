@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 
 from irquery.model.graph import Node
 from irquery.output.text.nodes import cells, dump_place
 from irquery.output.text.terminal import Line, Span, shorten, table
-from irquery.queries.diff.changes import Change
+from irquery.queries.diff.changes import Change, bookkeeping_key
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
@@ -23,13 +24,34 @@ def count_changes(changes: Sequence[Change]) -> Counter[tuple[str, str]]:
     return Counter((_title(change), change.change) for change in changes)
 
 
-def summary_lines(counts: Counter[tuple[str, str]]) -> Iterator[Line]:
+class Bookkeeping:
+    """Counts the changed attributes that only the compiler cares about. They would hide the other changes."""
+
+    def __init__(self) -> None:
+        self.nodes = 0
+        """How many nodes have no other change."""
+        self.keys: Counter[str] = Counter()
+
+    def fold(self, changes: Sequence[Change]) -> list[Change]:
+        """Return the changes without those attributes."""
+        kept = []
+        for change in changes:
+            self.keys.update(filter(None, map(bookkeeping_key, change.aspects)))
+            if change.is_bookkeeping:
+                self.nodes += 1
+            else:
+                kept.append(change._replace(aspects=tuple(filterfalse(bookkeeping_key, change.aspects))))
+        return kept
+
+
+def summary_lines(counts: Counter[tuple[str, str]], bookkeeping: Bookkeeping) -> Iterator[Line]:
     titles: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
     for (title, kind), count in counts.items():
         titles[title] += count
         kinds[kind] += count
-    yield [(", ".join(f"{kinds[kind]} {kind}" for kind in _SIGNS if kinds[kind]), "strong")]
+    if kinds:
+        yield [(", ".join(f"{kinds[kind]} {kind}" for kind in _SIGNS if kinds[kind]), "strong")]
     rows: list[Line] = []
     for title, _ in titles.most_common():
         row: list[Span] = [" ", title]
@@ -38,6 +60,9 @@ def summary_lines(counts: Counter[tuple[str, str]]) -> Iterator[Line]:
             row.append((f"{sign}{count}" if count else "", kind))
         rows.append(row)
     yield from table(rows, right=[2, 3, 4])
+    if bookkeeping.keys:
+        keys = ", ".join(f"{key} on {count}" for key, count in bookkeeping.keys.most_common())
+        yield [f"bookkeeping attributes, which --json lists, changed: {keys}"]
 
 
 def aspect_texts(change: Change) -> list[str]:
@@ -59,7 +84,9 @@ def change_lines(changes: Sequence[Change]) -> Iterator[Line]:
 
 
 def diff_lines(changes: Sequence[Change], limit: int | None = None) -> Iterator[Line]:
-    yield from summary_lines(count_changes(changes))
+    bookkeeping = Bookkeeping()
+    changes = bookkeeping.fold(changes)
+    yield from summary_lines(count_changes(changes), bookkeeping)
     yield []
     shown = changes[:limit]
     yield from change_lines(shown)

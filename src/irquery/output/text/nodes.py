@@ -2,28 +2,57 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import accumulate, groupby, pairwise
 
 from irquery.diagnostics import listing, plural, rank_ranges
 from irquery.model.attributes import Layout
-from irquery.model.graph import Input, Node, Parameter, cast_dtype, show_input
+from irquery.model.graph import Graph, Input, Node, Parameter, cast_dtype, show_input
 from irquery.model.locations import Frame, Stack, user_frames
 from irquery.model.operators import CALL
 from irquery.model.traversal import Branch
-from irquery.model.values import Value, show
+from irquery.model.values import Tensor, Value, show
 from irquery.output.text.terminal import Line, Span, shorten, table
 from irquery.selectors.layer_filter import layers_of_calls
 from irquery.selectors.lines import is_shown_line_unsure
+
+CUT_MARKS = ("...", '*"')
+"""The text of a call has one of these if a part of it was left out."""
+_LONGEST_CONSTANT = 48
+_LONGEST_OBJECT = 200
+
+
+def _first_items(items: Sequence[str], max_length: int) -> str:
+    """Join some items. Those that do not fit become `...`, as in a pattern."""
+    ends = accumulate(len(item) + len(", ") for item in items)
+    fitting = max(1, sum(end <= max_length + len(", ") for end in ends))
+    return ", ".join(items if fitting >= len(items) else [*items[:fitting], "..."])
+
+
+def _operand_text(value: Input, user: Node) -> str:
+    """A long constant is cut so that it is still a pattern which matches it."""
+    text = show_input(value, user.graph)
+    if len(text) <= _LONGEST_CONSTANT or isinstance(value, Node | Parameter | Graph):
+        return text
+    if isinstance(value, Tensor):
+        return text if value.shape == () else str(replace(value, data=None))
+    if isinstance(value, tuple | list):
+        items = [_operand_text(item, user) for item in value[:_LONGEST_CONSTANT]]
+        return f"{text[0]}{_first_items(items, _LONGEST_CONSTANT)}{text[-1]}"
+    if isinstance(value, str):
+        return '"' + re.split(r'["\[\n]', value[:_LONGEST_CONSTANT])[0] + '*"'
+    return shorten(text, _LONGEST_OBJECT)
 
 
 def call_text(node: Node, max_length: int = 100) -> str:
     """Format a node as `%3 = MatMul(%1, %para2_w)`."""
     callee = f"call {show_input(node.callee, node.graph)}" if node.op == CALL else node.op
-    operands = [shorten(show_input(value, node.graph), 48) for value in node.inputs]
+    operands = [_operand_text(value, node) for value in node.inputs]
     if dtype := cast_dtype(node):
         operands[1] += f" ({dtype})"
-    inputs = shorten(", ".join(operands), max_length)
+    inputs = _first_items(operands, max_length)
     return f"{node.id + ' = ' if node.id else ''}{callee}({inputs})"
 
 
@@ -123,9 +152,14 @@ def dump_place(value: Node | Parameter) -> Span:
     return f"{value.file}:{value.line}", "faint"
 
 
+def _row_start(value: Node | Parameter) -> Span:
+    """Editors read `file:line:`, as grep prints it."""
+    return f"{value.file}:{value.line}:", "faint"
+
+
 def node_lines(values: Sequence[Node | Parameter]) -> Iterator[Line]:
     """Return one line for each value, starting with its file and line in the dump."""
-    return table([[dump_place(value), *cells(value), _why_on_cpu(value)] for value in values], widest=56)
+    return table([[_row_start(value), *cells(value), _why_on_cpu(value)] for value in values], widest=56)
 
 
 def _why_on_cpu(value: Node | Parameter) -> Span:
@@ -268,7 +302,7 @@ class TreePrinter:
         if not isinstance(value, Node | Parameter):
             return ["", *cells(value, prefix)]
         if value not in self._rows:
-            self._rows[value] = [dump_place(value), *cells(value)]
+            self._rows[value] = [_row_start(value), *cells(value)]
         place, call, *rest = self._rows[value]
         if isinstance(call, str):
             return [place, prefix + call, *rest]

@@ -145,7 +145,10 @@ def _lane_rows(lane: Sequence[Step], labels: Mapping[Stage, str], is_folded: boo
         until = f"same through {labels[rest[-1].stage]} ({len(rest)} more)" if rest else ""
         count = "?" if first.count is None else str(first.count)
         name = os.path.basename(first.stage.file)
-        rows.append([" ", count, _change(first.change), labels[first.stage], (name, "faint"), (until, "faint")])
+        label = labels[first.stage]
+        if first.change and first.missing_before:
+            label += f", or {plural(first.missing_before, 'missing file')} before it"
+        rows.append([" ", count, _change(first.change), label, (name, "faint"), (until, "faint")])
     yield from table(rows, right=[1, 2])
 
 

@@ -27,6 +27,7 @@ def _dat_parameter(parts: list[str]) -> tuple[Any, ...]:
 _FIELDS: dict[str, Callable[[list[str]], tuple[Any, ...]]] = {
     "remark": lambda parts: (),
     "entry": tuple,
+    "saved": tuple,
     "section": lambda parts: ("attr" in parts[0].lower() or "flag" in parts[0],),
     "setting": lambda parts: (parts[0].rstrip(" :"), parts[1]),
     "heading": lambda parts: (parts[0], parts[1][:-1] or None, parts[2:]),
@@ -47,6 +48,7 @@ def _places(kind: str) -> Callable[[object, list[Any]], Line]:
 class _Rules:
     remark = _places("remark")
     entry = _places("entry")
+    saved = _places("saved")
     section = _places("section")
     setting = _places("setting")
     heading = _places("heading")

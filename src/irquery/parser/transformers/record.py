@@ -55,11 +55,15 @@ class DebugName(NamedTuple):
     name: str
 
 
+class SavedTrace(NamedTuple):
+    json: slice
+
+
 class Remark:
     """A known line that says nothing that the model keeps."""
 
 
-Annotation: TypeAlias = TypeLine | ScopeLine | FrameLine | StackHeading | DebugName | Remark
+Annotation: TypeAlias = TypeLine | ScopeLine | FrameLine | StackHeading | DebugName | SavedTrace | Remark
 
 
 def _span(token: Any, skip_start: int = 0, skip_end: int = 0) -> slice:
@@ -135,6 +139,9 @@ class _Rules:
 
     def debug_name(self, parts: list[Any]) -> DebugName:
         return DebugName(str(parts[0]))
+
+    def saved_trace(self, parts: list[Any]) -> SavedTrace:
+        return SavedTrace(_span(parts[0]))
 
     def remark(self, parts: list[Any]) -> Remark:
         return Remark()

@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 
 from irquery.diagnostics import listing
 from irquery.errors import IrqueryError
-from irquery.model.attributes import BOOKKEEPING_ATTRS, LINK_ATTRS, link_id
+from irquery.model.attributes import BOOKKEEPING_ATTRS, LINK_ATTRS, RECOMPUTE_BOOKKEEPING_ATTRS, link_id
 from irquery.model.graph import Input, Module, Node, Parameter, Primitive, Unresolved, show_input
 from irquery.model.values import Raw
 from irquery.parser.shortcuts import prints_same_attrs
+from irquery.patterns.value_match import glob_matcher
 from irquery.queries.diff.equivalence import (
     LINKS,
     Aspect,
+    IsIgnored,
     attribute_differences,
+    graph_differences,
     own_differences,
     parameter_differences,
     same_constant,
@@ -27,7 +30,7 @@ class Change(NamedTuple):
     """`change` is `added`, `removed` or `changed`; `aspects` say what changed.
 
     An argument whose type changed comes first. Any other parameter is reported only if no reported node
-    already shows the difference.
+    already shows the difference. A change of a graph's own attributes is one of its return.
     """
 
     change: str
@@ -40,6 +43,16 @@ class Change(NamedTuple):
         """The operator after the change. For a removed node, the operator that it had."""
         value = self.after or self.before
         return value.op if isinstance(value, Node) else "Parameter"
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether only attributes changed with which the compiler keeps track of its own work."""
+        return bool(self.aspects) and all(map(bookkeeping_key, self.aspects))
+
+
+def bookkeeping_key(aspect: Aspect) -> str | None:
+    key = aspect[0].removeprefix("attribute ")
+    return key if key in BOOKKEEPING_ATTRS or key in RECOMPUTE_BOOKKEEPING_ATTRS else None
 
 
 def require_known_wiring(module: Module) -> None:
@@ -84,7 +97,7 @@ def _wiring_differences(x: Node, y: Node, pairs: Pairs) -> list[Aspect]:
     return aspects
 
 
-def _node_changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: Collection[str]) -> list[Change]:
+def _node_changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: IsIgnored) -> list[Change]:
     links = _Links(a, b, pairs)
     befores = {after: before for before, after in pairs.items()}
     changes = [Change("removed", node, None) for node in a.nodes if node not in pairs]
@@ -97,6 +110,8 @@ def _node_changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignor
         has_other_attrs = not is_structural and not prints_same_attrs(before, node)
         if has_other_attrs:
             aspects += attribute_differences(before, node, ignored)
+        if node.id is None and not is_structural and a.is_back_end == b.is_back_end and a.syntax == b.syntax:
+            aspects += graph_differences(before.graph, node.graph, ignored)
         aspects += _wiring_differences(before, node, pairs)
         if has_other_attrs:
             aspects += links.differences(before, node, ignored)
@@ -148,22 +163,25 @@ def _moved_parameters(a: Module, pairs: Pairs) -> Iterator[Change]:
                 yield Change("changed", parameter, pairs[parameter], (("position", str(index), str(new_index)),))
 
 
-def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: Collection[str]) -> list[Change]:
+def _changes(a: Module, b: Module, pairs: Pairs, is_structural: bool, ignored: IsIgnored) -> list[Change]:
     changes = _node_changes(a, b, pairs, is_structural, ignored)
     changes += list(_parameter_changes(a, b, pairs, is_structural, changes))
     changes.sort(key=lambda change: not is_argument(change.after or change.before))
     return changes or list(_moved_parameters(a, pairs))
 
 
-def list_changes(a: Module, b: Module, is_structural: bool = False, ignored: Collection[str] = ()) -> list[Change]:
-    """Return the changes from `a` to `b`, apart from those of the `ignored` attributes.
+def list_changes(
+    a: Module, b: Module, is_structural: bool = False, ignored_attrs: Collection[str] = ()
+) -> list[Change]:
+    """Return the changes from `a` to `b`, apart from those of `ignored_attrs`, which may be globs.
 
     The list is empty only if a one-to-one pairing makes every node equal to its counterpart, or,
     with `is_structural`, if the entry graphs are isomorphic. The exact pairing is tried first. If
     it fails or gives doubtful changes, the heuristic pairing is tried too, and the shorter list wins.
     """
     if a.is_back_end != b.is_back_end:
-        ignored = BOOKKEEPING_ATTRS.union(ignored)
+        ignored_attrs = BOOKKEEPING_ATTRS.union(ignored_attrs)
+    ignored = glob_matcher(ignored_attrs)
     if is_structural and a.entry and b.entry and are_isomorphic(a.entry, b.entry):
         return []
     pairs = pair_in_step(a, b)
@@ -207,7 +225,7 @@ class _Links:
         self._sides: tuple[_Holders, _Holders] | None = None
         self._is_same: dict[tuple[Hashable, Hashable], bool] = {}
 
-    def differences(self, x: Node, y: Node, ignored: Collection[str]) -> Iterator[Aspect]:
+    def differences(self, x: Node, y: Node, ignored: IsIgnored) -> Iterator[Aspect]:
         """Yield the attributes in which two paired nodes are linked to different nodes.
 
         If a link changes, the id of at least one of its nodes changes. So ids that are equal need no test.
@@ -216,7 +234,7 @@ class _Links:
         new_ids = _ids(y) if old_ids else {}
         for key, old_id in old_ids.items():
             new_id = new_ids.get(key, old_id)
-            if new_id == old_id or key in ignored:
+            if new_id == old_id or ignored(key):
                 continue
             if self._sides is None:
                 self._sides = _holders(self.a, set(self.pairs)), _holders(self.b, set(self.pairs.values()))

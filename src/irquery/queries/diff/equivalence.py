@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
-from irquery.model.attributes import without_link_id
+from irquery.model.attributes import GRAPH_ID_ATTRS, without_link_id
 from irquery.model.graph import ID_ATTRS, Graph, Input, Node, Parameter, Primitive, Unresolved
+from irquery.model.locations import without_home
 from irquery.model.values import Object, Tensor, Value, show
 
 LINKS = (Node, Parameter, Graph)
@@ -15,6 +16,9 @@ LINKS = (Node, Parameter, Graph)
 
 Aspect = tuple[str, str | None, str | None]
 """What differs, and its text before and after."""
+
+IsIgnored = Callable[[str], bool]
+"""Tests the name of an attribute."""
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}|(?<=::)\d{6,}(?=>)")
 _ADDRESS_IN_STRING = re.compile(r"(?<=at )0x[0-9a-fA-F]{6,}|0x[0-9a-f]{12}(?![0-9a-f])|(?<=::)\d{6,}(?=>)")
@@ -43,8 +47,8 @@ def is_link(value: Input) -> bool:
 
 
 def _strip_addresses(value: str | Object | Unresolved) -> str:
-    """Return a value's text without the addresses and ids that change from run to run."""
-    text = value if isinstance(value, str) else value.text
+    """Return a value's text without the addresses, ids and home folders that change from run to run."""
+    text = without_home(value if isinstance(value, str) else value.text)
     is_generated = isinstance(value, Unresolved) or (isinstance(value, Object) and value.kind == "Function")
     if isinstance(value, str) and "__py_exec_" not in value:  # Those are MindSpore's own keys.
         return _ADDRESS_IN_STRING.sub("", text)
@@ -142,14 +146,21 @@ def own_differences(a: Node, b: Node, is_structural: bool) -> Iterator[Aspect]:
         yield "device inputs", _listed(a.device_inputs), _listed(b.device_inputs)
 
 
-def attribute_differences(a: Node, b: Node, ignored: Collection[str]) -> Iterator[Aspect]:
+def attribute_differences(a: Node, b: Node, ignored: IsIgnored) -> Iterator[Aspect]:
     before, after = _attrs(a, b), _attrs(b, a)
     for key in sorted(before.keys() | after.keys()):
-        if key[1] in ignored:
+        if ignored(key[1]):
             continue
         if key not in before or key not in after or not _same_attribute(key[1], before[key], after[key]):
             old, new = (show(attrs[key]) if key in attrs else None for attrs in (before, after))
             yield f"{'strategy' if key[0] == 'strategy' else 'attribute'} {key[1]}", old, new
+
+
+def graph_differences(a: Graph, b: Graph, ignored: IsIgnored) -> Iterator[Aspect]:
+    for key in sorted((a.attrs.keys() | b.attrs.keys()) - GRAPH_ID_ATTRS):
+        before, after = a.attrs.get(key), b.attrs.get(key)
+        if not ignored(key) and not same_constant(before, after):
+            yield f"graph attribute {key}", before, after
 
 
 def _hash_key(value: object) -> Hashable:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from irquery.model.graph import Graph, Module, Node, Parameter
+from irquery.model.graph import RECOMPUTED_MARK, Graph, Module, Node, Parameter
 from irquery.model.locations import Stacks
 from irquery.model.stage import group_by
 from irquery.queries.diff.equivalence import LINKS, Labeller, is_link
@@ -83,9 +83,13 @@ class _Pairing:
         self.labels = {node: label(node, view.edges(node)[1:]) for node in (*self.ours, *self.theirs)}
         self._links = cache(view.links)
         self._finished: set[Any] = set()
+        self.waiting = {node for node in (*self.ours, *self.theirs) if node.has_attr(RECOMPUTED_MARK)}
+        """A recomputed copy looks like its original. So the copies are paired after the other nodes."""
 
     def pair(self, x: Any, y: Any) -> None:
         if not is_link(x) or x.__class__ is not y.__class__ or x in self.pair_ids or y in self.pair_ids:
+            return
+        if x in self.waiting or y in self.waiting:
             return
         self.pairs[x] = y
         self.pair_ids[x] = self.pair_ids[y] = len(self.queue)
@@ -110,7 +114,8 @@ class _Pairing:
 
     def unpaired_nodes(self, values: Iterable[Any]) -> list[Any]:
         # Leave out return nodes, which have no id. They are paired only when their graphs are.
-        return [value for value in values if isinstance(value, Node) and value.id and value not in self.pair_ids]
+        nodes = [value for value in values if isinstance(value, Node) and value.id and value not in self.pair_ids]
+        return [node for node in nodes if node not in self.waiting] if self.waiting else nodes
 
     def pair_by_key(self, key: _Key, only_unique: bool = True) -> None:
         """Pair the unpaired nodes that have equal keys, anywhere in the modules."""
@@ -190,8 +195,16 @@ class _Pairing:
 
 def guess_pairs(a: Module, b: Module, view: View) -> Pairs:
     pairing = _Pairing(a, b, view)
-    labels = pairing.labels
     pairing.pair(a.entry, b.entry)
+    _pair_all(pairing, view)
+    if pairing.waiting:
+        pairing.waiting = set()
+        _pair_all(pairing, view)
+    return pairing.pairs
+
+
+def _pair_all(pairing: _Pairing, view: View) -> None:
+    labels = pairing.labels
     pairing.pair_by_key(pairing.upstream_hashes().get)
     pairing.pair_by_key(lambda node: (labels[node], view.place(node)))
     pairing.pair_neighbours(labels.get)
@@ -202,4 +215,3 @@ def guess_pairs(a: Module, b: Module, view: View) -> Pairs:
         pairing.pair_by_key(pairing.upstream_hashes().get, only_unique=False)
         pairing.pair_by_key(lambda node: (node.op, view.place(node)))
     pairing.pair_neighbours(lambda node: node.op)
-    return pairing.pairs

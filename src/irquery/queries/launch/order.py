@@ -9,14 +9,17 @@ from typing import NamedTuple
 from irquery.errors import IrqueryError
 from irquery.files.io import read_text
 from irquery.files.paths import rank_folder
+from irquery.files.stage_names import LAUNCHED_STAGES, parse_name
 from irquery.files.tables import plain_title, read_table
 from irquery.gaps import Note, Notify
 from irquery.model.full_names import last_segment, name_pattern, strip_op_number
 from irquery.model.graph import Module, Node
 from irquery.model.operators import STREAM_OPS, is_kernel
+from irquery.parser.saved import saved_header, saved_row
 from irquery.queries.launch.schedule import schedule
 
 _DRY_RUN_FOLDER = "execute_order"
+_LISTED = "listed"
 
 
 class LaunchOrder(NamedTuple):
@@ -24,6 +27,10 @@ class LaunchOrder(NamedTuple):
 
     kernels: list[Node]
     file: str | None = None
+
+    @property
+    def kind(self) -> str:
+        return _LISTED if self.file else "worked out"
 
     @property
     def places(self) -> dict[Node, int]:
@@ -93,6 +100,9 @@ def worked_out_order(module: Module) -> list[Node]:
 
 def launch_order(module: Module, order_files: Iterable[str], notify: Notify) -> LaunchOrder:
     """`order_files` are those of a data dump. A list that does not fit the graph is of another run, or is cut."""
+    if kind := saved_header(module).get("order"):
+        places = {node: place for node in module.nodes if isinstance(place := saved_row(node).get("launch"), int)}
+        return LaunchOrder(sorted(places, key=places.__getitem__), module.file if kind == _LISTED else None)
     kernels = worked_out_order(module)
     try:
         for file, names in _listings(module, order_files):
@@ -103,6 +113,11 @@ def launch_order(module: Module, order_files: Iterable[str], notify: Notify) -> 
     except IrqueryError as error:
         notify(Note("warning", f"{error}; the order of the kernels is worked out"))
     return LaunchOrder(kernels)
+
+
+def is_launched(module: Module) -> bool:
+    """Whether a module is the last form of a back-end graph, under MindSpore's name for that or saved."""
+    return parse_name(os.path.basename(module.file)).stage in LAUNCHED_STAGES or "order" in saved_header(module)
 
 
 def _is_possible(kernels: list[Node]) -> bool:
