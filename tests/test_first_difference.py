@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import irquery
 from irquery.queries.tensors.names import find_tensor_name
 
-from support import FIXTURES, error_of, run
+from support import error_of, run
 
 DRIFT = "tensors/drift"
 BASE = f"{DRIFT}/base"
@@ -19,7 +20,7 @@ BASE = f"{DRIFT}/base"
 @pytest.fixture
 def copy(tmp_path):
     """A copy of the second run of the same program, for a test to change."""
-    return shutil.copytree(FIXTURES / DRIFT / "again", tmp_path / "again")
+    return shutil.copytree(Path(DRIFT) / "again", tmp_path / "again")
 
 
 def change(folder, pattern, edit):
@@ -37,7 +38,7 @@ def against(other, *options, path=BASE):
 
 def test_the_same_program_is_equal():
     result = run(f"tensors {BASE} --against {DRIFT}/again")
-    outputs = [file for file in (FIXTURES / BASE).rglob("*.output.*") if not file.name.startswith("Parameter")]
+    outputs = [file for file in (Path(BASE)).rglob("*.output.*") if not file.name.startswith("Parameter")]
     assert result.status == 0
     assert f"{len(outputs)} pairs of outputs compared, 0 with no partner" in result.err
     assert "warning" not in result.err
@@ -75,7 +76,7 @@ def test_nan_against_a_number_differs(copy):
 
 
 def test_a_cast_that_only_one_run_has_can_be_the_cause(tmp_path):
-    half = shutil.copytree(FIXTURES / DRIFT / "half", tmp_path / "half")
+    half = shutil.copytree(Path(DRIFT) / "half", tmp_path / "half")
     change(half, "Cast.Default_Cast-op2.*.output.*", lambda array: array * np.float16("inf"))
     assert run(f"tensors {BASE} --against", half).out.startswith("First difference: Cast")
 
@@ -115,8 +116,8 @@ def test_the_graph_decides_the_shape_where_a_file_has_another(copy):
 
 def test_a_difference_on_one_rank_is_found(tmp_path):
     for name, second in (("a", "base"), ("b", "edited")):
-        shutil.copytree(FIXTURES / BASE / "data/rank_0", tmp_path / name / "rank_0")
-        shutil.copytree(FIXTURES / DRIFT / second / "data/rank_0", tmp_path / name / "rank_1")
+        shutil.copytree(Path(BASE) / "data/rank_0", tmp_path / name / "rank_0")
+        shutil.copytree(Path(DRIFT) / second / "data/rank_0", tmp_path / name / "rank_1")
     record, _ = against(tmp_path / "b", path=(tmp_path / "a").as_posix())
     assert (record["rank"], record["other"]["rank"], record["node"]["op"]) == (1, 1, "Add")
 
@@ -141,7 +142,7 @@ def test_runs_with_no_common_iteration_are_not_equal(copy):
 
 
 def as_statistics(name, folder):
-    folder = shutil.copytree(FIXTURES / DRIFT / name, folder / name)
+    folder = shutil.copytree(Path(DRIFT) / name, folder / name)
     rows = ["Op Type,Op Name,Task ID,Stream ID,Timestamp,IO,Slot,Data Size,Data Type,Shape,Max Value,Min Value"]
     for file in sorted(folder.rglob("*.npy")):
         array = np.load(file)
@@ -197,7 +198,7 @@ def test_a_float16_run_is_shown_as_float16_and_is_the_same_graph():
 
 
 def test_a_constant_that_float16_cannot_hold_is_not_an_edit(tmp_path):
-    runs = [shutil.copytree(FIXTURES / DRIFT / name, tmp_path / name) for name in ("base", "half")]
+    runs = [shutil.copytree(Path(DRIFT) / name, tmp_path / name) for name in ("base", "half")]
     for folder, value in zip(runs, ("1e-12", "0"), strict=True):
         for file in folder.rglob("*.ir"):
             file.write_text(re.sub(r"value=0\.0001\d*\)", f"value={value})", file.read_text(encoding="utf-8")), "utf-8")

@@ -52,7 +52,7 @@ def test_the_peak_is_the_allocators(name, tmp_path):
 def test_another_order_needs_its_list(tmp_path):
     assert peaks_of("ascend/mem_gpt_dfs") == pytest.approx(measured("mem_gpt_dfs"), rel=2e-4)
     assert "assumes" not in run("cost --peak ascend/mem_gpt_dfs").err
-    assert "assumes the default launch order" in run("cost --peak", without_lists("mem_gpt_dfs", tmp_path)).err
+    assert "MindSpore's default order" in run("cost --peak", without_lists("mem_gpt_dfs", tmp_path)).out
 
 
 @pytest.mark.parametrize("name", [name for name in IN_DEFAULT_ORDER if name != "mem_gpt_amp_O1"])
@@ -97,7 +97,8 @@ def test_rows_by_layer():
 
 def test_several_ranks_show_each_peak_and_the_details_of_the_highest():
     out = run("cost --peak ascend/par_pipeline").out
-    assert out.startswith("436.2 MB  ranks 0,1\n268.5 MB  ranks 2,3\n\npeak 436.2 MB (436,229,120 bytes) on rank 0\n")
+    assert out.startswith("peak 436.2 MB (436,229,120 bytes) on rank 0\n")
+    assert "\n436.2 MB  ranks 0,1\n268.5 MB  ranks 2,3\n" in out
 
 
 def test_only_a_terminal_gets_the_chart():
@@ -199,8 +200,12 @@ def test_a_front_end_alone_names_the_file_that_is_needed():
     assert "graph_build_*.ir" in error_of("cost --peak cases/sharded/layout")
 
 
-def test_other_devices_and_executors_get_a_warning(tmp_path):
-    assert "another device" in run(f"cost --peak {LENET}").err
+def test_on_a_cpu_the_figure_is_that_of_the_tensors():
+    result = run(f"cost --peak --strict --by op {LENET}")
+    assert (result.status, result.out.partition(":")[0]) == (0, "tensors alive at once")
+
+
+def test_another_executor_gets_a_warning(tmp_path):
     folder = without_lists("mem_resnet", tmp_path)
     assert "warning" not in run("cost --peak --by op", folder).err
     write(folder, {"dump/actor_set/final_actor_set_kernel_graph_0.ir": "actor_name:kernel_graph0_FusionActor"})

@@ -19,10 +19,10 @@ def released(request):
 
 
 @pytest.fixture(scope="module")
-def today():
+def today(packed):
     describe = runpy.run_path(str(ROOT / "tools/describe_interface.py"))["describe_interface"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(FIXTURES)
+        patch.chdir(packed)
         return json.loads(json.dumps(describe()))
 
 

@@ -58,10 +58,6 @@ FILES = """
 1.2.1/data_dump/graphs/trace_code_graph_*
 1.2.1/data_dump/dump/LeNet/iteration_1/*--Conv2D-op*
 1.2.1/data_dump/dump/LeNet/iteration_1/conv1.weight*
-tensors/drift/*/data/rank_0/Net/0/0/*.npy
-tensors/drift/*/data/rank_0/*/ms_*
-tensors/drift/*/ir/*_validate_*.ir
-tensors/drift/*/ir/graph_build_*.ir
 failures/runtime_*/error.log
 failures/runtime_*/dump/00_*.ir
 failures/runtime_*/dump/*_validate_*.ir

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from irquery.queries.check import Check
     from irquery.queries.collectives.check import CollectiveFault, RankCall
     from irquery.queries.compiles import Compile
-    from irquery.queries.cost.peak import Held, PeakMemory
     from irquery.queries.cost.rows import Cost
+    from irquery.queries.cost.step_memory import Held, PeakMemory
     from irquery.queries.count import Step
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.explain import explain, explain_all
@@ -117,7 +117,7 @@ _NAMES_BY_MODULE = {
     "model.values": "DType Object Raw Tensor TypedFloat TypedInt Value",
     "queries.check": "Check",
     "queries.collectives.check": "CollectiveFault RankCall",
-    "queries.cost.peak": "Held PeakMemory",
+    "queries.cost.step_memory": "Held PeakMemory",
     "queries.cost.rows": "Cost",
     "queries.compiles": "Compile",
     "queries.diff.changes": "Change",

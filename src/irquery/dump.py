@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from irquery.queries.check import Check
     from irquery.queries.collectives.check import CollectiveFault
     from irquery.queries.compiles import Compile
-    from irquery.queries.cost.peak import PeakMemory
     from irquery.queries.cost.rows import Cost
+    from irquery.queries.cost.step_memory import PeakMemory
     from irquery.queries.count import Step
     from irquery.selectors.group_keys import Key
     from irquery.selectors.selector import Selectors

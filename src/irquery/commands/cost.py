@@ -12,7 +12,7 @@ from irquery.gaps import Note
 from irquery.selectors.group_keys import key_names
 
 if TYPE_CHECKING:
-    from irquery.queries.cost.peak import PeakMemory
+    from irquery.queries.cost.step_memory import PeakMemory
 
 
 @click.command("cost", short_help="Sum FLOPs and memory by line or by layer.")
@@ -64,12 +64,13 @@ def command(paths: tuple[str, ...], by: tuple[str, ...], depth: int | None, **op
 def _show_peaks(peaks: Sequence[PeakMemory], console: Console) -> int:
     from irquery.output.json import peak_record
     from irquery.output.text.peak import peak_lines
+    from irquery.queries.cost.peak import main_peaks
 
     if console.is_json:
         console.write_records(map(peak_record, peaks))
     else:
         console.write(peak_lines(peaks, with_chart=console.is_terminal))
-    reasons = dict.fromkeys(peak.reason for peak in peaks if peak.reason)
+    reasons = dict.fromkeys(peak.reason for peak in main_peaks(peaks) if peak.reason)
     if reasons and console.is_complete:
         raise IrqueryError("\n".join(f"the dump cannot tell the peak: {reason}" for reason in reasons))
     return 0

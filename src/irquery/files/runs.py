@@ -10,7 +10,15 @@ from typing import NamedTuple
 from irquery.errors import IrqueryError
 from irquery.files.io import is_stream, read_buffer, read_head
 from irquery.files.paths import rank_in_any_spelling, rank_of
-from irquery.files.stage_names import CAPTURED, PIECE_PREFIXES, VALIDATE, VERBOSE_FOLDER, FileName, parse_name
+from irquery.files.stage_names import (
+    CAPTURED,
+    FROM_CACHE,
+    PIECE_PREFIXES,
+    VALIDATE,
+    VERBOSE_FOLDER,
+    FileName,
+    parse_name,
+)
 from irquery.model.full_names import NUMBER_PATTERN
 from irquery.model.stage import BACK_END, FRONT_END, OTHER_GRAPHS, Stage, group_by
 from irquery.parser.detect import entry_name, first_graph
@@ -147,7 +155,7 @@ def make_stages(run: str, files: list[GraphFile], twins: dict[str, str]) -> list
         kernel_graph = re.match(r"kernel_graph_?(\d{1,9})(?:\.|\Z)", file.entry)
         name = file.name
         graph_id = int(kernel_graph[1]) if kernel_graph else None
-        if name.stage == CAPTURED:  # Each piece between two graph breaks is a compile, and this is its first file.
+        if name.stage in (CAPTURED, FROM_CACHE):  # It is the first file of a compile that has no first step.
             if any(stage.lane == FRONT_END for stage in stages):
                 compile_number += 1
             last_step = -1

@@ -32,6 +32,8 @@ Ascend's O2 writes only the last two: `anf_graph` in 2.2, and the other from 2.3
 
 CAPTURED = "graph_before_compile"
 """Bytecode capture writes this stage once for each piece between graph breaks."""
+FROM_CACHE = "cache_loaded_graph"
+"""A compile that is read from the compile cache starts with this stage, and has no steps up to `validate`."""
 JIT_FORWARD = "opt_forward"
 """PyNative mode compiles a jit function again when it needs its gradient. This is the last form of that graph."""
 BACKWARD_STAGES = ("opt_backward", "func_grad")
@@ -99,6 +101,10 @@ def parse_name(file_name: str) -> FileName:
         return FileName(found[1], "back", stem, counter)
     if found := re.fullmatch(r"(?:ms_output_)?(graph_build|trace_code_graph|graph_before_reset_id)(?:_(\d+))?", stem):
         return FileName(found[1], "back", stem, counter, int(found[2]) if found[2] else None)
+    if found := re.fullmatch(r"loaded_kernel_graph_?(\d+)", stem):  # The compile cache gives the same graph.
+        return FileName(LAUNCHED_STAGES[0], "back", stem, counter, int(found[1]))
+    if re.fullmatch(rf"{FROM_CACHE}_\d+", stem):
+        return FileName(FROM_CACHE, "pass", stem, counter)
     if re.fullmatch(r"anf_graph(?:_(?:before|after)_build_df_graph)?", stem):
         return FileName(stem, "back", stem, counter)
     if first != "hwopt":

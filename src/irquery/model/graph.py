@@ -201,6 +201,10 @@ class Node(_Typed):
         """The names of the graphs that a call may run: several after a Switch, and "" for one that is unknown."""
         raise NotImplementedError
 
+    def _input_with_same_key(self) -> int | None:
+        """Return the input whose memory the result has, if the printed types tell that by their `ref_key`."""
+        raise NotImplementedError
+
     def producers(self, depth: int = 1) -> list[Input]:
         """Return what `find --inputs` shows: the values up to `depth` steps upstream, depth first, each node once."""
         raise NotImplementedError
@@ -529,6 +533,12 @@ def primal_id(node: Node, key: str) -> str | None:
     """Return a node's `UNIQUE_ID` or `FORWARD_ID`."""
     value = node._groups_if_printed(key).get("primal", {}).get(key)
     return None if value is None else str(value)
+
+
+def printed_reuse(node: Node) -> int | None:
+    """Return the input that the dump says an operator with a side effect returns. A copy prints its input's type."""
+    may_reuse = node.type and node.type.is_ref and node.op not in PLUMBING_OPS and any(map(is_monad, node.inputs[-2:]))
+    return node._input_with_same_key() if may_reuse else None
 
 
 def is_monad(value: Input) -> bool:

@@ -23,6 +23,11 @@ def package_of(path: str) -> str | None:
     return "" if re.search(r"(?:^|/)lib/python\d[\d.]*/", path) else None
 
 
+def short_path(text: str) -> str:
+    """Return a path in an installed package from the package's name on. Text shows it so, and JSON has it whole."""
+    return re.sub(r"^.*(?:site|dist)-packages[\\/](?=[^\\/]+[\\/])", "", text)
+
+
 _HOME = r"(?<![\w.~/\\-])(?:/home/[\w.@-]+|/Users/[\w.@-]+|/root|[A-Za-z]:[\\/]+Users[\\/]+[^\\/\"]+|{own})(?=[\\/])"
 
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+from irquery.model.operator_facts import facts_of
+
 CALL = "call"
 """The operator of a node that calls a graph or a computed function."""
 UNKNOWN_OP = "?"
@@ -69,21 +71,22 @@ _EMBEDDING_WEIGHT, _EMBEDDING_MAX_NORM = 1, 3
 
 RESHAPE_OPS = frozenset({"Reshape", "ExpandDims", "Squeeze", "Flatten", "FlattenGrad"})
 """Their kernels reuse the memory of a result. They copy a weight, an input, a constant or a view."""
-INLINED_BRANCH_OPS = frozenset({"ConditionSwitch", "ConditionGather"})
+OPENS_BRANCHES, CLOSES_BRANCHES = "ConditionSwitch", "ConditionGather"
+INLINED_BRANCH_OPS = frozenset({OPENS_BRANCHES, CLOSES_BRANCHES})
 """They open and close the branches that the back end keeps in one graph."""
 
 NO_DATA_OPS = CONTROL_OPS | ORDER_OPS | {"Shape", "Rank", "Size", "DType", "Print", GRADIENT_OP}
 """Their results do not hold or come from the elements of their inputs."""
 
 _PREFIXES = ("PrimFunc_", "S_Prim_", "S-Prim-")
-_VIEWS = (
-    r"StopGradient|stop_gradient|identity|TupleToList|ListToTuple|InsertGradientOf|HookBackward|Return"
-    r"|Reshape|Flatten(Ext|Grad)?|Squeeze|ExpandDims|\w*View|ViewAs|ViewDtype|_?(Mirror\w*Operator|Virtual\w+)"
-)
-_ASSIGNMENTS = (
-    r"Assign(Add|Sub)?|(Inner)?Inplace(?!(Add|Sub|Update|UpdateV2)$)\w+|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Max|Min)"
-)
-_OPTIMIZERS = r"(Fused)?(Sparse)?Apply(?!Rotary)\w+|SGD|(Fused\w*)?Adam(W|WeightDecay)?"
+_PASSING_OPS = frozenset({
+    "StopGradient", "stop_gradient", "identity", "TupleToList", "ListToTuple", "InsertGradientOf", "HookBackward",
+    "Return", "FlattenExt", "View", "_MirrorOperator", "_MirrorMicroStepOperator", "_MirrorMiniStepOperator",
+    "_VirtualAccuGrad", "_VirtualAdd", "_VirtualAssignAdd", "_VirtualAssignKvCache", "_VirtualConverterBegin",
+    "_VirtualConverterEnd", "_VirtualDataset", "_VirtualDiv", "_VirtualOutput", "_VirtualPipelineEnd",
+    "_VirtualViewGrad",
+})  # fmt: skip
+"""Operators of the front end that return their input. No kernel is left of them."""
 _SUMS = r"(Inplace)?(Bias)?(Add|Sub)(Ext|Scalar|s|sExt|N)?"
 _SENDS = r"Send|(Dist|Inner)Comm(I[Ss]end|Barrier)|Barrier"
 _COLLECTIVES = (
@@ -102,25 +105,18 @@ def operator_name(printed: str) -> str:
 
 @cache
 def is_view(op: str) -> bool:
-    """Whether an operator's result uses the memory of its first input."""
-    return op in TRANSPARENT_OPS or re.fullmatch(_VIEWS, op) is not None
+    """Whether an operator's result uses the memory of its first input, and does not change it."""
+    return op in TRANSPARENT_OPS or op in RESHAPE_OPS or op in _PASSING_OPS or facts_of(op).is_view
 
 
-def is_strided_view(op: str) -> bool:
-    """Whether an operator of the back end only changes the strides of its first input."""
-    return op.endswith("View") or op in ("ViewAs", "ViewDtype")
-
-
-@cache
 def is_assignment(op: str) -> bool:
     """Whether an operator writes into its first input, and into no other."""
-    return re.fullmatch(_ASSIGNMENTS, op) is not None
+    return facts_of(op).writes == (0,)
 
 
-@cache
 def is_in_place(op: str) -> bool:
     """Whether an operator writes into its first input. An optimiser also writes into its state."""
-    return is_assignment(op) or re.fullmatch(_OPTIMIZERS, op) is not None
+    return 0 in facts_of(op).writes
 
 
 def read_only_weights(op: str, inputs: Sequence[object]) -> tuple[int, ...]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import NamedTuple
 
-from irquery.model.graph import VALUE_KINDS, Graph, Input, Module, Node, Parameter, is_monad
+from irquery.model.graph import VALUE_KINDS, Graph, Input, Module, Node, Parameter, is_monad, printed_reuse
+from irquery.model.operator_facts import facts_of
 from irquery.model.operators import (
     CALL,
     ITEM_OPS,
@@ -82,6 +83,13 @@ def kernel_inputs(node: Node) -> list[Input]:
         elif not is_monad(value):
             found.append(value)
     return found
+
+
+def reused_inputs(node: Node) -> Mapping[int, int]:
+    """Return, for each output that takes no new memory, the input that has it. A view is not counted here."""
+    if (printed := printed_reuse(node)) is not None:
+        return {0: printed}
+    return facts_of(node.op).reuses
 
 
 def writes_first_input(node: Node) -> bool:

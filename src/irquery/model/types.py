@@ -45,7 +45,8 @@ class Type:
             return total
         if self.kind == "Scalar":
             return byte_size(self.dtype, ())
-        return byte_size(self.dtype, self.shape) if self.kind == "Tensor" else None
+        dtype = "Int8" if self.dtype == "Int4" else self.dtype  # In a graph, each element packs two numbers.
+        return byte_size(dtype, self.shape) if self.kind == "Tensor" else None
 
     @property
     def main(self) -> Type:

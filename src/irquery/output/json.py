@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from irquery.queries.check import Check
     from irquery.queries.collectives.check import CollectiveFault
     from irquery.queries.compiles import Compile
-    from irquery.queries.cost.peak import PeakMemory
     from irquery.queries.cost.rows import Cost
+    from irquery.queries.cost.step_memory import PeakMemory
     from irquery.queries.diff.changes import Change
     from irquery.queries.explain.call_report import CallReport
     from irquery.queries.explain.explanation import Explanation
@@ -173,7 +173,7 @@ def check_record(check: Check) -> dict[str, Any]:
 
 
 def cost_record(cost: Cost) -> Record:
-    fields = ("key", "nodes", "flops", "bytes", "saved_bytes", "time_ms", "recorded_steps")
+    fields = ("key", "nodes", "flops", "bytes", "saved_bytes", "time_ms", "recorded_steps", "is_line_unsure")
     return {field: getattr(cost, field) for field in fields}
 
 
@@ -190,6 +190,10 @@ def peak_record(peak: PeakMemory) -> Record:
         "order_file": peak.order_file,
         "reason": peak.reason,
         "job_size": peak.job_size,
+        "peak_bytes_low": peak.peak_bytes_low,
+        "assumes": list(peak.assumes),
+        "is_training": peak.is_training,
+        "is_on_ascend": peak.is_on_ascend,
     }
 
 

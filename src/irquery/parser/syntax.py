@@ -50,6 +50,9 @@ PLAIN_COMMENT = b"\n      #"
 # ---- The lines under a node
 
 TYPE_LINE = rb"(?: ?\{[^\n]*\})?[ \t]*: ?\("
+BEFORE_OUTPUT_TYPE = b") -> ("
+REF_KEY = rb"ref_key=([^,>]*)"
+VIEW_OUTPUT = b", is_view_output"
 COMMENT_LINE = rb"[ \t]*(?:#(?!-+> | [Oo]rder:| \[No\.)|\[shadow\])"
 OMISSION = rb"[ \t]+\.{3,}$"
 """Dots in an edited listing."""

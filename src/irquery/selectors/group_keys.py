@@ -77,6 +77,11 @@ def _remarks_on_lines(module: Module, nodes: Sequence[Node]) -> Iterator[Remark]
     yield from map(as_warning, unsure_lines(nodes))  # Such a node may be in the wrong row, but the total is right.
 
 
+def _remarks_on_cost_lines(module: Module, nodes: Sequence[Node]) -> Iterator[Remark]:
+    """Even with the call tree, most jobs have a few unsure nodes. `cost` marks their rows."""
+    return _remarks_on_lines(module, () if module.tracer.has_call_tree else nodes)
+
+
 def _remarks_on_layers(module: Module, nodes: Sequence[Node]) -> Iterator[Remark]:
     yield from module.tracer.gaps
     if not module.tracer.has_call_tree:
@@ -100,7 +105,9 @@ _SCOPE = NodeKey(lambda node: node.scope, ("scopes",), shorten=scope_at_depth)
 
 KEYS: dict[str, NodeKey | FileKey] = {
     "op": NodeKey(lambda node: node.op),
-    "line": _LINE._replace(in_cost=_LINE._replace(read=lambda node: _line_text(cost_frame(node)))),
+    "line": _LINE._replace(
+        in_cost=_LINE._replace(read=lambda node: _line_text(cost_frame(node)), remarks=_remarks_on_cost_lines)
+    ),
     "layer": _LAYER._replace(in_cost=_LAYER._replace(read=cost_layer)),
     "scope": _SCOPE._replace(in_cost=_SCOPE._replace(read=_cost_scope, remarks=_remarks_on_scopes)),
     "dtype": NodeKey(_main_dtype, ("types",), is_for_parameters=True),

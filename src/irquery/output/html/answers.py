@@ -15,7 +15,8 @@ from irquery.output.text.collectives import fault_lines
 from irquery.output.text.explanations import failure_lines
 from irquery.queries.collectives.check import check_collectives
 from irquery.queries.compiles import list_compiles
-from irquery.queries.cost.peak import KINDS, peak_memory
+from irquery.queries.cost.peak import peak_memory
+from irquery.queries.cost.step_memory import KINDS
 from irquery.queries.explain.explanation import Explanation
 
 _Item = TypeVar("_Item")

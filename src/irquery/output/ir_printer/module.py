@@ -10,7 +10,7 @@ from functools import cache
 
 from irquery.errors import IrqueryError
 from irquery.model.attributes import GRAPH_ID_ATTRS, LINK_ATTRS, split_id
-from irquery.model.graph import ID_ATTRS, Graph, Input, Module, Node, Parameter, Primitive, Unresolved
+from irquery.model.graph import ID_ATTRS, Graph, Input, Module, Node, Parameter, Primitive, Unresolved, printed_reuse
 from irquery.model.locations import without_home
 from irquery.model.values import Object, Value
 from irquery.origins.saved import TraceWriter
@@ -198,8 +198,13 @@ class _Writer:
         operands = ", ".join(self.operand(value, node) for value in node.inputs)
         yield " ".join([f"  {start}{self.callee(node)}({operands})", *groups])
         if node.input_types is not None or node.type is not None:
-            inputs = map(annotation, node.input_types or [None] * len(node.inputs))
-            yield _type_line(inputs, [annotation(node.type)] if node.id else None)
+            types = node.input_types or [None] * len(node.inputs)
+            inputs, output = list(map(annotation, types)), annotation(node.type)
+            if (reused := printed_reuse(node)) is not None:
+                for number in (number for number, each in enumerate(types) if each and each.is_ref):
+                    inputs[number] = f"{inputs[number][:-1]}, ref_key={number}>"
+                output = f"{output[:-1]}, ref_key={reused}>"
+            yield _type_line(inputs, [output] if node.id else None)
             if node.device_inputs or node.device_outputs:
                 yield _type_line(map(device, node.device_inputs), map(device, node.device_outputs))
         if node.full_name is not None and self.style is not Style.SAVED_GRAPH:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from irquery.diagnostics import plural
+from irquery.output.text.nodes import UNSURE
 from irquery.output.text.reports import size_text
-from irquery.output.text.terminal import Line, Span, shorten, table
+from irquery.output.text.terminal import Line, Span, key_text, shorten, table
 from irquery.queries.cost.rows import Cost, total
 
 _BAR_WIDTH = 12
@@ -48,13 +49,17 @@ def cost_lines(costs: list[Cost], with_bars: bool) -> Iterator[Line]:
     for row in costs:
         bar = "█" * math.ceil(barred.value(row) * _BAR_WIDTH / largest) if with_bars else ""
         values = row.key if isinstance(row.key, tuple) else (row.key,)
-        keys = ["(none)" if value is None else str(value) for value in values]
-        source = shorten(row.text or "", _TEXT_WIDTH)
-        rows.append([*_figures(row, whole, columns), (bar, "place"), *keys, (source, "faint")])
+        keys = list(map(key_text, values))
+        rows.append([*_figures(row, whole, columns), (bar, "place"), *keys, source_cell(row.text, row.is_line_unsure)])
     rows.append([*((text, "strong") for text in _figures(whole, None, columns)), "", ("total", "strong")])
     if whole.time_ms is not None:
         yield [(time_meaning(whole.recorded_steps), "faint")]
     yield from table(rows, right=range(2 * len(columns) + 1))
+
+
+def source_cell(text: str | None, is_line_unsure: bool) -> Span:
+    source = shorten(text or "", _TEXT_WIDTH)
+    return f"{UNSURE} {source}" if is_line_unsure else source, "faint"
 
 
 def time_meaning(recorded_steps: int | None) -> str:

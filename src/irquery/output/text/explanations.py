@@ -9,8 +9,8 @@ from irquery.model.locations import Frame
 from irquery.output.text.nodes import dump_place, place_text, stack_lines
 from irquery.output.text.peak import share_lines
 from irquery.output.text.reports import size_text
-from irquery.output.text.terminal import Line, shorten, table, width
-from irquery.queries.cost.peak import PeakMemory
+from irquery.output.text.terminal import Line, place, shorten, table, width
+from irquery.queries.cost.step_memory import PeakMemory
 from irquery.queries.explain.call_report import Branch, CallInput, CallReport
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.names import layer_of
@@ -25,7 +25,7 @@ _DEEP = 100  # Calls. Ordinary models stay far below it.
 
 
 def _excerpt(frame: Frame) -> Iterator[Line]:
-    yield [(str(frame) if frame.line else f"{frame.path} (the file gives no line)", "place")]
+    yield [place(frame if frame.line else f"{frame.path} (the file gives no line)")]
     if frame.text is None:
         return
     text = frame.text.encode("utf-8", "replace")
@@ -95,13 +95,13 @@ def _report_lines(title: str, report: CallReport) -> Iterator[Line]:
     rows: list[Line] = []
     for each in shown:
         label = ("    " if each.is_element else "  ") + each.label
-        place: Line = [(str(each.frame), "place"), _source(each.frame)] if each.frame else []
-        rows.append([label, (shorten(str(each.type or ""), 44), "type"), shorten(each.description, 60), *place])
+        where: Line = [place(each.frame), _source(each.frame)] if each.frame else []
+        rows.append([label, (shorten(str(each.type or ""), 44), "type"), shorten(each.description, 60), *where])
     yield from table(rows)
     if len(shown) < len(inputs):
         yield [(f"  ... and {len(inputs) - len(shown)} more", "faint")]
     for odd in report.odd_inputs[:_MOST_ODD_INPUTS]:
-        yield [f"  {odd.label} has been {odd.value} since ", (str(odd.frame), "place"), "  ", _source(odd.frame)]
+        yield [f"  {odd.label} has been {odd.value} since ", place(odd.frame), "  ", _source(odd.frame)]
     if report.target_shape:
         yield [f"  The message gives the target shape {report.target_shape}."]
 
@@ -110,8 +110,8 @@ def _branch_row(branch: Branch) -> Line:
     row: Line = [f"  the {branch.label} branch", (shorten(branch.type or "not inferred", 44), "type")]
     if branch.frame is None:
         return row
-    place = str(branch.frame) if branch.last_line == branch.frame.line else f"{branch.frame}-{branch.last_line}"
-    return [*row, (place, "place"), _source(branch.frame)]
+    lines = str(branch.frame) if branch.last_line == branch.frame.line else f"{branch.frame}-{branch.last_line}"
+    return [*row, place(lines), _source(branch.frame)]
 
 
 def _failed_call_lines(explanation: Explanation) -> Iterator[Line]:

@@ -10,11 +10,11 @@ from itertools import accumulate, groupby, pairwise
 from irquery.diagnostics import listing, plural, rank_ranges
 from irquery.model.attributes import Layout
 from irquery.model.graph import Graph, Input, Node, Parameter, cast_dtype, show_input
-from irquery.model.locations import Frame, Stack, user_frames
+from irquery.model.locations import Frame, Stack, short_path, user_frames
 from irquery.model.operators import CALL
 from irquery.model.traversal import Branch
 from irquery.model.values import Tensor, Value, show
-from irquery.output.text.terminal import Line, Span, shorten, table
+from irquery.output.text.terminal import Line, Span, place, shorten, table
 from irquery.selectors.layer_filter import layers_of_calls
 from irquery.selectors.lines import is_shown_line_unsure
 
@@ -99,22 +99,22 @@ def place_text(node: Node) -> str:
         each.line for each in node.graph.module.tracer.trace(node).maybe_at if function and function.encloses(each)
     ]
     if function and possible:
-        return f"{function.path}:{min(possible)}-{max(possible)} {UNSURE}"
+        return f"{short_path(function.path)}:{min(possible)}-{max(possible)} {UNSURE}"
     return f"{_places(node)} {UNSURE}"
 
 
 def _places(node: Node) -> str:
     frames = node.member_frames
     if len(frames) > 1:
-        places = [str(frames[0])]
+        places = [short_path(str(frames[0]))]
         for before, member in pairwise(frames):
-            places.append(str(member.line) if member.path == before.path else str(member))
+            places.append(str(member.line) if member.path == before.path else short_path(str(member)))
         return ", ".join(places)
     if frame := node.user_frame or next(iter(frames), None):
-        return str(frame)
+        return short_path(str(frame))
     if frame := node.near_frame:
-        return f"near {frame}"
-    return next((str(stack[-1]) for stack in node.true_stacks if stack), "")
+        return f"near {short_path(str(frame))}"
+    return next((short_path(str(stack[-1])) for stack in node.true_stacks if stack), "")
 
 
 def layer_text(node: Node) -> str:
@@ -170,7 +170,7 @@ def _why_on_cpu(value: Node | Parameter) -> Span:
 def frame_line(frame: Frame, indent: str = "  ", is_main: bool = False) -> Line:
     return [
         indent,
-        (str(frame) if frame.line else frame.path, "place"),
+        place(frame if frame.line else frame.path),
         "  ",
         ((frame.text or "").strip(), "strong" if is_main else ""),
     ]
@@ -303,8 +303,8 @@ class TreePrinter:
             return ["", *cells(value, prefix)]
         if value not in self._rows:
             self._rows[value] = [_row_start(value), *cells(value)]
-        place, call, *rest = self._rows[value]
+        start, call, *rest = self._rows[value]
         if isinstance(call, str):
-            return [place, prefix + call, *rest]
+            return [start, prefix + call, *rest]
         text, style = call
-        return [place, (prefix + text, style), *rest]
+        return [start, (prefix + text, style), *rest]

@@ -6,38 +6,54 @@ import math
 from collections.abc import Iterator, Sequence
 
 from irquery.diagnostics import plural, ranks_text
+from irquery.output.text.cost import source_cell
 from irquery.output.text.nodes import place_text
 from irquery.output.text.reports import size_text
-from irquery.output.text.terminal import Line, shorten, table
-from irquery.queries.cost.peak import PeakMemory
+from irquery.output.text.terminal import Line, key_text, table
+from irquery.queries.cost.peak import main_peaks
+from irquery.queries.cost.step_memory import PeakMemory
 
 _MOST_ROWS = 20
-_TEXT_WIDTH = 60
 _CHART_WIDTH = 64
 _CHART_HEIGHT = 4
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def peak_lines(peaks: Sequence[PeakMemory], with_chart: bool) -> Iterator[Line]:
-    """List each peak, if there are several, and give the details of the highest."""
-    highest = max(peaks, key=lambda peak: peak.peak_bytes or 0)
-    titles = _titles(peaks)
-    if len(peaks) > 1:
-        yield from _overview(peaks)
+    """Lead with the highest training step. If there are several peaks, each distinct one gets a row."""
+    main = main_peaks(peaks)
+    highest = max(main, key=lambda peak: peak.peak_bytes or 0)
     if highest.peak_bytes and (node := highest.node):
-        if len(peaks) > 1:
-            yield []
-        where = f" on {titles[peaks.index(highest)]}" if len(peaks) > 1 else ""
-        yield [(f"peak {size_text(highest.peak_bytes)}", "strong"), f" ({highest.peak_bytes:,} bytes){where}"]
+        where = f" on {_titles(peaks)[peaks.index(highest)]}" if len(peaks) > 1 else ""
+        exact = f"{highest.peak_bytes:,}"
+        if highest.peak_bytes_low != highest.peak_bytes:
+            exact = f"{highest.peak_bytes_low:,} to {exact}"
+        title = "peak" if highest.is_on_ascend else "tensors alive at once:"
+        yield [(f"{title} {peak_text(highest)}", "strong"), f" ({exact} bytes){where}"]
         ranks = sorted({peak.rank for peak in peaks})
         if len(ranks) < highest.job_size:
             yield [f"this covers only {ranks_text(ranks)}, of a job with at least {highest.job_size} ranks"]
         kernel = f"kernel {highest.timeline.index(highest.peak_bytes) + 1} of {len(highest.timeline)}"
         yield [f"at {kernel}: ", (node.full_name or node.op, "op"), "  ", (place_text(node), "place")]
+        for text in highest.assumes:
+            yield [("assumes: ", "faint"), text]
+    if len(peaks) > 1:
+        if highest.peak_bytes:
+            yield []
+        yield from _overview(peaks, main)
+    if highest.peak_bytes:
         if with_chart:
             yield from _chart(highest.timeline)
         yield []
         yield from share_lines(highest, _MOST_ROWS)
+
+
+def peak_text(peak: PeakMemory) -> str:
+    if peak.peak_bytes is None:
+        return "?"
+    if peak.peak_bytes_low in (None, peak.peak_bytes):
+        return size_text(peak.peak_bytes)
+    return f"{size_text(peak.peak_bytes_low or 0)} to {size_text(peak.peak_bytes)}"
 
 
 def _compile_title(peak: PeakMemory, has_jobs: bool, has_compiles: bool) -> list[str]:
@@ -55,12 +71,17 @@ def _titles(peaks: Sequence[PeakMemory]) -> list[str]:
     return [", ".join([*prefix, f"rank {peak.rank}"]) for peak, prefix in zip(peaks, _prefixes(peaks), strict=True)]
 
 
-def _overview(peaks: Sequence[PeakMemory]) -> Iterator[Line]:
-    """Ranks with the same figure share a row."""
-    ranks: dict[tuple[tuple[str, ...], str], list[int]] = {}
+def _overview(peaks: Sequence[PeakMemory], main: Sequence[PeakMemory]) -> Iterator[Line]:
+    """Ranks with the same figure share a row. The compiles that do not train come last."""
+    ranks: dict[tuple[bool, tuple[str, ...], str], list[int]] = {}
     for peak, prefix in zip(peaks, _prefixes(peaks), strict=True):
-        ranks.setdefault((prefix, size_text(peak.peak_bytes) if peak.peak_bytes else "?"), []).append(peak.rank)
-    return table([[size, ", ".join([*prefix, ranks_text(sorted(own))])] for (prefix, size), own in ranks.items()], [0])
+        ranks.setdefault((peak not in main, prefix, peak_text(peak)), []).append(peak.rank)
+    rows: list[Line] = []
+    for (is_helper, prefix, size), own in sorted(ranks.items(), key=lambda item: item[0][0]):
+        rows.append(
+            [size, ", ".join([*prefix, ranks_text(sorted(own))]), ("no training step" if is_helper else "", "faint")]
+        )
+    return table(rows, [0])
 
 
 def share_lines(peak: PeakMemory, most_rows: int) -> Iterator[Line]:
@@ -72,8 +93,8 @@ def share_lines(peak: PeakMemory, most_rows: int) -> Iterator[Line]:
     rows: list[Line] = [[*figures(size), kind] for kind, size in peak.kinds.items()]
     for row in peak.rows[:most_rows]:
         values = row.key if isinstance(row.key, tuple) else (row.key,)
-        keys = ["(none)" if value is None else str(value) for value in values]
-        rows.append([*figures(row.bytes), *keys, (shorten(row.text or "", _TEXT_WIDTH), "faint")])
+        keys = list(map(key_text, values))
+        rows.append([*figures(row.bytes), *keys, source_cell(row.text, row.is_line_unsure)])
     if rest := peak.rows[most_rows:]:
         rows.append([*figures(sum(row.bytes for row in rest)), (f"{plural(len(rest), 'more row')}", "faint")])
     lines = list(table(rows, right=[0, 1]))

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from irquery.model.locations import short_path
+
 Span = str | tuple[str, str]
 """Text, or text and the name of its style."""
 Line = Sequence[Span]
@@ -46,6 +48,16 @@ def width(text: str) -> int:
     from unicodedata import east_asian_width
 
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def key_text(value: object) -> str:
+    """Return the value of a `--by` key as a cell."""
+    return "(none)" if value is None else short_path(str(value))
+
+
+def place(value: object) -> Span:
+    """Return a frame, or a path with its line, as a cell."""
+    return short_path(str(value)), "place"
 
 
 def shorten(text: str, max_length: int) -> str:

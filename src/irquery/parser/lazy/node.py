@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from types import MappingProxyType
@@ -14,7 +15,7 @@ from irquery.model.locations import Frame
 from irquery.model.operators import CALL, PARTIAL_OPS, UNKNOWN_OP
 from irquery.model.types import DeviceType, Type
 from irquery.model.values import Raw, Tensor, show
-from irquery.parser import cache, prefilters
+from irquery.parser import cache, prefilters, syntax
 from irquery.parser.cache import copy_of, is_mutable, protected
 from irquery.parser.document import Document
 from irquery.parser.encoding import decode
@@ -142,6 +143,17 @@ class FileNode(Node, Lazy):
         if isinstance(callee, Unresolved) and callee.text.startswith("@"):  # The file does not print that graph.
             return (callee.text[1:],)
         return (callee.name if isinstance(callee, Graph) else "",)
+
+    def _input_with_same_key(self) -> int | None:
+        lines = self.annotations.type_lines
+        inputs, _, output = (
+            self.annotation_part(lines[0]).rpartition(syntax.BEFORE_OUTPUT_TYPE) if lines else (b"",) * 3
+        )
+        numbers = [number for number, each in enumerate(self.input_types or ()) if each and each.is_ref]
+        keys, own = re.findall(syntax.REF_KEY, inputs), re.findall(syntax.REF_KEY, output)
+        if len(keys) != len(numbers) or not own or own[0] not in keys:
+            return 0 if syntax.VIEW_OUTPUT in output else None
+        return numbers[keys.index(own[0])]
 
     def producers(self, depth: int = 1) -> list[Input]:
         return traversal.reached(self, traversal.producers, depth)

@@ -8,7 +8,7 @@ from heapq import nlargest
 
 from irquery.model.graph import RECOMPUTED_MARK, Module, Node
 from irquery.model.operators import ITEM_OPS, NO_DATA_OPS, ORDER_OPS, TUPLE_OPS, is_view
-from irquery.model.traversal import passed_on, writes_first_input
+from irquery.model.traversal import passed_on, reused_inputs, writes_first_input
 from irquery.model.types import Type
 from irquery.origins.flow import Flow, Operation, parts_of
 
@@ -29,7 +29,7 @@ def _tensor_bytes(type_: Type | None) -> int | None:
 
 def new_bytes(node: Node) -> list[int | None]:
     """Return the size of each output for which a node takes new memory. A size that is not known is None."""
-    if _only_passes_on(node.op) or writes_first_input(node):
+    if _only_passes_on(node.op) or writes_first_input(node) or 0 in reused_inputs(node):
         return []
     if node.type is None or node.type.elements is None:
         return [_tensor_bytes(node.type)]

@@ -10,6 +10,7 @@ from irquery.gaps import Note, Remark
 from irquery.model.full_names import names_a_cell
 from irquery.model.graph import Module, Node
 from irquery.selectors.group_keys import Grouping, KeyValue, cost_frame
+from irquery.selectors.lines import is_shown_line_unsure
 
 
 class RowKeys:
@@ -31,6 +32,11 @@ class RowKeys:
             return self._layers.values_of(node, layer=layer), None
         frame = cost_frame(node) if "line" in self.grouping.names else None
         return self.grouping.values_of(node, origin, layer), frame.text.strip() if frame and frame.text else None
+
+    def is_line_unsure(self, node: Node) -> bool:
+        """Whether the rows are lines, and a node may belong in another."""
+        is_by_line = "line" in self.grouping.names
+        return is_by_line and is_shown_line_unsure(node if any(node.true_stacks) else node.near_node or node)
 
     def has_layers(self, module: Module) -> bool:
         return "layer" in self.grouping.names or bool(self._layers and _has_only_layers(module))

@@ -30,6 +30,8 @@ class Cost:
     unknown_flops: int = 0
     unknown_bytes: int = 0
     recorded_steps: int | None = None
+    is_line_unsure: bool = False
+    """Whether a part of the cost may belong to another line."""
 
 
 def node_cost(node: Node, saved: Mapping[Node, int] | None, times: int) -> Cost:
@@ -72,4 +74,5 @@ def total(costs: list[Cost], key: Key = None) -> Cost:
         unknown_flops=sum(each.unknown_flops for each in costs),
         unknown_bytes=sum(each.unknown_bytes for each in costs),
         recorded_steps=next((each.recorded_steps for each in costs if each.recorded_steps), None),
+        is_line_unsure=any(each.is_line_unsure for each in costs),
     )

@@ -57,6 +57,8 @@ class _FileCost(KeyedSelector):
         texts = {}
         is_by_layer = bool(layer_filter) or self.row_keys.has_layers(module)
         for node, each in costs.items():
+            if (each.flops or each.bytes) and self.row_keys.is_line_unsure(node):
+                each = replace(each, is_line_unsure=True)
             shares = split_cost(each, layers_for_cost(node) if is_by_layer else {None: 1})
             chosen = [layer for layer in shares if layer_filter is None or layer_filter.holds(layer)]
             for layer in chosen:

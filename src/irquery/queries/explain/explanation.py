@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from irquery.model.graph import Node
 from irquery.model.locations import Frame, Stack, find_user_frame
 from irquery.model.types import Type
-from irquery.queries.cost.peak import PeakMemory
+from irquery.queries.cost.step_memory import PeakMemory
 from irquery.queries.explain.call_report import Branch, CallReport, branches_of, call_reports
 from irquery.queries.explain.call_stack import folded_stack
 from irquery.queries.explain.failed_call import FailedCall, is_unparsed, is_unread_function

@@ -13,13 +13,14 @@ from irquery.files.stage_names import LAUNCHED_STAGES, parse_name
 from irquery.files.tables import plain_title, read_table
 from irquery.gaps import Note, Notify
 from irquery.model.full_names import last_segment, name_pattern, strip_op_number
-from irquery.model.graph import Module, Node
-from irquery.model.operators import STREAM_OPS, is_kernel
+from irquery.model.graph import Module, Node, post_order
+from irquery.model.operators import INLINED_BRANCH_OPS, STREAM_OPS, is_kernel
 from irquery.parser.saved import saved_header, saved_row
+from irquery.queries.launch.branches import inlined_ifs
 from irquery.queries.launch.schedule import schedule
 
 _DRY_RUN_FOLDER = "execute_order"
-_LISTED = "listed"
+_LISTED, _UNSURE = "listed", "unsure"
 
 
 class LaunchOrder(NamedTuple):
@@ -27,10 +28,14 @@ class LaunchOrder(NamedTuple):
 
     kernels: list[Node]
     file: str | None = None
+    is_unsure: bool = False
+    """Whether it was worked out for a run whose executor launches in another order."""
 
     @property
     def kind(self) -> str:
-        return _LISTED if self.file else "worked out"
+        if self.file:
+            return _LISTED
+        return _UNSURE if self.is_unsure else "worked out"
 
     @property
     def places(self) -> dict[Node, int]:
@@ -95,24 +100,41 @@ def in_listed_order(module: Module, names: Iterable[str]) -> list[Node]:
 
 
 def worked_out_order(module: Module) -> list[Node]:
-    return schedule(module.entry) if module.entry else []
+    return [node for node in schedule(module.entry) if node.op not in INLINED_BRANCH_OPS] if module.entry else []
 
 
 def launch_order(module: Module, order_files: Iterable[str], notify: Notify) -> LaunchOrder:
     """`order_files` are those of a data dump. A list that does not fit the graph is of another run, or is cut."""
     if kind := saved_header(module).get("order"):
         places = {node: place for node in module.nodes if isinstance(place := saved_row(node).get("launch"), int)}
-        return LaunchOrder(sorted(places, key=places.__getitem__), module.file if kind == _LISTED else None)
+        kernels = sorted(places, key=places.__getitem__)
+        return LaunchOrder(kernels, module.file if kind == _LISTED else None, is_unsure=kind == _UNSURE)
     kernels = worked_out_order(module)
     try:
         for file, names in _listings(module, order_files):
             listed = [node for node in in_listed_order(module, names) if is_kernel(node.op)]
+            listed = _with_other_branches(module, listed, kernels)
             if set(listed).issuperset(kernels) and _is_possible(listed):
                 return LaunchOrder(listed, file)
             notify(Note("warning", f"{file} does not list this graph's kernels, so their order is worked out"))
     except IrqueryError as error:
         notify(Note("warning", f"{error}; the order of the kernels is worked out"))
-    return LaunchOrder(kernels)
+    return LaunchOrder(kernels, is_unsure=_has_other_executor(module))
+
+
+def _with_other_branches(module: Module, listed: list[Node], worked_out: list[Node]) -> list[Node]:
+    """A list has only the branch that was taken. Put each other one behind it, in the order that was worked out."""
+    for each in reversed(inlined_ifs(module.entry)) if module.entry else ():
+        inside, known = set().union(*each.nodes), set(listed)
+        others = set().union(*(nodes for nodes in each.nodes if nodes.isdisjoint(known)))
+        before = inside.union(post_order([each.switch], _input_nodes))
+        end = max((place + 1 for place, node in enumerate(listed) if node in before), default=0)
+        listed = [*listed[:end], *(node for node in worked_out if node in others), *listed[end:]]
+    return [node for node in listed if node.op not in INLINED_BRANCH_OPS]
+
+
+def _input_nodes(node: Node) -> list[Node]:
+    return [each for each in node.inputs if isinstance(each, Node)]
 
 
 def is_launched(module: Module) -> bool:
@@ -130,7 +152,8 @@ def _is_possible(kernels: list[Node]) -> bool:
     return True
 
 
-def has_other_executor(graph_file: str, graph_id: int | None) -> bool:
+def _has_other_executor(module: Module) -> bool:
     """Whether the dump shows the executor that MindSpore uses on few cores, which launches in another order."""
-    file = os.path.join(os.path.dirname(graph_file), "actor_set", f"final_actor_set_kernel_graph_{graph_id}.ir")
+    graph_id = parse_name(os.path.basename(module.file)).number
+    file = os.path.join(os.path.dirname(module.file), "actor_set", f"final_actor_set_kernel_graph_{graph_id}.ir")
     return os.path.isfile(file) and "SuperKernelActor" not in read_text(file)
