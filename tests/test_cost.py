@@ -57,7 +57,13 @@ def test_json_keys():
     size = 4 * 32 * (6 * 28 * 28 + 16 * 10 * 10)
     key = ["Conv2D", "Float32"]
     figures = {"key": key, "nodes": 2, "flops": 22_886_400, "bytes": size, "saved_bytes": 0}
-    assert row == figures | {"time_ms": None, "recorded_steps": None, "is_line_unsure": False}
+    assert row == figures | {
+        "time_ms": None,
+        "recorded_steps": None,
+        "is_line_unsure": False,
+        "comm_bytes": 0,
+        "unknown_flops": 0,
+    }
 
 
 SETTINGS = "None, (1, 1), (0, 0), (1, 1), Bool({}), (0, 0), I64(1)"

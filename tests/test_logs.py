@@ -319,5 +319,8 @@ def test_line_zero_is_not_shown():
 def test_the_warnings_of_the_peak_reach_the_explanation(tmp_path):
     folder = shutil.copytree("ascend/oom_llama", tmp_path / "run")
     (graph,) = folder.rglob("graph_build*")
-    graph.write_text(graph.read_text().replace("stream_id", "streem_id"))
-    assert any("another device" in warning for warning in irquery.explain(folder).warnings)
+    for order in folder.rglob("execute_order"):
+        shutil.rmtree(order)
+    (graph.parent / "actor_set").mkdir(exist_ok=True)
+    (graph.parent / "actor_set/final_actor_set_kernel_graph_0.ir").write_text("[Kernel actors:1]\n")
+    assert any("executor for few cores" in warning for warning in irquery.explain(folder).warnings)

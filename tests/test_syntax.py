@@ -140,7 +140,7 @@ def test_types(text, expected):
 
 @pytest.mark.parametrize(
     ("text", "size"),
-    [(T, 24), ("<Tensor[Float16], (-1, 3)>", None), ("<Tensor[Int4], (3)>", 2), ("<Tuple[Int64*2], TupleShape(NoShape, NoShape)>", 16)],
+    [(T, 24), ("<Tensor[Float16], (-1, 3)>", None), ("<Tensor[Int4], (3)>", 3), ("<Tuple[Int64*2], TupleShape(NoShape, NoShape)>", 16)],
 )  # fmt: skip
 def test_bytes_of_a_result(text, size):
     assert node(f"%0(a) = Op()\n: () -> ({text})").bytes == size

@@ -96,7 +96,7 @@ class Dump:
     """Some dump files, and a choice of stages among them. Made by `load`.
 
     Selectors are keyword arguments named as the commands' options: `nodes`, `op`, `not_op`, `at`, `near`, `layer`,
-    `scope`, `graph`, `callee`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward` and `match`.
+    `scope`, `graph`, `callee`, `attr`, `dtype`, `device_dtype`, `shape`, `forward`, `backward`, `phase`, `match`.
     A list means "or". With `trust_names=True`, no name is taken for a typo or for another operator's.
     A query raises an error if the files have changed since `load`.
     One that could read only a part of its input raises `IncompleteError`.
@@ -182,7 +182,7 @@ class Dump:
         params: bool = False,
         **selectors: Unpack[Selectors],
     ) -> dict[Key, int]:
-        """Count by `op`, `line`, `layer`, `scope`, `dtype`, `graph`, `attr:KEY`, `stage`, `file`, `rank`, `compile`.
+        """Count by a key of `--by`, such as `op`, `line`, `layer`, `phase`, `attr:KEY` or `rank`.
 
         A list of keys gives one entry for each combination, with a tuple as its key.
         """
@@ -201,6 +201,7 @@ class Dump:
         *,
         depth: int | None = None,
         profile: Path | None = None,
+        against: Path | Dump | None = None,
         **selectors: Unpack[Selectors],
     ) -> list[Cost]:
         """Sum FLOPs and bytes by the keys of `count_by`, the most costly first.
@@ -208,21 +209,41 @@ class Dump:
         The key is `line` by default. A `depth` keeps that many segments of each scope or layer. By itself it
         sums by scope, or by layer where the scopes name no cells.
         `profile` is the profiler's folder or table, and adds `time_ms`.
+        With `against`, each row has the `other` one of that dump, and the largest change comes first.
         """
+        from irquery.queries.cost.rows import compared
         from irquery.queries.cost.table import cost
 
-        return cost(
+        if against is not None and profile is not None:
+            raise IrqueryError("a profile is of one run, so it cannot be used in a comparison")
+        rows = cost(
             self._selection, self._notify, by, depth, selectors, None if profile is None else os.fspath(profile)
         )
+        if against is None:
+            return rows
+        return compared(rows, cost(self._like_this(against), self._notify, by, depth, selectors))
 
-    def peak_memory(self, by: str | Sequence[str] | None = None, *, depth: int | None = None) -> list[PeakMemory]:
+    def _like_this(self, other: Path | Dump) -> StageSelection:
+        """A path gets the choice of stage, compile and rank that this dump has."""
+        if isinstance(other, Dump):
+            return other._selection
+        ours = self._selection
+        return replace(ours, catalog=Catalog([read_once(os.fspath(other))])).with_choice(ours.choice)
+
+    def peak_memory(
+        self, by: str | Sequence[str] | None = None, *, depth: int | None = None, against: Path | Dump | None = None
+    ) -> list[PeakMemory]:
         """Return the most memory that tensors take at one time, for each compile and rank.
 
         It is worked out from `graph_build`. The results that are alive then are split by the keys of `cost`.
+        With `against`, only the training steps are returned, each with the `other` one of that dump.
         """
-        from irquery.queries.cost.peak import peak_memory
+        from irquery.queries.cost.peak import compared_peaks, peak_memory
 
-        return peak_memory(self._selection, self._notify, by, depth)
+        peaks = peak_memory(self._selection, self._notify, by, depth)
+        if against is None:
+            return peaks
+        return compared_peaks(peaks, peak_memory(self._like_this(against), self._notify, by, depth))
 
     def trace(
         self,

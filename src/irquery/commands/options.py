@@ -33,6 +33,7 @@ _SELECTORS = {
     "shape": ("SIZES", "By the result's shape, such as 32,_,768."),
     "forward": (None, "Not gradients."),
     "backward": (None, "Gradients."),
+    "phase": ("NAME", "In this phase: forward, recompute, backward or optimizer."),
     "match": ("PATTERN", "By dataflow, such as 'ReLU(BiasAdd(MatMul, ...))'."),
     TRUST_NAMES: (None, "Take every name as it is written."),
 }

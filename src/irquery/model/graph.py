@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from irquery.gaps import Gap
 from irquery.model.attributes import (
@@ -39,6 +39,8 @@ FUSED_BODY = "func_graph"
 
 BRANCH_MARK = re.compile(r"\d*[✓✗↓↵↻⤾⥁⥉⇊]")
 """In a graph's name, the mark of a branch, a loop, or the code that follows one."""
+
+_Result = TypeVar("_Result")
 
 _FORWARD_MARKS = ("forward_node_name", FORWARD_ID)
 
@@ -132,6 +134,11 @@ class Parameter(_Typed):
     @property
     def device_dtypes(self) -> tuple[str | None, ...]:
         return tuple(each.dtype for each in self.device_types)
+
+    @property
+    def full_shape(self) -> Shape | None:
+        """The shape of a weight before sharding. It needs the stage before inlining."""
+        return self.graph.module.tracer.full_shapes.get(self.name) if self.is_weight else None
 
     @property
     def id(self) -> str:
@@ -231,6 +238,16 @@ class Node(_Typed):
     def peer(self) -> int | None:
         """For a Send or Receive, the global rank at the other end, if the dump tells it."""
         return read_peer(self.op, self.attr_groups.get("primitive", {})) if self.op in PEER_ATTRS else None
+
+    @property
+    def cause(self) -> str | None:
+        """For a collective, why it is there, such as `reshard` or `gradient_sync`."""
+        raise NotImplementedError
+
+    @property
+    def weight_name(self) -> str | None:
+        """For a collective, the name of the weight that it gathers, or whose gradient it sums."""
+        raise NotImplementedError
 
     @property
     def cpu_fallback(self) -> str | None:
@@ -422,6 +439,11 @@ class Tracer:
         """The layers that the call tree shows, also those that have no node in this module."""
         return set()
 
+    @property
+    def full_shapes(self) -> Mapping[str, Shape | None]:
+        """The shape of each weight before sharding, by its name."""
+        return {}
+
     def trace(self, node: Node) -> Trace:
         return Trace(node.printed_stacks)
 
@@ -458,6 +480,7 @@ class Module:
         "is_back_end",
         "nodes",
         "syntax",
+        "tables",
         "tracer",
         "unparsed",
         "user_code",
@@ -482,6 +505,7 @@ class Module:
     user_code: Sequence[str]
     """The installed packages that count as the user's code."""
     tracer: Tracer
+    tables: dict[object, object]
     user_table: Mapping[object, tuple[Node, ...]]
     graph_users: Mapping[object, tuple[Node, ...]]
 
@@ -489,6 +513,12 @@ class Module:
     def parameters(self) -> tuple[Parameter, ...]:
         """The entry graph's parameters."""
         return self.entry.parameters if self.entry else ()
+
+    def remembered(self, compute: Callable[[Module], _Result]) -> _Result:
+        """Return a table that is worked out once for the module, and freed with it."""
+        if compute not in self.tables:
+            self.tables[compute] = compute(self)
+        return cast(_Result, self.tables[compute])
 
     def graphs_named(self, name: str) -> Sequence[Graph]:
         raise NotImplementedError

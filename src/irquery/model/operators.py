@@ -47,6 +47,10 @@ MORPH = "Morph"
 """A pass puts the operators of a function in its place. The stage before inlining does not show that function."""
 
 SEND, RECEIVE = "Send", "Receive"
+SEND_OPS = frozenset({SEND, "DistCommIsend", "InnerCommIsend"})
+RECEIVE_OPS = frozenset({RECEIVE, "DistCommIrecv", "InnerCommIrecv"})
+BATCH_OPS = frozenset({"BatchISendIRecv", "DistCommBatchIsendIrecv"})
+"""Each is a list of sends and receives."""
 
 STREAM_OPS = frozenset({"StreamSend", "StreamRecv"})
 """They make one stream wait for another. Only the launch order lists them."""
@@ -91,7 +95,7 @@ _SUMS = r"(Inplace)?(Bias)?(Add|Sub)(Ext|Scalar|s|sExt|N)?"
 _SENDS = r"Send|(Dist|Inner)Comm(I[Ss]end|Barrier)|Barrier"
 _COLLECTIVES = (
     r"(Dist|Inner)?(Comm)?(All(Reduce|Gather|[Tt]oAll)|ReduceScatter|Broadcast$|Receive|I[Rr]ecv|NeighborExchange"
-    r"|Collective|Reduce$|Mat[Mm]ul(AllReduce|ReduceScatter)|BatchISendIRecv)"
+    r"|Collective|Reduce$|Mat[Mm]ul(AllReduce|ReduceScatter)|BatchI[Ss]endI[Rr]ecv)|DistComm(Gather|Scatter)"
 )
 
 

@@ -10,6 +10,7 @@ from irquery.model.operator_facts import facts_of
 from irquery.model.operators import (
     CALL,
     ITEM_OPS,
+    OPENS_BRANCHES,
     PARTIAL_OPS,
     PLUMBING_OPS,
     TRANSPARENT_OPS,
@@ -46,6 +47,8 @@ def passed_on(node: Node, path: ItemPath = (), is_alias: bool = False) -> tuple[
         return 0, (inputs[1], *path)
     if op in TUPLE_OPS and path and -len(inputs) <= path[0] < len(inputs):
         return path[0], path[1:]
+    if op == OPENS_BRANCHES and path and 0 <= path[0] < len(inputs) - 1:  # Its first input is the condition.
+        return path[0] + 1, path[1:]
     if inputs and (is_alias or op in TRANSPARENT_OPS or node.id is None):
         return 0, path
     return None

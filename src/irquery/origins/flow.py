@@ -148,6 +148,10 @@ class Flow:
         """How often each graph runs. A loop counts as one pass, and a branch as taken."""
         self.has_control_flow = False
         """Whether there is a branch, a loop or a call of an unknown graph."""
+        self.has_loop = False
+        """Whether there is one of the last two."""
+        self.branch_graphs: set[Graph] = set()
+        """The graphs that run in a branch, or after one."""
         self._bodies = {graph.name: graph for graph in bodies}
         self._running: set[Graph] = set()
         self._runs_for_gradients: Counter[Graph] = Counter()
@@ -272,7 +276,7 @@ class Flow:
             return (yield self._apply_one_of(function, arguments, node, caller))
         # A loop or a recursion calls a graph that is running. Its nodes have been seen once, which is enough.
         if not isinstance(function, _Closure) or function.graph in self._running:
-            self.has_control_flow = True
+            self.has_control_flow = self.has_loop = True
             return self._add(UNKNOWN_OP, node, caller)
         call, arguments = Call(function, node, caller), (*function.arguments, *arguments)
         key = self._key_of_work(call, arguments) if self._key_of_work else None
@@ -291,7 +295,7 @@ class Flow:
 
     def _apply_operator(self, node: Node, call: Call, inputs: Sequence[Value]) -> _Evaluation:
         """A loop operator calls its functions, with its other inputs or with the results of the pass before."""
-        self.has_control_flow = True
+        self.has_control_flow = self.has_loop = True
         carried = self._add(CALL, node, call, inputs)
         results = []
         for function in (each for each in inputs if isinstance(each, _Closure)):
@@ -312,6 +316,7 @@ class Flow:
             most = _keep_larger(most, self.runs)
         self.runs = outer
         self.runs.update(most)
+        self.branch_graphs.update(most)
         return self._choose(results, node, caller)
 
     def _evaluate_once(self, call: Call, arguments: Sequence[Value]) -> _Evaluation:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from irquery.gaps import Gap, Unsure
 from irquery.model.graph import Module, Node, Tracer
 from irquery.model.locations import Frame, Stack, Stacks
 from irquery.model.traces import Address, Doubt, Origins, Trace
+from irquery.model.types import Shape
 from irquery.parser.saved import damaged_error
 
 Row = dict[str, Any]
@@ -45,6 +46,7 @@ class TraceWriter:
         stacks = [[frames.setdefault(frame, len(frames)) for frame in stack] for stack in self._stacks]
         header = {name: getattr(self._tracer, name) for name in _FLAGS}
         header |= {"has_gaps": bool(self._tracer.gaps), "layers": sorted(self._tracer.layer_names)}
+        header["full_shapes"] = dict(self._tracer.full_shapes)
         return {"traced": True} | _without_empty(header | {"frames": list(map(list, frames)), "stacks": stacks})
 
     def _trace(self, trace: Trace, printed: Stacks) -> Row:
@@ -113,6 +115,11 @@ class SavedTracer(Tracer):
     def layer_names(self) -> set[str]:
         with self._reading():
             return set(map(str, self._header.get("layers", ())))
+
+    @cached_property
+    def full_shapes(self) -> Mapping[str, Shape | None]:
+        with self._reading():
+            return {name: tuple(map(int, shape or ())) for name, shape in self._header.get("full_shapes", {}).items()}
 
     def trace(self, node: Node) -> Trace:
         return self._answers_for(node)[0]

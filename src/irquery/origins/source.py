@@ -28,9 +28,8 @@ def innermost_places(node: Node) -> frozenset[Place]:
     return frozenset(stack[-1][:2] for stack in node.stacks if stack)
 
 
-def is_gradient(operation: Operation) -> bool:
+def is_gradient(node: Node | Parameter) -> bool:
     """A forward node into which an equal gradient was merged prints a forward stack too, but keeps its id and scope."""
-    node = operation.node
     return (
         isinstance(node, Node)
         and node.is_backward
@@ -70,7 +69,7 @@ class Source:
     def __init__(self, flow: Flow, call_tree: CallTree | None) -> None:
         self.flow = flow
         self.call_tree = call_tree
-        self.has_gradients = call_tree is None and any(map(is_gradient, flow.operations))
+        self.has_gradients = call_tree is None and any(is_gradient(each.node) for each in flow.operations)
         self.by_op: dict[str, list[Operation]] = {}
         self.by_node: dict[Node | Parameter, list[Operation]] = defaultdict(list)
         for operation in flow.operations:

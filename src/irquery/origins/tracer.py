@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 
 from irquery.gaps import Gap, Unsure
@@ -12,6 +12,7 @@ from irquery.model.graph import RECOMPUTE_ID, RECOMPUTED_MARK, Graph, Module, No
 from irquery.model.locations import Frame, Stacks
 from irquery.model.operators import CONTROL_OPS, FUSED_PREFIX, INSERTED_OPS, ITEM_OPS, LOAD_OPS, PLUMBING_OPS, is_sum
 from irquery.model.traces import Address, Doubt, Origins, Trace
+from irquery.model.types import Shape
 from irquery.origins.call_tree import CallTree
 from irquery.origins.flow import Call, Flow, Operation, Value, is_fused_call
 from irquery.origins.layers import common_start
@@ -64,6 +65,13 @@ class LineTracer(Tracer):
     @property
     def layer_names(self) -> set[str]:
         return self._paired.layers.names if self._paired and self._paired.layers else set()
+
+    @cached_property
+    def full_shapes(self) -> Mapping[str, Shape | None]:
+        if self._role.is_call_tree:
+            return {each.name: each.shape for each in self.module.parameters if each.is_weight}
+        source = self._open(self._role.source)
+        return source.tracer.full_shapes if isinstance(source, Module) else {}
 
     @cached_property
     def gaps(self) -> tuple[Gap, ...]:

@@ -175,7 +175,9 @@ class PairedTraces(Traces):
         self._gradients: dict[Operation, None] = {}
         """The operations that the earlier stage does not have yet."""
         if not earlier.source.has_gradients:
-            self._gradients = {each: None for each in flow.operations if is_gradient(each) or self._bprop_frames(each)}
+            self._gradients = {
+                each: None for each in flow.operations if is_gradient(each.node) or self._bprop_frames(each)
+            }
         self.pairing = Pairing(flow, earlier.source, self._gradients)
         self.replacements = find_replacements(self.pairing)
 

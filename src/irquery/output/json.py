@@ -74,6 +74,8 @@ def node_record(node: Node) -> Record:
         "out_layout": json_value(node.out_layout),
         "ranks": json_value(node.ranks),
         "peer": node.peer,
+        "cause": node.cause,
+        "weight_name": node.weight_name,
         "cpu_fallback": node.cpu_fallback,
         "formats": [each and each.format for each in node.device_outputs],
         "device_dtypes": list(node.device_dtypes),
@@ -107,6 +109,7 @@ def parameter_record(parameter: Parameter) -> Record:
         "scope": None,
         "frames": [],
         "weight": parameter.is_weight,
+        "full_shape": None if parameter.full_shape is None else list(parameter.full_shape),
     }
 
 
@@ -173,8 +176,9 @@ def check_record(check: Check) -> dict[str, Any]:
 
 
 def cost_record(cost: Cost) -> Record:
-    fields = ("key", "nodes", "flops", "bytes", "saved_bytes", "time_ms", "recorded_steps", "is_line_unsure")
-    return {field: getattr(cost, field) for field in fields}
+    fields = ("key", "nodes", "flops", "bytes", "saved_bytes", "comm_bytes", "time_ms", "recorded_steps")
+    record = {field: getattr(cost, field) for field in (*fields, "is_line_unsure", "unknown_flops")}
+    return record | ({"other": cost_record(cost.other)} if cost.other else {})
 
 
 def _node_or_null(node: Node | None) -> Record | None:
@@ -194,6 +198,7 @@ def peak_record(peak: PeakMemory) -> Record:
         "assumes": list(peak.assumes),
         "is_training": peak.is_training,
         "is_on_ascend": peak.is_on_ascend,
+        **({"other": peak_record(peak.other)} if peak.other else {}),
     }
 
 

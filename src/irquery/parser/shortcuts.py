@@ -114,6 +114,7 @@ def release(module: Module) -> None:
     for graph in file.blocks:
         graph.release()
     file.nodes, file.user_table, file.graph_users, file.tracer = [], {}, {}, AS_PRINTED
+    file.tables.clear()
     file.document.release()
 
 

@@ -129,8 +129,10 @@ class _History:
         hidden = sum(unprinted(value) for node in module.nodes for value in node.inputs)
         if hidden and not changes and not is_explained:
             return [f"nothing differs in what is printed, but the data of {plural(hidden, 'constant')} is not printed"]
-        texts = [] if is_explained else _constant_texts(changes, has_new_arguments=old.arguments != new.arguments)
-        return texts + list(_count_texts(changes))
+        batches = list(_batch_texts(changes))
+        has_new_shapes = bool(batches) or old.arguments != new.arguments
+        texts = [] if is_explained else _constant_texts(changes, has_new_arguments=has_new_shapes)
+        return [*batches, *_mode_texts(before, module), *texts, *_count_texts(changes)]
 
 
 def _is_same_function(a: Signature, b: Signature) -> bool:
@@ -151,6 +153,19 @@ def _argument_texts(old: Signature, new: Signature) -> Iterator[str]:
     for name in old.arguments:
         if name not in new.arguments:
             yield f"{name}: no longer an argument of the graph"
+
+
+def _batch_texts(changes: Sequence[Change]) -> Iterator[str]:
+    """With a data sink, the batch is the result of a node and no argument."""
+    for _, before, after, _ in changes:
+        if isinstance(after, Node) and after.op == "GetNext" and before and before.type != after.type:
+            yield f"the batch from GetNext: {before.type} -> {after.type}"
+
+
+def _mode_texts(old: Module, new: Module) -> Iterator[str]:
+    before, after = (each.entry.attrs.get("training", "0") if each.entry else "0" for each in (old, new))
+    if before != after:
+        yield f"set_train: training {before} -> {after}"
 
 
 def _value_text(value: Any) -> str:

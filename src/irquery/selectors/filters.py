@@ -235,6 +235,23 @@ class DirectionFilter(Filter):
         return f"it is a {'backward' if node.is_backward else 'forward'} node"
 
 
+class PhaseFilter(Filter):
+    needs = ("directions",)
+
+    def __init__(self, phases: Sequence[str]) -> None:
+        from irquery.origins.phases import PHASES, phase_of
+
+        self.phases, self._phase_of = phases, phase_of
+        if unknown := [each for each in phases if each not in PHASES]:
+            raise IrqueryError(f"there is no phase {unknown[0]!r}; the phases are {', '.join(PHASES)}")
+
+    def test(self, node: Node) -> bool:
+        return self._phase_of(node) in self.phases
+
+    def why_not(self, node: Node) -> str:
+        return f"its phase is {self._phase_of(node)}"
+
+
 class _TypeFilter(Filter):
     needs = ("types",)
 

@@ -59,6 +59,18 @@ def _cost_scope(node: Node) -> str | None:
     return true_scope(node)
 
 
+def _phase(node: Node) -> str:
+    from irquery.origins.phases import phase_of
+
+    return phase_of(node)
+
+
+def _group(node: Node) -> str | None:
+    from irquery.model.communication import group_text
+
+    return group_text(node)
+
+
 def _main_dtype(node: Node) -> str | None:
     from irquery.model.graph import main_type
 
@@ -112,6 +124,9 @@ KEYS: dict[str, NodeKey | FileKey] = {
     "scope": _SCOPE._replace(in_cost=_SCOPE._replace(read=_cost_scope, remarks=_remarks_on_scopes)),
     "dtype": NodeKey(_main_dtype, ("types",), is_for_parameters=True),
     "graph": NodeKey(lambda node: node.graph.name, is_for_parameters=True),
+    "phase": NodeKey(_phase, ("directions",)),
+    "cause": NodeKey(lambda node: node.cause, ("attributes",)),
+    "group": NodeKey(_group, ("attributes",)),
     "stage": FileKey(lambda stage: stage.name),
     "file": FileKey(lambda stage: stage.file),
     "rank": FileKey(lambda stage: stage.rank),

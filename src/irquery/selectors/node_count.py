@@ -50,7 +50,11 @@ class NodeCount(KeyedSelector):
         super().__init__(selectors, grouping)
         self.gathers_words = gathers_words
         """Whether to gather, if nothing matches, what the hints will need. This saves a second reading."""
-        if not grouping.node_keys and "locations" not in self.needs and "match" not in self.given:
+        if (
+            not grouping.node_keys
+            and "locations" not in self.needs
+            and self.given.keys().isdisjoint(["match", "phase"])
+        ):
             self.reads = Reads.OWN_FILE
 
     def run(self, module: Module, result: FileResult) -> Counter[tuple[KeyValue, ...]]:
@@ -74,6 +78,7 @@ class ParameterCount(ParameterSelector):
     def __init__(self, selectors: Mapping[str, Any], grouping: Grouping) -> None:
         super().__init__(selectors)
         self.grouping = grouping
+        self.lists_every_graph |= "graph" in grouping.names
         for name, key in grouping.node_keys:
             if not key.is_for_parameters:
                 raise IrqueryError(f"parameters have no {name}; count them by dtype, graph or a key of their file")

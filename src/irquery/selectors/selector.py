@@ -14,7 +14,8 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.gaps import Undecided, Unsure, undecided_nodes
 from irquery.model.graph import Input, Module, Node, Parameter
-from irquery.model.traversal import look_through
+from irquery.model.traversal import Steps, look_through
+from irquery.model.weights import weights_behind
 from irquery.parser import shortcuts
 from irquery.parser.encoding import as_typed
 from irquery.parser.integrity import possible_repeats
@@ -28,6 +29,7 @@ from irquery.selectors.filters import (
     GraphFilter,
     NotOpFilter,
     OpFilter,
+    PhaseFilter,
     ScopeFilter,
     ShapeFilter,
     Unknown,
@@ -61,6 +63,7 @@ class Selectors(TypedDict, total=False):
     shape: _Shape | None
     forward: bool | None
     backward: bool | None
+    phase: _Texts | None
     match: _Texts | None
     trust_names: bool
     """Take every name as it is written. It chooses no node."""
@@ -102,9 +105,10 @@ _FILTERS = {
     "dtype": DTypeFilter,
     "device_dtype": DeviceDTypeFilter,
     "shape": ShapeFilter,
+    "phase": PhaseFilter,
 }
 _FLAGS = ("nodes", "forward", "backward")
-_TEXT_SELECTORS = ("op", "not_op", "graph", "callee", "at", "near", "layer", "scope", "match")
+_TEXT_SELECTORS = ("op", "not_op", "graph", "callee", "at", "near", "layer", "scope", "match", "phase")
 _OF_ONE_OPERATOR = ("attr", "dtype", "device_dtype", "shape")
 """A fused kernel does not show these for its members. An operator's other form has other attributes."""
 _OF_PARAMETERS = frozenset({"graph", "dtype", "device_dtype", "shape"})
@@ -281,9 +285,11 @@ class ParameterSelector(Selector):
     def __init__(self, selectors: Mapping[str, object]) -> None:
         super().__init__(selectors)
         self.needs = [kind for kind in self.needs if kind != "types" or "match" in self.given]
+        self.lists_every_graph = "graph" in self.given
+        """The parameters of a subgraph only stand for the values that are passed to it."""
 
     def run(self, module: Module, result: FileResult) -> list[Parameter]:
-        parameters = list(module.all_parameters())
+        parameters = list(module.all_parameters() if self.lists_every_graph else module.parameters)
         nodes = None
         if self.filters.keys() & {"dtype", "shape"} and parameters and not any(each.type for each in parameters):
             result.missing_data = "types"
@@ -297,6 +303,8 @@ class ParameterSelector(Selector):
         if nodes is None:
             return parameters
         self._note_used_choices(self.filters.keys() - _OF_PARAMETERS, nodes, result)
-        known: dict[Node, Input] = {}
-        used = {id(look_through(value, known=known)) for node in nodes for value in node.inputs}
+        steps, known = Steps(), dict[Node, Input]()
+        values = {id(value): value for node in nodes for value in node.inputs if isinstance(value, Node | Parameter)}
+        used = {id(look_through(value, known=known)) for value in values.values()}
+        used.update(id(each) for value in values.values() for each in weights_behind(value, steps))
         return [parameter for parameter in parameters if id(parameter) in used]

@@ -13,6 +13,7 @@ from irquery.model.graph import Graph, Input, Node, Parameter, cast_dtype, show_
 from irquery.model.locations import Frame, Stack, short_path, user_frames
 from irquery.model.operators import CALL
 from irquery.model.traversal import Branch
+from irquery.model.types import show_shape
 from irquery.model.values import Tensor, Value, show
 from irquery.output.text.terminal import Line, Span, place, shorten, table
 from irquery.selectors.layer_filter import layers_of_calls
@@ -64,6 +65,8 @@ def marks_text(node: Node) -> str:
         marks.append("fused")
     if node.cpu_fallback:
         marks.append("fell back to CPU")
+    if cause := node.cause:
+        marks.append(f"{cause} of {weight}" if (weight := node.weight_name) else cause)
     marks += sharding_marks(node)
     marks += _device_dtype_marks(node)
     if node.device_outputs and (formats := [each.format for each in node.device_outputs if each and each.format]):
@@ -142,6 +145,8 @@ def cells(value: Input, prefix: str = "") -> list[Span]:
         ]
     if isinstance(value, Parameter):
         marks = ["weight"] if value.is_weight else []
+        if value.shape is not None and (whole := value.full_shape) not in (None, value.shape):
+            marks.append(f"slice of {show_shape(whole or ())}")
         marks += _device_dtype_marks(value)
         marks += [each.format for each in value.device_types if each.format]
         return [prefix + value.id, _type(value), (_in_brackets(marks), "mark")]

@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from irquery.diagnostics import plural, ranks_text
-from irquery.output.text.cost import source_cell
+from irquery.output.text.cost import change_text, source_cell
 from irquery.output.text.nodes import place_text
 from irquery.output.text.reports import size_text
-from irquery.output.text.terminal import Line, key_text, table
-from irquery.queries.cost.peak import main_peaks
+from irquery.output.text.terminal import Line, key_cells, table
+from irquery.queries.cost.peak import changed_rows, highest_peak, main_peaks
 from irquery.queries.cost.step_memory import PeakMemory
 
 _MOST_ROWS = 20
@@ -22,7 +22,7 @@ _EIGHTHS = " ▁▂▃▄▅▆▇█"
 def peak_lines(peaks: Sequence[PeakMemory], with_chart: bool) -> Iterator[Line]:
     """Lead with the highest training step. If there are several peaks, each distinct one gets a row."""
     main = main_peaks(peaks)
-    highest = max(main, key=lambda peak: peak.peak_bytes or 0)
+    highest = highest_peak(peaks)
     if highest.peak_bytes and (node := highest.node):
         where = f" on {_titles(peaks)[peaks.index(highest)]}" if len(peaks) > 1 else ""
         exact = f"{highest.peak_bytes:,}"
@@ -30,6 +30,9 @@ def peak_lines(peaks: Sequence[PeakMemory], with_chart: bool) -> Iterator[Line]:
             exact = f"{highest.peak_bytes_low:,} to {exact}"
         title = "peak" if highest.is_on_ascend else "tensors alive at once:"
         yield [(f"{title} {peak_text(highest)}", "strong"), f" ({exact} bytes){where}"]
+        if (other := highest.other) and other.peak_bytes:
+            change = change_text(highest.peak_bytes - other.peak_bytes) or "no change"
+            yield [f"against {peak_text(other)} on rank {other.rank} of {other.run or '.'}: ", (change, "strong")]
         ranks = sorted({peak.rank for peak in peaks})
         if len(ranks) < highest.job_size:
             yield [f"this covers only {ranks_text(ranks)}, of a job with at least {highest.job_size} ranks"]
@@ -45,7 +48,23 @@ def peak_lines(peaks: Sequence[PeakMemory], with_chart: bool) -> Iterator[Line]:
         if with_chart:
             yield from _chart(highest.timeline)
         yield []
-        yield from share_lines(highest, _MOST_ROWS)
+        if highest.other and highest.other.peak_bytes:
+            yield from _change_lines(highest, highest.other)
+        else:
+            yield from share_lines(highest, _MOST_ROWS)
+
+
+def _change_lines(peak: PeakMemory, other: PeakMemory) -> Iterator[Line]:
+    def figures(ours: int, theirs: int) -> list[str]:
+        return [size_text(ours), size_text(theirs), change_text(ours - theirs)]
+
+    rows: list[Line] = [[(title, "faint") for title in ("this", "other", "change")]]
+    rows += [[*figures(size, other.kinds[kind]), kind] for kind, size in peak.kinds.items()]
+    rows.append([])
+    for ours, theirs in changed_rows(peak, other)[:_MOST_ROWS]:
+        source = source_cell(ours.text or theirs.text, ours.is_line_unsure or theirs.is_line_unsure)
+        rows.append([*figures(ours.bytes, theirs.bytes), *key_cells(ours.key), source])
+    return table(rows, right=[0, 1, 2])
 
 
 def peak_text(peak: PeakMemory) -> str:
@@ -54,6 +73,10 @@ def peak_text(peak: PeakMemory) -> str:
     if peak.peak_bytes_low in (None, peak.peak_bytes):
         return size_text(peak.peak_bytes)
     return f"{size_text(peak.peak_bytes_low or 0)} to {size_text(peak.peak_bytes)}"
+
+
+def _both_peaks(peak: PeakMemory) -> str:
+    return peak_text(peak) + (f" against {peak_text(peak.other)}" if peak.other else "")
 
 
 def _compile_title(peak: PeakMemory, has_jobs: bool, has_compiles: bool) -> list[str]:
@@ -75,7 +98,7 @@ def _overview(peaks: Sequence[PeakMemory], main: Sequence[PeakMemory]) -> Iterat
     """Ranks with the same figure share a row. The compiles that do not train come last."""
     ranks: dict[tuple[bool, tuple[str, ...], str], list[int]] = {}
     for peak, prefix in zip(peaks, _prefixes(peaks), strict=True):
-        ranks.setdefault((peak not in main, prefix, peak_text(peak)), []).append(peak.rank)
+        ranks.setdefault((peak not in main, prefix, _both_peaks(peak)), []).append(peak.rank)
     rows: list[Line] = []
     for (is_helper, prefix, size), own in sorted(ranks.items(), key=lambda item: item[0][0]):
         rows.append(
@@ -92,9 +115,7 @@ def share_lines(peak: PeakMemory, most_rows: int) -> Iterator[Line]:
 
     rows: list[Line] = [[*figures(size), kind] for kind, size in peak.kinds.items()]
     for row in peak.rows[:most_rows]:
-        values = row.key if isinstance(row.key, tuple) else (row.key,)
-        keys = list(map(key_text, values))
-        rows.append([*figures(row.bytes), *keys, source_cell(row.text, row.is_line_unsure)])
+        rows.append([*figures(row.bytes), *key_cells(row.key), source_cell(row.text, row.is_line_unsure)])
     if rest := peak.rows[most_rows:]:
         rows.append([*figures(sum(row.bytes for row in rest)), (f"{plural(len(rest), 'more row')}", "faint")])
     lines = list(table(rows, right=[0, 1]))

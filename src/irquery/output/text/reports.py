@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from irquery.diagnostics import listing, plural
 from irquery.files.stage_names import FAILURE
 from irquery.model.stage import OTHER_GRAPHS, Stage
-from irquery.output.text.terminal import Line, Span, key_text, shorten, table
+from irquery.output.text.terminal import Line, Span, key_cells, shorten, table
 from irquery.selectors.group_keys import Key
 
 if TYPE_CHECKING:
@@ -29,8 +29,7 @@ def count_lines(counts: Mapping[Key, int], with_bars: bool) -> Iterator[Line]:
     rows: list[Line] = []
     for key, count in counts.items():
         bar = "█" * math.ceil(count * _BAR_WIDTH / largest) if with_bars else ""
-        values = key if isinstance(key, tuple) else (key,)
-        rows.append([str(count), *map(key_text, values), (bar, "place")])
+        rows.append([str(count), *key_cells(key), (bar, "place")])
     return table([*rows, [(str(sum(counts.values())), "strong"), ("total", "strong")]], right=[0], widest=100)
 
 

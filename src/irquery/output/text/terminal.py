@@ -50,9 +50,10 @@ def width(text: str) -> int:
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
 
 
-def key_text(value: object) -> str:
-    """Return the value of a `--by` key as a cell."""
-    return "(none)" if value is None else short_path(str(value))
+def key_cells(key: object) -> list[str]:
+    """Return the values of one or several keys of `--by`."""
+    values = key if isinstance(key, tuple) else (key,)
+    return ["(none)" if value is None else short_path(str(value)) for value in values]
 
 
 def place(value: object) -> Span:

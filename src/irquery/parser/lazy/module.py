@@ -46,6 +46,7 @@ class FileModule(Module, LazyOnce):
     def __init__(self, data: Buffer, file: str, user_code: Sequence[str] = ()) -> None:
         self.user_code = user_code
         self.tracer = AS_PRINTED
+        self.tables = {}
         self.file = file
         self.document = Document(data, file)
         self.syntax = self.document.dialect

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any, Protocol
 
 from irquery.errors import IrqueryError
-from irquery.model import traversal
+from irquery.model import communication, traversal
 from irquery.model.graph import Graph, Input, Node, Parameter, Primitive, Unresolved
 from irquery.model.locations import Frame
 from irquery.model.operators import CALL, PARTIAL_OPS, UNKNOWN_OP
@@ -154,6 +154,14 @@ class FileNode(Node, Lazy):
         if len(keys) != len(numbers) or not own or own[0] not in keys:
             return 0 if syntax.VIEW_OUTPUT in output else None
         return numbers[keys.index(own[0])]
+
+    @property
+    def cause(self) -> str | None:
+        return communication.cause_of(self)
+
+    @property
+    def weight_name(self) -> str | None:
+        return communication.weight_of(self)
 
     def producers(self, depth: int = 1) -> list[Input]:
         return traversal.reached(self, traversal.producers, depth)

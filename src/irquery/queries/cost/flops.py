@@ -14,7 +14,10 @@ from math import prod
 from operator import mul
 from typing import cast
 
+from irquery.model.communication import setting
 from irquery.model.graph import Input, Node
+from irquery.model.known_names import known_operators
+from irquery.model.operators import FUSED_PREFIX
 from irquery.model.types import Shape, Type
 from irquery.model.values import Tensor
 from irquery.patterns.value_match import tensor_elements
@@ -23,6 +26,7 @@ _HEAVY = re.compile(
     r"Conv(?!ert)|(?i:matmul|attention|einsum)|(?:Add|add|B|b)mm|^(?:Gmm|Moe|FFN|Mla)|LSTM|GRU|RNN|DeformableOffsets"
     r"|Solve|Cholesky|Lstsq|Determinant|Eigh?$|^(?:Custom|Svd|(?:Linalg)?Qr|Geqrf|Or[gm]qr|L[Uu]|DenseGrad)$"
     r"|^Matrix(?:Inverse|Exp|Power|Logarithm)|^[CP]dist|^I?[RH]?FFT(?:2|N|WithSize|Double)?$|^I?DCTN?$"
+    r"|Indexer|^Nsa|MLA|^QuantLinear|^Correlate|Qbmm"
 )
 _NO_SHAPE = "a shape is dynamic or unknown"
 
@@ -128,6 +132,9 @@ def _paged_attention(node: Node) -> int:
     """Each query reads its context. If the lengths are not constants, it counts all that its block table can hold."""
     per_key = prod(_input(node, 0)) + prod(_static(node.type))
     if lengths := _constant_numbers(node.inputs[4]):
+        queries = _constant_numbers(setting(node, "q_seq_lens"))
+        if queries and len(queries) == len(lengths) and sum(queries):  # A chunk of a prompt has several queries.
+            return per_key * sum(map(mul, queries, lengths)) // sum(queries)
         return per_key * sum(lengths) // len(lengths)
     return per_key * _input(node, 3)[-1] * _input(node, 1)[1]
 
@@ -244,10 +251,17 @@ def _is_heavy(op: str) -> bool:
     return _HEAVY.search(op) is not None
 
 
+def _may_be_a_new_product(node: Node) -> bool:
+    """Whether a node combines matrices with an operator that no release has so far."""
+    if node.op in known_operators() or not node.op[0].isupper() or node.op.startswith(FUSED_PREFIX):
+        return False
+    return sum(bool(each and len(each.shape or ()) > 1) for each in node.input_types or ()) > 1
+
+
 def flops(node: Node) -> int | str:
     """Return the FLOPs of a node, which are 0 for a light operator, or the reason why they are not known."""
     if node.op not in _FORMULAS:
-        return "there is no formula" if _is_heavy(node.op) else 0
+        return "there is no formula" if _is_heavy(node.op) or _may_be_a_new_product(node) else 0
     try:
         return 2 * _FORMULAS[node.op](node)
     except _UnknownError as error:

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
 
-from irquery.model.graph import RECOMPUTED_MARK, Module, Node
-from irquery.model.operators import ITEM_OPS, NO_DATA_OPS, ORDER_OPS, TUPLE_OPS, is_view
+from irquery.model.graph import Node
+from irquery.model.operators import ITEM_OPS, NO_DATA_OPS, TUPLE_OPS, is_view
 from irquery.model.traversal import passed_on, reused_inputs, writes_first_input
 from irquery.model.types import Type
 from irquery.origins.flow import Flow, Operation, parts_of
+from irquery.origins.phases import BACKWARD, FORWARD, RECOMPUTE, phases_of_operations
 
 
 def _only_passes_on(op: str) -> bool:
@@ -44,19 +45,12 @@ def new_bytes(node: Node) -> list[int | None]:
 
 def saved_bytes(flow: Flow) -> Counter[Node]:
     """Return, for each forward node, the size of its results that the backward pass reads, over all its calls."""
-    late: set[Operation] = set()
-    readers = []
-    for operation in flow.operations:
-        node = operation.computing_node
-        if node and _is_backward(node):
-            late.add(operation)
-            if not _only_passes_on(node.op):
-                readers.append(operation)
-        elif late and not late.isdisjoint(operation.inputs[:1] if is_view(operation.op) else operation.inputs):
-            late.add(operation)
+    phases = phases_of_operations(flow.module)
+    readers = [each for each, phase in phases.items() if phase in (BACKWARD, RECOMPUTE) and each.computing_node]
+    readers = [each for each in readers if not _only_passes_on(each.op)]
     outputs: dict[Operation, set[int | None]] = {}
     for operation, index in _makers(readers):
-        if operation not in late:
+        if phases.get(operation, FORWARD) == FORWARD:
             outputs.setdefault(operation, set()).add(index)
     sizes: dict[Node, list[int]] = {}
     for operation, indices in outputs.items():
@@ -68,21 +62,6 @@ def saved_bytes(flow: Flow) -> Counter[Node]:
 
 def _output_bytes(node: Node, indices: set[int | None]) -> int:
     return sum(size or 0 for index, size in enumerate(new_bytes(node)) if index in indices or None in indices)
-
-
-def _is_backward(node: Node) -> bool:
-    return node.is_backward or node.has_attr(RECOMPUTED_MARK)
-
-
-def after_forward_pass(module: Module) -> set[Node]:
-    """Return the gradients, the recomputed copies, and the nodes that compute with these, such as an optimiser's."""
-    late = set(filter(_is_backward, module.nodes))
-    for node in module.nodes:
-        if node not in late and node.op not in ORDER_OPS:
-            inputs = node.inputs[:1] if is_view(node.op) else node.inputs
-            if any(isinstance(value, Node) and value in late for value in inputs):
-                late.add(node)
-    return late
 
 
 def _makers(readers: Sequence[Operation]) -> Iterator[tuple[Operation, int | None]]:

@@ -18,9 +18,9 @@ from irquery.gaps import LeftOut, Notify, Remark
 from irquery.model.graph import Module, Node
 from irquery.model.locations import short_path
 from irquery.model.operators import is_kernel
-from irquery.model.stage import Stage
+from irquery.model.stage import Stage, group_by
 from irquery.queries.cost.row_keys import RowKeys
-from irquery.queries.cost.step_memory import PeakMemory, measure
+from irquery.queries.cost.step_memory import Held, PeakMemory, measure
 from irquery.queries.job_ranks import job_ranks
 from irquery.queries.launch.graphs import NEEDS_BACK_END, NodeLink, Step, launched_steps, order_files, reader_for_links
 from irquery.selectors.group_keys import cost_frame, file_key_names
@@ -133,3 +133,23 @@ def peak_memory(
 def main_peaks(peaks: Sequence[PeakMemory]) -> list[PeakMemory]:
     """Return those of the training steps, if there are any. A job also compiles initialisers and helpers."""
     return [peak for peak in peaks if peak.is_training] or list(peaks)
+
+
+def highest_peak(peaks: Sequence[PeakMemory]) -> PeakMemory:
+    return max(main_peaks(peaks), key=lambda peak: peak.peak_bytes or 0)
+
+
+def compared_peaks(ours: Sequence[PeakMemory], theirs: Sequence[PeakMemory]) -> list[PeakMemory]:
+    """Give each training step the `other` of its rank. If the jobs have other ranks, it is the highest of all."""
+    by_rank = group_by(theirs, lambda peak: peak.rank)
+    has_same_ranks = by_rank.keys() == {peak.rank for peak in ours}
+    return [
+        replace(peak, other=highest_peak(by_rank[peak.rank] if has_same_ranks else theirs)) for peak in main_peaks(ours)
+    ]
+
+
+def changed_rows(peak: PeakMemory, other: PeakMemory) -> list[tuple[Held, Held]]:
+    """Return the rows of two peaks side by side, the largest change first."""
+    first, second = ({row.key: row for row in each.rows} for each in (peak, other))
+    pairs = [(first.get(key, Held(key, 0)), second.get(key, Held(key, 0))) for key in first | second]
+    return sorted(pairs, key=lambda pair: -abs(pair[0].bytes - pair[1].bytes))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from weakref import WeakKeyDictionary
 
 from irquery.errors import IrqueryError
 from irquery.gaps import Note, Remark
@@ -48,12 +47,9 @@ class RowKeys:
             yield Note("note", "the scopes name no cells, so the rows are layers, as weights name them")
 
 
-_only_layers: WeakKeyDictionary[Module, bool] = WeakKeyDictionary()
-
-
 def _has_only_layers(module: Module) -> bool:
-    """Whether no scope names a cell, and some node has a layer."""
-    if module not in _only_layers:
-        has_cells = any(names_a_cell(node.scope) for node in module.nodes)
-        _only_layers[module] = not has_cells and any(node.layer for node in module.nodes)
-    return _only_layers[module]
+    return module.remembered(_names_layers_but_no_cells)
+
+
+def _names_layers_but_no_cells(module: Module) -> bool:
+    return not any(names_a_cell(node.scope) for node in module.nodes) and any(node.layer for node in module.nodes)

@@ -14,8 +14,8 @@ from irquery.model.graph import Graph, Module, Node
 from irquery.model.operators import CONTROL_OPS, INLINED_BRANCH_OPS
 from irquery.model.weights import optimizer_state
 from irquery.origins.flow import is_fused_call
+from irquery.origins.phases import FORWARD, phase_of
 from irquery.queries.cost.blocks import Allocation, Block, UnknownSize
-from irquery.queries.cost.memory import after_forward_pass
 from irquery.queries.cost.row_keys import RowKeys
 from irquery.queries.launch.branches import inlined_ifs
 from irquery.queries.launch.graphs import NodeLink
@@ -77,6 +77,8 @@ class PeakMemory:
     assumes: Sequence[str] = ()
     is_training: bool = False
     is_on_ascend: bool = True
+    other: PeakMemory | None = field(default=None, repr=False)
+    """The peak of the dump that it is compared with."""
     _link: NodeLink | None = field(default=None, repr=False, compare=False)
     _step: StepMemory | None = field(default=None, repr=False, compare=False)
 
@@ -212,14 +214,14 @@ def _timeline(blocks: Sequence[Block], kernels: int) -> list[int]:
 
 
 def _lifetimes(module: Module, blocks: Sequence[Block], positions: Mapping[Node, int]) -> list[Lifetime]:
-    late, state = after_forward_pass(module), optimizer_state(module.parameters)
+    state = optimizer_state(module.parameters)
     lifetimes = []
     for block in blocks:
         owner, position = block.owner, None
         if owner is None:
             kind = "constants"
         elif isinstance(owner, Node):
-            kind, position = "backward" if owner in late else "forward", positions[owner]
+            kind, position = "forward" if phase_of(owner) == FORWARD else "backward", positions[owner]
         elif owner.is_weight:
             kind = "optimizer" if owner in state else "weights"
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -17,12 +17,14 @@ from irquery.model.graph import Module, Node
 from irquery.model.locations import package_of
 from irquery.model.stage import BACK_END, Stage, group_by
 from irquery.origins.flow import Flow
+from irquery.origins.phases import flow_of
 from irquery.parser.integrity import has_data
 from irquery.queries.cost.flops import flops, is_upper_bound
 from irquery.queries.cost.memory import saved_bytes
 from irquery.queries.cost.profile import NOT_FOUND, kernel_times, selected_kernels, time_not_found
 from irquery.queries.cost.row_keys import RowKeys
 from irquery.queries.cost.rows import Cost, node_cost, split_cost, total
+from irquery.queries.launch.branches import inlined_ifs
 from irquery.selectors.group_keys import Key, KeyValue
 from irquery.selectors.layer_filter import LayerFilter, layers_for_cost
 from irquery.selectors.node_count import KeyedSelector
@@ -44,7 +46,7 @@ class _FileCost(KeyedSelector):
         if layer_filter:
             layer_filter.layers_of = layers_for_cost
         nodes = super().run(module, result)
-        flow = Flow(module)
+        flow = flow_of(module)
         saved = saved_bytes(flow) if flow.is_whole and has_data(module, "directions") else None
         costs = {node: node_cost(node, saved, flow.runs[node.graph]) for node in nodes}
         result.remarks += _left_out(module, costs)
@@ -73,8 +75,10 @@ class _FileCost(KeyedSelector):
     def _remarks_on_calls(self, flow: Flow, costs: Mapping[Node, Cost]) -> Iterator[Remark]:
         if not flow.is_whole:
             yield LeftOut("saved bytes are unknown: there are too many calls to follow each one")
-        if flow.has_control_flow:
+        if flow.has_loop or any(costs[node].flops or costs[node].comm_bytes for node in _in_branches(flow, costs)):
             yield LeftOut("there is control flow: a loop counts as one pass, and every branch as taken")
+        elif flow.has_control_flow:  # Such as the `if` around the optimiser, in a step with a loss scale.
+            yield Note("note", "there is control flow: every branch counts as taken, and none has FLOPs or collectives")
         repeated = {node.graph for node, each in costs.items() if flow.runs[node.graph] > 1 and each.bytes}
         if repeated:
             text = f"the nodes of {plural(len(repeated), 'graph')} count once for each call of their graph"
@@ -82,6 +86,13 @@ class _FileCost(KeyedSelector):
                 yield Note("warning", f"{text}, but all calls share one scope and call stack")
             else:
                 yield Note("note", text)
+
+
+def _in_branches(flow: Flow, nodes: Collection[Node]) -> set[Node]:
+    inlined = {
+        node for graph in flow.module.graphs for each in inlined_ifs(graph) for own in each.nodes for node in own
+    }
+    return {node for node in nodes if node in inlined or node.graph in flow.branch_graphs}
 
 
 def _package_behind_one_line(costs: Mapping[Node, Cost]) -> str | None:
@@ -158,7 +169,7 @@ def cost(
         for group in groups.values():
             group.append(Cost(time_ms=0.0, recorded_steps=times.steps))
     rows = [total(group, key) for key, group in groups.items()]
-    rows.sort(key=lambda row: (-(row.time_ms or 0), -row.flops, -row.bytes, str(row.key)))
+    rows.sort(key=lambda row: (-(row.time_ms or 0), -row.flops, -row.comm_bytes, -row.bytes, str(row.key)))
     if len(files) > 1 and "file" not in grouping.names:
         text = f"this is a sum over {len(files)} files; choose one compile, rank or stage, or use the key file"
         notify(Note("note", text))
