@@ -146,7 +146,7 @@ def test_a_fused_gradient_is_backward_so_that_saved_does_not_fall():
     assert late["forward"] > 0.5 * early["forward"]
     dump = irquery.load("known/ascend_O1/dump", stage="graph_build")
     assert dump.count_by("phase", op="GraphKernel_*Grad*").keys() == {"backward"}
-    assert dump.count_by("phase", op="GraphKernel_BiasAdd").keys() == {"forward"}
+    assert dump.count_by("phase", op="GraphKernel_BiasAdd") == {"forward": 6, "recompute": 2}  # 2 are `duplicated`.
 
 
 def test_a_misspelt_phase_is_an_error():

@@ -6,7 +6,7 @@ Each query is imported where it is used, so that a program imports only what it 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, TypeVar
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from irquery.model.graph import Module, Node, Parameter
     from irquery.model.stage import Stage
     from irquery.queries.check import Check
-    from irquery.queries.collectives.check import CollectiveFault
+    from irquery.queries.collectives.check import Verdict
     from irquery.queries.compiles import Compile
     from irquery.queries.cost.rows import Cost
     from irquery.queries.cost.step_memory import PeakMemory
@@ -291,14 +291,15 @@ class Dump:
 
         return check(self._selection, self._notify)
 
-    def check_collectives(self) -> list[CollectiveFault]:
+    def check_collectives(self, *, groups: Mapping[str, Sequence[int]] | None = None) -> Verdict:
         """Return the places at which the ranks would hang. An empty list means that they agree.
 
+        `groups` gives the members of groups that the dump only names. The list's `assumes` says what it rests on.
         If the dump cannot tell, as when a member of a group is missing from it, this raises `IncompleteError`.
         """
         from irquery.queries.collectives.check import check_collectives
 
-        return check_collectives(self._selection, self._notify)
+        return check_collectives(self._selection, self._notify, groups)
 
     def export(self, file: Path, format: str | None = None, **selectors: Unpack[Selectors]) -> None:
         """Write `jsonl`, `csv`, `dot` or `ir` to a file. After an error, no partial file is left.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from irquery.model.values import Value
@@ -85,6 +85,14 @@ def is_world_group(name: str) -> bool:
     return name.endswith("_world_group")
 
 
+def is_named_after(group: str, ranks: Sequence[int]) -> bool:
+    """Whether a group has the name that MindFormers gives to these ranks: `tp-0-1`, or a hash of `0-1`."""
+    import hashlib
+
+    text = "-".join(map(str, ranks))
+    return group.startswith(hashlib.sha256(text.encode()).hexdigest()[:48]) or group.partition("-")[2] == text
+
+
 def read_peer(op: str, attrs: Mapping[str, Value]) -> int | None:
     """Return the global rank at the other end of a Send or Receive, from the attributes of its primitive."""
     global_rank, rank_in_group = (attrs.get(key) for key in PEER_ATTRS[op])
@@ -95,11 +103,6 @@ def read_peer(op: str, attrs: Mapping[str, Value]) -> int | None:
     if ranks := read_ranks(attrs):
         return ranks[rank_in_group] if 0 <= rank_in_group < len(ranks) else None
     return int(rank_in_group) if is_world_group(str(attrs.get("group"))) else None
-
-
-def stream_of(attrs: Mapping[str, Value]) -> str:
-    """Return the stream of a collective, which runs its calls in order. Where none is printed, all share one."""
-    return str(attrs.get("stream_id"))
 
 
 BOOKKEEPING_ATTRS = frozenset({

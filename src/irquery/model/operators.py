@@ -152,6 +152,10 @@ def moves_a_value(op: str) -> bool:
     return op in ("MoveTo", "TensorMove") or is_communication(op)
 
 
+def copies_to_host(op: str, inputs: Sequence[object]) -> bool:
+    return op == "MoveTo" and "CPU" in inputs[1:2]
+
+
 def is_kernel(op: str) -> bool:
     """Whether something is launched for an operator of a back-end graph."""
     return op not in PLUMBING_OPS and op not in PARTIAL_OPS

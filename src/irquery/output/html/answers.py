@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Note, Notify, Remark, worth_repeating
 from irquery.model.stage import Stage
 from irquery.output.html.store import Store
-from irquery.output.text.collectives import fault_lines
+from irquery.output.text.collectives import agreement, fault_lines
 from irquery.output.text.explanations import failure_lines
-from irquery.queries.collectives.check import check_collectives
+from irquery.queries.collectives.check import Verdict, check_collectives
 from irquery.queries.compiles import list_compiles
 from irquery.queries.cost.peak import peak_memory
 from irquery.queries.cost.step_memory import KINDS
@@ -98,5 +98,5 @@ def collectives_record(selection: StageSelection, stages: Sequence[Stage]) -> Re
             record = {"rank": call.rank, "compile": files and files.number, "place": place}
             calls.append(record | {"kind": fault.kind, "text": call.text or "no such call"})
     if faults or is_whole:
-        notes.insert(0, Note("note", "the ranks disagree" if faults else "the ranks agree"))
+        notes.insert(0, Note("note", "the ranks disagree" if faults else agreement(cast(Verdict, faults).assumes)))
     return {"lines": list(fault_lines(faults)), "calls": calls, "notes": notes}

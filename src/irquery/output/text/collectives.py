@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from irquery.diagnostics import plural, ranks_text
-from irquery.output.text.terminal import Line, shorten, table
+from irquery.output.text.terminal import Line, place, shorten, table
 from irquery.queries.collectives.check import CollectiveFault, RankCall
 
 _MOST_FAULTS = 20
 _TEXT_WIDTH = 60
+
+
+def agreement(assumes: Sequence[str]) -> str:
+    return "; assumes: ".join(["the ranks agree", *assumes])
 
 
 def fault_lines(faults: Sequence[CollectiveFault]) -> Iterator[Line]:
@@ -26,11 +30,13 @@ def _call_lines(calls: Sequence[RankCall]) -> Iterator[Line]:
     """Ranks that make the same call on the same line share a row."""
     alike: dict[object, list[RankCall]] = {}
     for call in calls:
-        alike.setdefault((call.text, call.frame, call.is_near), []).append(call)
+        alike.setdefault((call.text, call.frame, call.is_near, call.layer), []).append(call)
+    has_layers = any(call.layer for call in calls)
     rows: list[Line] = []
     for first, *others in alike.values():
         ranks, frame = ranks_text([call.rank for call in (first, *others)]), first.frame
-        place = f"near {frame}" if first.is_near else str(frame)
+        where = place(frame)[0] if frame else ""
         source = shorten((frame.text or "").strip(), _TEXT_WIDTH) if frame else ""
-        rows.append([f"  {ranks}", first.text or "no such call", (place if frame else "", "place"), (source, "faint")])
+        cells = [(f"near {where}" if frame and first.is_near else where, "place"), (source, "faint")]
+        rows.append([f"  {ranks}", first.text or "no such call", *([first.layer or ""] if has_layers else []), *cells])
     return table(rows)

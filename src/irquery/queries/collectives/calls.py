@@ -1,61 +1,66 @@
-"""Read the collectives of one back-end graph as plain values, so that no graph is kept."""
+"""Read the calls of one back-end graph as plain values, so that no graph is kept."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.gaps import Note
-from irquery.model.attributes import PEER_ATTRS, stream_of
-from irquery.model.graph import Graph, Module, Node
+from irquery.model.communication import members_of, setting
+from irquery.model.graph import RECOMPUTED_MARK, Graph, Module, Node, Parameter, is_monad, post_order
 from irquery.model.locations import Frame, Stack, user_frames
-from irquery.model.operators import INLINED_BRANCH_OPS, RECEIVE, has_uneven_sizes, is_communication, is_kernel
-from irquery.model.types import Type
+from irquery.model.operators import ORDER_OPS, TRANSPARENT_OPS, is_collective
+from irquery.queries.collectives.exchanges import Exchange, communicates, read_exchange
+from irquery.queries.launch.branches import inlined_ifs
 from irquery.queries.launch.order import launch_order, listed_group_members
-
-Waits = Mapping[str, int]
-"""For some streams, the number of a call. A stream runs its calls in order, so the earlier ones are awaited too."""
+from irquery.queries.launch.streams import COMPUTE_STREAM, launches
 
 
-class Signature(NamedTuple):
-    """What the partners of a call must agree on. `types` are those of the tensors that it is given, or receives."""
+class Origin(NamedTuple):
+    """Where a call comes from. With `is_near`, `frame` is that of the node that it serves."""
 
-    op: str
-    dtypes: tuple[str | None, ...]
-    shapes: tuple[tuple[int, ...] | None, ...]
-    reduction: str | None
-    root: int | None
+    frame: Frame | None
+    is_near: bool
+    layer: str | None
+    weight: str | None
+    cause: str | None
+    is_recomputed: bool
 
 
 class Call(NamedTuple):
-    """One collective, Send or Receive. `position` is that of its node among the nodes of `file`."""
+    """One kernel that communicates. `position` is that of its node among the nodes of `file`."""
 
-    signature: Signature
-    group: str | None
-    tag: int | None
-    peer_in_group: int | None
-    peer: int | None
-    stream: str
-    waits: Waits
-    frame: Frame | None
-    is_near: bool
+    exchange: Exchange
+    waits: tuple[int, ...]
+    """The numbers of the rank's calls that must end before this one starts. What they wait for is not repeated."""
+    branches: tuple[int, ...]
+    """For each `if` around it, the number of its branch."""
+    origin: Origin
     stack: Stack
     """The frames in the user's code, if they are sure."""
     position: int
     file: str = ""
 
 
-class GraphCalls(NamedTuple):
-    """`members` and `sizes` are what the files say of each group."""
+class Statement(NamedTuple):
+    """What a file says of a group. MindSpore can print wrong members for a call that the model wrote."""
 
-    calls: list[Call]
-    members: dict[str, tuple[int, ...]]
-    sizes: dict[str, int]
-    has_branches: bool
+    group: str
+    members: tuple[int, ...] | None = None
+    size: int | None = None
+    is_sure: bool = True
+
+
+class GraphCalls(NamedTuple):
+    """`gaps` say why agreeing calls would prove nothing."""
+
+    calls: Sequence[Call] = ()
+    statements: Sequence[Statement] = ()
+    gaps: Sequence[str] = ()
 
 
 class ReadCalls(FileQuery):
@@ -66,91 +71,83 @@ class ReadCalls(FileQuery):
 
     def run(self, module: Module, result: FileResult) -> GraphCalls:
         graph = module.entry
-        if graph is None or not any(is_communication(node.op) for node in graph.nodes):
-            return GraphCalls([], {}, {}, has_branches=False)
-        kernels = launch_order(module, self.order_files[module.file], result.remarks.append).kernels
-        waits = _waits(graph, kernels)
-        positions = {node: position for position, node in enumerate(module.nodes)}
-        calls = [_call(node, each, positions[node]) for node, each in waits.items()]
+        positions = {node: position for position, node in enumerate(module.nodes) if communicates(node)}
+        if graph is None or not positions:
+            return GraphCalls()
+        order = launch_order(module, self.order_files[module.file], result.remarks.append)
+        waits = dict(_waits(order.kernels, positions))
+        if lost := next((node for node in positions if node not in waits), None):
+            raise IrqueryError(f"{lost.full_name or lost.op} has no place in the launch order", module.file)
+        ifs = inlined_ifs(graph)
+        calls = []
+        for node, awaited in waits.items():
+            branches = tuple(number for each in ifs for number, nodes in enumerate(each.nodes) if node in nodes)
+            calls.append(Call(read_exchange(node), awaited, branches, _origin(node), _stack(node), positions[node]))
+        statements = [_statement(node, call.exchange) for node, call in zip(waits, calls, strict=True)]
         try:
-            members = listed_group_members(module.file)
+            listed = listed_group_members(module.file) if order.file else {}
+            statements += [Statement(group, members, len(members)) for group, members in listed.items()]
         except IrqueryError as error:
-            members = {}
             result.remarks.append(Note("warning", str(error)))
-        sizes = {}
-        for node, call in zip(waits, calls, strict=True):
-            if call.group and node.ranks:
-                members[call.group] = node.ranks
-            if call.group and (size := _number(node, "rank_size")):
-                sizes[call.group] = size
-        return GraphCalls(calls, members, sizes, any(node.op in INLINED_BRANCH_OPS for node in graph.nodes))
+        return GraphCalls(calls, list(set(statements)), list(_free_branches(graph, waits)))
 
 
-def _number(node: Node, *keys: str) -> int | None:
-    """Return the first of these attributes that the primitive has. The node's own `dest_rank` is a pipeline stage."""
-    values = map(node.attr_groups.get("primitive", {}).get, keys)
-    return next((int(value) for value in values if isinstance(value, int)), None)
+def _waits(kernels: Sequence[Node], calls: Mapping[Node, int]) -> Iterator[tuple[Node, tuple[int, ...]]]:
+    """Yield the calls in launch order, each with the last call that it waits for on each stream."""
+    places: dict[str, list[int]] = {}
+    numbers: dict[int, int] = {}
+    for place, (node, launch) in enumerate(zip(kernels, launches(kernels), strict=True)):
+        if node in calls:
+            awaited = []
+            for stream, own in places.items():
+                is_in_the_way = stream in (launch.stream, COMPUTE_STREAM)
+                if count := len(own) if is_in_the_way else bisect_right(own, launch.waits.get(stream, -1)):
+                    awaited.append(numbers[own[count - 1]])
+            yield node, tuple(awaited)
+            numbers[place] = len(numbers)
+            places.setdefault(launch.stream, []).append(place)
 
 
-def _tensors(types: Sequence[Type | None]) -> list[Type]:
-    flat = [each for type_ in types if type_ for each in type_.elements or [type_]]
-    return [each for each in flat if each.kind == "Tensor"]
-
-
-def _signature(node: Node, words: Sequence[str]) -> Signature:
-    tensors = _tensors([node.type] if node.op == RECEIVE else node.input_types or ())
-    shapes = () if has_uneven_sizes(node.op) else tuple(each.shape for each in tensors)
-    reduction = node.attrs.get("op") or (words[0] if words else None)
-    root = None if node.op in PEER_ATTRS else _number(node, "root_rank", "dest_rank", "src_rank")
-    return Signature(node.op, tuple(each.dtype for each in tensors), shapes, str(reduction or "") or None, root)
-
-
-def _call(node: Node, waits: Waits, position: int) -> Call:
-    # The operators of `mint.distributed` have their reduction and their group as operands.
-    words = [each for each in node.inputs if isinstance(each, str)]
-    group = node.attrs.get("group") or (words.pop() if words else None)
+def _origin(node: Node) -> Origin:
     frame = node.user_frame
-    stack = next(filter(None, node.true_stacks), ()) if frame and not node.is_line_unsure else ()
-    return Call(
-        _signature(node, words),
-        group=str(group) if group else None,
-        tag=_number(node, "sr_tag"),
-        peer_in_group=_number(node, PEER_ATTRS[node.op][1]) if node.op in PEER_ATTRS else None,
-        peer=node.peer,
-        stream=stream_of(node.attrs),
-        waits=waits,
-        frame=frame or node.near_frame,
-        is_near=frame is None,
-        stack=tuple(user_frames(stack, node.graph.module.user_code)),
-        position=position,
-    )
+    is_recomputed = node.has_attr(RECOMPUTED_MARK)
+    return Origin(frame or node.near_frame, frame is None, node.layer, node.weight_name, node.cause, is_recomputed)
 
 
-def _latest(first: Waits, second: Waits) -> Waits:
-    if not first or not second:
-        return first or second
-    return {stream: max(first.get(stream, -1), second.get(stream, -1)) for stream in {*first, *second}}
+def _stack(node: Node) -> Stack:
+    stack = next(filter(None, node.true_stacks), ()) if node.user_frame and not node.is_line_unsure else ()
+    return tuple(user_frames(stack, node.graph.module.user_code))
 
 
-def _waits(graph: Graph, kernels: Sequence[Node]) -> dict[Node, Waits]:
-    """Return the calls in launch order, each with the calls that must be done before it starts.
+def _statement(node: Node, exchange: Exchange) -> Statement:
+    printed_size = setting(node, "rank_size", "world_size")
+    size = int(printed_size) if isinstance(printed_size, int) else len(exchange.expects or ()) or None
+    members = members_of(node)
+    is_inserted = node.instance_name is not None and node.cause != "written"
+    return Statement(exchange.group or "", members, size, is_inserted)
 
-    These are the calls that it reads or is ordered after, and those that the computation has waited for so far.
-    """
-    calls = [node for node in kernels if is_communication(node.op)]
-    handed_on: dict[Node, Waits] = {node: {stream_of(node.attrs): number} for number, node in enumerate(calls)}
-    awaited: dict[Node, Waits] = defaultdict(dict)
-    for node in graph.topological_order():
-        for each in node.inputs:
-            if isinstance(each, Node) and each in handed_on:
-                awaited[node] = _latest(awaited[node], handed_on[each])
-        if not is_kernel(node.op):
-            handed_on[node] = awaited[node]
-    waits: dict[Node, Waits] = {}
-    so_far: Waits = {}
-    for node in kernels:
-        if is_communication(node.op):
-            waits[node] = _latest(so_far, awaited[node])
-        else:
-            so_far = _latest(so_far, awaited[node])
-    return waits
+
+def _free_branches(graph: Graph, calls: Mapping[Node, object]) -> Iterator[str]:
+    """Name each `if` that has a call, and whose condition reads this rank's own input with no collective between."""
+
+    def own_inputs(node: Node) -> list[Node]:
+        return [] if is_collective(node.op) else [each for each in _data_inputs(node) if isinstance(each, Node)]
+
+    for each in inlined_ifs(graph):
+        call = next((node for node in calls if any(node in nodes for nodes in each.nodes)), None)
+        condition = each.switch.inputs[0] if each.switch.inputs else None
+        if call is None:
+            continue
+        nodes = post_order([condition], own_inputs) if isinstance(condition, Node) else ()
+        read = [condition, *(value for node in nodes if not is_collective(node.op) for value in _data_inputs(node))]
+        if any(isinstance(value, Parameter) and not value.is_weight and not is_monad(value) for value in read):
+            yield (
+                f"{call.op} at {call.user_frame or call.near_frame} is in an `if` on the rank's own data, so the ranks "
+                "may take different branches; put the condition through an AllReduce"
+            )
+
+
+def _data_inputs(node: Node) -> Sequence[object]:
+    if node.op in ORDER_OPS:
+        return ()
+    return node.inputs[:1] if node.op in TRANSPARENT_OPS else node.inputs

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Literal
 
 from irquery.diagnostics import listing, plural, ranks_text
@@ -13,15 +13,16 @@ from irquery.errors import IrqueryError
 from irquery.files.stage_choice import Default
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Gap, Note, Notify
-from irquery.model.attributes import PEER_ATTRS
 from irquery.model.graph import Module, Node
 from irquery.model.locations import Frame
 from irquery.model.stage import Stage
 from irquery.model.types import show_shape
 from irquery.queries.collectives.calls import Call, GraphCalls, ReadCalls
 from irquery.queries.collectives.deadlock import find_cycle
-from irquery.queries.collectives.groups import Groups
+from irquery.queries.collectives.exchanges import Signature
+from irquery.queries.collectives.groups import GivenGroups, Groups
 from irquery.queries.collectives.matching import Matching, Meeting
+from irquery.queries.collectives.swaps import swapped_calls
 from irquery.queries.job_ranks import job_ranks
 from irquery.queries.launch.graphs import NodeLink, Step, launched_steps, order_files, reader_for_links
 
@@ -34,13 +35,14 @@ FaultKind = Literal["mismatch", "deadlock"]
 class RankCall:
     """The call of one rank in a fault. `text` describes it, and is None where the rank makes no such call.
 
-    `frame` is its line, or with `is_near` that of the node that it serves.
+    `frame` is its line, or with `is_near` that of the node that it serves. `layer` is its cell.
     """
 
     rank: int
     text: str | None = None
     frame: Frame | None = None
     is_near: bool = False
+    layer: str | None = None
     _link: NodeLink | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -59,110 +61,102 @@ class CollectiveFault:
     calls: Sequence[RankCall]
 
 
-class _Comparison:
-    """The calls of all ranks in one compile."""
+class Verdict(list[CollectiveFault]):
+    """The faults of a job. If there are none the ranks agree, as long as all that is in `assumes` is true."""
 
-    def __init__(
-        self, graphs: Mapping[int, Sequence[GraphCalls]], read: Callable[[str], Module], notify: Notify
-    ) -> None:
-        self._read = read
-        self._notify = notify
-        self._groups = Groups(graphs)
+    assumes: Sequence[str] = ()
+
+
+class _Comparison:
+    """The calls of all ranks in one step."""
+
+    def __init__(self, graphs: Mapping[int, Sequence[GraphCalls]], given: GivenGroups) -> None:
+        self._graphs = [graph for own in graphs.values() for graph in own]
+        self._has_several_graphs = any(sum(bool(graph.calls) for graph in own) > 1 for own in graphs.values())
+        self._groups = Groups(graphs, given)
         self._calls = {rank: _in_sequence(own) for rank, own in graphs.items()}
         self._matching = Matching(self._calls, self._groups)
-        for note in self._groups.notes():
-            notify(note)
-        if any(len(own) > 1 or any(graph.has_branches for graph in own) for own in graphs.values()):
-            text = (
-                "the step has branches, loops or several graphs; each graph is taken to run once, in the order of "
-                "the files, so ranks that take different branches are not seen"
-            )
-            notify(Note("warning", text))
 
     def gaps(self) -> Iterator[str]:
         """Say why it would prove nothing if there were no fault."""
+        for exchange, origin in ((call.exchange, call.origin) for own in self._calls.values() for call in own):
+            if not exchange.is_understood:
+                where = f" at {origin.frame}" if origin.frame else ""
+                yield f"irquery cannot read the partners of {exchange.op}{where}; check a run without that call"
         yield from self._groups.gaps()
+        yield from (gap for graph in self._graphs for gap in graph.gaps)
         if len(self._calls) == 1:
             yield f"only {ranks_text(list(self._calls))} was dumped"
-        for rank, call in self._matching.unknown[:1]:
-            yield f"the dump does not give the partners of {self._describe(call)} on rank {rank}, at {call.frame}"
+        if peers := sorted(self._matching.undumped_peers):
+            yield f"a send or a receive names {ranks_text(peers)}, which the dump does not have"
 
-    def faults(self) -> list[CollectiveFault]:
+    def assumptions(self) -> Iterator[str]:
+        if ops := {c.exchange.op for own in self._calls.values() for c in own if c.exchange.has_run_time_sizes}:
+            yield f"the sizes of {listing(sorted(ops))} that are known only at run time fit each other"
+        if self._has_several_graphs:
+            yield "the ranks run their graphs equally often, and in the order of the files"
+
+    def faults(self, read: Callable[[str], Module]) -> list[CollectiveFault]:
         matching = self._matching
         if matching.mismatches:
-            return [self._fault("mismatch", [each.meeting], each.reason) for each in matching.mismatches]
-        self._warn_of_different_lines()
-        if cycle := find_cycle(self._calls, matching.meetings, one_at_a_time=False):
-            return [self._fault("deadlock", cycle, "each of these calls waits for a rank that is in another of them")]
-        if cycle := find_cycle(self._calls, matching.meetings, one_at_a_time=True):
-            calls = listing(_distinct_calls(self._fault("deadlock", cycle, "").calls))
-            text = "the ranks launch calls in different orders, which works only if their streams run side by side"
-            self._notify(Note("warning", f"{text}: {calls}"))
+            return [self._fault("mismatch", [each.meeting], each.reason, read) for each in matching.mismatches]
+        if cycle := find_cycle(self._calls, matching.meetings):
+            reason = "each of these calls waits for a rank that is in another of them"
+            return [self._fault("deadlock", cycle, reason, read)]
         return []
 
-    def summary(self) -> str:
-        groups = {each.group for each in self._matching.meetings}
-        calls = plural(len(self._matching.meetings), "call")
-        return f"compared {calls} in {plural(len(groups), 'group')}, on {ranks_text(list(self._calls))}"
-
-    def _fault(self, kind: FaultKind, meetings: Sequence[Meeting], reason: str) -> CollectiveFault:
+    def _fault(
+        self, kind: FaultKind, meetings: Sequence[Meeting], reason: str, read: Callable[[str], Module]
+    ) -> CollectiveFault:
         calls = []
-        for rank, number in sorted(item for each in meetings for item in each.numbers.items()):
+        parties = dict.fromkeys(item for each in meetings for item in each.numbers.items())
+        for rank, number in sorted(parties, key=lambda party: party[0]):
             if number is None:
                 calls.append(RankCall(rank))
             else:
                 call = self._calls[rank][number]
-                link = NodeLink(self._read, call.file, call.position)
-                calls.append(RankCall(rank, self._describe(call), call.frame, call.is_near, link))
+                origin, link = call.origin, NodeLink(read, call.file, call.position)
+                calls.append(RankCall(rank, _describe(call), origin.frame, origin.is_near, origin.layer, link))
         return CollectiveFault(kind, meetings[0].group, reason, calls)
 
-    def _describe(self, call: Call) -> str:
-        op, dtypes, shapes, reduction, root = call.signature
-        sizes = ["" if shape is None else show_shape(shape) for shape in shapes] or [""] * len(dtypes)
-        types = listing([f"{dtype}{size}" for dtype, size in zip(dtypes, sizes, strict=True)])
-        details = [f"{op} of {types}" if types else op]
-        if op in PEER_ATTRS:
-            details.append(f"tag {call.tag}")
-        details += [f"{name} {value}" for name, value in (("by", reduction), ("root", root)) if value is not None]
-        return f"{', '.join(details)}, in {call.group}"
-
-    def _warn_of_different_lines(self) -> None:
-        """Calls that fit can still be the wrong ones, as when two ranks swap two sums of one shape."""
-        warned = set()
-        for group, numbers in self._matching.meetings:
-            calls = {rank: self._calls[rank][number] for rank, number in numbers.items() if number is not None}
-            op = next(iter(calls.values())).signature.op
-            stacks = {rank: call.stack for rank, call in calls.items() if call.stack}
-            if group not in warned and op not in PEER_ATTRS and (places := _differing_lines(stacks)):
-                warned.add(group)
-                where = "; ".join(f"{ranks_text(ranks)} at {place}" for place, ranks in places.items())
-                text = f"calls of {op} in {group} fit, but come from different lines, so they may mix up their data"
-                self._notify(Note("warning", f"{text}: {where}"))
+    def warnings(self) -> Iterator[str]:
+        return swapped_calls(self._calls, self._matching.meetings)
 
 
-def _differing_lines(stacks: Mapping[int, Sequence[Frame]]) -> dict[str, list[int]]:
-    """Return the ranks by the innermost line in which their stacks differ. Hosts can keep a file in other folders."""
-    for frames in zip(*map(reversed, stacks.values()), strict=False):
-        places: dict[str, list[int]] = {}
-        for rank, frame in zip(stacks, frames, strict=True):
-            places.setdefault(f"{os.path.basename(frame.path)}:{frame.line}", []).append(rank)
-        if len(places) > 1:
-            return places
-    return {}
+def _describe(call: Call) -> str:
+    exchange, origin = call.exchange, call.origin
+    parts = [f"{'recomputed ' if origin.is_recomputed else ''}{exchange.op}"]
+    if signature := exchange.signature:
+        parts[0] += _of_types(signature)
+        settings = {"by": signature.reduction, "root": signature.root, "counts": signature.counts, "for": origin.weight}
+        parts += [f"{name} {value}" for name, value in settings.items() if value is not None]
+    elif len(exchange.transfers) == 1:
+        (transfer,) = exchange.transfers
+        parts[0] += f"{_of_types(transfer.signature)} {'to' if transfer.is_send else 'from'} member {transfer.member}"
+        if transfer.tag is not None:
+            parts.append(f"tag {transfer.tag}")
+    else:
+        sends = sum(each.is_send for each in exchange.transfers)
+        parts[0] += f" of {plural(sends, 'send')} and {plural(len(exchange.transfers) - sends, 'receive')}"
+    return f"{', '.join(parts)}, in {exchange.group}"
 
 
-def _distinct_calls(calls: Sequence[RankCall]) -> list[str]:
-    return list(dict.fromkeys(f"{call.text} at {call.frame}" for call in calls))
+def _of_types(signature: Signature) -> str:
+    pairs = zip_longest(signature.dtypes, signature.shapes)
+    types = [f"{dtype}{'' if shape is None else show_shape(shape)}" for dtype, shape in pairs]
+    return f" of {listing(types)}" if types else ""
 
 
 def _in_sequence(graphs: Sequence[GraphCalls]) -> list[Call]:
-    """Join the graphs of one step. Each starts when those before it are done."""
+    """Join the graphs of one step. Each starts when those before it have ended."""
     calls: list[Call] = []
+    before: tuple[int, ...] = ()
     for graph in graphs:
-        before, offset = {call.stream: number for number, call in enumerate(calls)}, len(calls)
+        offset = len(calls)
         for call in graph.calls:
-            own = {stream: offset + number for stream, number in call.waits.items()}
-            calls.append(call._replace(waits=before | own))
+            calls.append(call._replace(waits=tuple(offset + number for number in call.waits) or before))
+        awaited = {number for call in calls[offset:] for number in call.waits}
+        before = tuple(number for number in range(offset, len(calls)) if number not in awaited) or before
     return calls
 
 
@@ -182,13 +176,35 @@ def _compiles_by_rank(steps: Sequence[Step], found: Mapping[Stage, GraphCalls]) 
     return compiles
 
 
+def _steps(
+    compiles: Mapping[int, Sequence[Sequence[GraphCalls]]], counts: set[int]
+) -> Iterator[dict[int, Sequence[GraphCalls]]]:
+    """Pair the compiles of the ranks. If their numbers differ, as between pipeline stages, join each rank's."""
+    ranks = sorted(compiles)
+    if len(counts) > 1:
+        yield {rank: [graph for graphs in compiles[rank] for graph in graphs] for rank in ranks}
+    else:
+        for index in range(max(counts, default=0)):
+            yield {rank: compiles[rank][index] if compiles[rank] else [] for rank in ranks}
+
+
+def _checked_groups(given: GivenGroups, graphs: Iterable[GraphCalls]) -> GivenGroups:
+    named = sorted({call.exchange.group or "" for graph in graphs for call in graph.calls} - {""})
+    for group, members in given.items():
+        if group not in named:
+            raise IrqueryError(f"no call names the group {group}; the groups are {listing(named)}")
+        if not members or len(set(members)) < len(members) or not all(isinstance(each, int) for each in members):
+            raise IrqueryError(f"the members of {group} must be ranks, each once, as in [0, 1, 2]")
+    return given
+
+
 def _first_few(gaps: Sequence[str]) -> list[str]:
     distinct = list(dict.fromkeys(gaps))
     rest = distinct[_MOST_GAPS:]
     return distinct[:_MOST_GAPS] + ([f"and {len(rest)} more such causes"] if rest else [])
 
 
-def check_collectives(selection: StageSelection, notify: Notify) -> list[CollectiveFault]:
+def check_collectives(selection: StageSelection, notify: Notify, groups: GivenGroups | None = None) -> Verdict:
     """Return the faults. If there are none, and the dump cannot prove that, raise `IncompleteError`."""
     steps = launched_steps(selection, notify, "whether the ranks agree")
     runs = list(dict.fromkeys(step.stage.run for step in steps))
@@ -199,24 +215,28 @@ def check_collectives(selection: StageSelection, notify: Notify) -> list[Collect
     found = executor.values(stages, ReadCalls({stage.file: order_files(selection, stage) for stage in stages}))
     damaged = {problem.file for problem in executor.problems}  # A lost call would look like a fault.
     compiles = _compiles_by_rank(steps, {stage: each for stage, each in found.items() if stage.file not in damaged})
-    counts = {len(own) for own in compiles.values()} - {0}
+    given = _checked_groups(groups or {}, found.values())
     gaps = [remark.text for remark in selection.choose(Default.ALL).remarks if isinstance(remark, Gap)]
     if not selection.choice.ranks and (missing_ranks := job_ranks(selection).gap):
         gaps.append(missing_ranks)
     if lacking := sorted({step.stage.rank for step in steps if not step.graphs}):
         gaps.append(f"a compile of {ranks_text(lacking)} has no back-end graph")
-    faults = []
-    if len(counts) > 1:
+    faults = Verdict()
+    assumes: list[str] = []
+    counts = {len(own) for own in compiles.values()} - {0}
+    read = reader_for_links(selection, stages)
+    for graphs in _steps(compiles, counts):
+        comparison = _Comparison(graphs, given)
+        faults += comparison.faults(read)
+        gaps += comparison.gaps()
+        assumes += comparison.assumptions()
+        for text in () if faults else comparison.warnings():
+            notify(Note("warning", text))
+    faults.assumes = list(dict.fromkeys(assumes))
+    if faults and len(counts) > 1:  # One rank may have compiled the same function again.
+        faults.clear()
         gaps.append("the ranks have different numbers of compiles with collectives; choose one with --compile")
-    elif counts:
-        read = reader_for_links(selection, stages)
-        for index in range(min(counts)):
-            graphs = {rank: own[index] if own else [] for rank, own in sorted(compiles.items())}
-            comparison = _Comparison(graphs, read, notify)
-            faults += comparison.faults()
-            gaps += comparison.gaps()
-            notify(Note("note", comparison.summary()))
-    elif not executor.problems:
+    if not counts and not executor.problems:
         gaps.append("there is no collective in these graphs")
     if faults:
         for gap in _first_few(gaps):

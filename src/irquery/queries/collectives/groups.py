@@ -1,73 +1,86 @@
-"""The members of each group, and how much of that the dump proves."""
+"""The members of each group, as far as the user gives them or the dump proves them."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from irquery.diagnostics import listing, ranks_text
-from irquery.gaps import Note
-from irquery.model.attributes import is_world_group
-from irquery.queries.collectives.calls import Call, GraphCalls
+from irquery.diagnostics import ranks_text
+from irquery.model.attributes import is_named_after, is_world_group
+from irquery.queries.collectives.calls import GraphCalls, Statement
+from irquery.queries.collectives.exchanges import Transfer
+
+GivenGroups = Mapping[str, Sequence[int]]
 
 
 class Groups:
     """`graphs` has the graphs of each rank that was dumped."""
 
-    def __init__(self, graphs: Mapping[int, Sequence[GraphCalls]]) -> None:
+    def __init__(self, graphs: Mapping[int, Sequence[GraphCalls]], given: GivenGroups) -> None:
         self._dumped = set(graphs)
-        self._stated: dict[str, tuple[int, ...]] = {}
-        self._sizes: dict[str, int] = {}
-        self._users: dict[str, set[int]] = {}
-        mentioned = set(graphs)
+        self._callers: dict[str, set[int]] = defaultdict(set)
+        self._needs_members: set[str] = set()
+        statements: dict[str, list[Statement]] = defaultdict(list)
         for rank, own in graphs.items():
-            for graph in own:
-                self._stated |= graph.members
-                self._sizes |= graph.sizes
-                mentioned.update(call.peer for call in graph.calls if call.peer is not None)
-                for group in filter(None, (call.group for call in graph.calls)):
-                    self._users.setdefault(group, set()).add(rank)
-        mentioned.update(*self._stated.values())
-        self._world_size = max(mentioned) + 1
-        self._members = {group: self._find_members(group) for group in self._users}
+            for statement in (each for graph in own for each in graph.statements):
+                statements[statement.group].append(statement)
+            for exchange in (call.exchange for graph in own for call in graph.calls):
+                if exchange.group:
+                    self._callers[exchange.group].add(rank)
+                    if exchange.signature or any(each.peer is None for each in exchange.transfers):
+                        self._needs_members.add(exchange.group)
+        self._sizes = {group: max((each.size or 0 for each in statements[group]), default=0) for group in self._callers}
+        self._members = {group: given.get(group) or self._proved(group, statements[group]) for group in self._callers}
 
-    def _find_members(self, group: str) -> Sequence[int]:
-        if group in self._stated:
-            return self._stated[group]
+    def _proved(self, group: str, statements: Sequence[Statement]) -> Sequence[int] | None:
+        """Stated members count if they have the group's size, and all its callers."""
+        callers, size = self._callers[group], self._sizes[group]
+        if is_named_after(group, sorted(callers)):
+            return sorted(callers)
+        stated = {
+            each.members
+            for each in statements
+            if each.members and callers <= set(each.members) and size in (0, len(each.members))
+            if each.is_sure or size or callers == self._dumped.intersection(each.members)
+        }
+        if len(stated) == 1:
+            return stated.pop()
         if is_world_group(group):
-            return range(max(self._world_size, self._sizes.get(group, 0)))
-        return sorted(self._users[group])
+            return range(max(self._dumped) + 1)
+        if len(callers) == size or (callers == self._dumped and not size):
+            return sorted(callers)
+        return None
 
-    def dumped_members(self, group: str) -> list[int]:
-        """A rank that calls a group of which it is no member is listed too, so that its call is not lost."""
-        return sorted(self._users[group] | self._dumped_among(self._members[group]))
+    def members(self, group: str) -> Sequence[int] | None:
+        """Return the ranks of a group, in the order of their numbers in it."""
+        return self._members[group]
 
-    def _dumped_among(self, members: Sequence[int]) -> set[int]:
-        if isinstance(members, range):  # A damaged file can name a rank in the billions.
-            return {rank for rank in self._dumped if rank in members}
-        return self._dumped.intersection(members)
+    def partners(self, group: str) -> list[int]:
+        """Return the dumped ranks that surely must make the calls of a group."""
+        return sorted(self._callers[group].union(rank for rank in self._dumped if rank in (self._members[group] or ())))
 
-    def peer_of(self, call: Call) -> int | None:
-        """Return the global rank at the other end of a Send or a Receive."""
-        members = self._members.get(call.group or "", ())
-        if call.peer is None and call.peer_in_group is not None and 0 <= call.peer_in_group < len(members):
-            return members[call.peer_in_group]
-        return call.peer
+    def strangers(self, group: str) -> list[int]:
+        """Return the ranks that call a group, and are no members of it."""
+        members = self._members[group]
+        return sorted(rank for rank in self._callers[group] if members and rank not in members)
+
+    def peer_of(self, group: str, transfer: Transfer) -> int | None:
+        """Return the rank at the other end of a send or a receive."""
+        members = self._members[group] or ()
+        if is_world_group(group):
+            return transfer.member
+        return members[transfer.member] if 0 <= transfer.member < len(members) else transfer.peer
 
     def gaps(self) -> Iterator[str]:
-        """Say which groups have members that were not dumped."""
+        """Say which groups may have members whose calls were not compared."""
         for group, members in self._members.items():
-            size = max(len(members), self._sizes.get(group, 0))
-            if len(self._dumped_among(members)) < size:
-                yield f"{group} has {size} ranks, of which the dump has {ranks_text(self.dumped_members(group))}"
-
-    def notes(self) -> Iterator[Note]:
-        if assumed := [group for group in self._members if group not in self._stated]:
-            text = (
-                f"the files do not give the members of {listing(assumed)}; they are taken to be the dumped ranks "
-                "that use the group, or all dumped ranks for the world group"
-            )
-            yield Note("note", text)
-        for group in assumed:
-            if len(self._users[group]) == 1 and not is_world_group(group):
-                rank = min(self._users[group])
-                yield Note("warning", f"only rank {rank} uses the group {group}; it hangs if that has other members")
+            size, callers = max(len(members or ()), self._sizes[group]), sorted(self._callers[group])
+            if members is None and size <= len(self._dumped):
+                if group in self._needs_members:
+                    yield (
+                        f"the dump does not give the members of {group}, which is called by {ranks_text(callers)}; "
+                        f"give them, as in --group {group}=RANK,RANK"
+                    )
+            elif len(self.partners(group)) < size:
+                dumped = ranks_text(self.partners(group))
+                yield f"{group} has {size} ranks, of which the dump has {dumped}; add the folders of the others"

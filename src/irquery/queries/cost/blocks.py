@@ -10,7 +10,6 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from irquery.model.attributes import stream_of
 from irquery.model.graph import FORWARD_ID, UNIQUE_ID, Graph, Input, Node, Parameter, is_monad, primal_id
 from irquery.model.operator_facts import facts_of
 from irquery.model.operators import (
@@ -20,9 +19,9 @@ from irquery.model.operators import (
     OPENS_BRANCHES,
     ORDER_OPS,
     RESHAPE_OPS,
-    SEND,
     TRANSPARENT_OPS,
     TUPLE_OPS,
+    copies_to_host,
     is_assignment,
     is_communication,
     is_kernel,
@@ -31,6 +30,7 @@ from irquery.model.traversal import look_through, reused_inputs
 from irquery.model.types import Type
 from irquery.model.values import Tensor
 from irquery.queries.launch.branches import InlinedIf
+from irquery.queries.launch.streams import launches
 
 _ALIGNMENT = 512
 _PADDING = 32
@@ -162,7 +162,7 @@ class Allocation:
             return first
         if op in INLINED_BRANCH_OPS:
             return tuple(inputs[1:] if op == OPENS_BRANCHES else inputs)
-        if op == "MoveTo" and "CPU" in node.inputs[1:2]:
+        if copies_to_host(op, node.inputs):
             return None
         if not is_kernel(op):
             return _item(first, node.inputs[-1]) if op in ITEM_OPS and node.inputs else tuple(inputs)
@@ -183,21 +183,14 @@ class Allocation:
     def _hold_while_used(self, kernels: Sequence[Node], read: dict[Node, list[Block]]) -> None:
         """What a collective reads or writes is held until the computation waits for it, or for a later one."""
         running: dict[str, deque[tuple[int, list[Block]]]] = defaultdict(deque)
-        collectives: dict[Node | Parameter | None, tuple[str, int]] = {}
-        for place, node in enumerate(kernels):
-            if is_communication(node.op):
-                # Before a Send, the computation waits for all that runs on the Send's stream.
-                awaited = [(stream_of(node.attrs), place)] if node.op == SEND else []
-            else:
-                awaited = [collectives[block.owner] for block in read[node] if block.owner in collectives]
-            for stream, last in awaited:
+        for place, (node, launch) in enumerate(zip(kernels, launches(kernels), strict=True)):
+            for stream, last in launch.computed.items():
                 while running[stream] and running[stream][0][0] <= last:
                     _hold(running[stream].popleft()[1], place - 1)
             used = [*read[node], *_blocks_in(self._values.get(node))]
             _hold(used, place)
             if is_communication(node.op):
-                collectives[node] = stream_of(node.attrs), place
-                running[stream_of(node.attrs)].append((place, used))
+                running[launch.stream].append((place, used))
         for unfinished in running.values():
             for _, blocks in unfinished:
                 _hold(blocks, self._end)

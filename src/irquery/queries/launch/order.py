@@ -54,17 +54,17 @@ def names_in_data_dump_order(file: str) -> list[str]:
 
 
 def _dry_run_columns(graph_file: str, table: str, *columns: str) -> tuple[str, list[list[str]]] | None:
-    """Return a table that a dry run wrote beside a graph, and some of its columns."""
+    """Return a table that a dry run wrote beside a graph, and some of its columns. Only the first must be there."""
     file = os.path.join(os.path.dirname(graph_file), _DRY_RUN_FOLDER, table)
     if not os.path.isfile(file):
         return None
     wanted = [plain_title(column) for column in columns]
-    found = read_table(file, lambda titles: set(wanted) <= set(titles))
+    found = read_table(file, lambda titles: wanted[0] in titles)
     if found is None:
-        raise IrqueryError(f"has no column {' or '.join(columns)}", file)
+        raise IrqueryError(f"has no column {columns[0]}", file)
     titles, rows = [plain_title(title) for title in found.header], found.rows.values()
-    indices = [titles.index(title) for title in wanted]
-    return file, [[row[index] for index in indices] for row in rows if len(row) > max(indices)]
+    records = [dict(zip(titles, row, strict=False)) for row in rows]
+    return file, [[record.get(title, "") for title in wanted] for record in records if wanted[0] in record]
 
 
 def listed_group_members(graph_file: str) -> dict[str, tuple[int, ...]]:
@@ -87,10 +87,23 @@ def kernels_around(graph_file: str, name: str) -> str | None:
 
 
 def _listings(module: Module, order_files: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
-    if table := _dry_run_columns(module.file, "execute_order.csv", "node_name"):
-        yield table[0], [name for (name,) in table[1]]
+    """A dry run's list gives no names if it describes another graph."""
+    if module.entry and (table := _dry_run_columns(module.file, "execute_order.csv", "node_name", "node_info")):
+        start, nodes = f"@{module.entry.name}:", {node.full_name: node for node in module.nodes}
+        rows = {name: info for name, info in table[1] if not info or info.startswith(start)}
+        kernels = [name for name in rows if strip_op_number(last_segment(name)) not in STREAM_OPS]
+        does_fit = all(_describes(rows[name].removeprefix(start), nodes.get(name)) for name in kernels if rows[name])
+        yield table[0], kernels if does_fit else []
     for file in order_files:
         yield file, names_in_data_dump_order(file)
+
+
+def _describes(info: str, node: Node | None) -> bool:
+    """Whether a text such as `h{[0]: ValueNode<Primitive> Neg, [1]: x}` has the names of a node and its inputs."""
+    if node is None:
+        return False
+    inputs = [f"[{index}]: {each.name}," for index, each in enumerate(node.inputs, 1) if isinstance(each, Node)]
+    return info.startswith(f"{node.name}{{") and all(each in info.replace("}", ",") for each in inputs)
 
 
 def in_listed_order(module: Module, names: Iterable[str]) -> list[Node]:
