@@ -76,10 +76,7 @@ def test_each_rank_is_explained(tmp_path):
     assert "rank_1" in irquery.explain(tmp_path, rank=1).file
 
 
-@pytest.mark.parametrize(
-    ("path", "message"),
-    [(VALIDATE, "marks no failure"), (LENET, "no analyze_fail file"), ("README.md", "holds no MindSpore error")],
-)
+@pytest.mark.parametrize(("path", "message"), [(VALIDATE, "marks no failure"), (LENET, "no analyze_fail file")])
 def test_what_is_no_failure(path, message):
     assert message in error_of("explain", path)
 

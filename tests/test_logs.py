@@ -52,7 +52,16 @@ NOISES = {
     "wrapped": f"\nThe above exception was the direct cause of the following exception:\n\n{TRACEBACK}SystemError: failed\n",
     "warnings": logged("WARNING", "DEVICE", "Deinitialize.\nIn file /proj/other.py:3/x = 1/") * 3,
     "NUL": "\0" * 500 + "epoch 3\n",
+    "logging": f"--- Logging error ---\n{LIBRARY_TRACEBACK}TypeError: not enough arguments\n",
+    "killed": "run.sh: line 3: 4242 Killed                  python train.py\n",
 }
+CAUGHT = [
+    "",
+    f"{TRACEBACK}TimeoutError: upload timed out\n",
+    GATHER,
+    logged("ERROR", "ME", "summary write failed"),
+    logged("CRITICAL", "DEVICE", "Memory not enough"),
+]
 
 
 def answer(text):
@@ -68,7 +77,7 @@ def test_prefixes_and_noise_change_nothing(file):
         (choose(list(PREFIXES)), noise) for noise in NOISES
     ]
     for prefix, noise in pairs:
-        lines = f"{clean.rstrip()}\n\n{NOISES[noise]}".split("\n")
+        lines = f"{choose(CAUGHT)}step 1, loss 0.5\n{clean.rstrip()}\n\n{NOISES[noise]}".split("\n")
         text = choose(["\n", "\r\n"]).join(PREFIXES[prefix](number) + line for number, line in enumerate(lines))
         assert answer(text) == expected, (prefix, noise)
 
@@ -84,14 +93,11 @@ def test_other_errors_are_listed():
 
 
 @pytest.mark.parametrize(
-    ("link", "expected"),
-    [
-        ("The above exception was the direct cause of", "KeyError: 'a'"),
-        ("During handling of the above exception,", "ValueError: b"),
-    ],
+    "link", ["The above exception was the direct cause of", "During handling of the above exception,"]
 )
-def test_a_chain_of_the_programs_own_errors(link, expected):
-    assert explained(f"{TRACEBACK}KeyError: 'a'\n\n{link} ...:\n\n{TRACEBACK}ValueError: b\n")[0]["message"] == expected
+def test_a_chain_leads_with_its_first_error(link):
+    (record,) = explained(f"{TRACEBACK}KeyError: 'a'\n\n{link} ...:\n\n{TRACEBACK}ValueError: b\n")
+    assert (record["message"], record["became"], record["other_errors"]) == ("KeyError: 'a'", "ValueError: b", [])
 
 
 @pytest.mark.parametrize("last", ["AssertionError", "my.errors.Diverged: loss is 9", "KeyboardInterrupt"])
@@ -218,8 +224,8 @@ def test_a_log_that_cannot_be_read_is_reported(tmp_path, name, content, cause):
 
 
 def test_the_error_is_found_however_much_follows(tmp_path):
-    steps = "step 1, loss 0.5\n" * 60_000
-    write(tmp_path, {"a.log": steps + GATHER + "\n" + (steps[:40_000] + NOISES["worker"]) * 200 + steps})
+    steps, exiting = "step 1, loss 0.5\n" * 60_000, logged("INFO", "MD", "releasing a task")
+    write(tmp_path, {"a.log": steps + GATHER + "\n" + (exiting * 500 + NOISES["worker"]) * 200})
     assert irquery.explain(tmp_path).op == irquery.explain(tmp_path / "a.log").op == "Gather"
 
 
@@ -227,13 +233,12 @@ def test_a_long_line_of_numbers():
     assert explained(f"{TRACEBACK}ValueError: bad\n\n{'# 1 ' * 250_000}\n")[0]["message"] == "ValueError: bad"
 
 
-def test_an_old_log_does_not_beat_a_new_analyze_fail(tmp_path):
+def test_dates_do_not_choose_between_a_log_and_an_analyze_fail(tmp_path):
     folder = shutil.copytree("failures/stale_fail", tmp_path / "run")
     os.utime(folder / "error.log", (0, 0))
     explanation = irquery.explain(folder)
-    assert explanation.file.endswith("analyze_fail.ir")
-    assert re.search("error.log is of an earlier run: .* older than", explanation.warnings[0])
-    assert irquery.explain(folder / "error.log", folder).op == "Gather"  # The user named it.
+    assert explanation.op == "Gather"
+    assert "analyze_fail.ir is left over from another run" in explanation.warnings[0]
 
 
 @pytest.mark.parametrize(

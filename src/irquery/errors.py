@@ -31,7 +31,9 @@ class NoGraphFilesError(IrqueryError):
 
 
 class NoFailureError(IrqueryError):
-    """The input shows no failure."""
+    """The input shows no failure. `endings` says how each log ends, if there are logs."""
+
+    endings: tuple[str, ...] = ()
 
 
 class MissingDataError(IrqueryError):

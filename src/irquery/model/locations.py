@@ -20,7 +20,9 @@ def package_of(path: str) -> str | None:
         return str(installed[-1]).removesuffix(".py")
     if re.search(rf"(?:^|/){_MINDSPORE_SOURCE_TREE}", path):
         return "mindspore"
-    return "" if re.search(r"(?:^|/)lib/python\d[\d.]*/", path) else None
+    return (
+        "" if re.search(r"(?:^|/)(?:lib/python\d[\d.]*|(?:envs/[^/]+|\w*conda\d*|Python\d+)/[Ll]ib)/", path) else None
+    )
 
 
 def short_path(text: str) -> str:

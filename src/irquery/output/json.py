@@ -241,12 +241,15 @@ def explanation_record(explanation: Explanation) -> Record:
     call = explanation.calls[-1] if explanation.calls else None
     return {
         "file": explanation.file,
+        "ending": explanation.ending,
         "message": explanation.message,
+        "became": explanation.became,
         "op": explanation.op,
         "input_types": [str(type_) if type_ else None for type_ in explanation.input_types],
         "input_shapes": [type_.shape if type_ else None for type_ in explanation.input_types],
         "frames": _stack(explanation.frames),
         "user_frame": frame_record(explanation.user_frame),
+        "model_frame": frame_record(explanation.model_frame),
         "depth": explanation.depth,
         "scope": explanation.scope,
         "candidates": [node_record(node) for node in explanation.candidates],

@@ -21,6 +21,12 @@ _MOST_MEMORY_ROWS = 6
 _MOST_CANDIDATES = 8
 _MOST_INPUTS = 10
 _MOST_ODD_INPUTS = 2
+_ENDINGS = {
+    "abort": "The process aborted.",
+    "signal": "The process died of a signal.",
+    "killed": "The process was probably killed from outside, as for a lack of host memory or of time.",
+    "interrupted": "The process was interrupted, by Ctrl-C or SIGTERM.",
+}
 _DEEP = 100  # Calls. Ordinary models stay far below it.
 
 
@@ -47,8 +53,12 @@ def _message_lines(explanation: Explanation) -> Iterator[Line]:
     if len(shown) > _MOST_MESSAGE_LINES:
         half = _MOST_MESSAGE_LINES // 2
         shown[half:-half] = [[(f"... {plural(len(shown) - 2 * half, 'line')}; --json has the whole message", "faint")]]
+    if explanation.ending in _ENDINGS:
+        yield [(_ENDINGS[explanation.ending], "strong")]
     yield from shown or [[("The error message is not in this file; the run's log has it.", "faint")]]
     yield from ([line] for line in explanation.excerpt if line not in lines)
+    if explanation.became:
+        yield [f"It became: {explanation.became}"]
     if explanation.causes:
         yield from ([], ["Earlier in the log:"])
     for cause in explanation.causes:
@@ -62,6 +72,9 @@ def _place_lines(explanation: Explanation) -> Iterator[Line]:
     if explanation.frames:
         if explanation.used_at:
             yield ["The failing node has no line number. Its result is used here:"]
+        elif explanation.model_frame:
+            yield from _excerpt(explanation.model_frame)
+            yield ["Your own call that leads there:"]
         elif explanation.is_line_from_traceback:
             yield ["Only Python's traceback has a line of yours. The fault may be in code that this line runs:"]
         elif explanation.user_frame is None:

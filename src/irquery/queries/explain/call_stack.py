@@ -56,15 +56,29 @@ def frames_near_gradient(nodes: Sequence[Node]) -> tuple[Stack, str] | None:
     return (functions, "the function whose gradient failed") if functions else None
 
 
+def _has_first_use(node: Node, caller: Node | None) -> bool:
+    """Whether a jump has the line of its cell's first use. The call of the cell has the true line then."""
+    if caller is None or not (node.frames and caller.frames) or is_jump(caller) or is_unpacking(caller):
+        return False
+    frame = node.frames[-1]
+    return is_jump(node) and not _is_in_own_function(frame, node) and frame.path == caller.frames[-1].path
+
+
 def failure_frames(nodes: Sequence[Node], logged: Stack) -> Stack:
     """The frames of the marked nodes, outermost first. `logged` are the frames of the error message."""
     recursion = recursive_call(nodes)
     if recursion:
         nodes = nodes[: nodes.index(recursion) + 1]
+    nodes = [node for caller, node in zip([None, *nodes], nodes, strict=False) if not _has_first_use(node, caller)]
     # A node's own stack may repeat the frames of the calls around it.
     frames = tuple(reversed(dict.fromkeys(frame for node in reversed(nodes) for frame in reversed(_frames_of(node)))))
     if recursion:
         return frames
+    if nodes and stated("too deep", nodes[-1]):  # The rounds of a loop count as calls. The last one is chance.
+        counts = Counter(frame[:2] for frame in logged)
+        for index, frame in enumerate(frames):
+            if counts[frame[:2]] > 2 and not frame.is_library and re.match(r"\s*(?:for|while)\b", frame.text or ""):
+                return frames[: index + 1]
     # The log may go deeper than the marks: into a function that could not even be parsed.
     printed = {frame[:2] for node in nodes for frame in node.frames}
     if logged and (not find_user_frame(frames) or logged[-1][:2] not in printed):

@@ -21,7 +21,7 @@ from irquery.queries.explain.log.errors import Log, read_logs
 from irquery.queries.explain.log.excerpts import read_excerpts
 
 # Such as train.log, train.log.1.gz, nohup.out, output.txt and run.ipynb.
-_LOG_NAME = r".*\.(?:log(?:\..*)?|(?:txt|out|output|err|error|stdout|stderr)(?:\.(?:gz|xz|bz2|zip|zst))?|ipynb)"
+_LOG_NAME = r".*\.(?:log\d*(?:\..*)?|(?:txt|out|output|err|error|stdout|stderr)(?:\.(?:gz|xz|bz2|zip|zst))?|ipynb)"
 # Such as stderr and job.e1234. Data files have such names too.
 _POSSIBLE_LOG_NAME = r"[^.]+|.*\.[eo]?\d+"
 
@@ -51,6 +51,8 @@ class Evidence:
         self.user_code = user_code
         self.failures: list[Module] = []
         self.logs = list(logs)
+        self.quiet_logs: list[LogFile] = []
+        """The processes that show no sign of a failure."""
         self.dumps: list[str] = []
         self.finished: list[str] = []
         """The `validate` files in the folders. Each shows that a compile succeeded."""
@@ -61,7 +63,7 @@ class Evidence:
         for path in expanded:
             if not os.path.isdir(path) and self._is_new(path):
                 self._add_named_file(path)
-        wants_logs = not self.logs  # A log that the user names is the one to explain.
+        wants_logs = not self.logs and not self.quiet_logs  # A log that the user names is the one to explain.
         for folder in filter(os.path.isdir, expanded):
             self._add_folder(folder, wants_logs)
 
@@ -75,12 +77,10 @@ class Evidence:
         head = read_head(file)
         text = "" if is_graph_file(file) or not head.strip() else _text_of_log(file, head)
         if text and not has_failure_arrow(text):
-            if logs := read_logs(text):
-                self._add_logs(file, logs, is_found=False)
-            else:
+            logs = read_logs(text)
+            if not any(log.ending for log in logs):
                 refuse_foreign(head, file)
-                why = "holds no MindSpore error: no exception, call stack or failed node"
-                self.problems.append(NotAGraphError(why, file))
+            self._add_logs(file, logs, is_found=False)
             return
         module = ModuleReader(self.user_code).read(file)
         if module.failure is not None:
@@ -93,7 +93,7 @@ class Evidence:
         for log in logs:
             if log.rank is None or is_chosen(log.rank, self.ranks):
                 rank = rank_mentioned(file) if log.rank is None else log.rank
-                self.logs.append(LogFile(file, log, rank, is_found))
+                (self.logs if log.ending else self.quiet_logs).append(LogFile(file, log, rank, is_found))
 
     def _add_folder(self, folder: str, wants_logs: bool) -> None:
         self.dumps.append(folder)
@@ -125,12 +125,9 @@ class Evidence:
             return
         if not re.fullmatch(_LOG_NAME, os.path.basename(file)) and _is_data(head):
             return
-        # Not every text in a folder is the log of a failure.
-        logs = [
-            log
-            for log in read_logs(_text_of_log(file, head))
-            if (log.message and (log.frames or log.traceback or log.has_sections)) or (log.frames and ".log" in file)
-        ]
+        logs = read_logs(_text_of_log(file, head))
+        if not re.search(r"\.(?:log\d*|out|err|ipynb)\b", os.path.basename(file)):  # Not every text is a log.
+            logs = [log for log in logs if log.message and (log.frames or log.traceback or log.has_sections)]
         self._add_logs(file, logs, is_found=True)
 
 

@@ -15,7 +15,7 @@ from irquery.files.io import modified_at
 from irquery.files.paths import rank_of
 from irquery.model.graph import Module
 from irquery.model.locations import find_user_frame, package_names
-from irquery.model.stage import Ranks, as_tuple, group_by, is_chosen
+from irquery.model.stage import Ranks, as_tuple, is_chosen
 from irquery.parser.integrity import find_truncation
 from irquery.queries.explain.call_stack import failure_frames, frames_near_gradient
 from irquery.queries.explain.evidence import Evidence, LogFile
@@ -23,6 +23,7 @@ from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.failed_call import is_unread_function, marked_calls
 from irquery.queries.explain.log.errors import Log, read_message
 from irquery.queries.explain.messages import operator_in
+from irquery.queries.explain.quiet_logs import no_failure, stopped_together
 from irquery.queries.explain.ranks import in_order_of_failure
 from irquery.queries.explain.run_time import Dumps
 
@@ -39,6 +40,7 @@ _WHERE_TO_LOOK = (
 def _from_log(file: str | None, log: Log, user_code: Sequence[str]) -> Explanation:
     op = operator_in(log.message or "") or operator_in(log.report)
     explanation = Explanation(file, log.message, op, log.frames, (), log.excerpt, log.named_file)
+    explanation = replace(explanation, ending=log.ending or "exception", became=log.became)
     return replace(explanation, user_code=tuple(user_code), causes=log.causes, other_errors=log.other_errors)
 
 
@@ -114,12 +116,15 @@ def _explain_log(entry: LogFile, evidence: Evidence, dumps: Dumps, warnings: Seq
     if entry.log.is_mixed:
         mixed = f"{entry.file} has the lines of several processes, and no prefix tells them apart"
         explanation = replace(explanation, warnings=(*explanation.warnings, mixed))
+    if entry.log.cell:
+        explanation = replace(explanation, hints=(f"It failed in cell {entry.log.cell}.", *explanation.hints))
     return _with_traceback(explanation, entry.log)
 
 
-def _is_older(entry: LogFile, file: str) -> bool:
-    """Whether a log that was found ended before a file was written. Copies of one folder have close dates."""
-    return entry.is_found and modified_at(entry.file) + _SECONDS_OF_A_COPY < modified_at(file)
+def _logs_of(file: str, failure: Explanation, logs: Sequence[LogFile]) -> list[LogFile]:
+    """Return the logs that have the error of an analyze_fail file. Under mpirun, its folder is not that of its rank."""
+    same = [entry for entry in logs if _describes(entry.log, failure)]
+    return [entry for entry in same if entry.rank in (None, rank_of(file))] or same[:1]
 
 
 def _newer_successes(file: str, evidence: Evidence) -> tuple[str, ...]:
@@ -132,26 +137,19 @@ def _newer_successes(file: str, evidence: Evidence) -> tuple[str, ...]:
 
 def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[IrqueryError]]:
     """Return the explanations, and the errors of the analyze_fail files among them that are cut off."""
-    logs_by_rank = group_by(evidence.logs, lambda entry: entry.rank)
     failures = {module: _from_module(module, evidence.user_code) for module in evidence.failures}
-    beside = {each: logs_by_rank.get(rank_of(each.file), []) + logs_by_rank.get(None, []) for each in failures}
-    own_logs = {each: [entry for entry in beside[each] if _describes(entry.log, failures[each])] for each in failures}
+    own_logs = {each: _logs_of(each.file, failure, evidence.logs) for each, failure in failures.items()}
     used = {entry for entries in own_logs.values() for entry in entries}
     found: list[tuple[Explanation, Log]] = []
     cuts, stale = [], {entry: list[str]() for entry in evidence.logs}
     for module, failure in failures.items():
-        rivals = [entry for entry in beside[module] if entry not in used and not entry.log.is_secondary]
-        old = [entry for entry in rivals if _is_older(entry, module.file)]
-        if not own_logs[module] and len(old) < len(rivals):
-            why = "it holds another error than the log" + (", and is not newer" if rivals[0].is_found else "")
+        rivals = [entry for entry in evidence.logs if entry not in used and entry.rank in (None, rank_of(module.file))]
+        rivals = [entry for entry in rivals if not entry.log.is_secondary and entry.log.ending != "killed"]
+        if rivals and not own_logs[module]:
             for entry in rivals:
-                stale[entry].append(f"{module.file} is left over from an earlier run: {why}")
+                stale[entry].append(f"{module.file} is left over from another run: it holds another error than the log")
             continue
-        why = f"it holds another error, and is older than {module.file}"
-        warnings = tuple(f"{entry.file} is of an earlier run: {why}" for entry in old)
-        warnings += _newer_successes(module.file, evidence)
-        used.update(old)
-        explanation = replace(_with_logs(failure, own_logs[module]), warnings=warnings)
+        explanation = replace(_with_logs(failure, own_logs[module]), warnings=_newer_successes(module.file, evidence))
         found.append((explanation, next((entry.log for entry in own_logs[module]), Log())))
         if cut := find_truncation(module):
             cuts.append(cut)
@@ -185,6 +183,8 @@ def explain_all(
     paths = [os.fspath(each) for each in sources if not isinstance(each, BaseException)]
     exceptions = [_read_exception(each) for each in sources if isinstance(each, BaseException)]
     evidence = Evidence(paths, as_tuple(rank, "rank"), package_names(user_code), exceptions)
+    if not evidence.logs and not evidence.failures:
+        evidence.logs = stopped_together(evidence.quiet_logs)
     explanations, cuts = _explain_evidence(evidence)
     if cuts:
         raise IncompleteError.of(cuts, explanations)
@@ -192,6 +192,8 @@ def explain_all(
         return explanations
     if evidence.problems:
         raise evidence.problems[0]
+    if evidence.quiet_logs:
+        raise no_failure(evidence.quiet_logs)
     where = "" if rank is None else f" of {ranks_text(evidence.ranks)}"
     text = f"no analyze_fail file or error log{where} here. {_WHERE_TO_LOOK}"
     raise evidence.graph_error or NoFailureError(text, ", ".join(paths) or None)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from irquery.model.graph import Node
-from irquery.model.locations import Frame, Stack, find_user_frame
+from irquery.model.locations import Frame, Stack, find_user_frame, own_code
 from irquery.model.types import Type
 from irquery.queries.cost.step_memory import PeakMemory
 from irquery.queries.explain.call_report import Branch, CallReport, branches_of, call_reports
 from irquery.queries.explain.call_stack import folded_stack
 from irquery.queries.explain.failed_call import FailedCall, is_unparsed, is_unread_function
+from irquery.queries.explain.messages import Ending
 from irquery.queries.explain.names import layer_of
 
 
@@ -56,6 +57,16 @@ class Explanation:
     """Whether this rank only lost its peer, or only reports that another process failed."""
     memory: PeakMemory | None = None
     """For a kernel that ran out of memory, what is alive while it runs. `peak_bytes` is the sum of that."""
+    ending: Ending = "exception"
+    """How the process ended."""
+    became: str | None = None
+    """The last error of a chain that starts with `message`."""
+
+    @property
+    def model_frame(self) -> Frame | None:
+        """The innermost frame outside MindSpore and Python, if that is not `user_frame` but in an installed package."""
+        frames = own_code(self.frames)
+        return frames[-1] if frames and frames[-1] != self.user_frame else None
 
     @property
     def user_frame(self) -> Frame | None:

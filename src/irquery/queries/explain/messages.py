@@ -3,11 +3,33 @@
 from __future__ import annotations
 
 import re
+from typing import Literal
 
 from irquery.model.full_names import find_full_names, last_segment, strip_op_number
 from irquery.model.graph import Node
 from irquery.model.operators import operator_name
 from irquery.model.types import Shape
+
+Ending = Literal["exception", "abort", "signal", "killed", "interrupted"]
+
+# What a shell, a launcher, Python or a notebook says when a process dies. A shell may put its script's line in front.
+_SHELL = r"^(?:\S+: line \d+: +\d+ |\[\d+\][+-]? +(?:\d+ )?)?"
+_REST = r"(?: +\(core| {2}|\s*$)"
+_CODE = r"(?:[Ee]rror code|exit ?code|exited on signal|died with <Signals\.\w+) ?:? +-?"
+_DEATHS: dict[Ending, str] = {
+    "abort": rf"{_SHELL}Aborted{_REST}|^terminate called|^Fatal Python error: Aborted"
+    rf"|\] Signal: Aborted|{_CODE}(?:6|134)\b|^The Kernel crashed|kernel appears to have died",
+    "signal": rf"{_SHELL}(?:Segmentation fault|Bus error|Illegal instruction|Floating point exception){_REST}"
+    rf"|^Fatal Python error: [SBIF]|^Windows fatal exception|\] Signal: [A-Z]|{_CODE}(?:11|139)\b",
+    "killed": rf"{_SHELL}Killed{_REST}|main process disappeared|{_CODE}(?:9|137)\b"
+    r"|^(?:slurmstepd|srun): .*(?:oom.kill|Out Of Memory|CANCELLED|Killed)|\bOOMKilled\b",
+    # MindSpore answers Ctrl-C by sending itself SIGTERM.
+    "interrupted": rf"{_SHELL}Terminated{_REST}|receive KeyboardInterrupt signal|{_CODE}(?:(?<=-)2|15|130|143)\b",
+}
+_DEATH = re.compile("|".join(f"(?P<{ending}>{words})" for ending, words in _DEATHS.items()))
+_WORDS_OF_DEATH = re.compile(
+    r"(?i)abort|termin|fault|fatal|bus e|illegal|floating|signal|kill|code|kernel|disapp|slurm|srun"
+)
 
 _WORDING = {
     # For 'Gather', ...    For primitive[Add], ...    Select CPU operator[Erfinv] fail!    optype: [Mul]
@@ -39,6 +61,13 @@ _WORDING = {
     # What fails because something else has: a pipe to a dead process, a launcher, or a message that is not UTF-8.
     "after-effect": r"^(?:[\w.]+\.)?(?:BrokenPipe|EOF|Connection\w+|CalledProcess|ChildFailed|UnicodeDecode)Error\b"
     r"|^KeyboardInterrupt|Distributed job exited with exception|^(?:Worker|Scheduler) process \d+ exit",
+    "interrupt": r"^KeyboardInterrupt",
+    # A line that shows that the program goes on: a step of training, or its last words.
+    "work": r"(?i)^\W*(?:train\w*\W+|eval\w*\W+)?(?:epoch|step|iter(?:ation)?|batch)\W{1,4}\d"
+    r"|^\S.{0,300}\b(?:epoch|step|iter)\W{1,6}\d.{0,80}\bloss\b|^Train epoch time"
+    r"|^\W*(?:(?:train\w*|run|job|all) (?:is )?)?(?:finished|done|completed?|success\w*)\W*$",
+    # A step that tells how many there are: epoch 7 of 50, Epoch:[  1/  2].
+    "progress": r"(?i)\b(?:epoch|step)\W{1,6}(\d{1,9}) *(?:/|of) *(\d{1,9})",
     # A rank that waited in vain for another.
     "lost peer": r"(?i)\bEI000[26]\b|socket time ?out|notify wait|wait execution of the notify|heartbeat"
     r"|connection (?:reset|closed|refused)|(?:nodes?|cluster|topology)\b.{0,80}timed? ?out|remote (?:rank|peer|side)",
@@ -62,6 +91,12 @@ def stated_in(fact: str, message: str) -> tuple[str, ...]:
 
 def says(fact: str, text: str) -> bool:
     return re.search(_WORDING[fact], text) is not None
+
+
+def death_in(line: str) -> Ending | None:
+    """Return how a process died, if a line tells that."""
+    found = _WORDS_OF_DEATH.search(line) and _DEATH.search(line)
+    return next((ending for ending in _DEATHS if found and found[ending]), None)
 
 
 def operator_in(message: str) -> str | None:

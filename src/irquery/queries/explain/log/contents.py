@@ -16,18 +16,26 @@ PARSER_MARK = "~<-------------HERE"
 _ENDS_TEXT = re.compile(r"-{20,}|The function call stack|# ?\d* *In file |At:$")
 _CLOSES_TEXT = re.compile(r"-{20,60}\s*$|The function call")
 """MindSpore's rules have 52 dashes. A longer rule starts a notice of mpirun."""
-_OTHER_OUTPUT = re.compile(r"\s*$|srun: |slurmstepd: |mpirun |Segmentation fault|Aborted|Killed|\S+:\d+: \w*Warning: ")
+_OTHER_OUTPUT = re.compile(
+    r'\s*$|srun: |slurmstepd: |mpirun |\S+:\d+: \w*Warning: |"""$|(?:\(.*\) )?\S+@\S+[$#] |Process finished with exit'
+    r"|(?:Used|Actual) peak memory|MindSpore (?:\w+ )?memory|Device (?:MOC|HBM) memory"
+)
+"""What a launcher or a shell prints, and MindSpore as it exits."""
 _FRAME_START = re.compile(r"(?P<hash># *(?:- |(?P<number>\d{1,9}) +)?)?(?:- )?In file ")
 _LONGEST_EXCERPT = 300
+
+
+def is_other_output(line: str) -> bool:
+    return _OTHER_OUTPUT.match(line) is not None
 
 
 def _own_text(lines: Sequence[str], is_closed: bool) -> list[str]:
     """A message can hold empty lines. But unless a section closes it, what follows one may be other output."""
     lines = list(dropwhile(lambda line: not line.strip(), lines))
-    return lines if is_closed else lines[:1] + list(takewhile(lambda line: not _OTHER_OUTPUT.match(line), lines[1:]))
+    return lines if is_closed else lines[:1] + list(takewhile(lambda line: not is_other_output(line), lines[1:]))
 
 
-def _sections(lines: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
+def sections(lines: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
     """Yield the title, the heading and the body of each section."""
     titles = titles_in(lines)
     last = max(titles, default=0)
@@ -42,7 +50,7 @@ def message_in(lines: Sequence[str], is_whole: bool = False) -> str | None:
     is_closed = len(own) < len(lines) and _CLOSES_TEXT.match(lines[len(own)]) is not None
     text = "\n".join(_own_text(own, is_whole or is_closed)).strip()
     parts = []
-    for title, heading, body in _sections(lines):
+    for title, heading, body in sections(lines):
         if title == "Caught exception" and not text:
             text = "\n".join(body).strip()
             continue
@@ -105,10 +113,24 @@ def _worth(stack: Sequence[Frame]) -> tuple[bool, ...]:
     return any(not frame.is_library for frame in stack), find_user_frame(stack) is not None, bool(stack)
 
 
+def _marked_frame(lines: Sequence[str], last: Frame) -> list[Frame]:
+    """A parser's error quotes a function and marks a line. Return that, if the stack ends at the function's call."""
+    quoted = list(takewhile(lambda line: PARSER_MARK not in line, lines))
+    function = re.search(r"(?m)^\s*def (\w+\()", "\n".join(quoted)) if len(quoted) < len(lines) else None
+    if function and function[1] in (last.text or "") and "def " not in (last.text or ""):
+        return _last_stacks(lines[: len(quoted) + 1])[-1][-1:]
+    return []
+
+
 def stack_in(lines: Sequence[str]) -> Stack:
     """Return a record's stack, outermost frame first. Of several, it is the first that reaches the user's code."""
     if stack := max(_last_stacks(lines), key=_worth):
-        return tuple(stack)
+        # The back end names its own node first. The front end's stack after that can be of any node.
+        named = (body for _, heading, body in sections(lines) if BACK_END_HEADING.fullmatch(heading.strip()))
+        own = max(_last_stacks(["The Function Call Stack:", *next(named, ())]), key=_worth)
+        if own and stack[-1][:2] not in [frame[:2] for frame in own]:
+            return tuple(own)
+        return (*stack, *_marked_frame(lines, stack[-1]))
     # 1.3 may log only the functions that it was evaluating.
     evaluated = [re.sub(r"^ +#(\d+) graph:.*\](?=In file )", r"# \1 ", line) for line in lines]
     return tuple(max(_last_stacks(evaluated), key=_worth))

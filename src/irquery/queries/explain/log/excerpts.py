@@ -1,11 +1,12 @@
-"""Take from a log of any size the parts that may tell of an error, in one pass and with little memory."""
+"""Take from a log of any size the parts that may tell of an error, with one fast search and little memory."""
 
 from __future__ import annotations
 
 import json
-from collections import deque
+import re
 from collections.abc import Iterator
 from functools import partial
+from typing import BinaryIO
 
 import stringzilla
 
@@ -13,44 +14,55 @@ from irquery.errors import IrqueryError
 from irquery.files.io import open_source
 from irquery.parser.encoding import decode
 
-_PIECE_SIZE = 1 << 16
-_SEAM = 32
-_PIECES_AFTER_A_MARK = 2
-_WHOLE_PIECES = 8
-"""The start of a log is always kept. It tells of libraries that could not be loaded."""
-_MARKS = {
-    b"Traceback (most": (6, 16),
-    b"[ERROR]": (2, 6),
-    b"[CRITICAL]": (1, 2),
-    b"Error:": (1, 3),
-    b"------\n": (1, 3),
-}
-"""For each mark, how many of the first and of the last pieces that have it are kept."""
+_PIECE_SIZE = 1 << 18
+_WHOLE_SIZE = 1 << 20
+_EDGE = 1 << 16
+"""The start of a log is always kept, since it tells of libraries that could not be loaded. So is its end."""
+_MARKS = {b"Traceback (most": (150, 100), b"Error:": (40, 100), b"[ERROR]": (12, 1), b"[CRITICAL]": (12, 1)}
+"""For each mark, how many bytes after it tell one error from another, and how many of its places in a piece count."""
+_LONGEST_PREFIX = 80
+_TIME = re.compile(rb"[\d/-]{8,}|\d+:\d\d[\d:.,]*|\d+\.\d{3,}")
+_MOST_ERRORS = 300
+_MOST_BYTES = 1 << 22
+_WIDEST_MARGIN = 48_000
+
 GAP = "\f"
 """A line that stands where a part of the log was left out."""
+CELL = "\x1ecell "
+"""With its number, the line before the output of a notebook's cell."""
 
-_Window = dict[int, bytes]
+
+def _errors_in(piece: bytes) -> Iterator[tuple[bytes, int]]:
+    """Yield each marked place with its text. That has the rank of the line's prefix, and no other number."""
+    for mark, (length, most) in _MARKS.items():
+        place = -1
+        for _ in range(most):
+            place = stringzilla.find(piece, mark, place + 1)
+            if place < 0:
+                break
+            prefix = piece[max(0, place - _LONGEST_PREFIX) : place].rpartition(b"\n")[2]
+            text = piece[place : place + len(mark) + 2 * length].translate(None, b"0123456789")
+            yield _TIME.sub(b"", prefix) + text[: len(mark) + length], place
 
 
-def _windows(pieces: Iterator[bytes]) -> list[_Window]:
-    """Return some pieces with their neighbours, by their numbers."""
-    start: _Window = {}
-    first: dict[bytes, list[_Window]] = {mark: [] for mark in _MARKS}
-    last = {mark: deque[_Window](maxlen=most) for mark, (_, most) in _MARKS.items()}
-    recent: deque[_Window] = deque(maxlen=_PIECES_AFTER_A_MARK)
-    previous = b""
-    for number, piece in enumerate(pieces):
-        if number < _WHOLE_PIECES:
-            start[number] = piece
-        for earlier in recent:
-            earlier[number] = piece
-        window, seam = {number - 1: previous, number: piece}, previous[-_SEAM:] + piece[:_SEAM]
-        for mark, (most, _) in _MARKS.items():
-            if stringzilla.contains(piece, mark) or mark in seam:
-                (first[mark] if len(first[mark]) < most else last[mark]).append(window)
-        recent.append(window)
-        previous = piece
-    return [start, *recent, *(window for mark in _MARKS for window in (*first[mark], *last[mark]))]
+def _spans(source: BinaryIO) -> list[tuple[int, int]]:
+    """Return the parts around the first and the last place of each error. If there are too many, the latest stay."""
+    places: dict[bytes, tuple[int, int]] = {}
+    size, previous = 0, b""
+    for piece in iter(partial(source.read, _PIECE_SIZE), b""):
+        seam = previous[-_LONGEST_PREFIX:] + piece[:_LONGEST_PREFIX]
+        for start, data in ((size - len(previous[-_LONGEST_PREFIX:]), seam), (size, piece)):
+            for text, place in _errors_in(data):
+                first, _ = places.pop(text, (start + place, 0))
+                places[text] = first, start + place
+                if len(places) > _MOST_ERRORS:
+                    del places[next(iter(places))]
+        size, previous = size + len(piece), piece
+    marked = {place for both in places.values() for place in both}
+    margin = min(_WIDEST_MARGIN, _MOST_BYTES // (2 * len(marked) + 1))
+    if size <= _WHOLE_SIZE:
+        return [(0, size)]
+    return sorted([(0, _EDGE), (size - _EDGE, size), *((place - margin, place + margin) for place in marked)])
 
 
 def read_excerpts(file: str) -> str:
@@ -58,15 +70,25 @@ def read_excerpts(file: str) -> str:
     with open_source(file) as source:
         if file.endswith(".ipynb"):
             return _notebook_outputs(source.read(), file)
-        windows = _windows(iter(partial(source.read, _PIECE_SIZE), b""))
-    pieces = {number: piece for window in windows for number, piece in window.items()}
-    gap = f"\n{GAP}\n".encode()
-    return decode(b"".join(pieces[n] if n < 1 or n - 1 in pieces else gap + pieces[n] for n in sorted(pieces)))
+        parts, done = [], 0
+        for start, end in _spans(source):
+            if end > done:
+                source.seek(max(start, done))
+                if start > done:
+                    source.readline(_EDGE)
+                    parts.append(f"\n{GAP}\n".encode())
+                parts.append(source.read(max(0, end - source.tell())) + source.readline(_EDGE))
+                done = source.tell()
+    return decode(b"".join(parts))
 
 
 def _notebook_outputs(data: bytes, file: str) -> str:
+    lines = []
     try:
-        outputs = [output for cell in json.loads(data)["cells"] for output in cell.get("outputs", ())]
-        return "\n".join("\n".join(output.get("traceback", ())) + "".join(output.get("text", ())) for output in outputs)
+        for number, cell in enumerate(json.loads(data)["cells"], 1):
+            lines.append(f"{CELL}{cell.get('execution_count') or number}")
+            for output in cell.get("outputs", ()):
+                lines.append("\n".join(output.get("traceback", ())) + "".join(output.get("text", ())))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise IrqueryError("is not a whole Jupyter notebook", file) from None
+    return "\n".join(lines)

@@ -5,19 +5,24 @@ No list of launchers is needed. Some lines are known to start in the first colum
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 _STARTS_A_LINE = re.compile(
-    r"Traceback \(most recent call last\):|\[(?:INFO|WARNING|ERROR|CRITICAL)\] [A-Z_]+\(\d"
+    r"Traceback \(most recent call last\):|\[(?:INFO|WARNING|ERROR|CRITICAL)\] [A-Z_]+\([\d,]"
     r"|(?<!-)-{52,75}$|(?:# \d+ +){1,9}In file "
 )
+_NO_PREFIX = r"E +|[# ]*|\w+Error: "
+"""pytest's mark, the numbers of frames, and an error whose text is a traceback."""
 _LONGEST_PREFIX = 200
 _MOST_PREFIXES = 64
 _TIME = r"\d{2,4}[-/]\d\d[-/]\d\d|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?|\d+\.\d{3,}|\d{10,}"
 _LINE_NUMBER = r"(?<=[a-z])[-:]\d+[-:]$"  # As grep prints it, and msrun when it quotes its workers.
 _RANK = r"(?i)(?:rank|worker)[-_ ]?(\d{1,9})|\[\d+,(\d{1,9})\]|^\W*(\d{1,9})[:\]]"
+_PROGRESS_BAR = re.compile(r"(?:\r[^\r\n%]{0,80}?)? *\d{1,3}%\|[^|\n]*\| *\S+/\S+ \[[^\]\n]*\]")
+_JSON_TEXT_KEYS = ("log", "message", "msg")
 
 
 class Stream(NamedTuple):
@@ -27,12 +32,24 @@ class Stream(NamedTuple):
     rank: int | None = None
 
 
+def _text_in_json(line: re.Match[str]) -> str:
+    """A container or a log service writes each line as a JSON object."""
+    try:
+        record = json.loads(line[0])
+    except (ValueError, RecursionError):
+        return line[0]
+    texts = (record[key].removesuffix("\n") for key in _JSON_TEXT_KEYS if isinstance(record.get(key), str))
+    return next(texts, line[0])
+
+
 def split_streams(text: str) -> list[Stream]:
+    text = re.sub(r'(?m)^\{".*\}(?=\r?$)', _text_in_json, text)
+    text = _PROGRESS_BAR.sub("", text) if "%|" in text else text
     text = re.sub(r"\x1b\[[\d;]*[mK]", "", text).replace("\xa0", " ").removeprefix("\ufeff")
-    lines = re.split(r"\r*\n|\r|\0+", text)  # A crash can leave NUL bytes, and a progress bar leaves CRs.
+    lines = re.split(r"\r*\n|\r", text)  # A progress bar leaves CRs.
     prefix = _prefix_pattern(lines)
     found = [prefix.match(line) if prefix else None for line in lines]
-    sources = [re.sub(f"{_TIME}|{_LINE_NUMBER}", "", each[0]).strip() if each else "" for each in found]
+    sources = [re.sub(rf"{_TIME}|{_LINE_NUMBER}|\s", "", each[0]) if each else "" for each in found]
     names = [name for name in dict.fromkeys(sources) if re.search(r"[\w]", name)]
     if len(names) * 2 > len(lines):  # They count the lines.
         names = []
@@ -58,7 +75,7 @@ def _prefix_pattern(lines: Sequence[str]) -> re.Pattern[str] | None:
     """A prefix stands before other lines too. What stands before one line only is output with no line end."""
     patterns: dict[str, int] = {}
     for prefix in dict.fromkeys(filter(str.strip, map(_prefix_of, lines))):
-        if len(patterns) < _MOST_PREFIXES and not re.fullmatch(r"E +|[# ]*", prefix):  # The first is pytest's.
+        if len(patterns) < _MOST_PREFIXES and not re.fullmatch(_NO_PREFIX, prefix):
             patterns.setdefault(_generalised(prefix), len(prefix))
     kept = []
     for pattern in sorted(patterns, key=patterns.__getitem__, reverse=True):

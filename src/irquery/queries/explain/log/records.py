@@ -5,19 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile, takewhile
 
 from irquery.queries.explain.log import tracebacks
 from irquery.queries.explain.log.excerpts import GAP
-from irquery.queries.explain.messages import says
+from irquery.queries.explain.messages import Ending, death_in, says
 
 RULE = re.compile(r"-{20,}")
 _LOGGED = re.compile(
     r"\[(DEBUG|INFO|WARNING|ERROR|CRITICAL|EXCEPTION)\] "
-    r"(?:([A-Z_]+)\((\d+)[^)]*\):([\d:.-]+) \[[^\]]*\](?: [^\s\]]+\])? ?)?(.*)"
+    r"(?:([A-Z_]+)\((\d*)[^)]*\):([\d:. -]+) \[[^\]]*\](?: [^\s\]]+\])? ?)?(.*)"
 )
+_PYTHON_LOGGED = re.compile(r"(ERROR|CRITICAL):[\w.]+:(.*)")
+_METRIC = re.compile(r"\w+Error: [-\d.e+]+\s*")
 _EXCEPTION = re.compile(r"(?:[A-Za-z_][\w.]*)?(?:Error|Exception|Interrupt)(?::(?: .*)?)?")
 _ANY_EXCEPTION = re.compile(r"(?:[a-z_]\w*\.)*[A-Z]\w*(?::(?: .*)?)?")
-_ASIDE = re.compile(r"Exception ignored|Error in atexit|Exception in thread|Process [\w:-]+:$")
+_ASIDE = re.compile(
+    r"(?P<ignored>Exception ignored|Error in atexit|--- Logging error)"
+    r"|(?P<worker>Exception in thread|Process [\w:-]+:$)"
+)
 _MARKED_TITLE = re.compile(r"#[ud]msg#(.*?)#[ud]msg#")
 _QUOTES_NOTHING = re.compile(r"C\+\+ Call Stack|Function Call Stack|Traceback of Net|Caught exception")
 
@@ -26,7 +32,9 @@ _QUOTES_NOTHING = re.compile(r"C\+\+ Call Stack|Function Call Stack|Traceback of
 class Record:
     """`level` is that of a logged record, or None for an exception and for sections that stand alone.
 
-    `link` says how an exception follows from the one before it. One that `is_aside` did not end the main thread.
+    `link` says how an exception follows from the one before it. `aside` is "worker" for one of another thread or
+    process, and "ignored" for one after which Python goes on. `death` is set for the words that tell of one.
+    `work_before` counts the earlier lines that show the program at work.
     """
 
     lines: list[str]
@@ -36,7 +44,13 @@ class Record:
     time: str | None = None
     calls: list[tracebacks.Call] = field(default_factory=list)
     link: str | None = None
-    is_aside: bool = False
+    aside: str | None = None
+    death: Ending | None = None
+    work_before: int = 0
+
+    @property
+    def is_exception(self) -> bool:
+        return self.level is None and self.death is None
 
 
 def titles_in(lines: Sequence[str]) -> dict[int, str]:
@@ -69,17 +83,23 @@ def _quoted_lines(lines: Sequence[str], titles: dict[int, str]) -> set[int]:
 
 
 class RecordReader:
-    """`is_mixed` says that a traceback began inside another, as when several processes write into one file."""
+    """`is_mixed` says that a traceback began inside another, as when several processes write into one file.
 
-    def __init__(self, lines: Sequence[str]) -> None:
+    `work` counts the lines that show the program at work. With `is_one_error`, all lines are that error's.
+    """
+
+    def __init__(self, lines: Sequence[str], is_one_error: bool = False) -> None:
+        self.work = 0
+        self.is_test_run = tracebacks.is_of_pytest(lines)
+        self.is_a_run = not (is_one_error or self.is_test_run)
         self.records: list[Record] = []
         self.is_mixed = False
         self._open: Record | None = None
         self._traceback: list[str] | None = None
         self._link: str | None = None
-        self._is_aside = False
+        self._aside: str | None = None
         self._time: str | None = None
-        lines = list(_with_sections(tracebacks.without_pytest_layout(lines)))
+        lines = list(_with_sections(tracebacks.without_pytest_layout(lines) if self.is_test_run else lines))
         titles = titles_in(lines)
         quoted = _quoted_lines(lines, titles)
         for index, line in enumerate(lines):
@@ -89,28 +109,46 @@ class RecordReader:
                 self._open.lines.append(line)
             else:
                 self._read(line)
+        for record in self.records:
+            if record.death:  # `faulthandler` prints each thread, the innermost frame first.
+                own = dropwhile(lambda line: not line.startswith(("Current thread", "Stack (most")), record.lines)
+                record.calls = tracebacks.calls_in(list(takewhile(str.strip, own)))[::-1]
+                record.lines = [line for line in record.lines[:2] if line == record.lines[0] or "what():" in line]
 
     def _start(self, record: Record) -> None:
+        record.work_before = self.work
         self.records.append(record)
         self._open = record
 
     def _read(self, line: str) -> None:
         link = next((kind for words, kind in tracebacks.CHAIN_LINKS.items() if line.startswith(words)), None)
+        is_own_line = self.is_a_run and not line.startswith("  ") and not _EXCEPTION.match(line)
+        death = death_in(line) if is_own_line else None
         if logged := _LOGGED.match(line):
             level, module, process, time, text = logged.groups()
             self._time = time or self._time
-            self._start(Record([text], level, module, process, time))
+            is_of_a_process = module in (None, "ME") or "KeyboardInterrupt" in text  # The device has error codes too.
+            self._start(Record([text], level, module, process, time, death=death if is_of_a_process else None))
+        elif death:
+            self._start(Record([line.strip()], time=self._time, death=death))
+        elif is_own_line and says("work", line):
+            self.work += 1
+            self._open, self._link, self._aside = None, None, None
+        elif logged := _PYTHON_LOGGED.match(line):
+            self._start(Record([logged[2]], logged[1], time=self._time))
         elif line == GAP:
             self._open = self._traceback = None
         elif tracebacks.START in line:
             self.is_mixed |= bool(self._traceback and self._traceback[-1].startswith(" "))
             self._open, self._traceback = None, []
-        elif link or _ASIDE.match(line):
-            self._open, self._link, self._is_aside = None, link, link is None
+        elif link:
+            self._open, self._link = None, link
+        elif aside := _ASIDE.match(line):
+            self._open, self._aside = None, aside.lastgroup
         elif self._is_exception(line):
             calls = tracebacks.calls_in(self._traceback or [])
-            self._start(Record([line], time=self._time, calls=calls, link=self._link, is_aside=self._is_aside))
-            self._traceback, self._link, self._is_aside = None, None, False
+            self._start(Record([line], time=self._time, calls=calls, link=self._link, aside=self._aside))
+            self._traceback, self._link, self._aside = None, None, None
         elif self._traceback is not None and (self._open is None or line.startswith(" ")):
             self._traceback.append(line)
         elif self._open:
@@ -124,6 +162,6 @@ class RecordReader:
         if self._open and self._open.level and self._traceback is None and says("announcement", self._open.lines[0]):
             return False  # The record quotes it.
         if _EXCEPTION.fullmatch(line.rstrip()):
-            return ":" in line or self._traceback is not None
+            return self._traceback is not None or (":" in line and not _METRIC.fullmatch(line))
         is_after_frame = bool(self._traceback and self._traceback[-1].startswith("  ") and self._open is None)
         return is_after_frame and _ANY_EXCEPTION.fullmatch(line) is not None

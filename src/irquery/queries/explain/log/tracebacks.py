@@ -11,7 +11,7 @@ from irquery.model.locations import Frame
 START = "Traceback (most recent call last)"
 CHAIN_LINKS = {"During handling of the above exception": "context", "The above exception was the direct cause": "cause"}
 
-_PYTHON_FRAME = re.compile(r' +File "(.+)", line (\d{1,9})(?:, in (.*))?')
+_PYTHON_FRAME = re.compile(r' +File "(.+)", line (\d{1,9})(?:,? in (.*))?')
 _IPYTHON_FRAME = re.compile(
     r"(?:Cell|Input) In ?(\[\d+\]).*|File (\S.*?):\d+(?:, in (?:\w+\.)?(\w+).*)?|(\S+) in (<?\w+>?).*"
 )
@@ -41,10 +41,12 @@ def calls_in(lines: Sequence[str]) -> list[Call]:
     return calls
 
 
+def is_of_pytest(lines: Sequence[str]) -> bool:
+    return any(re.match(r"E {2,}[A-Za-z_]", line) for line in lines)
+
+
 def without_pytest_layout(lines: Sequence[str]) -> list[str]:
     """Write each failure that pytest reports as Python would. What the test printed comes before its traceback."""
-    if not any(re.match(r"E {2,}[A-Za-z_]", line) for line in lines):
-        return list(lines)
     blocks: list[list[str]] = [[]]
     for line in lines:
         if re.fullmatch(r"_{3,} .+ _{3,}|={3,} .+ ={3,}", line):
