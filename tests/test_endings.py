@@ -120,9 +120,13 @@ def test_only_the_rank_that_failed_is_explained():
         (logged("ERROR", "Worker process 7 exit with exception. Error code: -11."), "signal"),
         (logged("ERROR", "Worker process 7 exit with exception. Error code: 2."), None),
         (
-            logged("ERROR", "Worker process 7 exit. Error code: -9.") + f"{TOP}RuntimeError: a node is timed out\n",
+            logged("ERROR", "Worker process 7 exit with exception. Error code: -9.")
+            + f"{TOP}RuntimeError: a node is timed out\n",
             "killed",
         ),
+        (f"{TOP}ValueError: bad\nstep 2\n\nProcess finished with exit code 1\n", "exception"),
+        (f"{TOP}ValueError: bad\nstep 2\n\nProcess finished with exit code 0\n", None),
+        ("retrying after error code: 9\n", None),
         ("step 2 loss 12.0\nTerminated\n", "interrupted"),
         ("slurmstepd: error: Detected 1 oom-kill event(s)\n", "killed"),
         ("Killed 3 idle workers\nAborted the upload\n", None),
@@ -153,6 +157,12 @@ def test_the_launchers_word_of_a_kill_leads_those_that_timed_out(tmp_path):
     kill = logged("ERROR", "Worker process 7 exit with exception. Error code: -9.")
     write(tmp_path, {"msrun.log": kill, "worker_0.log": f"{TOP}RuntimeError: a node is timed out\n"})
     assert irquery.explain(tmp_path).ending == "killed"
+
+
+def test_a_lone_error_line_in_another_log_does_not_lead(tmp_path):
+    folder = shutil.copytree("endings/branch_not_taken", tmp_path / "run")
+    write(folder, {"rank_0/plog.log": logged("ERROR", "cannot read the profile")})
+    assert irquery.explain(folder).user_frame.line == 18
 
 
 def test_a_failure_in_an_installed_model_shows_both_lines():

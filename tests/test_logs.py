@@ -238,7 +238,7 @@ def test_dates_do_not_choose_between_a_log_and_an_analyze_fail(tmp_path):
     os.utime(folder / "error.log", (0, 0))
     explanation = irquery.explain(folder)
     assert explanation.op == "Gather"
-    assert "analyze_fail.ir is left over from another run" in explanation.warnings[0]
+    assert "analyze_fail.ir is left over from an earlier run" in explanation.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_sources_without_a_failure_or_a_graph(tmp_path):
     page = tmp_path / "page.html"
     assert "no MindSpore graph files or error log" in error_of("view -o", page, tmp_path / "logs")
     assert run(f"view --strict {LENET} -o", page, tmp_path / "logs").status == 0
-    assert "holds no MindSpore error" in run(f"view {LENET} -o", page, tmp_path / "logs/train.log").err
+    assert run(f"view --strict {LENET} -o", page, tmp_path / "logs/train.log").status == 0
     assert "is never replaced" in error_of("view -o", tmp_path / "error.log", tmp_path)
     assert "needs the dump" in error_of("view -o", page, tmp_path / "error.log", "--profile", tmp_path)
 

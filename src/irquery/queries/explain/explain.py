@@ -144,10 +144,14 @@ def _explain_evidence(evidence: Evidence) -> tuple[list[Explanation], list[Irque
     cuts, stale = [], {entry: list[str]() for entry in evidence.logs}
     for module, failure in failures.items():
         rivals = [entry for entry in evidence.logs if entry not in used and entry.rank in (None, rank_of(module.file))]
-        rivals = [entry for entry in rivals if not entry.log.is_secondary and entry.log.ending != "killed"]
+        rivals = [
+            entry for entry in rivals if not entry.log.is_secondary and not (entry.is_found and entry.log.is_weak)
+        ]
         if rivals and not own_logs[module]:
             for entry in rivals:
-                stale[entry].append(f"{module.file} is left over from another run: it holds another error than the log")
+                stale[entry].append(
+                    f"{module.file} is left over from an earlier run: it holds another error than the log"
+                )
             continue
         explanation = replace(_with_logs(failure, own_logs[module]), warnings=_newer_successes(module.file, evidence))
         found.append((explanation, next((entry.log for entry in own_logs[module]), Log())))

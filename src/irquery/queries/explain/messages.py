@@ -15,12 +15,12 @@ Ending = Literal["exception", "abort", "signal", "killed", "interrupted"]
 # What a shell, a launcher, Python or a notebook says when a process dies. A shell may put its script's line in front.
 _SHELL = r"^(?:\S+: line \d+: +\d+ |\[\d+\][+-]? +(?:\d+ )?)?"
 _REST = r"(?: +\(core| {2}|\s*$)"
-_CODE = r"(?:[Ee]rror code|exit ?code|exited on signal|died with <Signals\.\w+) ?:? +-?"
+_CODE = r"(?:with exception\. Error code|exit ?code|exited on signal|died with <Signals\.\w+) *:? +-?"
 _DEATHS: dict[Ending, str] = {
     "abort": rf"{_SHELL}Aborted{_REST}|^terminate called|^Fatal Python error: Aborted"
     rf"|\] Signal: Aborted|{_CODE}(?:6|134)\b|^The Kernel crashed|kernel appears to have died",
     "signal": rf"{_SHELL}(?:Segmentation fault|Bus error|Illegal instruction|Floating point exception){_REST}"
-    rf"|^Fatal Python error: [SBIF]|^Windows fatal exception|\] Signal: [A-Z]|{_CODE}(?:11|139)\b",
+    rf"|^Fatal Python error: [SBIF]|^Windows fatal exception|\] Signal: [A-Z]|{_CODE}(?:11|139|1073741819)\b",
     "killed": rf"{_SHELL}Killed{_REST}|main process disappeared|{_CODE}(?:9|137)\b"
     r"|^(?:slurmstepd|srun): .*(?:oom.kill|Out Of Memory|CANCELLED|Killed)|\bOOMKilled\b",
     # MindSpore answers Ctrl-C by sending itself SIGTERM.
@@ -61,6 +61,8 @@ _WORDING = {
     # What fails because something else has: a pipe to a dead process, a launcher, or a message that is not UTF-8.
     "after-effect": r"^(?:[\w.]+\.)?(?:BrokenPipe|EOF|Connection\w+|CalledProcess|ChildFailed|UnicodeDecode)Error\b"
     r"|^KeyboardInterrupt|Distributed job exited with exception|^(?:Worker|Scheduler) process \d+ exit",
+    # A launcher or an editor says that the program failed.
+    "failed exit": rf"{_CODE}[1-9]|^a non-zero exit code|exited with non-zero status",
     "interrupt": r"^KeyboardInterrupt",
     # A line that shows that the program goes on: a step of training, or its last words.
     "work": r"(?i)^\W*(?:train\w*\W+|eval\w*\W+)?(?:epoch|step|iter(?:ation)?|batch)\W{1,4}\d"

@@ -19,15 +19,14 @@ def _sameness(explanation: Explanation) -> Hashable:
 
 
 def _order(found: tuple[Explanation, Log]) -> tuple[object, ...]:
-    """A rank that only lost its peer comes last, and before it one that was killed, as a launcher does to the others.
+    """A rank that only lost its peer comes last, and before it one that tells little or was killed.
 
     Logs that name no rank may be of several runs: the newest leads.
     """
     explanation, log = found
-    was_stopped = log.ending in ("killed", "interrupted")
     if explanation.rank is None:
-        return log.is_secondary, was_stopped, 1, -modified_at(explanation.file)
-    return log.is_secondary, was_stopped, 0, log.time is None, log.time or "", explanation.rank
+        return log.is_secondary, log.is_weak, 1, -modified_at(explanation.file)
+    return log.is_secondary, log.is_weak, 0, log.time is None, log.time or "", explanation.rank
 
 
 def in_order_of_failure(found: Sequence[tuple[Explanation, Log]]) -> list[Explanation]:

@@ -116,8 +116,19 @@ def _death(records: Sequence[Record]) -> End | None:
 
 def find_end(reader: RecordReader) -> End | None:
     """Return None if there is no sign of a failure."""
-    records = [record for record in reader.records if record.work_before == reader.work]
-    chains = [chain for chain in _chains(records) if not reader.is_a_run or not _was_printed_by_the_program(chain)]
+    end = _end_after(reader.work, reader)
+    raised = [record for record in reader.records if record.calls and not record.aside]
+    if end is None and raised and reader.has_failed_exit:  # The later work is buffered output, or of another rank.
+        return _end_after(raised[-1].work_before, reader)
+    return end
+
+
+def _end_after(work: int, reader: RecordReader) -> End | None:
+    """Look at the records between one line of work and the next."""
+    records = [record for record in reader.records if record.work_before == work]
+    chains = _chains(records)
+    if reader.is_a_run and not reader.has_failed_exit:
+        chains = [chain for chain in chains if not _was_printed_by_the_program(chain)]
     before_death = set(takewhile(lambda record: record.death in (None, "interrupted"), records))
     alive = set(takewhile(lambda record: not record.death, records))  # Later, a launcher quotes the other processes.
     chains = [chain for chain in chains if chain[0] in alive or not says("lost peer", summary(chain[0]))]

@@ -48,6 +48,12 @@ class Log(NamedTuple):
     cell: str | None = None
 
     @property
+    def is_weak(self) -> bool:
+        """Whether it has no more than a logged line, or was stopped from outside. Another log may tell more."""
+        has_place = self.frames or self.traceback or self.has_sections
+        return self.ending in ("killed", "interrupted") or (self.ending == "exception" and not has_place)
+
+    @property
     def is_secondary(self) -> bool:
         """Whether this process only lost a peer, or only reports that another one failed."""
         message = self.message or ""

@@ -25,6 +25,7 @@ _ASIDE = re.compile(
     r"|(?P<worker>Exception in thread|Process [\w:-]+:$)"
 )
 _MARKED_TITLE = re.compile(r"#[ud]msg#(.*?)#[ud]msg#")
+_LAST_LINES = 40
 _QUOTES_NOTHING = re.compile(r"C\+\+ Call Stack|Function Call Stack|Traceback of Net|Caught exception")
 
 
@@ -90,6 +91,7 @@ class RecordReader:
 
     def __init__(self, lines: Sequence[str], is_one_error: bool = False) -> None:
         self.work = 0
+        self.has_failed_exit = any(says("failed exit", line) for line in lines[-_LAST_LINES:])
         self.is_test_run = tracebacks.is_of_pytest(lines)
         self.is_a_run = not (is_one_error or self.is_test_run)
         self.records: list[Record] = []
