@@ -251,6 +251,19 @@ def start_rows(bench, corpus):
     bench.race("start-up: `locate`", locate, "`import click`", click, 3, lambda a, _: a.count("\n") == 1, repeat=6)
 
 
+def log_rows(bench, corpus, scratch):
+    work = "`explain` of a 1 GB log"
+    if bench.only not in work:
+        return
+    healthy, log = (corpus / "jobs/qwen3_pp2/worker_0.log").read_bytes(), scratch / "long.log"
+    with log.open("wb") as file:
+        file.writelines([healthy] * (10**9 // len(healthy)))
+        file.write((corpus / "faults/logs/long/single2_big.log").read_bytes())
+    path = shlex.quote(str(log))
+    grep = f"grep -c ERROR {path} || true"
+    bench.race(work, f"{IRQUERY} explain {path}", "grep", grep, 3, lambda ours, _: "shard 17" in ours)
+
+
 def view_rows(bench, corpus, scratch):
     page = scratch / "report.html"
 
@@ -305,6 +318,7 @@ def main():
         file_rows(bench, corpus, args.msprobe, Path(scratch))
         job_rows(bench, corpus)
         start_rows(bench, corpus)
+        log_rows(bench, corpus, Path(scratch))
         view_rows(bench, corpus, Path(scratch))
     tensor_rows(bench)
     return 1 if bench.misses else 0

@@ -27,9 +27,11 @@ _DEATHS: dict[Ending, str] = {
     "interrupted": rf"{_SHELL}Terminated{_REST}|receive KeyboardInterrupt signal|{_CODE}(?:(?<=-)2|15|130|143)\b",
 }
 _DEATH = re.compile("|".join(f"(?P<{ending}>{words})" for ending, words in _DEATHS.items()))
-_WORDS_OF_DEATH = re.compile(
-    r"(?i)abort|termin|fault|fatal|bus e|illegal|floating|signal|kill|code|kernel|disapp|slurm|srun"
-)
+_WORDS_OF_DEATH = (
+    "abort", "termin", "fault", "fatal", "bus error", "illegal", "floating", "signal", "kill", "code", "kernel",
+    "disappeared", "slurm", "srun",
+)  # fmt: skip
+"""Each line that fits has one of these. Looking for them first is several times faster."""
 
 _WORDING = {
     # For 'Gather', ...    For primitive[Add], ...    Select CPU operator[Erfinv] fail!    optype: [Mul]
@@ -97,7 +99,8 @@ def says(fact: str, text: str) -> bool:
 
 def death_in(line: str) -> Ending | None:
     """Return how a process died, if a line tells that."""
-    found = _WORDS_OF_DEATH.search(line) and _DEATH.search(line)
+    lower = line.lower()
+    found = _DEATH.search(line) if any(word in lower for word in _WORDS_OF_DEATH) else None
     return next((ending for ending in _DEATHS if found and found[ending]), None)
 
 

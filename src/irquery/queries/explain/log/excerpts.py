@@ -18,7 +18,7 @@ _PIECE_SIZE = 1 << 18
 _WHOLE_SIZE = 1 << 20
 _EDGE = 1 << 16
 """The start of a log is always kept, since it tells of libraries that could not be loaded. So is its end."""
-_MARKS = {b"Traceback (most": (150, 100), b"Error:": (40, 100), b"[ERROR]": (12, 1), b"[CRITICAL]": (12, 1)}
+_MARKS = {b"Traceback (most": (150, 100), b"[ERROR]": (12, 1), b"[CRITICAL]": (12, 1)}
 """For each mark, how many bytes after it tell one error from another, and how many of its places in a piece count."""
 _LONGEST_PREFIX = 80
 _TIME = re.compile(rb"[\d/-]{8,}|\d+:\d\d[\d:.,]*|\d+\.\d{3,}")
