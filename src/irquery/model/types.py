@@ -10,6 +10,7 @@ from typing import NamedTuple
 from irquery.model.dtypes import byte_size
 
 Shape = tuple[int, ...]
+UNKNOWN_RANK = (-2,)
 
 
 def show_shape(shape: Shape) -> str:

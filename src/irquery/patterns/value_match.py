@@ -14,11 +14,10 @@ from irquery.errors import IrqueryError
 from irquery.model.dtypes import find_dtype, may_be_type_id, of_type_id
 from irquery.model.full_names import function_around, function_of
 from irquery.model.graph import Node
-from irquery.model.types import Shape
+from irquery.model.types import UNKNOWN_RANK, Shape
 from irquery.model.values import DType, Tensor, Value, show
 from irquery.patterns.ast import ANY, REST, ShapePattern, Word
 
-UNKNOWN_RANK = (-2,)
 INSTANCE_NAME_KEYS = ("instance name", "instance_name")
 
 

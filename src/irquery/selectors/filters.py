@@ -14,14 +14,13 @@ from irquery.model import dtypes
 from irquery.model.full_names import EXPANSION_MARKS, OP_SUFFIX, expanded_op, may_name_a_cell, names_a_cell
 from irquery.model.graph import Module, Node, Parameter, main_type
 from irquery.model.operators import CALL, FUSED_PREFIX, PLUMBING_OPS, UNKNOWN_OP, operator_name
-from irquery.model.types import Shape
+from irquery.model.types import UNKNOWN_RANK, Shape
 from irquery.parser import prefilters, shortcuts
 from irquery.parser.lazy.module import unparsed_so_far
 from irquery.parser.prefilters import Prefilter
 from irquery.patterns.other_names import under_other_name, words_in_names
 from irquery.patterns.value_match import (
     INSTANCE_NAME_KEYS,
-    UNKNOWN_RANK,
     calls_graph,
     fits_shape,
     glob_matcher,

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from irquery.diagnostics import plural, ranks_text
-from irquery.output.text.terminal import Line, place, shorten, table
+from irquery.model.locations import short_path
+from irquery.output.text.terminal import Line, shorten, table
 from irquery.queries.collectives.check import CollectiveFault, RankCall
 
 _MOST_FAULTS = 20
@@ -35,7 +36,7 @@ def _call_lines(calls: Sequence[RankCall]) -> Iterator[Line]:
     rows: list[Line] = []
     for first, *others in alike.values():
         ranks, frame = ranks_text([call.rank for call in (first, *others)]), first.frame
-        where = place(frame)[0] if frame else ""
+        where = short_path(str(frame)) if frame else ""
         source = shorten((frame.text or "").strip(), _TEXT_WIDTH) if frame else ""
         cells = [(f"near {where}" if frame and first.is_near else where, "place"), (source, "faint")]
         rows.append([f"  {ranks}", first.text or "no such call", *([first.layer or ""] if has_layers else []), *cells])

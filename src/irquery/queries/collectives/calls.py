@@ -11,11 +11,11 @@ from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.gaps import Note
 from irquery.model.communication import members_of, setting
-from irquery.model.graph import RECOMPUTED_MARK, Graph, Module, Node, Parameter, is_monad, post_order
+from irquery.model.graph import RECOMPUTED_MARK, Module, Node, Parameter, is_monad, post_order
 from irquery.model.locations import Frame, Stack, user_frames
 from irquery.model.operators import ORDER_OPS, TRANSPARENT_OPS, is_collective
 from irquery.queries.collectives.exchanges import Exchange, communicates, read_exchange
-from irquery.queries.launch.branches import inlined_ifs
+from irquery.queries.launch.branches import InlinedIf, inlined_ifs
 from irquery.queries.launch.order import launch_order, listed_group_members
 from irquery.queries.launch.streams import COMPUTE_STREAM, launches
 
@@ -89,7 +89,7 @@ class ReadCalls(FileQuery):
             statements += [Statement(group, members, len(members)) for group, members in listed.items()]
         except IrqueryError as error:
             result.remarks.append(Note("warning", str(error)))
-        return GraphCalls(calls, list(set(statements)), list(_free_branches(graph, waits)))
+        return GraphCalls(calls, list(set(statements)), list(_free_branches(ifs, waits)))
 
 
 def _waits(kernels: Sequence[Node], calls: Mapping[Node, int]) -> Iterator[tuple[Node, tuple[int, ...]]]:
@@ -127,13 +127,13 @@ def _statement(node: Node, exchange: Exchange) -> Statement:
     return Statement(exchange.group or "", members, size, is_inserted)
 
 
-def _free_branches(graph: Graph, calls: Mapping[Node, object]) -> Iterator[str]:
+def _free_branches(ifs: Sequence[InlinedIf], calls: Mapping[Node, object]) -> Iterator[str]:
     """Name each `if` that has a call, and whose condition reads this rank's own input with no collective between."""
 
     def own_inputs(node: Node) -> list[Node]:
         return [] if is_collective(node.op) else [each for each in _data_inputs(node) if isinstance(each, Node)]
 
-    for each in inlined_ifs(graph):
+    for each in ifs:
         call = next((node for node in calls if any(node in nodes for nodes in each.nodes)), None)
         condition = each.switch.inputs[0] if each.switch.inputs else None
         if call is None:

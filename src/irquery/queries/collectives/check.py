@@ -230,8 +230,9 @@ def check_collectives(selection: StageSelection, notify: Notify, groups: GivenGr
         faults += comparison.faults(read)
         gaps += comparison.gaps()
         assumes += comparison.assumptions()
-        for text in () if faults else comparison.warnings():
-            notify(Note("warning", text))
+        if not faults:
+            for text in comparison.warnings():
+                notify(Note("warning", text))
     faults.assumes = list(dict.fromkeys(assumes))
     if faults and len(counts) > 1:  # One rank may have compiled the same function again.
         faults.clear()

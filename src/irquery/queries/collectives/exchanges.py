@@ -12,7 +12,7 @@ from irquery.model.graph import Input, Node
 from irquery.model.known_names import known_operators
 from irquery.model.operator_facts import facts_of
 from irquery.model.operators import RECEIVE_OPS, SEND_OPS, is_communication
-from irquery.model.types import Type
+from irquery.model.types import Shape, Type
 from irquery.model.values import Tensor
 
 _FAMILIES = {
@@ -39,7 +39,6 @@ _BATCH = "BatchISendIRecv"
 _WITH_COUNTS = ("AlltoAllV", "AllGatherV", "ReduceScatterV", "AlltoAllVC")
 
 Counts = tuple[int, ...]
-Shape = tuple[int, ...] | None
 
 
 class Signature(NamedTuple):
@@ -47,7 +46,7 @@ class Signature(NamedTuple):
 
     op: str
     dtypes: tuple[str | None, ...]
-    shapes: tuple[Shape, ...]
+    shapes: tuple[Shape | None, ...]
     reduction: str | None = None
     root: int | None = None
     counts: Counts | None = None

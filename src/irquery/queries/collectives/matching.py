@@ -9,13 +9,13 @@ from itertools import product, zip_longest
 from typing import NamedTuple
 
 from irquery.diagnostics import plural, ranks_text
+from irquery.model.types import UNKNOWN_RANK, Shape
 from irquery.queries.collectives.calls import Call
 from irquery.queries.collectives.exchanges import Signature, Transfer
 from irquery.queries.collectives.groups import Groups
 
 _ASPECTS = {"dtypes": "dtype", "reduction": "reduction", "root": "root"}
 _MOST_PAIRS = 2
-_ANY_RANK = -2
 
 
 class Meeting(NamedTuple):
@@ -54,9 +54,11 @@ class Matching:
         self.mismatches: list[Mismatch] = []
         self.undumped_peers: set[int] = set()
         left_out = {call.exchange.group for own in calls.values() for call in own if not call.exchange.is_understood}
+        if None in left_out:  # It names no group, so it may belong to any.
+            return
         by_group: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         transfers: dict[str, list[tuple[int, _End]]] = defaultdict(list)
-        for rank, own in calls.items() if None not in left_out else ():
+        for rank, own in calls.items():
             for number, call in enumerate(own):
                 if (group := call.exchange.group) and group not in left_out:
                     transfers[group] += [(rank, (number, each)) for each in call.exchange.transfers]
@@ -122,15 +124,14 @@ class Matching:
         faults: dict[Hashable, Mismatch] = {}
         for channel, (sends, receives) in channels.items():
             for send, receive in zip_longest(sends, receives):
-                meeting = Meeting(group, {channel.sender: send and send[0], channel.receiver: receive and receive[0]})
+                parties = [(channel.sender, send and send[0]), (channel.receiver, receive and receive[0])]
                 fault = self._fault_between(channel, send, receive)
                 if fault is None:
-                    self.meetings.append(meeting)
+                    self.meetings.append(Meeting(group, dict(parties)))
                     continue
                 signatures = send and send[1].signature, receive and receive[1].signature
                 first = faults.setdefault((fault, signatures), Mismatch(Meeting(group, {}), fault))
-                ends_made = [(channel.sender, send and send[0]), (channel.receiver, receive and receive[0])]
-                for rank, end in ends_made:  # In a pipeline, a rank both sends and receives.
+                for rank, end in parties:  # In a pipeline, a rank both sends and receives.
                     if first.meeting.numbers.get(rank) is None:
                         first.meeting.numbers[rank] = end
         self.mismatches += faults.values()
@@ -166,8 +167,8 @@ def _aspects(signatures: Sequence[Signature]) -> list[str]:
     return found
 
 
-def _may_be_equal(shapes: Sequence[tuple[int, ...] | None]) -> bool:
-    known = [shape for shape in shapes if shape is not None and _ANY_RANK not in shape]
+def _may_be_equal(shapes: Sequence[Shape | None]) -> bool:
+    known = [shape for shape in shapes if shape is not None and shape != UNKNOWN_RANK]
     if len(set(map(len, known))) > 1:
         return False
     return all(len({size for size in sizes if size >= 0}) <= 1 for sizes in zip(*known, strict=True))

@@ -17,7 +17,7 @@ from irquery.origins.flow import is_fused_call
 from irquery.origins.phases import FORWARD, phase_of
 from irquery.queries.cost.blocks import Allocation, Block, UnknownSize
 from irquery.queries.cost.row_keys import RowKeys
-from irquery.queries.launch.branches import inlined_ifs
+from irquery.queries.launch.branches import InlinedIf, inlined_ifs
 from irquery.queries.launch.graphs import NodeLink
 from irquery.queries.launch.order import LaunchOrder, launch_order
 from irquery.selectors.group_keys import Key
@@ -96,9 +96,8 @@ class _Run(NamedTuple):
     timeline: list[int]
 
 
-def _highest_run(graph: Graph, kernels: Sequence[Node], at: Node | None) -> _Run:
+def _highest_run(graph: Graph, ifs: Sequence[InlinedIf], kernels: Sequence[Node], at: Node | None) -> _Run:
     """Take the branch with the higher peak, for one `if` after the other. One that holds `at` is taken in any case."""
-    ifs = inlined_ifs(graph)
 
     def run(numbers: Sequence[int]) -> _Run:
         taken = list(zip(ifs, numbers, strict=True))
@@ -127,11 +126,12 @@ def measure(
     graph = module.entry
     if graph is None:
         return PeakMemory(reason="the file has no graph"), None
-    if reason := _why_not_one_pass(graph):
+    ifs = inlined_ifs(graph)
+    if reason := _why_not_one_pass(graph, ifs):
         return PeakMemory(reason=reason), None
     order = launch_order(module, files, remarks.append)
     try:
-        kernels, blocks, timeline = _highest_run(graph, order.kernels, at)
+        kernels, blocks, timeline = _highest_run(graph, ifs, order.kernels, at)
     except UnknownSize as unknown:
         value = unknown.value
         name = value.full_name or value.op if isinstance(value, Node) else value.name
@@ -192,8 +192,8 @@ def _rows(results: Sequence[tuple[Node, int]], keys: RowKeys) -> list[Held]:
     return [Held(key, size, texts[key], key in unsure) for key, size in sizes.most_common()]
 
 
-def _why_not_one_pass(graph: Graph) -> str | None:
-    if sum(node.op in INLINED_BRANCH_OPS for node in graph.nodes) != 2 * len(inlined_ifs(graph)):
+def _why_not_one_pass(graph: Graph, ifs: Sequence[InlinedIf]) -> str | None:
+    if sum(node.op in INLINED_BRANCH_OPS for node in graph.nodes) != 2 * len(ifs):
         return "the step has a branch whose start and end do not fit each other"
     for node in graph.nodes:
         if node.op in CONTROL_OPS and not is_fused_call(node):

@@ -40,8 +40,14 @@ _WHERE_TO_LOOK = (
 def _from_log(file: str | None, log: Log, user_code: Sequence[str]) -> Explanation:
     op = operator_in(log.message or "") or operator_in(log.report)
     explanation = Explanation(file, log.message, op, log.frames, (), log.excerpt, log.named_file)
-    explanation = replace(explanation, ending=log.ending or "exception", became=log.became)
-    return replace(explanation, user_code=tuple(user_code), causes=log.causes, other_errors=log.other_errors)
+    return replace(
+        explanation,
+        user_code=tuple(user_code),
+        causes=log.causes,
+        other_errors=log.other_errors,
+        ending=log.ending or "exception",
+        became=log.became,
+    )
 
 
 def _from_module(module: Module, user_code: Sequence[str]) -> Explanation:

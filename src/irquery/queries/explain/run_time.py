@@ -14,7 +14,7 @@ from irquery.gaps import LeftOut, Missing, Remark, Unsure, ignore, warning_texts
 from irquery.model.full_names import find_full_names
 from irquery.model.graph import Node
 from irquery.model.locations import Frame, Stack
-from irquery.model.types import Shape, Type
+from irquery.model.types import UNKNOWN_RANK, Shape, Type
 from irquery.queries.cost.peak import memory_at
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.explain.failed_call import failed_call
@@ -59,7 +59,7 @@ def _may_have_size(node: Node, size: int) -> bool:
 
 def _may_have_shape(node: Node, wanted: Shape) -> bool:
     for shape in _shapes(node):
-        if shape == (-2,):
+        if shape == UNKNOWN_RANK:
             return True
         if len(shape) == len(wanted) and all(size in (-1, other) for size, other in zip(shape, wanted, strict=True)):
             return True

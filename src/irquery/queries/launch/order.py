@@ -103,7 +103,8 @@ def _describes(info: str, node: Node | None) -> bool:
     if node is None:
         return False
     inputs = [f"[{index}]: {each.name}," for index, each in enumerate(node.inputs, 1) if isinstance(each, Node)]
-    return info.startswith(f"{node.name}{{") and all(each in info.replace("}", ",") for each in inputs)
+    listed = info.replace("}", ",")
+    return info.startswith(f"{node.name}{{") and all(each in listed for each in inputs)
 
 
 def in_listed_order(module: Module, names: Iterable[str]) -> list[Node]:

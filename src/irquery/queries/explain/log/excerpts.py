@@ -60,8 +60,6 @@ def _spans(source: BinaryIO) -> list[tuple[int, int]]:
         size, previous = size + len(piece), piece
     marked = {place for both in places.values() for place in both}
     margin = min(_WIDEST_MARGIN, _MOST_BYTES // (2 * len(marked) + 1))
-    if size <= _WHOLE_SIZE:
-        return [(0, size)]
     return sorted([(0, _EDGE), (size - _EDGE, size), *((place - margin, place + margin) for place in marked)])
 
 
@@ -70,6 +68,10 @@ def read_excerpts(file: str) -> str:
     with open_source(file) as source:
         if file.endswith(".ipynb"):
             return _notebook_outputs(source.read(), file)
+        start_of_log = source.read(_WHOLE_SIZE + 1)
+        if len(start_of_log) <= _WHOLE_SIZE:
+            return decode(start_of_log)
+        source.seek(0)
         parts, done = [], 0
         for start, end in _spans(source):
             if end > done:
