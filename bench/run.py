@@ -2,8 +2,9 @@
 
     run.py CORPUS [--msprobe FOLDER] [--runs N] [--only WORD]
 
-CORPUS holds big/transformer_train, big/transformer_train_96, ascend/par_tp, 1.6.1/seed_ms_function and
-2.10.0/lenet_train. The 64 ranks take 2.8 GB in the temporary folder.
+CORPUS holds big/transformer_train, big/transformer_train_96, big_job, ascend/par_tp, 1.6.1/seed_ms_function and
+2.10.0/lenet_train. The 64 ranks take 2.8 GB in the temporary folder. Each command starts with an empty store,
+apart from those in the rows that say "again".
 Given any other dump folder, the rows that make sense for it are run.
 """
 
@@ -36,9 +37,10 @@ class Run(NamedTuple):
 
 def run(command):
     """Run a shell command once. A command that errs has no time worth comparing."""
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors, tempfile.TemporaryDirectory() as store:
+        environment = os.environ | {"IRQUERY_CACHE_DIR": store}
         start = time.perf_counter()
-        process = subprocess.Popen(["sh", "-c", command], stdout=output, stderr=errors)
+        process = subprocess.Popen(["sh", "-c", command], stdout=output, stderr=errors, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -156,6 +158,27 @@ def job_rows(bench, corpus):
         files = shlex.join(str(file) for pattern in patterns for file in (corpus / dump).rglob(pattern))
         ours = f"{IRQUERY} {command} {shlex.quote(str(corpus / dump))}"
         bench.race(f"`{command}` of {dump}", ours, "`check` of its files", f"{IRQUERY} check {files}", 2, answer)
+
+
+def big_job_rows(bench, corpus, scratch):
+    """A job of 28 layers on four ranks. The peers read the same folder as the question."""
+    job = shlex.quote(str(corpus / "big_job/dump"))
+    rank, page = f"{job}/rank_0", shlex.quote(str(scratch / "job.html"))
+    cases = [
+        ("locate MatMul-op5", rank, 3, 8, lambda ours, _: "origin: " in ours),
+        ("cost --by layer", rank, 2, 20, lambda ours, _: "decoder.layers" in ours),
+        ("count --at flash_attention.py:337", job, 1, 3, lambda ours, _: ours == "672"),
+        ("check --collectives", job, 1.2, None, lambda ours, _: ours == "the ranks agree"),
+        (f"view -o {page}", job, 4, None, None),
+    ]
+    for question, folder, first_limit, again_limit, answer in cases:
+        ours = f"{IRQUERY} {question} {folder}"
+        work = f"big job: `{question.partition(' -o')[0]}`, {'one rank' if folder == rank else 'all ranks'}"
+        bench.race(f"{work}, first", ours, "`check`", f"{IRQUERY} check {folder}", first_limit, answer)
+        bench.size(f"{work}, peak memory", lambda ours=ours: run(ours).peak_bytes, 1000 * MB)
+        if again_limit:  # The run that warms up fills the store.
+            again = f"IRQUERY_CACHE_DIR={shlex.quote(str(scratch / 'store'))} {ours}"
+            bench.race(f"{work}, again", again, "grep", f"grep -rcF '= PrimFunc_MatMul(' {folder}", again_limit, answer)
 
 
 def folder_rows(bench, folder, op, line):
@@ -317,6 +340,7 @@ def main():
         folder_rows(bench, corpus / "big/transformer_train", "BatchMatMul", "transformer_train.py:40")
         file_rows(bench, corpus, args.msprobe, Path(scratch))
         job_rows(bench, corpus)
+        big_job_rows(bench, corpus, Path(scratch))
         start_rows(bench, corpus)
         log_rows(bench, corpus, Path(scratch))
         view_rows(bench, corpus, Path(scratch))

@@ -21,6 +21,14 @@ def _in_fixtures(packed, monkeypatch):
     monkeypatch.chdir(packed)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_store():
+    """Each test traces for itself, and none writes into the user's cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IRQUERY_CACHE_DIR", "")
+        yield
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     """CI has every program that a test needs, so there a skip is a failure."""

@@ -11,7 +11,7 @@ import pytest
 
 import irquery
 from irquery.engine.results import FileResult
-from irquery.queries.collectives.calls import ReadCalls
+from irquery.queries.collectives.calls import ReadCalls, _digests
 from irquery.queries.collectives.check import _Comparison
 from irquery.testing import assert_collectives_agree
 
@@ -75,6 +75,29 @@ def test_calls_that_fit_but_come_from_different_lines(job):
     result = run(CHECK, job("comm_swap_same"))
     assert result.status == 0
     assert re.search(r"warning: .*rank 0 at swap_same.py:23; rank 1 at swap_same.py:20", result.err)
+
+
+def test_ranks_that_agree_need_no_call_tree(monkeypatch):
+    monkeypatch.setattr("irquery.origins.tracer.CallTree", None)
+    assert run(CHECK, "ascend/comm_ok").out == "the ranks agree\n"
+
+
+@pytest.mark.parametrize(
+    ("other", "is_suspect"),
+    [
+        ("Mul(%para1_x, I64(3))\n# In file /m/net.py:1/f(x)/", False),
+        ("Mul(%para2_y, I64(2))\n# In file /m/net.py:1/f(x)/", True),
+        ("Add(%para1_x, I64(2))\n# In file /m/net.py:1/f(x)/", True),
+        ("Mul(%para1_x, I64(2))\n# In file /m/net.py:2/f(x)/", True),
+    ],
+    ids=["constant", "parameter", "operator", "line"],
+)
+def test_lines_are_compared_where_the_data_of_two_calls_is_computed_in_different_ways(other, is_suspect):
+    def digest(record):
+        module = irquery.parse(ir(f"%0(a) = {record}", "%1(b) = AllReduce(%0)", "Return(%1)"))
+        return _digests(module.nodes[1:2])[module.nodes[1]]
+
+    assert (digest(other) != digest("Mul(%para1_x, I64(2))\n# In file /m/net.py:1/f(x)/")) == is_suspect
 
 
 def test_missing_members_are_no_agreement():

@@ -69,7 +69,7 @@ def test_a_product_after_a_morph_is_no_part_of_it():
 
 def test_the_micro_batches_of_a_lazy_cell_are_followed_once():
     (module,) = irquery.load(MICRO).modules()
-    paired = module.tracer.traces
+    paired = module.tracer.live.traces
     assert sum(each.op == "Morph" for each in paired.call_tree.flow.operations) == 7
     assert sum(each.op == "SumExt" for each in paired.flow.operations) == 1
 

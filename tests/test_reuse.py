@@ -138,7 +138,7 @@ def test_the_call_trees_of_earlier_ranks_are_freed(tmp_path, monkeypatch):
         irquery.load(tmp_path).count(at="amp.py")
     finally:
         gc.enable()
-    assert alive == [0, 1, 1, 1, 1]  # One is kept until the next has been read.
+    assert alive == [0, 1, 2, 2, 2]  # The one that the ranks share, and the last that was compared with it.
 
 
 # ---- One edit in one of two equal files

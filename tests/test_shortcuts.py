@@ -13,6 +13,7 @@ import pytest
 
 import irquery
 from irquery.engine import file_query, pool
+from irquery.engine.pool import compile_tasks
 from irquery.files import io
 from irquery.files.modules import ModuleReader
 from irquery.parser import cache, prefilters, scanner, shortcuts, syntax
@@ -20,8 +21,22 @@ from irquery.parser.lark_backend import UNREADABLE
 from irquery.parser.lazy.node import FileNode
 from irquery.parser.transformers.types import TYPES
 from irquery.parser.transformers.values import VALUES, Ref
+from irquery.queries.job_ranks import JobRanks
 
-from support import FIXTURES, GRAPH_FILES, IRQUERY, LENET, VALIDATE, chain, count, module_of, run, run_process, write
+from support import (
+    FIXTURES,
+    GRAPH_FILES,
+    IRQUERY,
+    LENET,
+    VALIDATE,
+    chain,
+    count,
+    ir,
+    module_of,
+    run,
+    run_process,
+    write,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::irquery.IrqueryWarning")
 every_file = pytest.mark.parametrize("file", GRAPH_FILES)
@@ -380,3 +395,46 @@ def test_counting_stacks_only_as_far_as_needed_gives_the_same_doubts_in_any_orde
 def test_attributes_that_cannot_be_read_are_equal_to_the_same_text_on_the_plain_route(monkeypatch):
     monkeypatch.setenv("IRQUERY_NO_SHORTCUTS", "1")
     assert run("diff 1.10.0/awkward_source 1.10.0/awkward_source").out == "equal\n"
+
+
+@pytest.mark.parametrize(
+    ("printed", "attrs"),
+    [
+        ('a: "x/Mul-op1", n: I64(0), b: "0", c: "y"', {"a": "x/Mul-op1", "n": 0, "b": "0", "c": "y"}),
+        ('a: "x", a: "y", b: "z"', {"a": "y", "b": "z"}),
+        ('a: "x y", b: "z"', {"a": "x y", "b": "z"}),
+        ('a: ("x", "y"), b: "z"', {"a": ("x", "y"), "b": "z"}),
+    ],
+)
+def test_quoted_names_are_put_back_into_their_template(printed, attrs):
+    node = irquery.parse(ir(f"%0(a) = Abs(%para1_x) primitive_attrs: {{{printed}}}", "Return(%0)")).nodes[0]
+    assert node.attrs == attrs
+
+
+def test_one_attribute_is_the_one_of_the_strongest_group():
+    groups = "primitive_attrs: {a: I64(1)} cnode_attrs: {a: I64(2), b: I64(3)}"
+    node = irquery.parse(ir(f"%0(a) = Abs(%para1_x) {groups}", "Return(%0)")).nodes[0]
+    assert [node.attr("a"), node.attr("b"), node.attr("c"), node.attr("c", 4)] == [1, 3, None, 4]
+
+
+@pytest.mark.parametrize("name", ["%0(a)", "%12(CNode_3)", "%3()", "%4([CNode]5)", "%5(a(b))"])
+def test_a_node_is_found_by_its_id_whatever_its_name(name):
+    node_id = name.partition("(")[0]
+    first, user, _ = irquery.parse(ir(f"{name} = Abs(%para1_x)", f"%99(u) = Neg({node_id})", "Return(%99)")).nodes
+    assert user.inputs == (first,)
+
+
+def test_the_page_reads_each_file_of_a_job_once(tmp_path, monkeypatch):
+    paths, read = [], ModuleReader.read
+    monkeypatch.setattr(ModuleReader, "read", lambda self, path: paths.append(path) or read(self, path))
+    monkeypatch.setattr("irquery.queries.cost.peak.job_ranks", lambda _: JobRanks([0, 1], 2))
+    monkeypatch.setattr("irquery.queries.collectives.check.job_ranks", lambda _: JobRanks([0, 1], 2))
+    irquery.load("ascend/comm_swap/dump", jobs=1).view(tmp_path / "page.html")
+    assert sum("graph_build" in path for path in paths) == 2
+
+
+@pytest.mark.parametrize(("ranks", "tasks"), [([0], 2), ([0, 1], 2)])
+def test_a_compile_stays_in_one_task_if_the_other_process_has_work(ranks, tasks):
+    stages = irquery.load("ascend/comm_ok/dump", rank=ranks, stage="all")._selection.choose().stages
+    stages = [stage._replace(size=1000) for stage in stages]
+    assert len(compile_tasks(stages, 2)) == tasks

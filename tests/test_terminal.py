@@ -2,7 +2,9 @@
 
 import os
 import pty
+import re
 import subprocess
+import sys
 
 import pytest
 
@@ -70,3 +72,25 @@ def test_shell_completion(words, completion):
         "COMP_CWORD": str(len(words.split())),
     }
     assert subprocess.check_output(IRQUERY, env=os.environ | settings, text=True).split() == [completion]
+
+
+SLOW_TRACE = """
+import time
+from irquery.__main__ import main
+from irquery.origins import tracer
+call_tree = tracer.CallTree
+tracer.CallTree = lambda module: time.sleep(1.6) or call_tree(module)
+main()"""
+
+
+def test_one_long_step_shows_progress_on_a_terminal_and_nowhere_else():
+    command = [sys.executable, "-c", SLOW_TRACE, "locate", "-q", "prog.py:29", "known/ascend_lazy/dump"]
+    leader, follower = pty.openpty()
+    answer = subprocess.run(command, stdout=subprocess.PIPE, stderr=follower, check=True).stdout
+    os.close(follower)
+    *shown, blank, end = os.read(leader, 1 << 16).decode().split("\r")
+    os.close(leader)
+    assert re.search(r"\d s  tracing \d+_type_inference", shown[1])
+    assert (blank.strip(), end) == ("", "")
+    piped = subprocess.run(command, capture_output=True, check=True)
+    assert (piped.stdout, piped.stderr) == (answer, b"")

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from collections.abc import Callable, Iterable
 from typing import ParamSpec, TextIO, TypeVar, cast
 
 import click
 
+from irquery.commands.progress import ProgressLine
 from irquery.errors import IncompleteError
 from irquery.gaps import Remark, as_note, is_warning, label_of, require_no_warning
 from irquery.output.text.terminal import Line, render
 
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
-
-_BAR_WIDTH = 24
 
 
 class Console:
@@ -27,8 +25,7 @@ class Console:
         self.is_quiet = False
         self.is_strict = False
         self.remarks: list[Remark] = []
-        self._started = time.monotonic()
-        self._has_bar = False
+        self.progress = ProgressLine()
         self._incomplete: IncompleteError | None = None
 
     @staticmethod
@@ -52,8 +49,7 @@ class Console:
     def write(self, lines: Iterable[Line]) -> None:
         color = self._has_color(sys.stdout)
         for line in lines:
-            self.clear_bar()
-            sys.stdout.write(render(line, color) + "\n")
+            self.write_text(render(line, color) + "\n")
 
     def write_blank_line(self) -> None:
         self.write([[]])
@@ -62,21 +58,22 @@ class Console:
         import json
 
         for record in records:
-            self.write_json_line(json.dumps(record) + "\n")
+            self.write_text(json.dumps(record) + "\n")
 
-    def write_json_line(self, line: str) -> None:
-        self.clear_bar()
-        sys.stdout.write(line)
+    def write_text(self, text: str) -> None:
+        self.progress.give_way_to_answer()
+        sys.stdout.write(text)
 
     def write_file_text(self, chunks: Iterable[str]) -> None:
         """Write the content of a file. If it is redirected, it is UTF-8 in every locale."""
         if self.is_terminal:
             self.write([line] for chunk in chunks for line in chunk.removesuffix("\n").split("\n"))
         else:
+            self.progress.give_way_to_answer()
             sys.stdout.buffer.writelines(chunk.encode("utf-8", "backslashreplace") for chunk in chunks)
 
     def say(self, label: str, text: str) -> None:
-        self.clear_bar()
+        self.progress.clear()
         first, *rest = text.split("\n")
         style = label if label in ("error", "warning") else "faint"
         lines: list[Line] = [[(f"{label}: ", style), first], *([each] for each in rest)]
@@ -95,19 +92,6 @@ class Console:
             if all(note.text != text for note in map(as_note, self.remarks)):
                 self.say("hint", text)
 
-    def progress(self, done: int, total: int) -> None:
-        if total and time.monotonic() - self._started > 1 and sys.stderr.isatty():
-            bar = "#" * (done * _BAR_WIDTH // total)
-            sys.stderr.write(f"\r[{bar:{_BAR_WIDTH}}] {done * 100 // total:3}%")
-            sys.stderr.flush()
-            self._has_bar = True
-
-    def clear_bar(self) -> None:
-        if self._has_bar:
-            sys.stderr.write("\r" + " " * (_BAR_WIDTH + 8) + "\r")
-            sys.stderr.flush()
-            self._has_bar = False
-
     def even_if_partial(
         self, query: Callable[_Arguments, _Answer], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Answer:
@@ -119,7 +103,7 @@ class Console:
             return cast(_Answer, error.partial)
 
     def finish(self) -> None:
-        self.clear_bar()
+        self.progress.clear()
         sys.stdout.flush()
         if self._incomplete:
             raise self._incomplete

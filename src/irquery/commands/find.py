@@ -78,6 +78,6 @@ def _write(console: Console, values: list[Node | Parameter], inputs: int, users:
         above = list(traversal.tree(value, steps.producers, inputs))
         below = list(traversal.tree(value, steps.users, users))
         if console.is_json:
-            console.write_json_line(encoder.line(value, above, below))
+            console.write_text(encoder.line(value, above, below))
         else:
             console.write([*printer.lines(value, above, below), []])

@@ -70,12 +70,13 @@ class _Commands(click.Group):
         # By default click exits with 1 on these errors, but here 1 means "none found".
         try:
             try:
-                status = super().invoke(ctx) or 0
+                with Console.current().progress.updated_by_timer():
+                    status = super().invoke(ctx) or 0
             except Exception:
                 Console.current().finish()
                 raise
             finally:
-                Console.current().clear_bar()
+                Console.current().progress.clear()
             Console.current().finish()
             Console.current().fail_if_strict()
         except IrqueryError as error:

@@ -136,7 +136,7 @@ def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
     return chosen | {
         "user_code": options.get("user_code", ()),
         "on_note": console.note,
-        "on_progress": console.progress,
+        "on_progress": console.progress.report,
     }
 
 

@@ -51,7 +51,7 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
         return _compare(console, paths[0], options["against"], options["worst"], choices | tolerance)
     if tolerance or options["worst"]:
         raise click.UsageError("--worst, --rtol and --atol need --against")
-    choices |= {"on_note": console.note, "on_progress": console.progress}
+    choices |= {"on_note": console.note, "on_progress": console.progress.report}
     if first_nan:
         first = console.even_if_partial(find_first_nan, *paths, **choices)
         found = [first] if first else []
@@ -67,7 +67,7 @@ def command(paths: tuple[str, ...], stats: bool, first_nan: bool, **options: Any
 
 
 def _compare(console: Console, path: str, other: str, worst: int | None, choices: dict[str, Any]) -> int:
-    choices |= {"on_note": console.note, "on_progress": console.progress}
+    choices |= {"on_note": console.note, "on_progress": console.progress.report}
     if worst:
         found = console.even_if_partial(worst_differences, path, other, worst, **choices)
     else:

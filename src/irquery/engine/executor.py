@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,8 @@ from irquery.files.stage_selection import StageSelection
 from irquery.model.graph import Module
 from irquery.model.stage import Stage, stage_names
 from irquery.parser import integrity
+
+Results = Mapping[Stage, FileResult]
 
 
 def tracing_reader(selection: StageSelection, stages: Sequence[Stage], is_shared: bool = False) -> ModuleReader:
@@ -55,12 +57,18 @@ def run_on_stages(selection: StageSelection, stages: Sequence[Stage], query: Fil
 class Executor(ResultCollector):
     """Runs queries on graph files, and collects their notes and problems."""
 
-    def values(self, stages: Sequence[Stage], query: FileQuery) -> dict[Stage, Any]:
-        """Return the answer of each stage that has one. The answers must not hold nodes."""
+    def values(self, stages: Sequence[Stage], query: FileQuery, known: Results | None = None) -> dict[Stage, Any]:
+        """Return the answer of each stage that has one. The answers must not hold nodes.
+
+        `known` has the results that the query has given already, while the files were read for another purpose.
+        """
+        results = dict(known or {})
+        if missing := [stage for stage in stages if stage not in results]:
+            results |= run_on_stages(self.selection, missing, query)
         values = {}
-        for stage, result in run_on_stages(self.selection, stages, query).items():
-            if self.add(stage, result):
-                values[stage] = result.value
+        for stage in stages:
+            if self.add(stage, results[stage]):
+                values[stage] = results[stage].value
         self._require_data()
         return values
 

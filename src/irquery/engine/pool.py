@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import NamedTuple
 
 from irquery.engine.results import FileResult
@@ -15,6 +16,8 @@ from irquery.model.stage import Stage, lanes
 
 BYTES_PER_PROCESS = 12 << 20
 """How much text there must be to parse before one more process saves time."""
+_UNEVEN_SHARE = 1.2
+"""Ranks differ a little in size, so one may have this much more than an equal share."""
 
 
 class Task(NamedTuple):
@@ -59,6 +62,21 @@ def lane_tasks(stages: Sequence[Stage], jobs: int | None) -> list[Task]:
     return tasks
 
 
+def compile_tasks(stages: Sequence[Stage], jobs: int | None) -> list[Task]:
+    """Like `lane_tasks`, but a compile stays in one task if there is enough other work for the other processes.
+
+    Its back end is then traced with the front end that has just been read.
+    """
+    tasks = lane_tasks(stages, jobs)
+    share = sum(task.size for task in tasks) / (jobs or _count_cores())
+    joined = []
+    for _, group in groupby(tasks, lambda task: task.stages[0].unit):
+        parts = list(group)
+        whole = Task([stage for part in parts for stage in part.stages], sum(part.size for part in parts))
+        joined += [whole] if whole.size <= share * _UNEVEN_SHARE and not parts[0].previous else parts
+    return joined
+
+
 def run_tasks(
     work: Work,
     tasks: Sequence[Task],
@@ -66,7 +84,7 @@ def run_tasks(
     progress: Progress | None,
     bytes_per_process: int = BYTES_PER_PROCESS,
 ) -> Iterator[tuple[Stage, FileResult]]:
-    """Yield each stage of the tasks with its result, in order, and report progress after each task.
+    """Yield each stage of the tasks with its result, in order, and report progress at the start and after each task.
 
     `jobs` is the number of processes. 0 means one for each `bytes_per_process` of work, but no
     more than one for each core. None means the same, but only where a process can be forked safely.
@@ -76,6 +94,8 @@ def run_tasks(
     if _reads_a_stream(tasks):  # Only this process can read its own pipes.
         processes = 1
     done = 0
+    if progress:
+        progress(done, total)
     with _start(work, tasks, min(processes, len(tasks)), may_spawn=jobs is not None) as results:
         for task in tasks:
             yield from zip(task.stages, next(results), strict=True)

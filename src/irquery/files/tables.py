@@ -6,7 +6,7 @@ import codecs
 import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from itertools import islice
 from typing import NamedTuple
 
@@ -33,7 +33,8 @@ def _read_text(file: str) -> str:
 
 
 def _rows(text: str, delimiter: str, file: str, most: int | None = None) -> list[list[str]]:
-    reader = csv.reader(StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
+    lines = TextIOWrapper(BytesIO(text.encode()), "utf-8")  # A StringIO would take four bytes for each character.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         return [[cell.strip() for cell in row] for row in islice(reader, most)]
     except csv.Error as error:

@@ -71,6 +71,16 @@ def cause_of(node: Node) -> str | None:
     """Return why a collective is there, or None for another node."""
     if not is_communication(node.op):
         return None
+    if cause := marked_cause(node):
+        return cause
+    stacks = node.true_stacks if node.has_attr(RECOMPUTED_MARK) else node.printed_stacks
+    return "written" if stacks.innermost_own_frame else "reshard"
+
+
+def marked_cause(node: Node) -> str | None:
+    """Return the cause if the node's own record shows it. This needs no other file."""
+    if not is_communication(node.op):
+        return None
     name = node.instance_name or ""
     if node.is_backward:
         name = re.sub(r"^grad_?", "", name)
@@ -81,15 +91,15 @@ def cause_of(node: Node) -> str | None:
         return cause
     if node.op in SEND_OPS | RECEIVE_OPS and any(map(node.has_attr, _PIPELINE_MARKS)):
         return "pipeline"
-    stacks = node.true_stacks if node.has_attr(RECOMPUTED_MARK) else node.printed_stacks
-    if node.has_attr(_WEIGHT_MARK) or any(frame.path.endswith("grad_reducer.py") for each in stacks for frame in each):
+    paths = [frame.path for stack in node.stacks for frame in stack]
+    if node.has_attr(_WEIGHT_MARK) or any(path.endswith("grad_reducer.py") for path in paths):
         return "gradient_sync"
-    return "written" if stacks.innermost_own_frame else "reshard"
+    return None
 
 
 def weight_of(node: Node) -> str | None:
     """Return the name of the weight that a collective gathers, or whose gradient it sums."""
-    if cause_of(node) not in ("weight_gather", "gradient_sync"):
+    if marked_cause(node) not in ("weight_gather", "gradient_sync"):
         return None
     if node.has_attr(_WEIGHT_MARK):
         return str(node.attrs[_WEIGHT_MARK])

@@ -78,6 +78,9 @@ class Unresolved:
         return f"<Unresolved {self.text}>"
 
 
+_STRONGEST_GROUPS = ("primitive", "strategy")
+
+
 class _Typed:
     """What nodes and parameters share."""
 
@@ -189,9 +192,17 @@ class Node(_Typed):
     def attrs(self) -> dict[str, Value]:
         """The attributes of all groups. Where a key repeats, the strategy's value wins, and then the primitive's."""
         attrs = {key: value for group in self.attr_groups.values() for key, value in group.items()}
-        for name in ("primitive", "strategy"):
+        for name in _STRONGEST_GROUPS:
             attrs.update(self.attr_groups.get(name, {}))
         return attrs
+
+    def attr(self, key: str, default: Value = None) -> Value:
+        """Return one value of `attrs`, without building the others."""
+        groups, value = self._groups_if_printed(key), default
+        for name in (*groups, *_STRONGEST_GROUPS):
+            if name in groups and key in groups[name]:
+                value = groups[name][key]
+        return value
 
     @property
     def device_dtypes(self) -> tuple[str | None, ...]:
@@ -408,6 +419,11 @@ class Tracer:
 
     This one knows only what the file prints. A module that is read from a dump gets one that knows its compile.
     """
+
+    @property
+    def live(self) -> Tracer:
+        """The tracer that works the answers out, where this one may take them from the store."""
+        return self
 
     @property
     def may_move_lines(self) -> bool:

@@ -169,6 +169,14 @@ class Flow:
         """False if the calls were too many to follow one by one. Then `runs` is right, but operations are missing."""
         return self._steps_left >= 0
 
+    def release(self) -> None:
+        """Free the operations now. They refer to each other, so they would be freed late."""
+        for call in self.calls:
+            call.values.clear()
+        for each in reversed(self.operations):
+            each.users, each.inputs, each.arguments = [], (), ()
+        self.operations, self.calls, self.outputs = [], [], []
+
     def results_of(self, call: Call) -> list[Operation]:
         """Return what one call returns."""
         return self._flatten([call.values.get(call.graph.result)]) if call.graph.result else []
@@ -223,7 +231,7 @@ class Flow:
                 result = yield self._apply(self._callee_of(node, call), inputs, node, call)
             elif node.op in LOOP_OPS:
                 result = yield self._apply_operator(node, call, inputs)
-            elif node.op.startswith(FUSED_PREFIX) and (body := self._bodies.get(str(node.attrs.get(FUSED_BODY)))):
+            elif node.op.startswith(FUSED_PREFIX) and (body := self._bodies.get(str(node.attr(FUSED_BODY)))):
                 result = yield self._apply(_Closure(body, None), inputs, node, call)
             else:
                 result = self._primitive(node, call, inputs)

@@ -24,7 +24,7 @@ class OtherFile(NamedTuple):
         """Return None if the file was written with too little detail to be of use."""
         try:
             module = read(self.path)
-            damage = find_truncation(module) or next(iter(find_damage(module)), None)
+            damage = first_damage(module)
         except IrqueryError as error:
             damage = error
         if damage:
@@ -47,6 +47,10 @@ class Role(NamedTuple):
 
 
 ALONE = Role()
+
+
+def first_damage(module: Module) -> IrqueryError | None:
+    return find_truncation(module) or next(iter(find_damage(module)), None)
 
 
 def of_another_run(path: str, cause: str) -> Gap:

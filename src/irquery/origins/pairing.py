@@ -231,8 +231,9 @@ class Pairing:
             pool = [each for each in pool if _is_direct(each, values)]
         if len(pool) < 2:
             return pool
+        ids = self.source.ids(node)
         tests: tuple[Callable[[Operation], bool], ...] = (
-            lambda other: self.source.ids(other.node) == self.source.ids(node),
+            lambda other: self.source.ids(other.node) == ids,
             lambda other: isinstance(other.node, Node) and _has_same_constants(node, other.node),
             lambda other: self.source.may_be_at(other, innermost_places(node)),
             lambda other: len(other.inputs) == len(values),

@@ -22,23 +22,29 @@ _HERE, _SOURCE = "here", "source"
 
 
 class TraceWriter:
-    """`position_of` gives the place that a node has in the saved form of its module."""
+    """`position_of` gives the place that a node has in the saved form of its module, if that has another order."""
 
-    def __init__(self, module: Module, position_of: Callable[[Node], int]) -> None:
+    def __init__(self, module: Module, position_of: Callable[[Node], int] | None = None) -> None:
         self._module = module
         self._tracer = module.tracer
         self._position_of = position_of
         self._stacks: dict[Stack, int] = {}
 
     def row(self, node: Node) -> Row:
-        trace, origins, near = self._tracer.trace(node), self._tracer.origins(node), self._tracer.near(node)
-        row = self._trace(trace, node.printed_stacks) | {
-            "layer": node.layer,
-            "near": near and self._address(near),
-            "origin": origins.origin and self._address(origins.origin),
-            "members": list(map(self._address, origins.members)),
-        }
-        return _without_empty(row)
+        trace = self.trace(self._tracer.trace(node), node.printed_stacks)
+        return _without_empty(trace | {"layer": node.layer}) | self.links(node)
+
+    def links(self, node: Node) -> Row:
+        """Return the part of a row that names other nodes."""
+        origins, near = self._tracer.origins(node), self._tracer.near(node)
+        row: Row = {}
+        if near:
+            row["near"] = self._address(near)
+        if origins.origin:
+            row["origin"] = self._address(origins.origin)
+        if origins.members:
+            row["members"] = list(map(self._address, origins.members))
+        return row
 
     def header(self) -> Row:
         """Call this after the last row. It has the stacks that the rows name by their numbers."""
@@ -49,7 +55,8 @@ class TraceWriter:
         header["full_shapes"] = dict(self._tracer.full_shapes)
         return {"traced": True} | _without_empty(header | {"frames": list(map(list, frames)), "stacks": stacks})
 
-    def _trace(self, trace: Trace, printed: Stacks) -> Row:
+    def trace(self, trace: Trace, printed: Stacks | None) -> Row:
+        """The stacks are left out if they are the printed ones."""
         own, fused, forward = trace.stacks.own, trace.stacks.fused, trace.stacks.forward
         row = {
             "stacks": trace.stacks != printed and [self._numbers(each) for each in ([own], fused, forward)],
@@ -60,7 +67,7 @@ class TraceWriter:
             "unplaced_in": self._numbers(filter(None, [trace.unplaced_in])),
             "maybe_at": self._numbers(filter(None, [trace.maybe_at])),
             "inner_layers": sorted(trace.inner_layers),
-            "calls": [each and self._trace(each, trace.stacks) for each in trace.calls],
+            "calls": [each and self.trace(each, trace.stacks) for each in trace.calls],
         }
         return _without_empty(row)
 
@@ -68,8 +75,9 @@ class TraceWriter:
         return [self._stacks.setdefault(stack, len(self._stacks)) for stack in stacks]
 
     def _address(self, address: Address) -> list[object]:
-        node = self._tracer.node_at(address)
-        position = self._position_of(node) if node else address.position
+        position = address.position
+        if self._position_of and (node := self._tracer.node_at(address)):
+            position = self._position_of(node)
         return [_HERE if address.file == self._module.file else _SOURCE, position]
 
 
@@ -87,7 +95,8 @@ class SavedTracer(Tracer):
         self._header = header
         self._row_of = row_of
         self._open_source = source
-        self._answers: dict[Node, tuple[Trace, Origins, Address | None]] = {}
+        self._node_traces: dict[Node, Trace] = {}
+        self._node_links: dict[Node, tuple[Origins, Address | None]] = {}
         self._stacks: dict[int, Stack] = {}
 
     @property
@@ -122,16 +131,20 @@ class SavedTracer(Tracer):
             return {name: tuple(map(int, shape or ())) for name, shape in self._header.get("full_shapes", {}).items()}
 
     def trace(self, node: Node) -> Trace:
-        return self._answers_for(node)[0]
+        if node not in self._node_traces:
+            row = self._row_of(node)
+            with self._reading(node):
+                self._node_traces[node] = self._read_trace(row, node.printed_stacks)
+        return self._node_traces[node]
 
     def layer(self, node: Node) -> str | None:
         return self.trace(node).layer
 
     def origins(self, node: Node) -> Origins:
-        return self._answers_for(node)[1]
+        return self._links(node)[0]
 
     def near(self, node: Node) -> Address | None:
-        return self._answers_for(node)[2]
+        return self._links(node)[1]
 
     def node_at(self, address: Address) -> Node | None:
         module = self._module if address.file == self._module.file else self._source
@@ -149,20 +162,19 @@ class SavedTracer(Tracer):
         except (LookupError, TypeError, ValueError, AttributeError):
             raise damaged_error(self._module.file, node.line if node else None) from None
 
-    def _answers_for(self, node: Node) -> tuple[Trace, Origins, Address | None]:
-        if node not in self._answers:
-            row = self._row_of(node.original)
+    def _links(self, node: Node) -> tuple[Origins, Address | None]:
+        if node not in self._node_links:
+            row = self._row_of(node)
             with self._reading(node):
                 origin, near = (self._address(row[key]) if key in row else None for key in ("origin", "near"))
-                origins = Origins(origin, tuple(map(self._address, row.get("members", ()))))
-                self._answers[node] = self._trace(row, node.printed_stacks), origins, near
-        return self._answers[node]
+                self._node_links[node] = Origins(origin, tuple(map(self._address, row.get("members", ())))), near
+        return self._node_links[node]
 
     def _address(self, saved: list[Any]) -> Address:
         where, position = saved
         return Address(self._module.file if where == _HERE else _SOURCE, int(position))
 
-    def _trace(self, row: Row, stacks: Stacks) -> Trace:
+    def _read_trace(self, row: Row, stacks: Stacks) -> Trace:
         if "stacks" in row:
             (own,), fused, forward = map(self._stacks_at, row["stacks"])
             stacks = Stacks(own, fused, forward)
@@ -176,11 +188,14 @@ class SavedTracer(Tracer):
             unplaced_in,
             maybe_at,
             frozenset(map(str, row.get("inner_layers", ()))),
-            calls=tuple(None if each is None else self._trace(each, stacks) for each in row.get("calls", ())),
+            calls=tuple(None if each is None else self._read_trace(each, stacks) for each in row.get("calls", ())),
         )
 
     def _stacks_at(self, numbers: Iterable[int]) -> tuple[Stack, ...]:
         for number in set(numbers) - self._stacks.keys():
-            frames = (self._header["frames"][each] for each in self._header["stacks"][number])
-            self._stacks[number] = tuple(Frame(str(path), int(line), *rest) for path, line, *rest in frames)
+            self._stacks[number] = tuple(self._frames[each] for each in self._header["stacks"][number])
         return tuple(self._stacks[number] for number in numbers)
+
+    @cached_property
+    def _frames(self) -> list[Frame]:
+        return [Frame(str(path), int(line), *rest) for path, line, *rest in self._header.get("frames", ())]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
+from irquery.activity import doing
 from irquery.gaps import Gap, Unsure
 from irquery.model.full_names import expanded_op
 from irquery.model.graph import RECOMPUTE_ID, RECOMPUTED_MARK, Graph, Module, Node, Tracer
@@ -70,8 +73,8 @@ class LineTracer(Tracer):
     def full_shapes(self) -> Mapping[str, Shape | None]:
         if self._role.is_call_tree:
             return {each.name: each.shape for each in self.module.parameters if each.is_weight}
-        source = self._open(self._role.source)
-        return source.tracer.full_shapes if isinstance(source, Module) else {}
+        source = self.source_module()
+        return source.tracer.full_shapes if source else {}
 
     @cached_property
     def gaps(self) -> tuple[Gap, ...]:
@@ -80,8 +83,9 @@ class LineTracer(Tracer):
     def _find_gaps(self, is_traced: bool) -> Iterator[Gap]:
         if isinstance(self._source, Gap):
             yield self._source
-        if self._earlier:
-            yield from self._earlier._gaps_as_source
+        if self._earlier and self._role.source:
+            for gap in self._earlier._gaps_as_source:  # The call tree may be an equal one of another rank.
+                yield replace(gap, file=self._role.source.path) if gap.file == self._earlier.module.file else gap
         if is_traced and isinstance(self._bodies, Gap):
             yield self._bodies
         if is_traced and self.traces is None:
@@ -106,11 +110,18 @@ class LineTracer(Tracer):
     @cached_property
     def traces(self) -> Traces | None:
         """None if the calls are too many to follow."""
+        with doing(f"tracing {os.path.basename(self.module.file)}"):
+            return self._trace_stage()
+
+    def _trace_stage(self) -> Traces | None:
         if self._role.is_call_tree:
             shortcuts.parse_wiring(self.module.nodes)
             call_tree = CallTree(self.module)
             return EarlyTraces(call_tree) if call_tree.flow.is_whole else None
-        earlier = self._earlier.traces if self._earlier else None
+        earlier = None
+        if self._earlier:
+            earlier = self._earlier.traces
+            shortcuts.forget_pages(self._earlier.module)
         key_of_work = partial(_key_of_work, earlier.call_tree) if earlier and earlier.call_tree else None
         flow = Flow(self.module, self._bodies.graphs if isinstance(self._bodies, Module) else (), key_of_work)
         if not flow.is_whole:
@@ -121,6 +132,13 @@ class LineTracer(Tracer):
         return other.open(self._read) if other and self._read else None
 
     @cached_property
+    def _source_file(self) -> Module | Gap | None:
+        return self._open(self._role.source)
+
+    def source_module(self) -> Module | None:
+        return self._source_file if isinstance(self._source_file, Module) else None
+
+    @cached_property
     def _bodies(self) -> Module | Gap | None:
         if self._role.bodies and any(node.op.startswith(FUSED_PREFIX) for node in self.module.nodes):
             return self._open(self._role.bodies)
@@ -129,14 +147,14 @@ class LineTracer(Tracer):
     @cached_property
     def _source(self) -> LineTracer | Gap | None:
         """The tracer of the earlier stage that this one gets its lines from, or why that cannot be used."""
-        source = self._open(self._role.source)
-        if not isinstance(source, Module):
-            return source
-        tracer = source.tracer
+        source = self._source_file
+        if not (self._role.source and isinstance(source, Module)):
+            return source if isinstance(source, Gap) else None
+        tracer = source.tracer.live
         if not isinstance(tracer, LineTracer) or (tracer._role.is_call_tree and not has_data(source, "locations")):
             return None
         if cause := find_edited_line(tracer._frames, _printed_frames(self.module)):
-            return of_another_run(source.file, cause)
+            return of_another_run(self._role.source.path, cause)
         return tracer
 
     @cached_property
@@ -303,7 +321,8 @@ class LineTracer(Tracer):
 
     def origins(self, node: Node) -> Origins:
         if node not in self._origins:
-            origin, members = self._origin(node), self._members(node)
+            earlier = self._front_end_nodes(node)
+            origin, members = self._origin(node, earlier), self._members(node, earlier)
             self._origins[node] = Origins(self._address(origin) if origin else None, tuple(map(self._address, members)))
         return self._origins[node]
 
@@ -322,8 +341,7 @@ class LineTracer(Tracer):
             return self._earlier.node_at(address)
         return self.module.nodes[address.position]
 
-    def _origin(self, node: Node) -> Node | None:
-        earlier = self._front_end_nodes(node)
+    def _origin(self, node: Node, earlier: Sequence[Node]) -> Node | None:
         if len(earlier) == 1 and not node.op.startswith(FUSED_PREFIX):
             return earlier[0].origin or earlier[0]
         return self._recomputed_original(node) or self._earlier_return(node)
@@ -348,10 +366,9 @@ class LineTracer(Tracer):
         originals = self._recomputed_originals.get(_recompute_key(node), [])
         return originals[0] if len(originals) == 1 else None
 
-    def _members(self, node: Node) -> tuple[Node, ...]:
+    def _members(self, node: Node, earlier: Sequence[Node]) -> tuple[Node, ...]:
         if isinstance(node.callee, Graph) and is_fused_call(node):
             return tuple(each for each in node.callee.nodes if each.id)
-        earlier = self._front_end_nodes(node)
         return tuple(earlier) if len(earlier) > 1 or node.op.startswith(FUSED_PREFIX) else ()
 
     def near(self, node: Node) -> Address | None:
@@ -367,7 +384,7 @@ class LineTracer(Tracer):
         if any(trace.stacks) and not (may_lack_line and not node.user_frame):
             return None
         # A fused kernel serves no neighbour, unless it only adds gradients up.
-        members = self._members(node)
+        members = node.members
         is_fused = members or node.op.startswith(FUSED_PREFIX)
         if is_fused and not (members and all(is_sum(each.op) and not each.user_frame for each in members)):
             return None
@@ -399,12 +416,13 @@ def _agree(printed: Stacks, traced: Stacks) -> bool:
 
 
 def _printed_frames(module: Module) -> set[Frame]:
+    shortcuts.parse_locations(module.nodes)
     distinct = {node.printed_stacks for node in module.nodes}
     return {frame for stacks in distinct for stack in stacks for frame in stack}
 
 
 def _recompute_key(node: Node) -> Hashable:
-    return node.graph, node.op, str(node.attrs.get(RECOMPUTE_ID))
+    return node.graph, node.op, str(node.attr(RECOMPUTE_ID))
 
 
 def _stack_key(node: Node) -> Hashable:

@@ -45,6 +45,9 @@ class _CopyingMapping(Mapping[str, Value]):
     def __getitem__(self, key: str) -> Any:
         return copy_of(self._values[key])
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
 
@@ -73,7 +76,7 @@ _PLAIN_PARAMETER = re.compile(rb"%para(\d{1,9})_([\w.]+)(?= ?: <)")
 _NAME = rb"[\w.\x80-\xff]+"
 _NAMED_OPERAND = re.compile(rb"(?<=[( ])(%%para\d{1,9}_@?%s|@%s|\$\(@%s:@?%s\))(?=, |\)\Z)" % ((_NAME,) * 4))
 _GRAPH_IN_HEAD = re.compile(rb"(call @(?=%s(?:\(|\Z))|%%\d+\[@@(?=%s\](?:\(|\Z)))(%s)" % ((_NAME,) * 3))
-_QUOTED_ID = re.compile(rb'(?<=: ")(\w*\d)(?="[,}])')
+_QUOTED_NAME = re.compile(rb': "([\w./-]+)"(?=[,}])')
 NO_GROUPS: Groups = MappingProxyType({})
 
 
@@ -188,21 +191,26 @@ def _call_as_printed(text: bytes) -> tuple[Any, list[str]]:
     return call, [] if call is UNREADABLE else node_ids(call)
 
 
-def _with_ids(text: bytes) -> Any:
-    """Parse one group. Those that hold only ids, which are new for each node, are parsed once."""
-    pieces = _QUOTED_ID.split(text) if text.startswith(b" cnode_primal_attrs: {") else [text]
-    parsed = _group[b"0".join(pieces[::2])]
+def _with_quoted_names(text: bytes) -> Any:
+    """Parse one group. Those that differ only in quoted ids and names, which are new for each node, are parsed once."""
+    pieces = _QUOTED_NAME.split(text)
+    parsed = _group[b': "0"'.join(pieces[::2])]
     if len(pieces) == 1:
         return parsed
-    primal = {} if parsed is UNREADABLE or len(parsed) > 1 else parsed.get("primal", {})
-    if list(primal.values()) != ["0"] * (len(pieces) // 2):
-        return _group[text]
-    return MappingProxyType({"primal": MappingProxyType(dict(zip(primal, map(decode, pieces[1::2]), strict=True)))})
+    if parsed is not UNREADABLE and len(parsed) == 1:
+        ((name, group),) = parsed.items()
+        attrs = dict(group)
+        keys = [key for key, value in attrs.items() if type(value) is str and value == "0"]
+        if len(keys) == len(pieces) // 2:
+            attrs.update(zip(keys, map(decode, pieces[1::2]), strict=True))
+            return MappingProxyType({name: protected(attrs)})
+    return _group[text]
 
 
 def _groups(parse_group: Callable[[bytes], Any], text: bytes) -> tuple[Groups, list[bytes]]:
     """Return the groups that could be read, and the text of those that could not."""
-    pieces = _NEXT_GROUP.split(text)
+    *pieces, last = _NEXT_GROUP.split(text)
+    pieces = [piece + b"}" for piece in pieces] + [last]
     parsed = list(map(parse_group, pieces))
     if UNREADABLE in parsed and (whole := _group[text]) is not UNREADABLE:
         return whole, []
@@ -210,7 +218,7 @@ def _groups(parse_group: Callable[[bytes], Any], text: bytes) -> tuple[Groups, l
     return MappingProxyType(merged), [p for p, each in zip(pieces, parsed, strict=True) if each is UNREADABLE]
 
 
-groups = Memo(partial(_groups, _with_ids))
+groups = Memo(partial(_groups, Memo(_with_quoted_names).__getitem__))
 
 
 def _without_ref_keys(text: bytes) -> bytes:

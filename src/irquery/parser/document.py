@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import re
 
 import stringzilla
@@ -67,6 +68,11 @@ class Document:
             return None, None
         text = self.header_text if self.dialect == "ir" else self.data[-truncation.TAIL_SIZE :]
         return truncation.stated_graphs(text), truncation.stated_nodes(self.header_text)
+
+    def forget_pages(self) -> None:
+        """Give the memory of a mapped file back. What is needed later is read again."""
+        if isinstance(self.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            self.data.madvise(mmap.MADV_DONTNEED)
 
     def release(self) -> None:
         self.data = self.scan.data = b""

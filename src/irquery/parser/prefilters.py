@@ -135,6 +135,15 @@ _PLAIN_CALLEE = re.compile(rb"  (?:%\d+\([^\n()]*\) = (?!" + _HAS_OWN_PARENTHESE
 _CALL_OF_GRAPH = re.compile(rb"  %\d+\([^\n()]*\) = call @[\w.\x80-\xff]+\(")
 
 
+_PLAIN_ID = re.compile(rb"  (%\d{1,9})\(\w*\) = \w")
+
+
+def find_plain_id(data: Buffer, start: int) -> str | None:
+    """Return the id of the record at `start` if its first line starts as nearly all do."""
+    found = _PLAIN_ID.match(data, start)
+    return found[1].decode() if found else None
+
+
 def is_call_of_graph(data: Buffer, start: int) -> bool:
     """Whether the record at `start` calls a graph that has a plain name."""
     return _CALL_OF_GRAPH.match(data, start) is not None

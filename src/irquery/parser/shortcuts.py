@@ -118,6 +118,11 @@ def release(module: Module) -> None:
     file.document.release()
 
 
+def forget_pages(module: Module) -> None:
+    """Free the memory that the text takes, for a module that has been read and is still needed."""
+    as_file(module).document.forget_pages()
+
+
 def printed_call(node: Node) -> tuple[Call, Sequence[str]] | None:
     """Return a node's call before its references are resolved, and the ids of the nodes in it. None if unreadable."""
     call, ids = cast(FileNode, node).call

@@ -26,7 +26,7 @@ CAPTURED_OWNER = rb"\$\(@?([^()]*)\):"
 """Marks a captured node that is printed again."""
 FIRST_GROUP = rb"\)(?= (?:\w+_attrs: \{|\{(?:instance name|[^\s{}]+): |\{\})| ?\{ ?(?:in_)?strategy: )"
 """The end of a call that attribute groups follow."""
-NEXT_GROUP = rb"(?<=\})(?= \w+_attrs: \{| ?\{)"
+NEXT_GROUP = rb"\}(?= \w+_attrs: \{| ?\{)"
 
 REGULAR_RECORD = {
     "ir": re.compile(
@@ -89,6 +89,9 @@ HEADER_LINE = rb"^(?:%para\d|# Parameters: ).*(?:\n(?![%#\n]|subgraph |Node coun
 """One line outside the blocks. A line that lists types goes on until something else starts."""
 HEADER_PARAMETER = rb"%para\d+(?:_| = (?!@))"
 PARAMETER_TYPES = b"# Parameters: "
+
+OF_ONE_PROCESS = rb"0x[0-9a-f]{12,}|_ID\d{12,}|\ncompile_phase: .*"
+"""What differs between two processes that compile one program: addresses, also in names, and the time."""
 
 # ---- Variants of the whole file
 

@@ -42,7 +42,7 @@ class _LeastJobSize(FileQuery):
         for node in shortcuts.one_node_for_each_group(module):
             if is_communication(node.op):
                 sizes += [rank + 1 for rank in (*(node.ranks or ()), node.peer or 0)]
-                if isinstance(group_size := node.attrs.get("rank_size"), int):
+                if isinstance(group_size := node.attr("rank_size"), int):
                     sizes.append(int(group_size))
         return max(sizes)
 

@@ -54,7 +54,8 @@ class AtFilter(Filter):
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         self._verdicts.clear()
-        shortcuts.parse_locations(nodes)
+        if not module.tracer.has_call_tree:  # With a call tree they have been parsed, or their lines were stored.
+            shortcuts.parse_locations(nodes)
         kept = super().filter(module, nodes, result)
         result.remarks += module.tracer.gaps
         report_raw(module, result, "annotation", self.file_names)

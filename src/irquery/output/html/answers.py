@@ -6,21 +6,47 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar, cast
 
+from irquery.engine.executor import Results
+from irquery.engine.file_query import run_on_file
+from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Note, Notify, Remark, worth_repeating
+from irquery.model.graph import Module
 from irquery.model.stage import Stage
 from irquery.output.html.store import Store
 from irquery.output.text.collectives import agreement, fault_lines
 from irquery.output.text.explanations import failure_lines
-from irquery.queries.collectives.check import Verdict, check_collectives
+from irquery.queries.collectives.check import Verdict, calls_query, check_collectives
 from irquery.queries.compiles import list_compiles
-from irquery.queries.cost.peak import peak_memory
+from irquery.queries.cost.peak import peak_memory, peak_query
+from irquery.queries.cost.row_keys import RowKeys
 from irquery.queries.cost.step_memory import KINDS
 from irquery.queries.explain.explanation import Explanation
+from irquery.queries.launch.graphs import launched_steps
 
 _Item = TypeVar("_Item")
 Record = dict[str, Any]
+Known = Mapping[str, Results]
+"""The results of `BackEndQueries`, by the name of the query."""
+_PEAK, _CALLS = "peak", "calls"
+
+
+class BackEndQueries:
+    """The queries of the back-end graphs. They run while a graph is read for the page, so it is parsed only once."""
+
+    def __init__(self, selection: StageSelection) -> None:
+        steps, _, _ = _ask(partial(launched_steps, question=""), selection)
+        stages = [stage for step in steps for stage in step.graphs]
+        self._files = {stage.file for stage in stages}
+        self._queries = {_PEAK: peak_query(selection, steps, RowKeys("op", None), has_steps=True)}
+        if len({stage.rank for stage in stages}) > 1:
+            self._queries[_CALLS] = calls_query(selection, stages, has_lines=True)
+
+    def run(self, module: Module) -> dict[str, FileResult]:
+        if module.file not in self._files:
+            return {}
+        return {name: run_on_file(query, module.file, lambda _: module)[0] for name, query in self._queries.items()}
 
 
 def _ask(
@@ -65,10 +91,10 @@ def compile_differences(selection: StageSelection, stages: Sequence[Stage]) -> d
 
 
 def memory_tables(
-    selection: StageSelection, stages: Sequence[Stage], store: Store
+    selection: StageSelection, stages: Sequence[Stage], store: Store, known: Known
 ) -> tuple[Mapping[object, Record], Record]:
     """Return the memory of each compile, and what all of them share. Ranks often have equal columns."""
-    peaks, notes, _ = _ask(partial(peak_memory, by="op", depth=None, has_steps=True), selection)
+    peaks, notes, _ = _ask(partial(peak_memory, by="op", depth=None, known=known.get(_PEAK)), selection)
     numbers = {stage.file: number for number, stage in enumerate(stages)}
     records: dict[object, Record] = {}
     for peak in peaks:
@@ -82,11 +108,11 @@ def memory_tables(
     return records, {"kinds": KINDS, "notes": notes}
 
 
-def collectives_record(selection: StageSelection, stages: Sequence[Stage]) -> Record | None:
+def collectives_record(selection: StageSelection, stages: Sequence[Stage], known: Known) -> Record | None:
     """Return the text of `check --collectives`, and each rank's part in each fault."""
     if len({stage.rank for stage in stages}) < 2:
         return None
-    faults, notes, is_whole = _ask(check_collectives, selection)
+    faults, notes, is_whole = _ask(partial(check_collectives, known=known.get(_CALLS)), selection)
     numbers = {stage.file: number for number, stage in enumerate(stages)}
     calls = []
     for fault in faults:

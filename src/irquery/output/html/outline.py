@@ -16,7 +16,7 @@ from irquery.model.dtypes import LOWER_CASE
 from irquery.model.full_names import NUMBER_PATTERN, ROOT_PATTERN
 from irquery.model.graph import Module, Node
 from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by
-from irquery.output.html.answers import collectives_record, compile_differences, memory_tables
+from irquery.output.html.answers import Known, collectives_record, compile_differences, memory_tables
 from irquery.output.html.store import Store
 from irquery.output.text.reports import signature_text, unit_titles
 from irquery.queries.cost.profile import KernelTimes
@@ -49,15 +49,19 @@ def _opening_stage(stages: Sequence[Stage], records: Records, defaults: Collecti
     return max(stages, key=lambda s: (s.copy_of in files, s.file in files, records[s]["graph"]["nodeCount"]))
 
 
-def outline(selection: StageSelection, records: Records, store: Store) -> dict[str, Any]:
+def whole_compiles(selection: StageSelection) -> StageSelection:
+    return selection.with_choice(selection.choice._replace(stage=(), graph_id=None))
+
+
+def outline(selection: StageSelection, records: Records, store: Store, known: Known) -> dict[str, Any]:
     """Return the compiles, the stage that the page opens on, the stages that commands read, and those never folded."""
     numbers = {stage: number for number, stage in enumerate(records)}
     defaults, finals = set(selection.choose().stages), set(selection.final_graphs())
     units = group_by(list(records), lambda stage: stage.unit)
-    selection = selection.with_choice(selection.choice._replace(stage=(), graph_id=None))  # Whole compiles.
+    selection = whole_compiles(selection)
     signatures = {each.stage.unit: each for each in read_signatures(selection.all_stages())}
     differences = compile_differences(selection, list(records))
-    memory, memory_legend = memory_tables(selection, list(records), store)
+    memory, memory_legend = memory_tables(selection, list(records), store, known)
     pinned = {stage for stage in records if stage in finals or stage.name == VALIDATE or "flaw" in records[stage]}
 
     def lane_record(lane: Sequence[Stage]) -> dict[str, Any]:
@@ -93,7 +97,7 @@ def outline(selection: StageSelection, records: Records, store: Store) -> dict[s
         "defaults": [number for stage, number in numbers.items() if stage in defaults],
         "pinned": sorted(numbers[stage] for stage in pinned),
         "memory": memory_legend,
-        "collectives": collectives_record(selection, list(records)),
+        "collectives": collectives_record(selection, list(records), known),
     }
 
 

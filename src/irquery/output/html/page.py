@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -21,16 +22,18 @@ from irquery.files.stage_choice import Default
 from irquery.files.stage_names import EXECUTE, FAILURE
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Note, Notify, Remark, warning_texts
+from irquery.model.graph import Module
 from irquery.model.stage import Ranks, Stage, lanes
 from irquery.output.atomic_write import write_file
-from irquery.output.html.answers import failure_record
-from irquery.output.html.outline import SPELLINGS, outline, time_tables, without_stages
+from irquery.output.html.answers import BackEndQueries, Known, failure_record
+from irquery.output.html.outline import SPELLINGS, outline, time_tables, whole_compiles, without_stages
 from irquery.output.html.snapshots import NO_GRAPH, Snapshot, take_snapshot
 from irquery.output.html.source_files import SourceRoot, source_files
 from irquery.output.html.store import Store
 from irquery.output.text.cost import time_meaning
 from irquery.output.text.reports import stage_labels
 from irquery.queries.cost.profile import kernel_times
+from irquery.queries.diff.changes import Change
 from irquery.queries.diff.stage_history import history
 from irquery.queries.explain.explain import Source, explain_all
 from irquery.queries.explain.explanation import Explanation
@@ -87,23 +90,35 @@ def _twins_with_lines(selection: StageSelection, stages: Sequence[Stage]) -> lis
     return shown
 
 
-def _stages(collector: ResultCollector, stages: Sequence[Stage], store: Store) -> dict[Stage, dict[str, Any]]:
+def _describe(
+    queries: BackEndQueries, module: Module, before: Module | None, changes: Sequence[Change]
+) -> tuple[Snapshot, dict[str, FileResult]]:
+    return take_snapshot(module, before, changes), queries.run(module)
+
+
+def _stages(
+    collector: ResultCollector, stages: Sequence[Stage], store: Store
+) -> tuple[dict[Stage, dict[str, Any]], Known]:
     twins = _twins_with_lines(collector.selection, stages)
     records: dict[Stage, dict[str, Any]] = {}
     graph: Any = None
     flaws: dict[Stage, tuple[str, str]] = {}
-    for stage, result in history(collector, [*stages, *twins], take_snapshot):
-        snapshot = result.value
+    known: dict[str, dict[Stage, FileResult]] = {}
+    describe = partial(_describe, BackEndQueries(whole_compiles(collector.selection)))
+    for stage, result in history(collector, [*stages, *twins], describe):
         record = records[stage] = {"file": stage.file, "changes": []}
-        if isinstance(snapshot, Snapshot):
+        if result.value:
+            snapshot, answers = result.value
             graph, record["changes"] = store.add(snapshot, stage.unit), snapshot.changes
+            for name, answer in answers.items():
+                known.setdefault(name, {})[stage] = answer
         record["graph"] = None if result.error else graph
         if flaw := _flaw(stage, result, record["graph"]):
             flaws[stage] = flaw
     _mark_flaws(store, records, flaws)
     _name_stages_with_stacks(records)
     labels = stage_labels(stages) | stage_labels(twins)
-    return {stage: record | {"name": labels[stage]} for stage, record in records.items()}
+    return {stage: record | {"name": labels[stage]} for stage, record in records.items()}, known
 
 
 class Page:
@@ -151,14 +166,14 @@ class Page:
         times = None if profile is None else kernel_times(selection, self._notify, os.fspath(profile))
         self._inputs += [stage.file for stage in selection.catalog.named + selection.catalog.found]
         self._inputs += times.tables if times else []
-        records = _stages(collector, stages, self._store)
+        records, known = _stages(collector, stages, self._store)
         try:
             collector.close(None)
         except IncompleteError as error:
             self._incomplete = error
         self._stages = list(records)
         if records:
-            self._data |= {"stages": list(records.values()), **outline(selection, records, self._store)}
+            self._data |= {"stages": list(records.values()), **outline(selection, records, self._store, known)}
             if times is not None:
                 self._data |= {"times": time_tables(times, self._stages), "timeNotFound": sum(times.not_found.values())}
                 self._data["timeMeaning"] = time_meaning(times.steps)

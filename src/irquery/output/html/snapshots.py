@@ -19,6 +19,7 @@ from irquery.model.traversal import Steps
 from irquery.model.types import Type, show_shape
 from irquery.model.values import show
 from irquery.origins.flow import Flow
+from irquery.origins.phases import flow_of
 from irquery.output.text.diffs import aspect_texts
 from irquery.output.text.nodes import CUT_MARKS, call_text, marks_text
 from irquery.output.text.terminal import shorten
@@ -243,7 +244,11 @@ def _listed(changes: Sequence[Change], rows: Mapping[Any, int], old_rows: Mappin
 
 def take_snapshot(module: Module, before: Module | None, changes: Sequence[Change]) -> Snapshot:
     rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
-    flow = Flow(module)
+    if module.is_back_end:  # Its peak needs the same flow.
+        flow = flow_of(module)
+    else:
+        flow = Flow(module)
+        flow.release()
     columns = list(zip(*map(_RowBuilder(module, flow.runs).of, rows), strict=True)) or [()] * len(Row._fields)
     lacks = _missing_data(module)
     return Snapshot(

@@ -277,7 +277,7 @@ def sharding_marks(node: Node) -> Iterator[str]:
         yield f"{'to' if node.op == 'Send' else 'from'} rank {peer}"
     elif ranks := node.ranks:
         yield f"ranks {rank_ranges(ranks)}"
-    elif node.has_attr("group") and isinstance(group := node.attrs["group"], str):
+    elif isinstance(group := node.attr("group"), str):
         yield f"group {group}"
 
 

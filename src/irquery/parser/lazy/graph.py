@@ -117,7 +117,11 @@ class FileGraph(NodeOwner, LazyOnce):
 
     @loads("by_id")
     def _load_ids(self) -> None:
-        self.by_id = {node.id: node for node in self.records}
+        if self.document.uses_shortcuts and self.dialect == "ir":  # So one node's inputs need not parse all others.
+            data = self.document.data
+            self.by_id = {prefilters.find_plain_id(data, node.start) or node.id: node for node in self.records}
+        else:
+            self.by_id = {node.id: node for node in self.records}
 
     @loads("by_name")
     def _load_names(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from types import MappingProxyType
@@ -225,7 +226,7 @@ class FileNode(Node, Lazy):
         if line := self.annotations.scope:
             scope = decode(self.annotation_part(line.name))
             if line.is_full_name:
-                scope, full_name = scope.rpartition("/")[0] or None, scope
+                scope, full_name = sys.intern(scope.rpartition("/")[0]) or None, scope
         elif self.layout.scope:
             scope = decode(self.first_line_part(self.layout.scope).strip())
         self.scope, self.full_name = scope, full_name

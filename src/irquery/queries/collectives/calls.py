@@ -6,11 +6,13 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from xxhash import xxh3_64_intdigest
+
 from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
 from irquery.gaps import Note
-from irquery.model.communication import members_of, setting
+from irquery.model.communication import marked_cause, members_of, setting
 from irquery.model.graph import RECOMPUTED_MARK, Module, Node, Parameter, is_monad, post_order
 from irquery.model.locations import Frame, Stack, user_frames
 from irquery.model.operators import ORDER_OPS, TRANSPARENT_OPS, is_collective
@@ -21,14 +23,22 @@ from irquery.queries.launch.streams import COMPUTE_STREAM, launches
 
 
 class Origin(NamedTuple):
-    """Where a call comes from. With `is_near`, `frame` is that of the node that it serves."""
+    """Where a call comes from. With `is_near`, `frame` is that of the node that it serves.
 
-    frame: Frame | None
-    is_near: bool
-    layer: str | None
+    The fields from `frame` on need the call tree, which is slow to read. `_with_lines` sets them.
+    """
+
     weight: str | None
     cause: str | None
+    """None unless the node is marked with it."""
     is_recomputed: bool
+    data: int
+    """A digest of how its data is computed."""
+    frame: Frame | None = None
+    is_near: bool = False
+    layer: str | None = None
+    stack: Stack = ()
+    """The frames in the user's code, if they are sure."""
 
 
 class Call(NamedTuple):
@@ -40,8 +50,6 @@ class Call(NamedTuple):
     branches: tuple[int, ...]
     """For each `if` around it, the number of its branch."""
     origin: Origin
-    stack: Stack
-    """The frames in the user's code, if they are sure."""
     position: int
     file: str = ""
 
@@ -61,35 +69,49 @@ class GraphCalls(NamedTuple):
     calls: Sequence[Call] = ()
     statements: Sequence[Statement] = ()
     gaps: Sequence[str] = ()
+    has_lines: bool = False
 
 
 class ReadCalls(FileQuery):
     needs = ("types",)
 
-    def __init__(self, order_files: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, order_files: Mapping[str, Sequence[str]], has_lines: bool = False) -> None:
         self.order_files = order_files
+        self.has_lines = has_lines
 
     def run(self, module: Module, result: FileResult) -> GraphCalls:
         graph = module.entry
         positions = {node: position for position, node in enumerate(module.nodes) if communicates(node)}
         if graph is None or not positions:
-            return GraphCalls()
+            return GraphCalls(has_lines=True)
         order = launch_order(module, self.order_files[module.file], result.remarks.append)
         waits = dict(_waits(order.kernels, positions))
         if lost := next((node for node in positions if node not in waits), None):
             raise IrqueryError(f"{lost.full_name or lost.op} has no place in the launch order", module.file)
         ifs = inlined_ifs(graph)
-        calls = []
+        calls, digests = [], _digests(list(waits))
         for node, awaited in waits.items():
             branches = tuple(number for each in ifs for number, nodes in enumerate(each.nodes) if node in nodes)
-            calls.append(Call(read_exchange(node), awaited, branches, _origin(node), _stack(node), positions[node]))
+            origin = Origin(node.weight_name, marked_cause(node), node.has_attr(RECOMPUTED_MARK), digests[node])
+            calls.append(Call(read_exchange(node), awaited, branches, origin, positions[node]))
         statements = [_statement(node, call.exchange) for node, call in zip(waits, calls, strict=True)]
         try:
             listed = listed_group_members(module.file) if order.file else {}
             statements += [Statement(group, members, len(members)) for group, members in listed.items()]
         except IrqueryError as error:
             result.remarks.append(Note("warning", str(error)))
-        return GraphCalls(calls, list(set(statements)), list(_free_branches(ifs, waits)))
+        found = GraphCalls(calls, list(set(statements)), list(_free_branches(ifs, waits)))
+        return _with_lines(found, module) if self.has_lines else found
+
+
+class AddLines(FileQuery):
+    """Give the calls that `ReadCalls` found in each file their lines."""
+
+    def __init__(self, found: Mapping[str, GraphCalls]) -> None:
+        self.found = found
+
+    def run(self, module: Module, result: FileResult) -> GraphCalls:
+        return _with_lines(self.found[module.file], module)
 
 
 def _waits(kernels: Sequence[Node], calls: Mapping[Node, int]) -> Iterator[tuple[Node, tuple[int, ...]]]:
@@ -108,10 +130,34 @@ def _waits(kernels: Sequence[Node], calls: Mapping[Node, int]) -> Iterator[tuple
             places.setdefault(launch.stream, []).append(place)
 
 
-def _origin(node: Node) -> Origin:
-    frame = node.user_frame
-    is_recomputed = node.has_attr(RECOMPUTED_MARK)
-    return Origin(frame or node.near_frame, frame is None, node.layer, node.weight_name, node.cause, is_recomputed)
+def _digests(calls: Sequence[Node]) -> dict[Node, int]:
+    """Return a digest of the operators, printed lines and parameters that lead to each call.
+
+    Constants are left out, since each rank has its own bounds for a slice.
+    """
+
+    def producers(node: Node) -> list[Node]:
+        return [each for each in _data_inputs(node) if isinstance(each, Node)]
+
+    digests: dict[Node, int] = {}
+    for node in post_order(calls, producers):
+        names = [each.name for each in _data_inputs(node) if isinstance(each, Parameter) and not is_monad(each)]
+        sources = [digests.get(each) for each in producers(node)]
+        lines = [frame.line for stack in node.stacks for frame in stack]
+        digests[node] = xxh3_64_intdigest(ascii((node.op, lines, names, sources)).encode())
+    return digests
+
+
+def _with_lines(graph: GraphCalls, module: Module) -> GraphCalls:
+    calls = []
+    for call in graph.calls:
+        node = module.nodes[call.position]
+        frame = node.user_frame
+        origin = call.origin._replace(
+            frame=frame or node.near_frame, is_near=frame is None, layer=node.layer, stack=_stack(node)
+        )
+        calls.append(call._replace(origin=origin))
+    return graph._replace(calls=calls, has_lines=True)
 
 
 def _stack(node: Node) -> Stack:
@@ -123,7 +169,9 @@ def _statement(node: Node, exchange: Exchange) -> Statement:
     printed_size = setting(node, "rank_size", "world_size")
     size = int(printed_size) if isinstance(printed_size, int) else len(exchange.expects or ()) or None
     members = members_of(node)
-    is_inserted = node.instance_name is not None and node.cause != "written"
+    # The cause of a recomputed copy can need the call tree. Its original says the same of the group.
+    cause = marked_cause(node) if node.has_attr(RECOMPUTED_MARK) else node.cause
+    is_inserted = node.instance_name is not None and cause not in (None, "written")
     return Statement(exchange.group or "", members, size, is_inserted)
 
 

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Literal
 
 from irquery.diagnostics import listing, plural, ranks_text
-from irquery.engine.executor import Executor
+from irquery.engine.executor import Executor, Results, run_on_stages
 from irquery.errors import IrqueryError
 from irquery.files.stage_choice import Default
 from irquery.files.stage_selection import StageSelection
@@ -17,18 +17,20 @@ from irquery.model.graph import Module, Node
 from irquery.model.locations import Frame
 from irquery.model.stage import Stage
 from irquery.model.types import show_shape
-from irquery.queries.collectives.calls import Call, GraphCalls, ReadCalls
+from irquery.queries.collectives.calls import AddLines, Call, GraphCalls, ReadCalls
 from irquery.queries.collectives.deadlock import find_cycle
 from irquery.queries.collectives.exchanges import Signature
 from irquery.queries.collectives.groups import GivenGroups, Groups
 from irquery.queries.collectives.matching import Matching, Meeting
-from irquery.queries.collectives.swaps import swapped_calls
+from irquery.queries.collectives.swaps import suspect_calls, swap_warnings
 from irquery.queries.job_ranks import job_ranks
 from irquery.queries.launch.graphs import NodeLink, Step, launched_steps, order_files, reader_for_links
 
 _MOST_GAPS = 4
 
 FaultKind = Literal["mismatch", "deadlock"]
+_Compiles = Mapping[int, Sequence[Sequence[GraphCalls]]]
+"""The graphs of each compile of each rank."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +78,15 @@ class _Comparison:
         self._groups = Groups(graphs, given)
         self._calls = {rank: _in_sequence(own) for rank, own in graphs.items()}
         self._matching = Matching(self._calls, self._groups)
+        meetings = self._matching.meetings
+        self._cycle = None if self._matching.mismatches else find_cycle(self._calls, meetings)
+        self._suspects = list(suspect_calls(self._calls, meetings))
+
+    @property
+    def needs_lines(self) -> bool:
+        """Whether there is something to say about a call."""
+        is_understood = all(call.exchange.is_understood for own in self._calls.values() for call in own)
+        return bool(self._matching.mismatches or self._cycle or self._suspects or not is_understood)
 
     def gaps(self) -> Iterator[str]:
         """Say why it would prove nothing if there were no fault."""
@@ -100,9 +111,9 @@ class _Comparison:
         matching = self._matching
         if matching.mismatches:
             return [self._fault("mismatch", [each.meeting], each.reason, read) for each in matching.mismatches]
-        if cycle := find_cycle(self._calls, matching.meetings):
+        if self._cycle:
             reason = "each of these calls waits for a rank that is in another of them"
-            return [self._fault("deadlock", cycle, reason, read)]
+            return [self._fault("deadlock", self._cycle, reason, read)]
         return []
 
     def _fault(
@@ -120,7 +131,7 @@ class _Comparison:
         return CollectiveFault(kind, meetings[0].group, reason, calls)
 
     def warnings(self) -> Iterator[str]:
-        return swapped_calls(self._calls, self._matching.meetings)
+        return swap_warnings(self._suspects)
 
 
 def _describe(call: Call) -> str:
@@ -164,7 +175,7 @@ def _with_file(graph: GraphCalls, file: str) -> GraphCalls:
     return graph._replace(calls=[call._replace(file=file) for call in graph.calls])
 
 
-def _compiles_by_rank(steps: Sequence[Step], found: Mapping[Stage, GraphCalls]) -> dict[int, list[list[GraphCalls]]]:
+def _compiles_by_rank(steps: Sequence[Step], found: Mapping[Stage, GraphCalls]) -> _Compiles:
     """Return the compiles that have calls. A rank whose back end could not be read is left out."""
     compiles: dict[int, list[list[GraphCalls]]] = {}
     for step in steps:
@@ -176,11 +187,13 @@ def _compiles_by_rank(steps: Sequence[Step], found: Mapping[Stage, GraphCalls]) 
     return compiles
 
 
-def _steps(
-    compiles: Mapping[int, Sequence[Sequence[GraphCalls]]], counts: set[int]
-) -> Iterator[dict[int, Sequence[GraphCalls]]]:
+def _counts(compiles: _Compiles) -> set[int]:
+    return {len(own) for own in compiles.values()} - {0}
+
+
+def _steps(compiles: _Compiles) -> Iterator[dict[int, Sequence[GraphCalls]]]:
     """Pair the compiles of the ranks. If their numbers differ, as between pipeline stages, join each rank's."""
-    ranks = sorted(compiles)
+    ranks, counts = sorted(compiles), _counts(compiles)
     if len(counts) > 1:
         yield {rank: [graph for graphs in compiles[rank] for graph in graphs] for rank in ranks}
     else:
@@ -204,7 +217,20 @@ def _first_few(gaps: Sequence[str]) -> list[str]:
     return distinct[:_MOST_GAPS] + ([f"and {len(rest)} more such causes"] if rest else [])
 
 
-def check_collectives(selection: StageSelection, notify: Notify, groups: GivenGroups | None = None) -> Verdict:
+def calls_query(selection: StageSelection, stages: Sequence[Stage], has_lines: bool = False) -> ReadCalls:
+    return ReadCalls({stage.file: order_files(selection, stage) for stage in stages}, has_lines)
+
+
+def _add_lines(selection: StageSelection, found: Mapping[Stage, GraphCalls]) -> dict[Stage, GraphCalls]:
+    """Lines only describe a fault. So a file that cannot give them keeps its calls, with none."""
+    stages = [stage for stage, graph in found.items() if not graph.has_lines]
+    results = run_on_stages(selection, stages, AddLines({stage.file: found[stage] for stage in stages}))
+    return {**found, **{stage: result.value for stage, result in results.items() if result.value}}
+
+
+def check_collectives(
+    selection: StageSelection, notify: Notify, groups: GivenGroups | None = None, known: Results | None = None
+) -> Verdict:
     """Return the faults. If there are none, and the dump cannot prove that, raise `IncompleteError`."""
     steps = launched_steps(selection, notify, "whether the ranks agree")
     runs = list(dict.fromkeys(step.stage.run for step in steps))
@@ -212,10 +238,15 @@ def check_collectives(selection: StageSelection, notify: Notify, groups: GivenGr
         raise IrqueryError(f"these folders hold several jobs, with the same ranks; name one job: {listing(runs)}")
     stages = [stage for step in steps for stage in step.graphs]
     executor = Executor(selection, notify)
-    found = executor.values(stages, ReadCalls({stage.file: order_files(selection, stage) for stage in stages}))
-    damaged = {problem.file for problem in executor.problems}  # A lost call would look like a fault.
-    compiles = _compiles_by_rank(steps, {stage: each for stage, each in found.items() if stage.file not in damaged})
+    found = executor.values(stages, calls_query(selection, stages), known)
     given = _checked_groups(groups or {}, found.values())
+    damaged = {problem.file for problem in executor.problems}  # A lost call would look like a fault.
+    found = {stage: each for stage, each in found.items() if stage.file not in damaged}
+    compiles = _compiles_by_rank(steps, found)
+    comparisons = [_Comparison(graphs, given) for graphs in _steps(compiles)]
+    if any(each.needs_lines for each in comparisons):
+        compiles = _compiles_by_rank(steps, _add_lines(selection, found))
+        comparisons = [_Comparison(graphs, given) for graphs in _steps(compiles)]
     gaps = [remark.text for remark in selection.choose(Default.ALL).remarks if isinstance(remark, Gap)]
     if not selection.choice.ranks and (missing_ranks := job_ranks(selection).gap):
         gaps.append(missing_ranks)
@@ -223,10 +254,9 @@ def check_collectives(selection: StageSelection, notify: Notify, groups: GivenGr
         gaps.append(f"a compile of {ranks_text(lacking)} has no back-end graph")
     faults = Verdict()
     assumes: list[str] = []
-    counts = {len(own) for own in compiles.values()} - {0}
+    counts = _counts(compiles)
     read = reader_for_links(selection, stages)
-    for graphs in _steps(compiles, counts):
-        comparison = _Comparison(graphs, given)
+    for comparison in comparisons:
         faults += comparison.faults(read)
         gaps += comparison.gaps()
         assumes += comparison.assumptions()

@@ -95,7 +95,7 @@ def _named_group(node: Node) -> str | None:
     if group := group_of(node):
         return group
     words = [str(each) for each in node.inputs if isinstance(each, str)]
-    if words and (is_world_group(words[-1]) or node.attrs.get("stream_id")):
+    if words and (is_world_group(words[-1]) or node.attr("stream_id")):
         return words[-1]
     return None
 

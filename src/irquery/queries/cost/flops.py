@@ -105,7 +105,7 @@ def _constant_numbers(value: Input) -> list[int] | None:
 def _scores_times_width(node: Node) -> int:
     """Return the multiply-adds of the product of all queries and keys."""
     query, key = _input(node, 0), _input(node, 1)
-    layout = node.attrs.get("input_layout")
+    layout = node.attr("input_layout")
     if layout is None:  # It is an input, before `sparse_mode`.
         layout = [value for value in node.inputs if isinstance(value, int)][-2]
     # The numbers are those of MindSpore's FASInputLayoutMode.
@@ -145,7 +145,7 @@ def _tensor_list(node: Node, index: int = 0) -> list[Shape]:
     first = types[index]
     if first and first.elements is not None:
         return [_static(each) for each in first.elements]
-    sizes = _constant_numbers(node.attrs.get("dyn_input_sizes"))
+    sizes = _constant_numbers(node.attr("dyn_input_sizes"))
     count = max(sizes[index], 1) if sizes else 1
     return [_static(each) for each in types[index : index + count]]
 
@@ -171,7 +171,7 @@ def _axis_labels(term: str, rank: int) -> list[str | int]:
 def _einsum(node: Node, times: int = 1) -> int:
     """Multiply the operands from left to right, as PyTorch does. A step that sums over no axis counts 0."""
     is_operand = node.op == "EinsumExt"
-    equation = node.inputs[0] if is_operand else node.attrs.get("equation")
+    equation = node.inputs[0] if is_operand else node.attr("equation")
     shapes = _tensor_list(node, 1 if is_operand else 0)
     terms, arrow, output = str(equation).replace(" ", "").partition("->")
     if len(terms.split(",")) != len(shapes):
@@ -196,12 +196,12 @@ def _einsum(node: Node, times: int = 1) -> int:
 def _lstm(node: Node, times: int = 1) -> int:
     """At each step, each layer and direction multiplies its input and its state for four gates."""
     *steps, width = _input(node, 0)
-    layers, hidden = node.attrs.get("num_layers"), node.attrs.get("hidden_size")
+    layers, hidden = node.attr("num_layers"), node.attr("hidden_size")
     if not isinstance(layers, int) or not isinstance(hidden, int):
         raise _UnknownError("its attributes are not printed")
     states, _, state_width = _input(node, 1)
     directions = states // max(layers, 1)
-    projection = hidden * state_width if node.attrs.get("proj_size") else 0
+    projection = hidden * state_width if node.attr("proj_size") else 0
     widths = [width] + [directions * state_width] * (layers - 1)
     weights = sum(4 * hidden * (each + state_width) + projection for each in widths)
     return times * prod(steps) * directions * weights

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from irquery.engine.executor import Executor
+from irquery.engine.executor import Executor, Results
 from irquery.engine.file_query import FileQuery
 from irquery.engine.results import FileResult
 from irquery.errors import IrqueryError
@@ -57,7 +57,7 @@ class _FilePeak(FileQuery):
 
 def _cpu_kernel(module: Module) -> str | None:
     for node in module.nodes:
-        if is_kernel(node.op) and node.has_attr("primitive_target") and node.attrs["primitive_target"] == "CPU":
+        if is_kernel(node.op) and node.attr("primitive_target") == "CPU":
             frame = cost_frame(node)
             return (node.full_name or node.op) + (f" at {short_path(str(frame))}" if frame else "")
     return None
@@ -86,31 +86,35 @@ def _why_no_figure(step: Step, selection: StageSelection) -> str | None:
     return None if graphs else NEEDS_BACK_END
 
 
+def peak_query(selection: StageSelection, steps: Sequence[Step], keys: RowKeys, has_steps: bool = False) -> FileQuery:
+    """With `has_steps`, each peak keeps its `StepMemory`."""
+    whole = [step.graphs[0] for step in steps if _why_no_figure(step, selection) is None]
+    return _FilePeak(keys, {stage.file: order_files(selection, stage) for stage in whole}, has_steps)
+
+
 def peak_memory(
     selection: StageSelection,
     notify: Notify,
     by: str | Sequence[str] | None,
     depth: int | None,
-    has_steps: bool = False,
+    known: Results | None = None,
 ) -> list[PeakMemory]:
-    """Return the peak of each compile and rank. With `has_steps`, each keeps its `StepMemory`."""
+    """Return the peak of each compile and rank. `known` has results of `peak_query`."""
     keys = RowKeys(by, depth)
     if of_files := [name for name in keys.grouping.names if name in file_key_names()]:
         raise IrqueryError(f"a peak is of one file, so it cannot be split by {of_files[0]}")
     steps = launched_steps(selection, notify, "the peak")
     reasons = [_why_no_figure(step, selection) for step in steps]
     stages = [stage for step in steps for stage in step.graphs]
-    whole = [step.graphs[0] for step, reason in zip(steps, reasons, strict=True) if reason is None]
     executor = Executor(selection, notify)
-    orders = {stage.file: order_files(selection, stage) for stage in whole}
-    query, read = _FilePeak(keys, orders, has_steps), reader_for_links(selection, stages)
-    if len(stages) == 1:  # Measure the module that the link will give, so that its lines are traced only once.
+    query, read = peak_query(selection, steps, keys), reader_for_links(selection, stages)
+    if len(stages) == 1 and not known:  # Measure the module that the link will give, so that it is traced only once.
         read = cache(read)
         with suppress(IrqueryError):  # The executor reports it.
             read(stages[0].file)
         found = dict(executor.stream(stages, query))
     else:
-        found = executor.values(stages, query)
+        found = executor.values(stages, query, known)
     job = job_ranks(selection)
     if job.gap and not selection.choice.ranks:
         notify(LeftOut(f"{job.gap}; another rank may have a higher peak. --rank N asks about one rank alone"))

@@ -8,11 +8,11 @@ from typing import Any
 
 from irquery.engine.executor import tracing_reader
 from irquery.engine.file_query import Answered, FileQuery, Reads, run_on_file
-from irquery.engine.pool import Task, lane_tasks, run_tasks
+from irquery.engine.pool import Task, compile_tasks, run_tasks
 from irquery.engine.results import FileResult, ResultCollector
 from irquery.files.modules import ModuleReader
 from irquery.model.graph import Module
-from irquery.model.stage import Stage
+from irquery.model.stage import Stage, lanes
 from irquery.queries.diff.changes import Change, list_changes
 
 Describe = Callable[[Module, Module | None, Sequence[Change]], Any]
@@ -40,9 +40,19 @@ def _read_whole(query: FileQuery, stage: Stage, reader: ModuleReader) -> tuple[F
 
 
 def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> list[FileResult]:
-    last = _read_whole(FileQuery(), task.previous, reader)[1] if task.previous else None
+    first, *others = lanes(task.stages)
+    results = _describe_lane(describe, reader, first, task.previous)
+    for lane in others:
+        results += _describe_lane(describe, reader, lane, None)
+    return results
+
+
+def _describe_lane(
+    describe: Describe, reader: ModuleReader, stages: Sequence[Stage], previous: Stage | None
+) -> list[FileResult]:
+    last = _read_whole(FileQuery(), previous, reader)[1] if previous else None
     results = []
-    for stage in task.stages:
+    for stage in stages:
         query = _DescribeStage(describe, last.module if last else None)
         if last and last.serves_for(stage, query, reader):
             results.append(FileResult())
@@ -51,6 +61,8 @@ def _describe_stages(describe: Describe, reader: ModuleReader, task: Task) -> li
         if query.before:
             reader.release(query.before)
         results.append(result)
+    if last:
+        reader.release(last.module)
     return results
 
 
@@ -60,7 +72,8 @@ def history(
     """Yield each stage, lane by lane. The value is from `describe`, or None for an error or a copy of the last."""
     selection = collector.selection
     work = partial(_describe_stages, describe, tracing_reader(selection, stages))
-    for stage, result in run_tasks(work, lane_tasks(stages, selection.jobs), selection.jobs, selection.progress):
+    tasks = compile_tasks(stages, selection.jobs)
+    for stage, result in run_tasks(work, tasks, selection.jobs, selection.progress):
         known_problems = len(collector.problems)
         # A file that only a wildcard named, and that holds no graph, is neither a stage nor a problem.
         if collector.add(stage, result) or len(collector.problems) > known_problems:

@@ -30,7 +30,7 @@ def inlined_ifs(graph: Graph) -> list[InlinedIf]:
 
     closed: set[Node] = set()
     for gather in (node for node in graph.nodes if node.op == CLOSES_BRANCHES):
-        size = gather.attrs.get("branch_output_num")
+        size = gather.attr("branch_output_num")
         size = max(1, size if isinstance(size, int) else len(gather.inputs) // 2)
         results = [gather.inputs[start : start + size] for start in range(0, len(gather.inputs), size)]
         nodes = [set(post_order([each for each in values if isinstance(each, Node)], inside)) for values in results]

@@ -11,7 +11,7 @@ from irquery.files.io import read_text
 from irquery.files.paths import rank_folder
 from irquery.files.stage_names import LAUNCHED_STAGES, parse_name
 from irquery.files.tables import plain_title, read_table
-from irquery.gaps import Note, Notify
+from irquery.gaps import Note, Notify, Remark
 from irquery.model.full_names import last_segment, name_pattern, strip_op_number
 from irquery.model.graph import Module, Node, post_order
 from irquery.model.operators import INLINED_BRANCH_OPS, STREAM_OPS, is_kernel
@@ -63,7 +63,7 @@ def _dry_run_columns(graph_file: str, table: str, *columns: str) -> tuple[str, l
     if found is None:
         raise IrqueryError(f"has no column {columns[0]}", file)
     titles, rows = [plain_title(title) for title in found.header], found.rows.values()
-    records = [dict(zip(titles, row, strict=False)) for row in rows]
+    records = (dict(zip(titles, row, strict=False)) for row in rows)
     return file, [[record.get(title, "") for title in wanted] for record in records if wanted[0] in record]
 
 
@@ -119,6 +119,21 @@ def worked_out_order(module: Module) -> list[Node]:
 
 def launch_order(module: Module, order_files: Iterable[str], notify: Notify) -> LaunchOrder:
     """`order_files` are those of a data dump. A list that does not fit the graph is of another run, or is cut."""
+    known, files = module.remembered(_known_orders), tuple(order_files)
+    if files not in known:
+        remarks: list[Remark] = []
+        known[files] = _find_order(module, files, remarks.append), remarks
+    order, remarks = known[files]
+    for remark in remarks:
+        notify(remark)
+    return order
+
+
+def _known_orders(module: Module) -> dict[tuple[str, ...], tuple[LaunchOrder, list[Remark]]]:
+    return {}
+
+
+def _find_order(module: Module, order_files: Iterable[str], notify: Notify) -> LaunchOrder:
     if kind := saved_header(module).get("order"):
         places = {node: place for node in module.nodes if isinstance(place := saved_row(node).get("launch"), int)}
         kernels = sorted(places, key=places.__getitem__)

@@ -87,8 +87,8 @@ class _Scheduler:
         if not is_communication(node.op):
             self._finish(node, queue)
             return
-        group = node.attrs.get("group")
-        if node.attrs.get("fusion") and self._fused_group in (None, group) and "sync_bn_group" not in str(group):
+        group = node.attr("group")
+        if node.attr("fusion") and self._fused_group in (None, group) and "sync_bn_group" not in str(group):
             self._finish_fused()
             self._fused_in_flight, self._fused_group = node, group
         else:

@@ -35,7 +35,7 @@ class Launch(NamedTuple):
 
 def _stream_of(node: Node) -> str:
     """Where no stream is printed, all collectives share one."""
-    return str(node.attrs.get("stream_id", _UNNAMED if is_communication(node.op) else COMPUTE_STREAM))
+    return str(node.attr("stream_id", _UNNAMED if is_communication(node.op) else COMPUTE_STREAM))
 
 
 def _data_read_by(kernel: Node) -> Iterator[Node | Parameter]:
@@ -105,7 +105,7 @@ def launches(kernels: Sequence[Node]) -> list[Launch]:
             done[stream] = {**done[stream], stream: place}
         done_after[kernel] = done[stream]
         if copies_to_host(kernel.op, kernel.inputs):  # The computation waits for it a few kernels later.
-            prefetch = kernel.attrs.get("backward_prefetch")
+            prefetch = kernel.attr("backward_prefetch")
             delay = _KERNELS_PER_PREFETCH * prefetch if isinstance(prefetch, int) else 1
             heapq.heappush(host_copies, (place + delay, place))
     return found
