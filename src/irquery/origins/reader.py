@@ -91,7 +91,7 @@ class TracingReader(ModuleReader):
         if any(self._places[path][0] is not files for path in self._kept):
             self._garbage.size += sum(self._places[path][1].size for path in self._kept)
             self._kept = {}
-            self._garbage.collect_if_large()
+        self._garbage.collect_if_large()
         self._kept[module.file] = module
 
     def release(self, module: Module) -> None:
