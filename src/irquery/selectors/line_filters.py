@@ -29,6 +29,7 @@ class AtFilter(Filter):
         lines = [place.first if place.first == place.last else None for place in self.places]
         self.lines = list(zip(self.file_names, lines, strict=True))
         self._verdicts: dict[int, tuple[object, bool]] = {}
+        self._settled: dict[int, tuple[object, bool]] = {}
 
     def prefilter_for(self, module: Module, is_wide: bool = False) -> Prefilter | None:
         if is_wide or not module.has_whole_stacks:  # The other nodes are needed too, to say if the count is exact.
@@ -54,6 +55,7 @@ class AtFilter(Filter):
 
     def filter(self, module: Module, nodes: list[Any], result: FileResult) -> list[Any]:
         self._verdicts.clear()
+        self._settled.clear()
         if not module.tracer.has_call_tree:  # With a call tree they have been parsed, or their lines were stored.
             shortcuts.parse_locations(nodes)
         kept = super().filter(module, nodes, result)
@@ -91,6 +93,12 @@ class AtFilter(Filter):
         return self._is_in(lines) and not (all(map(self._starts, lines)) and self.test(node))
 
     def _is_settled(self, node: Node) -> bool:
+        stacks = node.true_stacks
+        if id(stacks) not in self._settled:
+            self._settled[id(stacks)] = stacks, self._has_settled_stacks(node)
+        return self._settled[id(stacks)][1]
+
+    def _has_settled_stacks(self, node: Node) -> bool:
         """Inlining changes only the callers in a stack. Its first frame and its innermost function are right."""
         stacks = [stack for stack in node.true_stacks if stack]
         if not stacks:

@@ -21,20 +21,36 @@ def _source_stack(node: Node) -> Stack:
     return stacks.forward[0] if stacks.forward else stacks.own
 
 
+def _by_source_stack(nodes: Sequence[Node]) -> dict[Stack, list[Node]]:
+    """Equal stacks are mostly one object, and a stack is slow to hash."""
+    groups: dict[Stack, list[Node]] = {}
+    for alike in group_by(nodes, lambda node: id(_source_stack(node))).values():
+        groups.setdefault(_source_stack(alike[0]), []).extend(alike)
+    return groups
+
+
+def _call_of(node: Node) -> object:
+    return node.graph, node.op, tuple(node.input_types or ())
+
+
 def _has_copies(nodes: Sequence[Node]) -> bool:
     # One statement makes many tuples and Depends, and one forward node many gradients. These are no copies.
-    operations = [node for node in nodes if node.op not in PLUMBING_OPS and node.op not in CONTROL_OPS]
-    forward = [node for node in operations if not node.is_backward]
-    groups = group_by(forward or operations, lambda node: (node.graph, node.op)).values()
-    for alike in groups:
-        if len(alike) > 1 and len({tuple(node.input_types or ()) for node in alike}) < len(alike):
+    seen: set[object] = set()
+    gradients = []
+    for node in nodes:
+        if node.op in PLUMBING_OPS or node.op in CONTROL_OPS:
+            continue
+        if node.is_backward:
+            gradients.append(node)
+        elif _call_of(node) in seen:
             return True
-    return False
+        else:
+            seen.add(_call_of(node))
+    return not seen and len(set(map(_call_of, gradients))) < len(gradients)
 
 
 def movable_nodes(module: Module, nodes: Sequence[Node]) -> set[Node]:
     """Return those of the nodes that may have the callers of another call."""
     shortcuts.parse_locations(module.nodes)
-    by_stack = group_by(module.nodes, _source_stack)
-    wanted = group_by(nodes, _source_stack)
+    by_stack, wanted = _by_source_stack(module.nodes), _by_source_stack(nodes)
     return {node for stack in wanted if len(stack) > 1 and _has_copies(by_stack[stack]) for node in wanted[stack]}

@@ -99,6 +99,8 @@ class FileNode(Node, Lazy):
             raise self._placed(error) from None
 
     def parse_locations(self) -> None:
+        if "stacks" in self.__dict__:
+            return
         try:
             self._load_annotations()
             self._load_stacks()
