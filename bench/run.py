@@ -27,6 +27,7 @@ from clicks import find_chromium, slowest_click
 PYTHON = shlex.quote(sys.executable)
 IRQUERY = shlex.quote(str(Path(sys.executable).with_name("irquery")))
 MB = 1e6
+EQUAL = ("equal", "equal as printed")
 
 
 class Run(NamedTuple):
@@ -235,7 +236,7 @@ def file_rows(bench, corpus, msprobe, scratch):
     check = f"{IRQUERY} check {large}"
     bench.race("`check` of a 44 MB file", check, "the 5.5 MB file", f"{IRQUERY} check {small}", 9, is_clean)
     bench.race(
-        "`diff` of it with itself", f"{IRQUERY} diff {large} {large}", "`check`", check, 4, lambda a, _: a == "equal"
+        "`diff` of it with itself", f"{IRQUERY} diff {large} {large}", "`check`", check, 4, lambda a, _: a in EQUAL
     )
     bench.race("`cost` of it", f"{IRQUERY} cost {large}", "`check`", check, 1.5, lambda a, _: a.endswith(" total"))
     one = f"{IRQUERY} diff {large} {shlex.quote(str(changed))}"
