@@ -150,8 +150,8 @@ def other_rank_rows(bench, works, ranks):
 def job_rows(bench, corpus):
     """The peer checks the files that the command needs: graph_build, and those that give its true lines."""
     cases = [
-        ("cost --peak", "big/transformer_train", lambda ours, _: ours.startswith("peak ")),
-        ("cost --peak", "ascend/par_tp", lambda ours, _: "\npeak " in ours),
+        ("cost --peak", "big/transformer_train", lambda ours, _: ours.startswith("tensors alive at once: ")),
+        ("cost --peak", "ascend/par_tp", lambda ours, _: ours.startswith("peak ")),
         ("check --collectives", "ascend/par_tp", lambda ours, _: "agree" in ours),
     ]
     for command, dump, answer in cases:
