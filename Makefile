@@ -22,6 +22,7 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
+	npx --yes eslint@9.39.1 eslint.config.mjs $(addprefix src/irquery/output/html/assets/,failure.js overview.js)
 
 reference: $(VENV)/.installed
 	$(BIN)/python tools/make_reference.py > docs/commands.md

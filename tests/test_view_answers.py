@@ -129,7 +129,7 @@ def test_layers_are_ranked_as_cost_ranks_them(view):
     page.click("#ranking .tab:text-is('depth 2')")
     block = page.text_content(".layers .share:has-text('layers.1') .meter")
     page.click(".layers .share:has-text('layers.1')")
-    assert page.text_content("#total .strong") == block
+    assert page.text_content("#found .strong") == block
 
 
 def test_the_list_of_a_line_has_the_near_nodes_that_its_bar_counts(view, tmp_path):
@@ -166,6 +166,7 @@ def test_each_rank_has_its_own_times_in_bars_and_rows(view, tmp_path):
 
 def test_the_memory_chart_marks_the_peak_and_leads_to_what_is_alive(view):
     page = view(LLAMA)
+    page.click("#pages button:text-is('Passes and nodes')")
     page.click("#view-memory")
     assert page.text_content("#peak") == "peak 2.1 GB"  # MindSpore measured 2,101,666,304 bytes.
     [peak] = irquery.load(LLAMA).peak_memory()
@@ -228,7 +229,8 @@ def test_a_warning_about_collectives_looks_like_one(view):
 def test_the_line_of_another_ranks_fault_leads_to_that_rank(view):
     page = view("ascend/comm_swap")
     page.click("#faults button:has-text('hang.py:36')")
-    assert (page.text_content("#compile-name .strong"), ops(page)) == ("rank 1, compile 0", ["AllGather"])
+    assert page.text_content("#compile-name .strong") == "rank 1, compile 0"
+    assert "= AllGather(" in page.text_content("#details .call")
 
 
 def test_a_page_of_one_stage_still_has_the_faults(view):

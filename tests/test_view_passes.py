@@ -22,7 +22,7 @@ def test_each_compile_has_a_row_and_a_line_leads_to_its_compile(view):
 
 
 def test_the_rank_comes_first_and_the_nodes_pane_names_it(view):
-    page = view("2.10.0/parallel")
+    page = view("2.10.0/parallel", fragment="#stage=0")
     assert texts(page, ".compile .strong") == ["rank 0, compile 0", "rank 1, compile 0"]
     page.click(".compile >> nth=1")
     assert page.text_content("#compile-name .strong") == "rank 1, compile 0"

@@ -101,6 +101,8 @@ def test_keys_work_wherever_the_focus_is(view):
     page = view(LENET)
     page.fill("#search", "Conv2D")
     page.keyboard.press("Escape")
+    assert (page.input_value("#search"), ops(page)[:2]) == ("", ["Load", "Conv2D"])
+    page.keyboard.press("j")
     page.keyboard.press("j")
     assert page.text_content("#details .call").startswith("%1 = Conv2D")
     page.focus("#depth")

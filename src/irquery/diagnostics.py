@@ -20,7 +20,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def rank_ranges(ranks: Sequence[int]) -> str:
+def rank_ranges(ranks: Sequence[int], most: int = _MOST_RANGES) -> str:
     """Return `0-3,6`, or the start and the end of a long list."""
     runs: list[list[int]] = []
     for rank in ranks:
@@ -29,7 +29,7 @@ def rank_ranges(ranks: Sequence[int]) -> str:
         else:
             runs.append([rank])
     words = [word for run in runs for word in ([f"{run[0]}-{run[-1]}"] if len(run) > 2 else map(str, run))]
-    return ",".join(words if len(words) <= _MOST_RANGES else [*words[: _MOST_RANGES - 2], "...", words[-1]])
+    return ",".join(words if len(words) <= most else [*words[: most - 2], "...", words[-1]])
 
 
 def ranks_text(ranks: Sequence[int]) -> str:

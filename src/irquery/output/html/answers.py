@@ -1,13 +1,14 @@
-"""The answers of `explain`, `stages --compiles`, `cost --peak` and `check --collectives`, as the page's data."""
+"""The answers of `explain`, `stages --compiles`, `cost` and `check --collectives`, as the page's data."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
 from irquery.engine.executor import Results
-from irquery.engine.file_query import run_on_file
+from irquery.engine.file_query import FileQuery, run_on_file
 from irquery.engine.results import FileResult
 from irquery.errors import IncompleteError, IrqueryError
 from irquery.files.stage_selection import StageSelection
@@ -15,38 +16,49 @@ from irquery.gaps import Note, Notify, Remark, worth_repeating
 from irquery.model.graph import Module
 from irquery.model.stage import Stage
 from irquery.output.html.store import Store
-from irquery.output.text.collectives import agreement, fault_lines
-from irquery.output.text.explanations import failure_lines
-from irquery.queries.collectives.check import Verdict, calls_query, check_collectives
+from irquery.output.text.collectives import agreement, fault_rows
+from irquery.output.text.explanations import failure_blocks
+from irquery.output.text.peak import peak_text
+from irquery.queries.collectives.check import RankCall, Verdict, calls_query, check_collectives
 from irquery.queries.compiles import list_compiles
 from irquery.queries.cost.peak import peak_memory, peak_query
 from irquery.queries.cost.row_keys import RowKeys
-from irquery.queries.cost.step_memory import KINDS
+from irquery.queries.cost.rows import Cost
+from irquery.queries.cost.step_memory import PeakMemory
+from irquery.queries.cost.table import FileCost, cost
 from irquery.queries.explain.explanation import Explanation
 from irquery.queries.launch.graphs import launched_steps
 
 _Item = TypeVar("_Item")
 Record = dict[str, Any]
 Known = Mapping[str, Results]
-"""The results of `BackEndQueries`, by the name of the query."""
-_PEAK, _CALLS = "peak", "calls"
+"""The results of `StageQueries`, by the name of the query."""
+_COST, _PEAK, _CALLS = "cost", "peak", "calls"
+_COST_KEYS = ("file", "layer")
 
 
-class BackEndQueries:
-    """The queries of the back-end graphs. They run while a graph is read for the page, so it is parsed only once."""
+class StageQueries:
+    """The queries that the answers need. They run while a stage is read for the page, so it is parsed only once."""
 
     def __init__(self, selection: StageSelection) -> None:
         steps, _, _ = _ask(partial(launched_steps, question=""), selection)
-        stages = [stage for step in steps for stage in step.graphs]
-        self._files = {stage.file for stage in stages}
-        self._queries = {_PEAK: peak_query(selection, steps, RowKeys("op", None), has_steps=True)}
-        if len({stage.rank for stage in stages}) > 1:
-            self._queries[_CALLS] = calls_query(selection, stages, has_lines=True)
+        launched = [stage for step in steps for stage in step.graphs]
+        defaults, _, _ = _ask(lambda selection, _: list(selection.choose().stages), selection)
+        self._queries: dict[str, tuple[FileQuery, set[str]]] = {}
+        self._add(_COST, FileCost({}, RowKeys(_COST_KEYS, None)), defaults)
+        self._add(_PEAK, peak_query(selection, steps, RowKeys("layer", None), has_steps=True), launched)
+        if len({stage.rank for stage in launched}) > 1:
+            self._add(_CALLS, calls_query(selection, launched, has_lines=True), launched)
+
+    def _add(self, name: str, query: FileQuery, stages: Sequence[Stage]) -> None:
+        self._queries[name] = query, {stage.file for stage in stages}
 
     def run(self, module: Module) -> dict[str, FileResult]:
-        if module.file not in self._files:
-            return {}
-        return {name: run_on_file(query, module.file, lambda _: module)[0] for name, query in self._queries.items()}
+        results = {}
+        for name, (query, files) in self._queries.items():
+            if module.file in files:
+                results[name], _ = run_on_file(query, module.file, lambda _: module)
+        return results
 
 
 def _ask(
@@ -75,7 +87,8 @@ def failure_record(explanations: Sequence[Explanation], stages: Sequence[Stage],
         place, quotes = store.add_frames(each.frames, frame)
         stage = next((numbers[file] for file in files if file in numbers), None)
         sites.append({"place": place, "quotes": quotes, "stage": stage, "dumpLine": node and node.line})
-    return {"lines": list(failure_lines(explanations, all_frames=False)), "sites": sites}
+    folded, unfolded = (list(failure_blocks(explanations, all_frames)) for all_frames in (False, True))
+    return {"blocks": folded, "blocksWithAllFrames": unfolded, "sites": sites}
 
 
 def compile_differences(selection: StageSelection, stages: Sequence[Stage]) -> dict[object, list[str]]:
@@ -90,22 +103,38 @@ def compile_differences(selection: StageSelection, stages: Sequence[Stage]) -> d
     }
 
 
-def memory_tables(
-    selection: StageSelection, stages: Sequence[Stage], store: Store, known: Known
-) -> tuple[Mapping[object, Record], Record]:
-    """Return the memory of each compile, and what all of them share. Ranks often have equal columns."""
-    peaks, notes, _ = _ask(partial(peak_memory, by="op", depth=None, known=known.get(_PEAK)), selection)
+def layer_costs(selection: StageSelection, known: Known) -> tuple[dict[object, list[Cost]], list[Note]]:
+    """Return the rows of `cost --by layer` for each compile."""
+    query = partial(cost, by=_COST_KEYS, depth=None, selectors={}, known=known.get(_COST))
+    rows, notes, _ = _ask(query, selection)
+    units = {stage.file: stage.unit for stage in selection.all_stages()}
+    costs: dict[object, list[Cost]] = {}
+    for row in rows:
+        file, layer = cast("tuple[str, str | None]", row.key)
+        costs.setdefault(units[file], []).append(replace(row, key=layer))
+    return costs, notes
+
+
+def layer_peaks(selection: StageSelection, known: Known) -> tuple[list[PeakMemory], list[Note]]:
+    peaks, notes, _ = _ask(partial(peak_memory, by="layer", depth=None, known=known.get(_PEAK)), selection)
+    return peaks, notes
+
+
+def memory_tables(peaks: Sequence[PeakMemory], stages: Sequence[Stage], store: Store) -> Mapping[object, Record]:
+    """Return the memory of each compile. Ranks often have equal columns."""
     numbers = {stage.file: number for number, stage in enumerate(stages)}
     records: dict[object, Record] = {}
     for peak in peaks:
-        record = records[peak.run, peak.rank, peak.compile] = {"reason": peak.reason}
+        record: Record = {"reason": peak.reason, "bytes": peak.peak_bytes, "text": peak_text(peak)}
+        records[peak.run, peak.rank, peak.compile] = record
         if peak._link and peak._link.file not in numbers:
             record["reason"] = f"the page was written without {peak._link.file}"
-        elif peak._step and peak._link:
+        elif peak._step and peak._link and peak.peak_bytes is not None:
             columns: dict[str, Any] = {"timeline": peak.timeline, **peak._step._asdict()}
             record["columns"] = {name: store.columns[tuple(column)] for name, column in columns.items()}
             record["stage"] = numbers[peak._link.file]
-    return records, {"kinds": KINDS, "notes": notes}
+            record |= {"peak": peak.timeline.index(peak.peak_bytes), "assumes": peak.assumes}
+    return records
 
 
 def collectives_record(selection: StageSelection, stages: Sequence[Stage], known: Known) -> Record | None:
@@ -114,15 +143,19 @@ def collectives_record(selection: StageSelection, stages: Sequence[Stage], known
         return None
     faults, notes, is_whole = _ask(partial(check_collectives, known=known.get(_CALLS)), selection)
     numbers = {stage.file: number for number, stage in enumerate(stages)}
+
+    def address(call: RankCall | None) -> tuple[int, int] | None:
+        link = call._link if call else None
+        return (numbers[link.file], link.position) if link and link.file in numbers else None
+
     calls = []
     for fault in faults:
         links = [call._link for call in fault.calls if call._link]
         files = selection.catalog.compile_of(links[0].file)
         for call in fault.calls:
-            link = call._link
-            place = (numbers[link.file], link.position) if link and link.file in numbers else None
-            record = {"rank": call.rank, "compile": files and files.number, "place": place}
+            record = {"rank": call.rank, "compile": files and files.number, "place": address(call)}
             calls.append(record | {"kind": fault.kind, "text": call.text or "no such call"})
     if faults or is_whole:
         notes.insert(0, Note("note", "the ranks disagree" if faults else agreement(cast(Verdict, faults).assumes)))
-    return {"lines": list(fault_lines(faults)), "calls": calls, "notes": notes}
+    lines = [(line, address(call)) for line, call in fault_rows(faults)]
+    return {"lines": lines, "calls": calls, "notes": notes}

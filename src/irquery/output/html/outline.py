@@ -15,11 +15,21 @@ from irquery.gaps import LeftOut
 from irquery.model.dtypes import LOWER_CASE
 from irquery.model.full_names import NUMBER_PATTERN, ROOT_PATTERN
 from irquery.model.graph import Module, Node
+from irquery.model.known_names import known_operators
 from irquery.model.stage import BACK_END, FRONT_END, Stage, group_by
-from irquery.output.html.answers import Known, collectives_record, compile_differences, memory_tables
+from irquery.output.html.answers import (
+    Known,
+    collectives_record,
+    compile_differences,
+    layer_costs,
+    layer_peaks,
+    memory_tables,
+)
+from irquery.output.html.overview import overview_record
 from irquery.output.html.store import Store
 from irquery.output.text.reports import signature_text, unit_titles
 from irquery.queries.cost.profile import KernelTimes
+from irquery.queries.cost.step_memory import KINDS, PeakMemory
 from irquery.queries.stages import Signature, read_signatures
 from irquery.queries.tensors.names import VENDOR_PATTERN
 
@@ -53,6 +63,19 @@ def whole_compiles(selection: StageSelection) -> StageSelection:
     return selection.with_choice(selection.choice._replace(stage=(), graph_id=None))
 
 
+def _overview(
+    selection: StageSelection, records: Records, peaks: Sequence[PeakMemory], known: Known
+) -> dict[str, Any] | None:
+    """Only a dump with a training step has one."""
+    training = [stage for stage, record in records.items() if record["graph"]["isTraining"]]
+    if not training:
+        return None
+    units, trained = dict.fromkeys(stage.unit for stage in records), {stage.unit for stage in training}
+    steps = {unit: number for number, unit in enumerate(units) if unit in trained}
+    costs, notes = layer_costs(selection, known)
+    return overview_record(steps, peaks, costs) | {"notes": notes}
+
+
 def outline(selection: StageSelection, records: Records, store: Store, known: Known) -> dict[str, Any]:
     """Return the compiles, the stage that the page opens on, the stages that commands read, and those never folded."""
     numbers = {stage: number for number, stage in enumerate(records)}
@@ -61,7 +84,8 @@ def outline(selection: StageSelection, records: Records, store: Store, known: Kn
     selection = whole_compiles(selection)
     signatures = {each.stage.unit: each for each in read_signatures(selection.all_stages())}
     differences = compile_differences(selection, list(records))
-    memory, memory_legend = memory_tables(selection, list(records), store, known)
+    peaks, memory_notes = layer_peaks(selection, known)
+    memory = memory_tables(peaks, list(records), store)
     pinned = {stage for stage in records if stage in finals or stage.name == VALIDATE or "flaw" in records[stage]}
 
     def lane_record(lane: Sequence[Stage]) -> dict[str, Any]:
@@ -96,7 +120,8 @@ def outline(selection: StageSelection, records: Records, store: Store, known: Kn
         "finals": [number for stage, number in numbers.items() if stage in finals],
         "defaults": [number for stage, number in numbers.items() if stage in defaults],
         "pinned": sorted(numbers[stage] for stage in pinned),
-        "memory": memory_legend,
+        "memory": {"kinds": KINDS, "notes": memory_notes},
+        "overview": _overview(selection, records, peaks, known),
         "collectives": collectives_record(selection, list(records), known),
     }
 
@@ -105,7 +130,7 @@ def without_stages(graph: dict[str, Any]) -> dict[str, Any]:
     """Return the outline of a page that has only a failure. Its one stage is empty, and is not shown."""
     lane = {"name": "", "stages": [0]}
     compile_ = {"title": "", "call": "", "differences": [], "memory": {}, "opening": 0, "lanes": [lane]}
-    stage = {"name": "", "file": "", "graph": graph, "changes": None}
+    stage = {"name": "", "file": "", "graph": graph, "changes": None, "graphs": [0], "total": ["0"] * 4}
     return {"stages": [stage], "compiles": [compile_], "opening": 0, "finals": [], "defaults": [], "pinned": []}
 
 
@@ -113,9 +138,10 @@ SPELLINGS = {
     "number": NUMBER_PATTERN,
     "root": ROOT_PATTERN,
     "tensorFile": VENDOR_PATTERN,
+    "operators": list(known_operators()),
     "dtypes": [*LOWER_CASE.items()],
 }
-"""How names and dtypes are spelt, for the search."""
+"""How names, operators and dtypes are spelt, for the search."""
 
 
 def time_tables(times: KernelTimes, stages: Sequence[Stage]) -> list[dict[str, Any]]:

@@ -23,9 +23,9 @@ from irquery.files.stage_names import EXECUTE, FAILURE
 from irquery.files.stage_selection import StageSelection
 from irquery.gaps import Note, Notify, Remark, warning_texts
 from irquery.model.graph import Module
-from irquery.model.stage import Ranks, Stage, lanes
+from irquery.model.stage import Ranks, Stage, group_by, lanes
 from irquery.output.atomic_write import write_file
-from irquery.output.html.answers import BackEndQueries, Known, failure_record
+from irquery.output.html.answers import Known, StageQueries, failure_record
 from irquery.output.html.outline import SPELLINGS, outline, time_tables, whole_compiles, without_stages
 from irquery.output.html.snapshots import NO_GRAPH, Snapshot, take_snapshot
 from irquery.output.html.source_files import SourceRoot, source_files
@@ -78,6 +78,20 @@ def _name_stages_with_stacks(records: dict[Stage, dict[str, Any]]) -> None:
             record["graph"] = record["graph"] | {"notes": notes}
 
 
+def _add_totals(records: dict[Stage, dict[str, Any]]) -> None:
+    """A stage of the back end has a file for each graph. As for `cost`, its total is that of all of them."""
+    numbers = {stage: number for number, stage in enumerate(records)}
+
+    def whole_stage(stage: Stage) -> object:
+        return stage if stage.graph_id is None else (stage.unit, records[stage]["name"])
+
+    for parts in group_by(records, whole_stage).values():
+        sums = map(sum, zip(*(records[part]["graph"]["cost"] for part in parts), strict=True))
+        total, graphs = list(map(str, sums)), [numbers[part] for part in parts]
+        for part in parts:
+            records[part] |= {"graphs": graphs, "total": total}
+
+
 def _twins_with_lines(selection: StageSelection, stages: Sequence[Stage]) -> list[Stage]:
     """Up to 1.0, only the .dat twins have source lines. They print less of the rest, so they get a lane beside it."""
     twins = {each.copy_of: each for each in selection.catalog.found if each.copy_of and each.file.endswith(".dat")}
@@ -91,7 +105,7 @@ def _twins_with_lines(selection: StageSelection, stages: Sequence[Stage]) -> lis
 
 
 def _describe(
-    queries: BackEndQueries, module: Module, before: Module | None, changes: Sequence[Change]
+    queries: StageQueries, module: Module, before: Module | None, changes: Sequence[Change]
 ) -> tuple[Snapshot, dict[str, FileResult]]:
     return take_snapshot(module, before, changes), queries.run(module)
 
@@ -104,7 +118,7 @@ def _stages(
     graph: Any = None
     flaws: dict[Stage, tuple[str, str]] = {}
     known: dict[str, dict[Stage, FileResult]] = {}
-    describe = partial(_describe, BackEndQueries(whole_compiles(collector.selection)))
+    describe = partial(_describe, StageQueries(whole_compiles(collector.selection)))
     for stage, result in history(collector, [*stages, *twins], describe):
         record = records[stage] = {"file": stage.file, "changes": []}
         if result.value:
@@ -118,7 +132,9 @@ def _stages(
     _mark_flaws(store, records, flaws)
     _name_stages_with_stacks(records)
     labels = stage_labels(stages) | stage_labels(twins)
-    return {stage: record | {"name": labels[stage]} for stage, record in records.items()}, known
+    records = {stage: record | {"name": labels[stage]} for stage, record in records.items()}
+    _add_totals(records)
+    return records, known
 
 
 class Page:
@@ -206,7 +222,8 @@ class Page:
 # The scripts are joined into one module, so each can use what the earlier ones declare.
 _SCRIPTS = (
     "dom", "data", "search", "history", "state",
-    "passes", "bars", "ranking", "memory", "source", "offers", "nodes", "details", "graph", "main",
+    "passes", "bars", "ranking", "memory", "source", "offers", "nodes", "details", "failure", "graph",
+    "overview", "main",
 )  # fmt: skip
 
 

@@ -25,10 +25,11 @@ from irquery.output.text.nodes import CUT_MARKS, call_text, marks_text
 from irquery.output.text.terminal import shorten
 from irquery.parser.integrity import has_data
 from irquery.parser.lazy.module import unparsed_so_far
-from irquery.queries.cost.rows import node_cost
+from irquery.queries.cost.rows import Cost, node_cost, split_cost
 from irquery.queries.diff.changes import Change, require_known_wiring
 from irquery.queries.explain.names import best_name
 from irquery.selectors.group_keys import cost_frame, cost_layer
+from irquery.selectors.layer_filter import layers_for_cost
 from irquery.selectors.selector import Selector
 
 _MAX_TEXT_LENGTH = 400
@@ -73,6 +74,8 @@ class Row(NamedTuple):
     """The inputs in full, if `text` cuts them."""
     layer: str | None = None
     """The layer for which its cost counts."""
+    shares: tuple[tuple[str | None, int, int], ...] = ()
+    """Where layers share the node, each one's name, FLOPs and bytes."""
 
 
 class Snapshot(NamedTuple):
@@ -87,6 +90,7 @@ class Snapshot(NamedTuple):
     lacks: list[str]
     notes: list[str]
     has_control_flow: bool = False
+    is_training: bool = False
 
 
 NO_GRAPH = Snapshot(0, dict.fromkeys(Row._fields, ()), (), (), None, [], [])
@@ -121,6 +125,15 @@ def _attrs(node: Node, known: dict[int, _Attrs]) -> _Attrs:
             known[id(group)] = tuple((key, shorten(show(group[key]), _MAX_TEXT_LENGTH)) for key in keys)
         attrs += known[id(group)]
     return attrs
+
+
+def _shares(node: Node, layer: str | None, cost: Sequence[int]) -> tuple[tuple[str | None, int, int], ...]:
+    calls = layers_for_cost(node)
+    if list(calls) == [layer]:
+        return ()
+    flops, _, size, _ = cost
+    shares = split_cost(Cost(flops=flops, bytes=size), calls)
+    return tuple((name, share.flops, share.bytes) for name, share in shares.items())
 
 
 def _missing_data(module: Module) -> list[str]:
@@ -190,7 +203,8 @@ class _RowBuilder:
                 devices,
             )
         text, origin = call_text(value, _MAX_TEXT_LENGTH), self._origin(value)
-        attrs = _attrs(value, self._groups)
+        attrs, cost = _attrs(value, self._groups), self._cost(value)
+        layer = cost_layer(value) if self._has_lines else None
         return Row(
             text,
             _title(value),
@@ -203,11 +217,12 @@ class _RowBuilder:
             value.scope,
             _kernel(value),
             origin,
-            self._cost(value),
+            cost,
             tuple(show_input(each, value.graph) for each in value.inputs)
             if any(mark in text for mark in CUT_MARKS)
             else (),
-            cost_layer(value) if self._has_lines else None,
+            layer,
+            _shares(value, layer, cost) if self._has_lines else (),
         )
 
 
@@ -260,4 +275,5 @@ def take_snapshot(module: Module, before: Module | None, changes: Sequence[Chang
         lacks,
         _notes(module, "locations" not in lacks),
         flow.has_control_flow,
+        any(node.is_backward for node in reversed(module.nodes)),
     )

@@ -10,6 +10,8 @@ from irquery.model.locations import Frame, Stack, user_frames
 from irquery.output.html.snapshots import Origin, Row, Snapshot
 from irquery.output.html.source_files import Quotes
 
+_MOST_SUGGESTIONS = 500
+
 
 class Numbers(dict[Any, int]):
     """Gives each new key the next number."""
@@ -72,6 +74,8 @@ class Store:
         return {
             "nodeCount": snapshot.node_count,
             "hasControlFlow": snapshot.has_control_flow,
+            "isTraining": snapshot.is_training,
+            "cost": [sum(figures) for figures in zip((0, 0, 0, 0), *snapshot.columns["cost"], strict=True)],
             "quotes": self.quotes.add(unit, _stacks_of(origins.values())),
             "columns": {field: self.columns[column] for field, column in (numbered | places).items()},
             "lacks": snapshot.lacks,
@@ -84,20 +88,15 @@ class Store:
         self._stack(frames)
         return self._place(main), self.quotes.add(frames, [frames])
 
-    def _terms(self) -> Iterator[tuple[str, str, str | None, str, list[int]]]:
-        """Yield each search term: its kind, name, required data, column, and the column's values that contain it."""
-        words = (
-            ("operator", None, "op", lambda op: [op]),
-            ("dtype", "types", "type", lambda type_: [type_[1]]),
-            ("scope", "scopes", "scope", lambda scope: (scope or "").split("/")),
-            ("name", "full names", "kernel", lambda kernel: [kernel]),
-        )
-        for kind, needs, field, names_of in words:
-            index: dict[str, list[int]] = {}
-            for value, number in self.values[field].items():
-                for name in filter(None, dict.fromkeys(names_of(value))):
-                    index.setdefault(name, []).append(number)
-            yield from ((kind, name, needs, field, numbers) for name, numbers in sorted(index.items()))
+    def _suggestions(self) -> dict[str, list[str]]:
+        """Return the words that the search box offers, by their kinds."""
+        words = {
+            "operator": set(self.values["op"]),
+            "dtype": {dtype for _, dtype, _ in self.values["type"]},
+            "layer": set(self.values["layer"]),
+            "scope": {segment for scope in self.values["scope"] for segment in (scope or "").split("/")},
+        }
+        return {kind: sorted(filter(None, own))[:_MOST_SUGGESTIONS] for kind, own in words.items()}
 
     def tables(self) -> dict[str, Any]:
         stacks = list(self._stacks)
@@ -108,5 +107,5 @@ class Store:
             "columns": list(self.columns),
             "stacks": stacks,
             "placesOfOrigin": at,
-            "terms": list(self._terms()),
+            "suggestions": self._suggestions(),
         }

@@ -18,16 +18,21 @@ def agreement(assumes: Sequence[str]) -> str:
 
 
 def fault_lines(faults: Sequence[CollectiveFault]) -> Iterator[Line]:
+    return (line for line, _ in fault_rows(faults))
+
+
+def fault_rows(faults: Sequence[CollectiveFault]) -> Iterator[tuple[Line, RankCall | None]]:
+    """Yield each line, with the call that it describes."""
     for index, fault in enumerate(faults[:_MOST_FAULTS]):
         if index:
-            yield []
-        yield [(fault.kind, "error"), f" in {fault.group}: {fault.reason}"]
-        yield from _call_lines(fault.calls)
+            yield [], None
+        yield [(fault.kind, "error"), f" in {fault.group}: {fault.reason}"], None
+        yield from _call_rows(fault.calls)
     if rest := faults[_MOST_FAULTS:]:
-        yield [f"... and {plural(len(rest), 'more fault')}; --json lists them all"]
+        yield [f"... and {plural(len(rest), 'more fault')}; --json lists them all"], None
 
 
-def _call_lines(calls: Sequence[RankCall]) -> Iterator[Line]:
+def _call_rows(calls: Sequence[RankCall]) -> Iterator[tuple[Line, RankCall]]:
     """Ranks that make the same call on the same line share a row."""
     alike: dict[object, list[RankCall]] = {}
     for call in calls:
@@ -40,4 +45,4 @@ def _call_lines(calls: Sequence[RankCall]) -> Iterator[Line]:
         source = shorten((frame.text or "").strip(), _TEXT_WIDTH) if frame else ""
         cells = [(f"near {where}" if frame and first.is_near else where, "place"), (source, "faint")]
         rows.append([f"  {ranks}", first.text or "no such call", *([first.layer or ""] if has_layers else []), *cells])
-    return table(rows)
+    return zip(table(rows), (first for first, *_ in alike.values()), strict=True)

@@ -186,18 +186,27 @@ def _memory_lines(memory: PeakMemory) -> Iterator[Line]:
 
 
 def failure_lines(explanations: Sequence[Explanation], all_frames: bool) -> Iterator[Line]:
-    """Ranks with the same error are shown once. Those that only lost their peer get a line."""
-    leading = [each for each in explanations if not each.is_repeat]
-    for index, explanation in enumerate(leading):
-        if index > 0:
-            yield []
+    return (line for _, lines in failure_blocks(explanations, all_frames) for line in lines)
+
+
+def failure_blocks(explanations: Sequence[Explanation], all_frames: bool) -> Iterator[tuple[int, list[Line]]]:
+    """Yield the lines of each explanation, with its number.
+
+    Ranks with the same error are shown once. Those that only lost their peer get a line.
+    """
+    leading = [number for number, each in enumerate(explanations) if not each.is_repeat]
+    for number in leading:
+        explanation = explanations[number]
+        lines: list[Line] = [] if number == leading[0] else [[]]
         if len(explanations) > 1:
             ranks = f" ({ranks_text(explanation.same_ranks)})" if explanation.same_ranks else ""
-            yield [(f"== {explanation.file}{ranks}", "strong")]
-        if explanation.is_secondary and not leading[0].is_secondary:
-            yield [f"This follows from another failure: {shorten(' '.join((explanation.message or '').split()), 200)}"]
+            lines.append([(f"== {explanation.file}{ranks}", "strong")])
+        if explanation.is_secondary and not explanations[leading[0]].is_secondary:
+            message = shorten(" ".join((explanation.message or "").split()), 200)
+            lines.append([f"This follows from another failure: {message}"])
         else:
-            yield from explanation_lines(explanation, all_frames)
+            lines += explanation_lines(explanation, all_frames)
+        yield number, lines
 
 
 def explanation_lines(explanation: Explanation, all_frames: bool) -> Iterator[Line]:

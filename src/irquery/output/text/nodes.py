@@ -188,7 +188,7 @@ def stack_lines(stack: Stack, all_frames: bool, indent: str = "    ", user_code:
     for is_folded, run in groupby(stack, lambda frame: frame not in yours and not all_frames and main is not None):
         frames = list(run)
         if is_folded:
-            yield [indent, (f"... {plural(len(frames), 'library frame')}", "faint")]
+            yield [indent, (f"... {plural(len(frames), 'library frame')}", "fold")]
             continue
         # Since MindSpore 2.3, the same line can appear twice in a row: for a call and for its callee.
         for _, same in groupby(frames, lambda frame: id(frame) if all_frames else frame[:2]):

@@ -94,16 +94,20 @@ def _titles(peaks: Sequence[PeakMemory]) -> list[str]:
     return [", ".join([*prefix, f"rank {peak.rank}"]) for peak, prefix in zip(peaks, _prefixes(peaks), strict=True)]
 
 
-def _overview(peaks: Sequence[PeakMemory], main: Sequence[PeakMemory]) -> Iterator[Line]:
-    """Ranks with the same figure share a row. The compiles that do not train come last."""
-    ranks: dict[tuple[bool, tuple[str, ...], str], list[int]] = {}
+def equal_peaks(peaks: Sequence[PeakMemory]) -> Iterator[tuple[str, list[PeakMemory]]]:
+    """Yield the ranks that have the same figure, with a title. The compiles that do not train come last."""
+    main = main_peaks(peaks)
+    groups: dict[tuple[bool, tuple[str, ...], str], list[PeakMemory]] = {}
     for peak, prefix in zip(peaks, _prefixes(peaks), strict=True):
-        ranks.setdefault((peak not in main, prefix, _both_peaks(peak)), []).append(peak.rank)
+        groups.setdefault((peak not in main, prefix, _both_peaks(peak)), []).append(peak)
+    for (_, prefix, _), own in sorted(groups.items(), key=lambda item: item[0][0]):
+        yield ", ".join([*prefix, ranks_text(sorted(peak.rank for peak in own))]), own
+
+
+def _overview(peaks: Sequence[PeakMemory], main: Sequence[PeakMemory]) -> Iterator[Line]:
     rows: list[Line] = []
-    for (is_helper, prefix, size), own in sorted(ranks.items(), key=lambda item: item[0][0]):
-        rows.append(
-            [size, ", ".join([*prefix, ranks_text(sorted(own))]), ("no training step" if is_helper else "", "faint")]
-        )
+    for title, (first, *_) in equal_peaks(peaks):
+        rows.append([_both_peaks(first), title, ("" if first in main else "no training step", "faint")])
     return table(rows, [0])
 
 
@@ -115,7 +119,8 @@ def share_lines(peak: PeakMemory, most_rows: int) -> Iterator[Line]:
 
     rows: list[Line] = [[*figures(size), kind] for kind, size in peak.kinds.items()]
     for row in peak.rows[:most_rows]:
-        rows.append([*figures(row.bytes), *key_cells(row.key), source_cell(row.text, row.is_line_unsure)])
+        keys = [(key, "place") if row.text else key for key in key_cells(row.key)]
+        rows.append([*figures(row.bytes), *keys, source_cell(row.text, row.is_line_unsure)])
     if rest := peak.rows[most_rows:]:
         rows.append([*figures(sum(row.bytes for row in rest)), (f"{plural(len(rest), 'more row')}", "faint")])
     lines = list(table(rows, right=[0, 1]))

@@ -16,6 +16,7 @@ _STYLES = {
     "strong": "1",
     "place": "36",
     "faint": "2",
+    "fold": "2",
     "type": "32",
     "mark": "35",
     "added": "32",

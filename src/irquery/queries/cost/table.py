@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from irquery.diagnostics import listing, plural
-from irquery.engine.executor import Executor
+from irquery.engine.executor import Executor, Results
 from irquery.engine.results import FileResult
 from irquery.files.stage_names import BACKWARD_STAGES
 from irquery.files.stage_selection import StageSelection
@@ -33,7 +33,7 @@ from irquery.selectors.typos import warn_of_typos
 _NEARLY_ALL = 0.9
 
 
-class _FileCost(KeyedSelector):
+class FileCost(KeyedSelector):
     """Sums the nodes of one file for each combination of the node keys' values."""
 
     def __init__(self, selectors: Mapping[str, Any], row_keys: RowKeys) -> None:
@@ -144,19 +144,23 @@ def cost(
     depth: int | None,
     selectors: Mapping[str, Any],
     profile: str | None = None,
+    known: Results | None = None,
 ) -> list[Cost]:
-    """Return one row for each key, the most costly first. With a list of keys, the key of each row is a tuple."""
+    """Return one row for each key, the most costly first. With a list of keys, the key of each row is a tuple.
+
+    `known` has results of `FileCost`.
+    """
     keys = RowKeys(by, depth)
-    grouping, query = keys.grouping, _FileCost(selectors, keys)
+    grouping, query = keys.grouping, FileCost(selectors, keys)
     executor = Executor(selection, notify)
-    files = executor.values(executor.choose(), query)
+    files = executor.values(executor.choose(), query, known)
     groups: dict[Key, list[Cost]] = {}
     for stage, file_costs in files.items():
         if why_unknown := _why_saved_is_unknown(selection, stage):
             notify(LeftOut(f"saved bytes are unknown: {why_unknown}"))
         for node_values, each in file_costs.items():
-            known = replace(each, saved_bytes=None) if why_unknown else each
-            groups.setdefault(grouping.row(node_values, stage), []).append(known)
+            row = replace(each, saved_bytes=None) if why_unknown else each
+            groups.setdefault(grouping.row(node_values, stage), []).append(row)
     if profile is not None:
         # The other figures stay those of the chosen stage, so each is counted once. Only times are added.
         times = kernel_times(selection, notify, profile)

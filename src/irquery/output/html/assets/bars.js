@@ -20,8 +20,11 @@ function barText(sum, measure = state.bars ?? "nodes") {
 
 const percent = (value, total) => `${((100 * value) / (total || 1)).toFixed(1)}%`;
 
-function barTitle({ value, unknown }, total) {
-  const unit = state.bars === "time" ? "ms" : MEASURES[state.bars ?? "nodes"].label;
+// A large figure comes as a text, since a number would lose its last digits.
+const exactText = (figure) => BigInt(figure).toLocaleString("en");
+
+function barTitle({ value, unknown }, total, measure = state.bars ?? "nodes") {
+  const unit = measure === "time" ? "ms" : MEASURES[measure].label;
   return `${value.toLocaleString("en")} ${unit}${total ? `, ${percent(value, total)} of all` : ""}${unknown ? `; unknown for ${plural(unknown, "node")}` : ""}`;
 }
 
@@ -42,10 +45,10 @@ function addTo(sums, key, value, unknown = 0, isUnsure = false) {
 // Sums by line and by layer. The key `null` collects what has none.
 const newSums = (note) => ({ sums: new Map(), layers: new Map(), total: 0, unknown: 0, note });
 
-function addCost(bars, graph, row, value, unknown = 0) {
+function addCost(bars, graph, row, value, unknown = 0, layer = cell(graph, "layer", row)) {
   if (!value && !unknown) return;
   addTo(bars.sums, costPlace(graph, row), value, unknown, isUnsure(graph, row));
-  addTo(bars.layers, cell(graph, "layer", row)?.split(".").slice(0, state.layers ?? undefined).join(".") ?? null, value, unknown, isUnsure(graph, row));
+  addTo(bars.layers, layer?.split(".").slice(0, state.layers ?? undefined).join(".") ?? null, value, unknown, isUnsure(graph, row));
   bars.total += value;
   bars.unknown += unknown;
 }
@@ -71,17 +74,26 @@ function costPlace(graph, row) {
   return places[place]?.line > 0 ? place : null;
 }
 
-function costBars(graph, filters) {
-  if (graph.lacks.includes("types")) return unknownBars("This stage has no types.");
-  const passes = passing(graph, filters);
+// As with `cost`, the sums are over all graphs of the stage. Layers that share a node each have their part of it.
+function costBars(filters) {
+  const graphs = data.stages[state.stage].graphs.map((number) => data.stages[number].graph);
+  if (data.stages[state.stage].graph.lacks.includes("types")) return unknownBars("This stage has no types.");
   const { offset } = MEASURES[state.bars];
   const bars = newSums();
-  for (let row = 0; row < graph.nodeCount; row++) {
-    const cost = cell(graph, "cost", row);
-    if (passes(row)) addCost(bars, graph, row, cost[offset], cost[offset + 1]);
+  for (const graph of graphs) {
+    const passes = passing(graph, filters);
+    for (let row = 0; row < graph.nodeCount; row++) {
+      if (!passes(row)) continue;
+      const [cost, shares] = [cell(graph, "cost", row), cell(graph, "shares", row)];
+      if (!shares.length) addCost(bars, graph, row, cost[offset], cost[offset + 1]);
+      for (const [layer, flops, bytes] of shares) {
+        if (filters.every((test) => test.hasLayer?.(layer) ?? true)) addCost(bars, graph, row, state.bars === "flops" ? flops : bytes, cost[offset + 1], layer);
+      }
+    }
   }
   const notes = [
-    graph.hasControlFlow && "A loop counts as one pass, and every branch as taken.",
+    graphs.length > 1 && `The figures cover all ${graphs.length} graphs of this stage.`,
+    graphs.some((graph) => graph.hasControlFlow) && "A loop counts as one pass, and every branch as taken.",
     bars.unknown && `${plural(bars.unknown, "node")} with a dynamic shape or no formula: shown as ?, and left out of the shares.`,
     data.defaults.includes(state.stage) && openCompile().leftOut.map((text) => `Note: ${text}.`).join(" "),
   ];
@@ -119,9 +131,10 @@ function timeBars(filters) {
 function currentBars(filters = searchTests(state.search)) {
   const { graph } = data.stages[state.stage];
   if (state.bars === "time") return timeBars(filters);
-  const lacks = graph.lacks.includes("locations") ? "locations" : lacking(graph, filters);
+  const graphs = state.bars === null ? [graph] : data.stages[state.stage].graphs.map((number) => data.stages[number].graph);
+  const lacks = graphs.every((each) => each.lacks.includes("locations")) ? "locations" : graphs.every((each) => lacking(each, filters)) && lacking(graph, filters);
   if (lacks) return unknownBars(`This stage has no ${lacks}.`);
-  return state.bars === null ? nodeBars(graph, filters) : costBars(graph, filters);
+  return state.bars === null ? nodeBars(graph, filters) : costBars(filters);
 }
 
 function barNotes({ sums, note, whyUnknown }) {

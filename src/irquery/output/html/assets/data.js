@@ -75,7 +75,7 @@ function usersOf(graph, row) {
 function lineTest(place, withNear = false) {
   const isNear = (origin) => withNear && data.values.origin[origin][0] === place;
   const numbers = new Set(data.placesOfOrigin.flatMap((each, origin) => (each.includes(place) || isNear(origin) ? [origin] : [])));
-  return { label: cutPlace(places[place].label, 19) + (withNear ? " and near it" : ""), needs: ["locations"], fields: new Map([["origin", numbers]]) };
+  return { label: places[place].label + (withNear ? " and near it" : ""), needs: ["locations"], fields: new Map([["origin", numbers]]) };
 }
 
 // What a stage lacks of the data that some tests need.

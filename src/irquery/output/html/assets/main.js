@@ -1,11 +1,25 @@
 // Draws the page for the selection, and listens to the keyboard.
 
 function render() {
-  const before = { ...state };
+  const before = state.page ? { frames: state.frames } : { ...state };
   const focused = document.activeElement;
   const wasInGraph = byId("graph").contains(focused);
   readState();
   const hasMoved = (...names) => names.some((name) => before[name] !== state[name]);
+  if (hasMoved("frames")) renderFailure();
+  foldFailure();
+  renderPages();
+  byId("middle").classList.toggle("has-table", state.view !== null);
+  document.body.classList.toggle("overview", state.page !== null);
+  fill(byId("overview"));
+  if (state.page) {
+    // The other panes are hidden, and are drawn afresh when they come back.
+    listedFor = "";
+    fill(byId("memory"));
+    renderPasses(false);
+    renderOverview();
+    return keepFocus(focused, false, false);
+  }
   const isNewNode = hasMoved("stage", "node", "removed");
   // Until the user selects a node, the text of a failure needs the room.
   const isUntouched = shownFailure() && !fragment.has("node");
@@ -25,11 +39,14 @@ function keepFocus(focused, wasInGraph, isNewNode) {
   if (isShown(focused)) return;
   const same = wasInGraph && isNewNode ? null : document.querySelector(`[data-key="${CSS.escape(focused.dataset.key)}"]`);
   const box = wasInGraph ? document.querySelector(".box.chosen") : null;
-  [same, box, byId("nodes")].find(isShown)?.focus({ preventScroll: true });
+  [same, box, byId("nodes"), byId("pages").firstChild].find(isShown)?.focus({ preventScroll: true });
 }
 
 const KEYS = {
-  "/": () => byId("search").select(),
+  "/": () => {
+    if (state.page) select({});
+    byId("search").select();
+  },
   j: () => stepNode(1),
   k: () => stepNode(-1),
   "]": () => stepStage(1),
@@ -47,10 +64,12 @@ function onKey(event) {
   if (isShortcut(event) || event.isComposing || !hasDump) return;
   if (event.target.id === "search") {
     if (event.key === "Enter") openFirstMatch();
-    else if (event.key === "Escape") byId("nodes").focus();
-    else return;
+    else if (event.key === "Escape") {
+      select({ search: "" });
+      byId("nodes").focus();
+    } else return;
   } else if (event.target.id === "nodes" && event.key in LIST_KEYS) stepNode(LIST_KEYS[event.key]);
-  else if (event.key in KEYS) KEYS[event.key]();
+  else if (event.key in KEYS && (!state.page || event.key === "/")) KEYS[event.key]();
   else return;
   event.preventDefault();
 }

@@ -1,6 +1,7 @@
 // The memory over one step, as `cost --peak` works it out, and what is alive while one kernel runs.
 
 const CHART_COLUMNS = 500;
+const LONGEST_NAME = 60;
 const sizeText = (value) => barText({ value }, "bytes") || "0 B";
 const aliveAt = (moment) => memoryColumn("lifetimes").filter(([first, last]) => first <= moment && moment <= last);
 
@@ -12,10 +13,12 @@ function aliveRows() {
 }
 
 function selectMoment(moment, more = {}, run = null) {
-  select({ moment, stage: openCompile().memory.stage, node: null, removed: null, line: null, search: "", list: "alive", ...more }, run);
+  select({ moment, stage: openCompile().memory.stage, node: null, removed: null, line: null, search: "", list: "alive", view: "memory", ...more }, run);
 }
 
-function memoryChart(timeline, peak, moment) {
+function memoryChart(moment) {
+  const timeline = memoryColumn("timeline");
+  const { peak } = openCompile().memory;
   const step = Math.ceil(timeline.length / CHART_COLUMNS);
   let path = "M0 100";
   for (let start = 0; start < timeline.length; start += step) {
@@ -33,57 +36,71 @@ function memoryChart(timeline, peak, moment) {
   return svg("svg", attributes, svg("path", { d: `${path}V100z` }), moment !== peak && mark("now", moment), mark("peak", peak));
 }
 
-function momentRows(graph, moment, total) {
+function momentRows(moment, mostLines) {
+  const { graph } = data.stages[openCompile().memory.stage];
+  const total = memoryColumn("timeline")[moment];
   const kinds = new Map(data.memory.kinds.map((kind) => [kind, { value: 0 }]));
   const lines = newSums();
   for (const [, , size, kind, row] of aliveAt(moment)) {
     kinds.get(kind).value += size;
     if (row !== null) addCost(lines, graph, row, size);
   }
-  const ofLine = (place, doubt) => ({ label: lineLabel(place, doubt), open: () => selectMoment(moment, { line: place === state.line ? null : place, bars: "bytes" }), isPressed: place === state.line });
+  const ofLine = (place, doubt) => ({ label: lineLabel(place, doubt), open: () => selectMoment(moment, { line: place === state.line && !state.page ? null : place, bars: "bytes" }), isPressed: place === state.line && !state.page });
   return [
     shareRows("kinds", new Map([...kinds].filter(([, sum]) => sum.value)), total, "bytes", (kind) => ({ label: kind })),
-    lines.total > 0 && [html("h3", {}, "The forward and backward results that are alive then"), shareRows("alive", lines.sums, total, "bytes", ofLine)],
+    lines.total > 0 && [html("h3", {}, "The forward and backward results that are alive then"), shareRows("alive", lines.sums, total, "bytes", ofLine, mostLines)],
   ];
 }
 
-const peakOf = ({ memory }) => (memory.peak ??= memory.columns ? data.columns[memory.columns.timeline].reduce((a, b) => Math.max(a, b)) : 0);
+// The row of the kernel that failed in the launch order, or -1.
+function failedMoment() {
+  const { failure, memory } = openCompile();
+  return failure?.stage === memory.stage ? memoryColumn("kernels").indexOf(failure.row) : -1;
+}
+
+function momentLine(moment) {
+  const { stage, peak, bytes, text } = openCompile().memory;
+  const { graph } = data.stages[stage];
+  const timeline = memoryColumn("timeline");
+  const kernel = memoryColumn("kernels")[moment];
+  const name = fullName(graph, kernel) || cell(graph, "op", kernel);
+  return html(
+    "p",
+    { id: "memory-now" },
+    button("peak", { id: "peak", class: "tab error", title: `${exactText(bytes)} bytes` }, () => selectMoment(peak), `peak ${text}`),
+    moment !== peak && span("strong", ` ${sizeText(timeline[moment])}`),
+    ` at kernel ${moment + 1} of ${timeline.length}: `,
+    button("kernel", { class: "link", title: name }, () => selectMoment(moment, { node: kernel }), name.length > LONGEST_NAME ? `…${name.slice(-LONGEST_NAME)}` : name, " ", placeText(graph, kernel)),
+    moment === failedMoment() && span("error", " The run failed here."),
+  );
+}
+
+function memoryNotes() {
+  const { assumes } = openCompile().memory;
+  return [assumes?.length > 0 && html("p", { class: "faint" }, `Assumes: ${assumes.join("; ")}.`), data.memory.notes.map(noteRow)];
+}
 
 function higherPeakRow() {
-  const highest = data.compiles.reduce((a, b) => (peakOf(b) > peakOf(a) ? b : a));
-  if (sizeText(peakOf(highest)) === sizeText(peakOf(openCompile()))) return null;
+  const highest = data.compiles.reduce((a, b) => (b.memory.columns && b.memory.bytes > a.memory.bytes ? b : a), openCompile());
+  if (highest.memory.text === openCompile().memory.text) return null;
   const open = () => select({ stage: highest.memory.stage, node: null, removed: null });
-  return html("p", { id: "higher-peak", class: "warning" }, `This is ${openCompile().title}. The highest peak is ${sizeText(peakOf(highest))}, in `, button("highest", { class: "link" }, open, highest.title));
+  return html("p", { id: "higher-peak", class: "warning" }, `This is ${openCompile().title}. The highest peak is ${highest.memory.text}, in `, button("highest", { class: "link" }, open, highest.title));
 }
 
 function renderMemory() {
-  const { columns, reason, stage } = openCompile().memory;
-  const notes = data.memory.notes.map(noteRow);
+  const { columns, reason, peak } = openCompile().memory;
+  const notes = memoryNotes();
   fill(byId("source-note"));
   if (!columns) return fill(byId("memory"), reason ? empty(`The memory of this compile is unknown: ${reason}.`) : notes);
-  const { graph } = data.stages[stage];
-  const timeline = memoryColumn("timeline");
-  const peak = timeline.indexOf(peakOf(openCompile()));
-  const { failure } = openCompile();
-  const failed = failure?.stage === stage ? memoryColumn("kernels").indexOf(failure.row) : -1;
-  const moment = state.moment ?? (failed < 0 ? peak : failed);
-  const kernel = memoryColumn("kernels")[moment];
+  const moment = state.moment ?? (failedMoment() < 0 ? peak : failedMoment());
   const onchange = (event) => selectMoment(+event.target.value, {}, "moment");
   fill(
     byId("memory"),
-    memoryChart(timeline, peak, moment),
-    html("input", { id: "moment", "data-key": "moment", type: "range", min: 0, max: timeline.length - 1, value: moment, "aria-label": "Kernel", onchange }),
-    html(
-      "p",
-      { id: "memory-now" },
-      button("peak", { id: "peak", class: "tab error" }, () => selectMoment(peak), `peak ${sizeText(timeline[peak])}`),
-      moment !== peak && span("strong", ` ${sizeText(timeline[moment])}`),
-      ` at kernel ${moment + 1} of ${timeline.length}: `,
-      button("kernel", { class: "link" }, () => selectMoment(moment, { node: kernel }), fullName(graph, kernel) || cell(graph, "op", kernel), " ", placeText(graph, kernel)),
-      moment === failed && span("error", " The run failed here."),
-    ),
+    memoryChart(moment),
+    html("input", { id: "moment", "data-key": "moment", type: "range", min: 0, max: memoryColumn("kernels").length - 1, value: moment, "aria-label": "Kernel", onchange }),
+    momentLine(moment),
     higherPeakRow(),
-    momentRows(graph, moment, timeline[moment]),
+    momentRows(moment),
     notes,
   );
 }

@@ -153,8 +153,7 @@ function openFirstMatch() {
 }
 
 function wireNodes() {
-  const suggested = terms.filter((term) => term.kind !== "name").slice(0, 2000);
-  fill(byId("terms"), suggested.map((term) => html("option", { value: term.name }, term.kind)));
+  fill(byId("terms"), Object.entries(data.suggestions).map(([kind, words]) => words.map((value) => html("option", { value }, kind))));
   byId("search").oninput = (event) => searchFor(event.target.value);
   byId("nodes").onscroll = drawRows;
   byId("search").onblur = () => searchCount++;

@@ -128,8 +128,7 @@ function faultRows(compile) {
     const label = [span("error", `${kind}: `), text];
     if (!place) return html("div", { class: "fault" }, label);
     const [stage, row] = place;
-    const open = () => select({ stage, node: row, removed: null, line: null, search: "", list: null, file: null, view: null });
-    return button(`fault-${stage}-${row}`, { class: "fault" }, open, label, " ", span("link", placeText(data.stages[stage].graph, row)));
+    return button(`fault-${stage}-${row}`, { class: "fault" }, () => openNode(stage, row), label, " ", span("link", placeText(data.stages[stage].graph, row)));
   });
   return [rows, calls.length > MOST_FAULTS && html("div", { class: "fault faint" }, `and ${calls.length - MOST_FAULTS} more`)];
 }
@@ -175,7 +174,9 @@ function stageForLine(place) {
   const test = lineTest(place, state.bars !== null);
   const hasLine = (number) => hasRow(data.stages[number].graph, [test]);
   const here = data.stages[state.stage].compile;
-  if (hasLine(state.stage) || stagesOf(here).some(hasLine)) return state.stage;
+  const ofThisStage = [state.stage, ...data.stages[state.stage].graphs].find(hasLine);
+  if (ofThisStage !== undefined) return ofThisStage;
+  if (stagesOf(here).some(hasLine)) return state.stage;
   const sameRank = data.compiles.filter((compile) => compile.run === here.run && compile.rank === here.rank);
   const others = [...new Set([...sameRank, ...data.compiles])];
   return others.flatMap((compile) => [compile.opening, ...stagesOf(compile)]).find(hasLine) ?? state.stage;

@@ -1,6 +1,7 @@
 // Turns the text of the search box into tests. data.js says what a test is.
+// How a word is read depends on the word alone, and never on what this dump holds.
 
-const terms = data.terms.map(([kind, name, needs, field, numbers]) => ({ kind, name, needs, field, numbers, folded: name.toLowerCase() }));
+const operatorNames = new Map(data.search.operators.map((name) => [name.toLowerCase(), name]));
 const dtypeNames = new Map(data.search.dtypes);
 const literal = (text) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
@@ -27,7 +28,7 @@ function namesIn(text) {
   const ofFile = text.split(/[\\/]/).at(-1).match(`^${data.search.tensorFile}$`)?.[1];
   if (ofFile?.match(data.search.number)) return [ofFile];
   const names = findFullNames(text);
-  const isPattern = /^[\p{L}\w./*-]+$/u.test(text) && /\*|\.\.\.[^.]/.test(text);
+  const isPattern = /^[\p{L}\w./*-]+$/u.test(text) && /\*|\.\.\.[^.]/.test(text) && /-op|\.\.\./i.test(text);
   // A scope may hold a space or a bracket, at which a name in a text would start.
   const isCut = names.length === 1 && isComplete(text) && !isComplete(names[0]) && text.endsWith(names[0]);
   return isPattern || isCut ? [text.replace(/^\/+|\/+$/g, "")] : names;
@@ -75,13 +76,13 @@ function nearTest(label, isWanted) {
 // FILE, FILE:LINE, FILE:FIRST-LAST or FILE(LINE), as for `--at`. After the word `near`, it means the near lines.
 function placeTest(word, isNear) {
   const [, path, from, to, inParentheses] = word.match(/^(.+?)(?::(\d*)(?:-(\d+))?|\((\d+)\))?\??$/);
-  const files = numbersWhere(data.files, (file) => endsWithPath(file.path.toLowerCase(), path.toLowerCase()));
-  if (!files.size) return null;
   const first = from || inParentheses;
+  if (!/\.py$/i.test(path) && !from) return null;
+  const files = numbersWhere(data.files, (file) => endsWithPath(file.path.toLowerCase(), path.toLowerCase()));
   const wanted = numbersWhere(places, ({ file, line }) => files.has(file) && (!first || (line >= +first && line <= +(to ?? first))));
   if (isNear) return nearTest(`near ${word}`, (place) => wanted.has(place));
   const origins = numbersWhere(data.placesOfOrigin, (each) => each.some((place) => wanted.has(place)));
-  return { label: cutPlace(word, 19), needs: ["locations"], fields: new Map([["origin", origins]]) };
+  return { label: word, needs: ["locations"], fields: new Map([["origin", origins]]) };
 }
 
 // %12 or @GRAPH:%12.
@@ -92,12 +93,44 @@ function idTest(word) {
   return { label: `node ${word}`, needs: [], fields, confirm: graphName && ((graph, row) => cell(graph, "graph", row) === graphName) };
 }
 
+// The nodes of some layers, also those that they share with others.
+function layerFields(hasLayer) {
+  const shares = numbersWhere(data.values.shares, (each) => each.some(([layer]) => hasLayer(layer)));
+  return new Map([["layer", numbersWhere(data.values.layer, hasLayer)], ["shares", shares]]);
+}
+
+// One part of a layer's name. It can list blocks, as `0-3,7` or `block1,2` do.
+function partTest(part) {
+  const [, stem, list] = part.match(/^(|.*?\D)(\d+(?:[-,]\d+)+)$/) ?? [];
+  if (!list) return (name) => name === part;
+  const ranges = list.split(",").map((range) => range.split("-").map(Number));
+  const isListed = (number) => /^\d+$/.test(number) && ranges.some(([first, last = first]) => first <= +number && +number <= last);
+  return (name) => name === part || (name.startsWith(stem) && isListed(name.slice(stem.length)));
+}
+
 // `layer:layers.3` is what that layer does itself, and `layer:layers.3.*` adds the layers inside it.
 function layerTest(word) {
   const [, name, star] = word.toLowerCase().match(/^layer:(.+?)(\.?\*)?$/) ?? [];
   if (!name) return null;
-  const layers = numbersWhere(folded("layer"), (layer) => layer === name || (star && layer.startsWith(`${name}.`)));
-  return { label: word, needs: [], fields: new Map([["layer", layers]]) };
+  const parts = name.split(".").map(partTest);
+  const hasLayer = (layer) => {
+    const own = (layer ?? "(none)").toLowerCase().split(".");
+    return (star ? own.length >= parts.length : own.length === parts.length) && parts.every((fits, index) => fits(own[index]));
+  };
+  return { label: word, needs: [], fields: layerFields(hasLayer), hasLayer };
+}
+
+// A number is one size in the shape of a result.
+function sizeTest(word) {
+  if (!/^-?\d+$/.test(word)) return null;
+  const size = new RegExp(`[( ]${word}[,)]`);
+  return { label: `size ${word}`, needs: ["types"], fields: new Map([["type", numbersWhere(data.values.type, ([text]) => size.test(text))]]) };
+}
+
+function dtypeTest(word) {
+  const dtype = dtypeNames.get(word.toLowerCase());
+  if (!dtype) return null;
+  return { label: `dtype ${dtype}`, needs: ["types"], fields: new Map([["type", numbersWhere(data.values.type, ([, own]) => own === dtype)]]) };
 }
 
 // `Float32(32, 10)` or `(32, 10)` is the whole type or shape of a result.
@@ -123,28 +156,30 @@ function wordsOf(text) {
 }
 
 // The columns whose text the page shows, each with the data that a stage needs to have it.
-const SHOWN = { text: null, title: null, op: null, graph: null, marks: null, attrs: null, devices: null, type: "types", scope: "scopes", kernel: "full names", layer: null };
+const SHOWN = { text: null, title: null, op: null, graph: null, marks: null, attrs: null, devices: null, type: "types", scope: "scopes", kernel: "full names" };
 const foldedValues = {};
 const folded = (field) => (foldedValues[field] ??= data.values[field].map((value) => (Array.isArray(value) ? value.flat().join(" ") : value ?? "").toLowerCase()));
 
-// A whole name means just that name, so Conv2D does not find Conv2DBackpropInput.
-function wordTest(word) {
+// An operator of MindSpore means just that name, so Conv2D does not find Conv2DBackpropInput.
+// A call, a parameter or a layer may have the same name. Layers are named in lower case.
+function operatorTest(word) {
   const lower = word.toLowerCase();
-  const exact = terms.filter((term) => term.folded === lower || (term.kind === "dtype" && term.name === dtypeNames.get(lower)));
-  let found;
-  if (exact.length) {
-    // A call or a parameter may have the same name as an operator.
-    const whole = new RegExp(`^[^(]*\\b${literal(lower)}\\b`);
-    const named = ["title", "text"].map((field) => ({ field, needs: null, numbers: numbersWhere(folded(field), (text) => text.includes(lower) && whole.test(text)) }));
-    found = [...exact, ...named.filter(({ numbers }) => numbers.size)];
-  } else {
-    const containing = Object.entries(SHOWN).map(([field, needs]) => ({ field, needs, numbers: numbersWhere(folded(field), (text) => text.includes(lower)) }));
-    found = containing.filter(({ numbers }) => numbers.size);
-  }
-  const fields = new Map(found.map(({ field }) => [field, new Set()]));
-  found.forEach(({ field, numbers }) => numbers.forEach((number) => fields.get(field).add(number)));
-  const label = exact.length ? exact.map((term) => `${term.kind} ${term.name}`).join(" or ") : `text that contains “${word}”`;
-  return { label, needs: [...new Set(found.map((each) => each.needs))], fields };
+  if (!operatorNames.has(lower)) return null;
+  const whole = new RegExp(`^[^(]*\\b${literal(lower)}\\b`);
+  const named = ["op", "title", "text"].map((field) => [field, numbersWhere(folded(field), (text) => text.includes(lower) && whole.test(text))]);
+  const layers = word === lower ? layerFields((layer) => layer?.split(".").includes(word)) : [];
+  return { label: `operator ${operatorNames.get(lower)}${word === lower ? ` or layer ${word}` : ""}`, needs: [], fields: new Map([...named, ...layers]) };
+}
+
+// `fc1` finds that layer, and text that has the word. It does not find `fc10`, nor the other users of `fc1.weight`.
+function textTest(word) {
+  const pieces = word.toLowerCase().split("*").filter(Boolean);
+  const body = `${/^\d/.test(word) ? "(?<!\\d)" : ""}${pieces.map(literal).join(".*?")}${/\d$/.test(word) ? "(?!\\d)" : ""}`;
+  const [inName, inText] = [new RegExp(body), new RegExp(`${body}(?!\\.[a-z_])`)];
+  const having = (field) => numbersWhere(folded(field), (text) => pieces.every((piece) => text.includes(piece)) && (["text", "marks", "attrs"].includes(field) ? inText : inName).test(text));
+  const found = Object.keys(SHOWN).map((field) => [field, having(field)]);
+  const fields = [...found, ...layerFields((layer) => layer && inName.test(layer.toLowerCase()))].filter(([, numbers]) => numbers.size);
+  return { label: `layer or text with “${word}”`, needs: [...new Set(fields.map(([field]) => SHOWN[field] ?? null))], fields: new Map(fields) };
 }
 
 let lastSearch = { text: "", tests: [] };
@@ -154,17 +189,18 @@ function searchTests(text) {
     const names = namesIn(text.trim());
     const testsOf = (word, index, words) => {
       if (word === "near") return nearTest("near lines", () => true);
-      return idTest(word) ?? layerTest(word) ?? typeTest(word) ?? placeTest(word, words[index - 1] === "near") ?? word.split("/").filter(Boolean).map(wordTest);
+      const test = idTest(word) ?? layerTest(word) ?? sizeTest(word) ?? dtypeTest(word) ?? operatorTest(word) ?? typeTest(word) ?? placeTest(word, words[index - 1] === "near");
+      return test ?? word.split("/").filter((part) => /[^*]/.test(part)).map(textTest);
     };
     lastSearch = { text, tests: names.length ? [nameTest(names)] : wordsOf(text).flatMap(testsOf) };
   }
   return lastSearch.tests;
 }
 
-// The stage in which to show a search: the given one, unless the search is a name that `locate` finds elsewhere.
+// The stage in which to show a search: the given one, unless the search is a whole name that `locate` finds elsewhere.
 function stageOfSearch(text, stage) {
   const name = searchTests(text).find((test) => test.isName);
-  const stages = name ? stagesOfName(name) : [];
+  const stages = name && !text.includes("*") ? stagesOfName(name) : [];
   if (stages.includes(stage) || !stages.length) return stage;
   const ofCompile = stages.find((number) => data.stages[number].compile === data.stages[stage].compile);
   // If the name was copied from this stage, another compile's kernel of that name is not what the user means.

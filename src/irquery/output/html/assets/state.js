@@ -9,7 +9,11 @@ function readState() {
   const number = (name, limit) => (/^\d+$/.test(fragment.get(name) ?? "") && +fragment.get(name) < limit ? +fragment.get(name) : null);
   const selection = () => `${state.line} ${state.search} ${state.bars === null}`;
   const before = selection();
-  state.stage = number("stage", data.stages.length) ?? stageOfSearch(fragment.get("search") ?? "", failureSites[0]?.stage ?? data.opening);
+  const isNewPage = [...fragment.keys()].every((name) => name === "file");
+  const isOverview = data.overview && (isNewPage ? data.overview.isFirst : fragment.get("page") === "overview");
+  state.page = isOverview ? "overview" : null;
+  const opening = isOverview ? data.compiles[data.overview.first].opening : data.opening;
+  state.stage = number("stage", data.stages.length) ?? stageOfSearch(fragment.get("search") ?? "", failureSites[0]?.stage ?? opening);
   const stage = data.stages[state.stage];
   state.node = ["stage", "node", "search", "line"].every((name) => !fragment.has(name)) ? stage.failure?.row ?? null : number("node", rowCount(stage.graph));
   state.removed = stage.changes ? number("removed", rowCount(data.stages[state.stage - 1].graph)) : null;
@@ -22,6 +26,8 @@ function readState() {
   state.list = ["changes", "parameters", hasAlive && "alive"].find((name) => name === fragment.get("list")) ?? null;
   state.bars = ["flops", "bytes", data.times && "time"].find((name) => name === fragment.get("bars")) ?? (state.view === "ranking" ? "flops" : null);
   state.layers = number("layers", 4) || null;
+  state.toggled = fragment.get("toggled") ?? "";
+  state.frames = fragment.get("frames") === "all" ? "all" : null;
   state.depth = number("depth", 9) || 2;
   if (before !== selection()) {
     // Bars of cost count a line's near nodes, so its list then has them too.
@@ -34,10 +40,11 @@ function readState() {
 const openCompile = () => data.stages[state.stage].compile;
 const memoryColumn = (name) => data.columns[openCompile().memory.columns[name]];
 
+// A selection leaves the overview, unless `changes` names that page.
 function select(changes, run = null) {
   // A file and a moment belong to one compile.
   if (changes.stage !== undefined && data.stages[changes.stage].compile !== openCompile()) changes = { file: null, moment: null, ...changes };
-  const entries = Object.entries({ ...state, ...changes }).filter(([name, value]) => value !== null && value !== "" && !(name === "depth" && value === 2));
+  const entries = Object.entries({ ...state, page: null, ...changes }).filter(([name, value]) => value !== null && value !== "" && !(name === "depth" && value === 2));
   goTo(new URLSearchParams(entries), run);
 }
 
@@ -56,6 +63,18 @@ function shownFailure() {
 }
 
 const selectLine = (place, more) => select({ line: place, file: places[place].file, list: null, view: null, ...more });
+
+// A link opens what it stands for, so it drops the selection that could hide that.
+const NO_SELECTION = { node: null, removed: null, line: null, search: "", list: null, file: null, view: null };
+const openNode = (stage, row) => select({ ...NO_SELECTION, stage, node: row });
+
+// The first of the stages that has nodes of a line, or near it. Only bars of cost make the list show near nodes.
+function openLine(place, stages, more = {}) {
+  const has = (stage, withNear) => hasRow(data.stages[stage].graph, [lineTest(place, withNear)]);
+  const stage = stages.find((each) => has(each, true)) ?? stages[0];
+  const isOnlyNear = has(stage, true) && !has(stage, false);
+  selectLine(place, { ...NO_SELECTION, stage, line: place, file: places[place].file, ...(isOnlyNear && { bars: "bytes" }), ...more });
+}
 
 const selectRow = (row, isRemoved, run) => select({ node: isRemoved ? null : row, removed: isRemoved ? row : null, file: null }, run);
 
