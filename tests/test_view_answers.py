@@ -233,6 +233,26 @@ def test_the_line_of_another_ranks_fault_leads_to_that_rank(view):
     assert "= AllGather(" in page.text_content("#details .call")
 
 
+@pytest.mark.parametrize("fragment", ["", "#stage=1&search=Neg", "#stage=0&node=0"])
+def test_the_line_of_a_fault_opens_the_node_of_its_own_rank(view, fragment):
+    """Both ranks have the AllReduce on the same line."""
+    page = view("ascend/comm_dtype", fragment=fragment)
+    for rank, dtype in enumerate(("Float32", "Float16")):
+        page.click(f"#faults div:has-text('{dtype}') button")
+        assert page.text_content("#compile-name .strong") == f"rank {rank}, compile 0"
+        assert "= AllReduce(" in page.text_content("#details .call")
+        assert page.text_content("dt:text-is('type') + dd") == f"{dtype}(64)"
+
+
+def test_folded_frames_unfold(view):
+    log = "failures/runtime_gather/error.log"
+    page = view(log)
+    page.click("#failure button:has-text('library frame')")
+    assert page.inner_text("#failure").split()[:-4] == run(f"explain --all-frames {log}").out.split()
+    page.click("#failure button:text-is('Fold the library frames')")
+    assert page.inner_text("#failure").split() == run(f"explain {log}").out.split()
+
+
 def test_a_page_of_one_stage_still_has_the_faults(view):
     page = view("ascend/comm_swap", "--stage", "validate", fragment="#view=memory")
     assert len(texts(page, ".fault")) == 2

@@ -76,6 +76,38 @@ def test_what_the_page_shows_can_be_searched_and_a_dead_end_has_offers(view):
     assert any(text.endswith("_conv1.weight") for text in texts(page, ".row .call"))
 
 
+def test_a_number_is_a_size_and_a_layer_is_found_by_its_name(view):
+    page = view(LENET)
+    page.fill("#search", "MatMul 10")
+    # The result of fc3, and the gradient of its weight.
+    assert [text.split()[0:2] for text in texts(page, ".row .type")] == [["Float32(32,", "10)"], ["Float32(10,", "84)"]]
+    page.fill("#search", "%10")
+    assert [text.split()[0] for text in texts(page, ".row .call")] == ["%10"]
+    page = view("llama_O0/dump")
+    page.fill("#search", "layers.1.up MatMulExt")
+    assert page.text_content("#tab-nodes").split()[0] == "2"  # The gradients of its input and its weight.
+
+
+def test_a_word_means_the_same_whatever_the_dump_holds(view, tmp_path):
+    for others in ([], ["%1(b) = Conv2D(%0)"]):
+        records = ["%0(a) = Conv2DBackpropInput(%para1_x)", *others, "Return(%0)"]
+        page = view(write(tmp_path / "dump", {"00_validate_0000.ir": ir(*records)}))
+        page.fill("#search", "Conv2D")
+        assert ops(page) == ["Conv2D"] * len(others)
+
+
+def test_a_star_keeps_the_stage_and_the_reading_of_a_search_is_whole(view):
+    page = view(LENET)
+    page.click("#search")
+    page.keyboard.type("*conv*")
+    assert page.text_content("#stage-name") == "validate"
+    page.fill("#search", "MatMul Float32(32, 120) lenet_train.py:20-30 fc1 120")
+    assert page.text_content("#counting").rstrip().endswith("size 120")
+    text, pane = page.locator("#counting").bounding_box(), page.locator("#passes-bar").bounding_box()
+    assert text["x"] + text["width"] <= pane["x"] + pane["width"]
+    assert page.evaluate("(line => line.scrollWidth <= line.clientWidth)(document.getElementById('counting'))")
+
+
 def test_a_near_line_can_be_searched(view):
     page = view("2.10.0/amp")
     page.fill("#search", "Cast")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -103,16 +103,24 @@ def compile_differences(selection: StageSelection, stages: Sequence[Stage]) -> d
     }
 
 
-def layer_costs(selection: StageSelection, known: Known) -> tuple[dict[object, list[Cost]], list[Note]]:
-    """Return the rows of `cost --by layer` for each compile."""
-    query = partial(cost, by=_COST_KEYS, depth=None, selectors={}, known=known.get(_COST))
-    rows, notes, _ = _ask(query, selection)
-    units = {stage.file: stage.unit for stage in selection.all_stages()}
-    costs: dict[object, list[Cost]] = {}
+def layer_costs(
+    selection: StageSelection, units: Collection[object], known: Known
+) -> tuple[dict[object, list[Cost]], list[Note], bool]:
+    """Return the rows of `cost --by layer` for these compiles, its notes, and whether the answer is whole."""
+    unit_of = {stage.file: stage.unit for stage in selection.all_stages()}
+    query = partial(cost, depth=None, selectors={})
+    rows, notes, is_whole = _ask(partial(query, by=_COST_KEYS, known=known.get(_COST)), selection)
+    costs: dict[object, list[Cost]] = {unit: [] for unit in units}
     for row in rows:
         file, layer = cast("tuple[str, str | None]", row.key)
-        costs.setdefault(units[file], []).append(replace(row, key=layer))
-    return costs, notes
+        costs.get(unit_of[file], []).append(replace(row, key=layer))
+    if without_lines := {unit for unit, own in costs.items() if not own}:
+        # A file without source lines has no layers, but it still has a total.
+        rows, notes, is_whole = _ask(partial(query, by="file"), selection)
+        for row in rows:
+            if (unit := unit_of[str(row.key)]) in without_lines:
+                costs[unit].append(replace(row, key=None))
+    return costs, notes, is_whole and all(costs.values())
 
 
 def layer_peaks(selection: StageSelection, known: Known) -> tuple[list[PeakMemory], list[Note]]:

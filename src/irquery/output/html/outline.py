@@ -72,8 +72,8 @@ def _overview(
         return None
     units, trained = dict.fromkeys(stage.unit for stage in records), {stage.unit for stage in training}
     steps = {unit: number for number, unit in enumerate(units) if unit in trained}
-    costs, notes = layer_costs(selection, known)
-    return overview_record(steps, peaks, costs) | {"notes": notes}
+    costs, notes, is_whole = layer_costs(selection, steps, known)
+    return overview_record(steps, peaks, costs) | {"notes": notes, "isWhole": is_whole}
 
 
 def outline(selection: StageSelection, records: Records, store: Store, known: Known) -> dict[str, Any]:

@@ -44,10 +44,10 @@ def overview_record(
         {"title": title, "text": peak_text(own[0]), "compiles": [steps[_unit(peak)] for peak in own]}
         for title, own in equal_peaks(peaks)
     ]
-    trees = {number: layer_tree(costs.get(unit, ()), held.get(unit, ())) for unit, number in steps.items()}
+    trees = {number: layer_tree(costs[unit], held.get(unit, ())) for unit, number in steps.items()}
     has_ranks = len({rank for _, rank, _ in steps}) > 1
     is_on_ascend = any(peak.peak_bytes and peak.is_on_ascend for peak in peaks)
-    nodes = max(sum(row.nodes for row in costs.get(unit, ())) for unit in steps)
+    nodes = max(sum(row.nodes for row in costs[unit]) for unit in steps)
     return {
         "isFirst": has_ranks or is_on_ascend or nodes > _NODES_OF_A_SMALL_STEP,
         "first": steps[_unit(highest_peak(peaks))] if peaks else min(steps.values()),

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from irquery.diagnostics import rank_ranges
@@ -12,7 +11,9 @@ from irquery.model.stage import group_by
 from irquery.queries.cost.rows import Cost, total
 from irquery.queries.cost.step_memory import Held
 
-NO_LAYER = "(none)"
+_NO_LAYER = "(none)"
+_TRAFFIC_TOLERANCE = 0.01
+"""One block may send a few more bytes than its equals, such as a loss that it sums for all of them."""
 _NUMBERED_NAME = re.compile(r"(|.*\D)(0|[1-9]\d*)")
 
 
@@ -42,7 +43,7 @@ def layer_tree(costs: Sequence[Cost], held: Sequence[Held]) -> Branch:
 
 
 def _path(layer: object) -> list[str]:
-    return layer.split(".") if isinstance(layer, str) else [NO_LAYER]
+    return layer.split(".") if isinstance(layer, str) else [_NO_LAYER]
 
 
 def _branch(name: str, blocks: int, rows: Sequence[_Row]) -> Branch:
@@ -51,25 +52,35 @@ def _branch(name: str, blocks: int, rows: Sequence[_Row]) -> Branch:
         if row.path:
             by_name.setdefault(row.path[0], []).append(row._replace(path=row.path[1:]))
     branches = []
-    for names in group_by(by_name, lambda each: _kind_of_block(each, by_name[each])).values():
+    for names in _equal_blocks(by_name):
         branches.append(_branch(_joint_name(names), len(names), [row for each in names for row in by_name[each]]))
     branches.sort(key=lambda each: (-each.cost.flops, -each.cost.comm_bytes, -each.bytes_at_peak, each.name))
     return Branch(name, blocks, total([row.cost for row in rows]), sum(row.bytes_at_peak for row in rows), branches)
 
 
-def _kind_of_block(name: str, rows: Sequence[_Row]) -> Hashable:
-    """Blocks are equal if their names differ only in a number, and their layers have the same FLOPs and traffic.
+def _equal_blocks(blocks: Mapping[str, Sequence[_Row]]) -> Iterator[list[str]]:
+    """Yield the names of the blocks that are of one kind, and have about the same traffic.
 
     Their memory may differ, because the peak comes while one of them runs.
     """
+    traffic = {name: sum(row.cost.comm_bytes for row in rows) for name, rows in blocks.items()}
+    for names in group_by(blocks, lambda name: _kind_of_block(name, blocks[name])).values():
+        equal: list[str] = []
+        for name in sorted(names, key=traffic.__getitem__):
+            if equal and traffic[name] > traffic[equal[0]] * (1 + _TRAFFIC_TOLERANCE):
+                yield equal
+                equal = []
+            equal.append(name)
+        yield equal
+
+
+def _kind_of_block(name: str, rows: Sequence[_Row]) -> Hashable:
+    """Blocks are of one kind if their names differ only in a number, and their layers have the same FLOPs."""
     numbered = _NUMBERED_NAME.fullmatch(name)
     if not numbered:
         return name
-    figures: Counter[tuple[str, ...]] = Counter()
-    for path, cost, _ in rows:
-        figures[("flops", *path)] += cost.flops
-        figures[("traffic", *path)] += cost.comm_bytes
-    return numbered[1], frozenset((key, figure) for key, figure in figures.items() if figure)
+    work = [(tuple(path), cost.flops, cost.unknown_flops) for path, cost, _ in rows if cost.flops or cost.unknown_flops]
+    return numbered[1], tuple(sorted(work))
 
 
 def _joint_name(names: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 // The overview of a training job: the verdict on the ranks, their peaks, and the layers of the chosen one.
 
-/* global NO_SELECTION, barText, button, byId, data, exactText, fill, html, memoryChart, memoryNotes, meter, momentLine, momentRows, noteRow, openCompile, percent, select, selectMoment, sizeText, span, stagesOf, state */
+/* global MEASURES, NO_SELECTION, barText, button, byId, data, exactText, fill, html, memoryChart, memoryNotes, meter, momentLine, momentRows, noteRow, openCompile, percent, select, selectMoment, span, stagesOf, state */
 /* exported renderOverview, renderPages */
 
 const MOST_LINES_AT_PEAK = 6;
@@ -63,8 +63,11 @@ function layerRow(branch, path, root) {
   const stage = stagesOf(compile).find((number) => data.defaults.includes(number)) ?? compile.opening;
   const openCost = () => select({ ...NO_SELECTION, stage, search, view: "ranking", bars: "flops" });
   const openMemory = () => selectMoment(compile.memory.peak, { search, view: "memory" });
-  const figure = (name, text, unit) => meter(text, +branch[name], +root[name], `${exactText(branch[name])} ${unit}, ${percent(branch[name], +root[name])} of all`);
-  const size = (name) => figure(name, +branch[name] ? sizeText(+branch[name]) : "", "bytes");
+  const figure = (name, measure, unknown) => {
+    const title = `${exactText(branch[name])} ${MEASURES[measure].label}, ${percent(branch[name], +root[name])} of all${unknown ? "; a part is unknown" : ""}`;
+    return meter(barText({ value: +branch[name], unknown }, measure), +branch[name], +root[name], title);
+  };
+  const alive = figure("memory", "bytes", !compile.memory.bytes);
   const opened = isOpen(branch, path, root);
   const foldAttributes = { class: "fold", "aria-expanded": opened, "aria-label": `The layers in ${path}` };
   const fold = path && branch.branches.length ? button(`fold-${path}`, foldAttributes, () => toggle(path), opened ? "▾" : "▸") : span("fold");
@@ -75,9 +78,9 @@ function layerRow(branch, path, root) {
     "tr",
     { "data-layer": path },
     name,
-    html("td", { class: "flops" }, figure("flops", barText({ value: +branch.flops, unknown: branch.unknownFlops }, "flops"), "FLOPs")),
-    html("td", { class: "memory" }, hasAlive ? button(`alive-${path}`, {}, openMemory, size("memory")) : size("memory")),
-    html("td", { class: "traffic" }, size("traffic")),
+    html("td", { class: "flops" }, figure("flops", "flops", branch.unknownFlops || !data.overview.isWhole)),
+    html("td", { class: "memory" }, hasAlive ? button(`alive-${path}`, {}, openMemory, alive) : alive),
+    html("td", { class: "traffic" }, figure("traffic", "bytes", !data.overview.isWhole)),
   );
 }
 
