@@ -24,9 +24,14 @@ def examples(language):
 
 @pytest.fixture
 def among_dumps(packed, tmp_path, monkeypatch):
-    """A folder that looks like tests/fixtures, in which an example may write."""
+    """A folder that looks like tests/fixtures, in which an example may write.
+
+    It also has each `python` block that starts with a file's name, such as `# test_net.py`, for a command to run.
+    """
     for folder in packed.iterdir():
         (tmp_path / folder.name).symlink_to(folder)
+    for source, name in re.findall(r"(?ms)^```python\n(# (\w+\.py)\n.*?)^```", "".join(PAGES.values())):
+        (tmp_path / name).write_text(source, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
