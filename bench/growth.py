@@ -167,6 +167,27 @@ def relabelled_calls(folder, count):
     (folder / "22_task_emit_0003.ir").write_text(labelled)
 
 
+def nested_calls(folder, depth):
+    """Write functions that each negate and call the next, and the inlined graph, whose stacks lack the callers."""
+
+    def start(n):
+        return f"# In file net.py:{3 * n + 1}~{3 * n + 3}, 0~9/def f{n}(x):/"
+
+    def node(number, call, n, offset):
+        frames = f"      {start(n)}\n      # In file net.py:{3 * n + offset}, 4~9/x = g{n}(x)/"
+        return f"%{number}(a) = {call}\n      : ({TYPE}) -> ({TYPE})\n{frames}"
+
+    def function(n):
+        argument, callee = f"%para{n + 1}_x", f"call @f{n + 1}" if n + 1 < depth else "Abs"
+        records = [node(0, f"Neg({argument})", n, 2), node(1, f"{callee}(%0)", n, 3), "Return(%1)"]
+        return f"{start(n)}\n" + (block(f"f{n}", records, argument) if n else block("main", records))
+
+    (folder / "01_type_inference_0001.ir").write_text(dump(*map(function, range(depth))))
+    inlined = [node(n, f"Neg({f'%{n - 1}' if n else '%para1_x'})", n, 2) for n in range(depth)]
+    inlined += [node(depth, f"Abs(%{depth - 1})", depth - 1, 3), f"Return(%{depth})"]
+    (folder / "21_validate_0002.ir").write_text(dump(block("main", inlined)))
+
+
 def long_log(folder, lines):
     text = "".join(f"[WARNING] DEVICE(7,7f,python):2026-01-01 [a.cc:1] Run] step {n}\n" for n in range(lines))
     error = 'Traceback (most recent call last):\n  File "net.py", line 3, in f\n    g()\nRuntimeError: bad\n'
@@ -223,6 +244,7 @@ CASES = [
     ),
     ("calls of one function", 1_000, repeated_calls, ("count --at net.py:1 .", "cost --by layer .")),
     ("a pass that sets attributes, in nodes", 1_000, relabelled_calls, ("trace --at net.py:1 .", "view . -o a.html")),
+    ("nested calls, in levels", 200, nested_calls, ("view . -o a.html; true",)),  # The larger one is refused.
     ("a log, in lines", 100_000, long_log, ("explain train.log",)),
     ("two data dumps, in kernels", 500, data_dumps, ("tensors a --against b --worst 10", "tensors --first-nan a")),
     ("a job of 300 kernels, in ranks", 100, lambda folder, size: job(folder, size, 300), ON_A_JOB),

@@ -22,7 +22,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from clicks import find_chromium, slowest_click
+from clicks import find_chromium, slowest_click, slowest_key_or_scroll, time_to_overview
 
 PYTHON = shlex.quote(sys.executable)
 IRQUERY = shlex.quote(str(Path(sys.executable).with_name("irquery")))
@@ -299,10 +299,16 @@ def view_rows(bench, corpus, scratch):
     bench.race("`view` of the folder", f"{IRQUERY} view {t} -o {page}", "`check`", f"{IRQUERY} check {t}", 2)
     bench.size("`view`: the page for LeNet (12 MB)", lambda: size("2.10.0/lenet_train"), 0.5 * MB)
     bench.size("`view`: the page for the folder", lambda: size("big/transformer_train"), 10 * MB)
-    if bench.only in (work := "`view`: a click on that page") and find_chromium():
-        size("big/transformer_train")
-        seconds = slowest_click(page)
-        bench.row(work, f"{seconds:.3f} s", "", "", "0.1 s", holds=seconds < 0.1)
+    bench.size("`view`: the page for the big job", lambda: size("big_job/dump"), 15 * MB)
+    for work, folder, measure, limit in (
+        ("`view`: a click on the page for the folder", "big/transformer_train", slowest_click, 0.1),
+        ("`view`: the big job's overview appears", "big_job/dump", time_to_overview, 2),
+        ("`view`: a key or a scroll on the big job's page", "big_job/dump", slowest_key_or_scroll, 0.1),
+    ):
+        if bench.only in work and find_chromium():
+            size(folder)
+            seconds = measure(page)
+            bench.row(work, f"{seconds:.3f} s", "", "", f"{limit} s", holds=seconds < limit)
 
 
 def tensor_rows(bench):

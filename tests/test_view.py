@@ -1,10 +1,13 @@
 """`view`: the page, clicked through in a real Chromium."""
 
+import importlib
 import os
+from pathlib import Path
 
 import pytest
 
 import irquery
+from irquery.output.html import snapshots
 
 from browser import ops, stage_counts, texts
 from support import FIXTURES, LENET, VALIDATE, T, chain, error_of, ir, run, write
@@ -214,3 +217,22 @@ def test_identical_stages_are_stored_once(tmp_path):
         dump = write(tmp_path / str(copies), {f"00_validate_{n:04}.ir": data for n in range(copies)})
         irquery.load(dump).view(tmp_path / f"{copies}.html")
     assert (tmp_path / "40.html").stat().st_size - (tmp_path / "1.html").stat().st_size < 39 * 100
+
+
+def test_calls_that_are_nested_too_deeply_are_refused(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "bench")
+    nested_calls = importlib.import_module("growth").nested_calls
+    for depth in (1000, 2000):
+        (tmp_path / str(depth)).mkdir()
+        nested_calls(tmp_path / str(depth), depth)
+    assert run("view -o", tmp_path / "page.html", tmp_path / "1000").status == 0
+    assert "nested too deeply for the page" in error_of("view -o", tmp_path / "page.html", tmp_path / "2000")
+
+
+def test_stacks_that_are_printed_or_short_are_never_too_deep(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "_MOST_DEEP_FRAMES", 0)
+    frames = "".join(f"\n# In file net.py:{line}, 4~9/f(x)/" for line in range(1, 600))
+    dump = write(tmp_path / "dump", {"00_validate_0000.ir": ir(f"%0(a) = Neg(%para1_x){frames}", "Return(%0)")})
+    assert run("view -o", tmp_path / "page.html", dump).status == 0
+    monkeypatch.setattr(snapshots, "_MOST_DEEP_FRAMES", -(10**9))
+    assert run("view -o", tmp_path / "page.html", LENET).status == 0

@@ -33,6 +33,9 @@ from irquery.selectors.layer_filter import layers_for_cost
 from irquery.selectors.selector import Selector
 
 _MAX_TEXT_LENGTH = 400
+_FRAMES_OF_A_DEEP_STACK = 500
+_MOST_DEEP_FRAMES = 1_500_000
+"""Nested calls give stacks whose total length is the square of their depth. This is about 1,200 calls."""
 
 _Attrs = tuple[tuple[str, str], ...]
 _Changes = list[tuple[str, int, list[str]]]
@@ -150,12 +153,24 @@ class _RowBuilder:
         self._groups: dict[int, _Attrs] = {}
         self._known_marks: dict[tuple[object, ...], str] = {}
         self._origins: dict[tuple[object, ...], Origin] = {}
+        self._file = module.file
+        # A file that prints its frames has a line for each, so those are no more than its size.
+        self._deep_frames_left = _MOST_DEEP_FRAMES + max((node.line for node in module.nodes), default=0)
+
+    def _count_frames(self, count: int) -> None:
+        if count <= _FRAMES_OF_A_DEEP_STACK:
+            return
+        self._deep_frames_left -= count
+        if self._deep_frames_left < 0:
+            reason = f"its calls are nested too deeply for the page: a stack has {count:,} frames"
+            raise IrqueryError(f"{reason}. `find` and `locate` still read it", self._file)
 
     def _origin(self, node: Node) -> Origin:
         stacks, members, is_unsure = node.true_stacks, node.members, node.is_line_unsure
         near = node.near_frame if self._has_lines else None
         key = near, members, is_unsure, stacks
         if key not in self._origins:
+            self._count_frames(max(map(len, (stacks.own, *stacks.fused, *stacks.forward))))
             self._origins[key] = Origin(
                 cost_frame(node),
                 stacks.own,

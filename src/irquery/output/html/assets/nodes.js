@@ -154,6 +154,8 @@ function openFirstMatch() {
 
 function wireNodes() {
   fill(byId("terms"), Object.entries(data.suggestions).map(([kind, words]) => words.map((value) => html("option", { value }, kind))));
+  // The first key would otherwise wait for this.
+  for (const field of Object.keys(SHOWN)) setTimeout(folded, 300, field);
   byId("search").oninput = (event) => searchFor(event.target.value);
   byId("nodes").onscroll = drawRows;
   byId("search").onblur = () => searchCount++;
