@@ -187,7 +187,7 @@ class LineTracer(Tracer):
 
     @cached_property
     def _has_old_stacks(self) -> bool:
-        """Older releases have the same fault. It cannot be mended, because their front end prints one frame."""
+        """Older releases have the same fault. It cannot be fixed, because their front end prints one frame."""
         if self._role.is_before_inlining or self._may_print_wrong_lines:
             return False
         return self.module.has_whole_stacks and not self.has_call_tree
