@@ -99,6 +99,7 @@ def test_a_step_of_several_graphs_has_the_total_of_all_and_no_peak(view):
     assert exact(page, f"{row('')} .flops .meter") == sum_of(run(f"cost --json {SEVERAL_GRAPHS}").records, "flops")
     [peak] = run(f"cost --peak --json {SEVERAL_GRAPHS}").records
     assert peak["peak_bytes"] is None and peak["reason"] in page.text_content("#overview")
+    assert page.get_attribute("#peaks .meter", "title") == peak["reason"]
     assert (page.text_content("#peaks .meter"), page.text_content(f"{row('')} .memory")) == ("?", "?")
     page.click(NODES_TAB)
     page.click("#view-ranking")
@@ -123,11 +124,42 @@ def test_equal_blocks_are_one_row_that_leads_to_their_nodes(view):
     assert sorted(texts(page, ".layers .parts")) == [f"layers.{number}.gate" for number in range(4)]
 
 
-def test_the_memory_of_a_row_leads_to_what_is_alive_in_it(view):
+def test_each_figure_of_a_row_leads_to_its_nodes(view):
     page = view(TWO_RANKS)
-    page.click(f"{row('(none)')} .memory button")
-    assert page.input_value("#search") == "layer:(none).*"
-    assert page.get_attribute("#tab-alive", "aria-pressed") == "true" and ops(page)
+    size = page.text_content(f"{row('a')} .memory")
+    page.click(f"{row('a')} .memory button")
+    assert page.text_content("#tab-alive").startswith(f"{size} alive")
+    page.evaluate("history.back()")
+    page.click(f"{row('a')} .traffic button")
+    sent = run(f"cost --json --by layer --by op --rank 0 {TWO_RANKS}").records
+    assert set(ops(page)) == {each["key"][1] for each in sent if each["comm_bytes"] and each["key"][0] == "a"}
+    page.evaluate("history.back()")
+    page.click(f"{row('(none)')} .link")
+    assert page.input_value("#bars") == "bytes" and texts(page, ".lines .share")
+
+
+def test_a_line_of_the_memory_table_lists_only_what_its_figure_counts(view):
+    """Line 33 also calls a norm, whose results count for the norm's own line."""
+    page = view("ascend/oom_llama")
+    line = ".alive .share:has-text('llama.py:33')"
+    size = page.text_content(f"{line} .meter")
+    page.click(line)
+    assert page.text_content("#tab-alive").startswith(f"{size} alive")
+
+
+def test_the_chart_is_there_if_the_last_pass_changed_nothing(view, tmp_path):
+    dump = shutil.copytree(f"{FOUR_BLOCKS}/dump", tmp_path / "dump")
+    [file] = dump.glob("graph_build_0_*.ir")
+    shutil.copy(file, dump / f"hwopt_d_end_graph_0_{int(file.stem[-4:]) - 1:04}.ir")
+    assert view(dump).is_visible("#memory-chart")
+
+
+def test_the_causes_of_no_verdict_have_a_line_each(view):
+    check = run("check --collectives ascend/tp")
+    verdict, *causes = (line.strip() for line in check.err.partition("error: ")[2].splitlines())
+    page = view("ascend/tp")
+    assert page.text_content("#verdict") == verdict
+    assert causes and set(causes) <= set(texts(page, "#overview p"))
 
 
 def test_the_keyboard_back_and_a_link_restore_the_overview(view):

@@ -69,7 +69,8 @@ def _ask(
     try:
         answer, errors = query(selection, remarks.append), []
     except IrqueryError as error:
-        answer, errors = error.partial if isinstance(error, IncompleteError) else [], [Note("note", str(error))]
+        answer = error.partial if isinstance(error, IncompleteError) else []
+        errors = [Note("note", line) for line in str(error).splitlines()]
     shown = [Note(kind, " ".join(text.split())) for kind, text in worth_repeating([*errors, *remarks])]
     return answer, list(dict.fromkeys(shown)), not errors
 
@@ -124,7 +125,7 @@ def layer_costs(
 
 
 def layer_peaks(selection: StageSelection, known: Known) -> tuple[list[PeakMemory], list[Note]]:
-    peaks, notes, _ = _ask(partial(peak_memory, by="layer", depth=None, known=known.get(_PEAK)), selection)
+    peaks, notes, _ = _ask(partial(peak_memory, by="layer", depth=None, known=known.get(_PEAK, {})), selection)
     return peaks, notes
 
 

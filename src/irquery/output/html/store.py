@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from irquery.model.locations import Frame, Stack, user_frames
+from irquery.model.operators import is_communication
 from irquery.output.html.snapshots import Origin, Row, Snapshot
 from irquery.output.html.source_files import Quotes
 
@@ -108,4 +109,5 @@ class Store:
             "stacks": stacks,
             "placesOfOrigin": at,
             "suggestions": self._suggestions(),
+            "collectiveOps": [op for op in self.values["op"] if op and is_communication(op)],
         }

@@ -99,7 +99,10 @@ def peak_memory(
     depth: int | None,
     known: Results | None = None,
 ) -> list[PeakMemory]:
-    """Return the peak of each compile and rank. `known` has results of `peak_query`."""
+    """Return the peak of each compile and rank.
+
+    `known` has results of `peak_query` with `has_steps`. A file that it lacks is then measured in the same way.
+    """
     keys = RowKeys(by, depth)
     if of_files := [name for name in keys.grouping.names if name in file_key_names()]:
         raise IrqueryError(f"a peak is of one file, so it cannot be split by {of_files[0]}")
@@ -107,7 +110,8 @@ def peak_memory(
     reasons = [_why_no_figure(step, selection) for step in steps]
     stages = [stage for step in steps for stage in step.graphs]
     executor = Executor(selection, notify)
-    query, read = peak_query(selection, steps, keys), reader_for_links(selection, stages)
+    query = peak_query(selection, steps, keys, has_steps=known is not None)
+    read = reader_for_links(selection, stages)
     if len(stages) == 1 and not known:  # Measure the module that the link will give, so that it is traced only once.
         read = cache(read)
         with suppress(IrqueryError):  # The executor reports it.

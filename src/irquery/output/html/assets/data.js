@@ -94,3 +94,6 @@ function hasRow(graph, tests) {
 
 // Stages with the same key give the same answer to the tests.
 const columnsKey = (graph, tests) => [graph.nodeCount, ...tests.flatMap((test) => [...test.fields.keys()].map((field) => graph.columns[field]))].join();
+
+// The warnings at the top of the page are not repeated.
+const noteRows = (notes) => notes.filter(([, text]) => !data.warnings.includes(text)).map(noteRow);

@@ -45,7 +45,7 @@ function foldFailure() {
   const needsRoom = !state.page && (state.view !== null || Boolean(data.overview?.isFirst));
   const isFolded = isFoldWanted ?? needsRoom;
   byId("failure-body").hidden = isFolded;
-  fill(byId("failure-start"), isFolded && byId("failure-body").querySelector("div")?.textContent);
+  fill(byId("failure-start"), isFolded ? byId("failure-body").querySelector("div")?.textContent : state.page && "The peaks and the layers follow below.");
   fill(byId("fold-failure"), isFolded ? "Show" : "Hide").setAttribute("aria-expanded", !isFolded);
 }
 

@@ -77,7 +77,7 @@ function momentLine(moment) {
 
 function memoryNotes() {
   const { assumes } = openCompile().memory;
-  return [assumes?.length > 0 && html("p", { class: "faint" }, `Assumes: ${assumes.join("; ")}.`), data.memory.notes.map(noteRow)];
+  return [assumes?.length > 0 && html("p", { class: "faint" }, `Assumes: ${assumes.join("; ")}.`), noteRows(data.memory.notes)];
 }
 
 function higherPeakRow() {

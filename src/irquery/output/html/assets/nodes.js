@@ -14,7 +14,9 @@ function listItems() {
     if (passes(row)) lists[row < graph.nodeCount ? "nodes" : "parameters"].push(changeOf.get(row) ?? { graph, row });
   }
   if (state.moment !== null && state.stage === openCompile().memory.stage) {
-    lists.alive = aliveRows().filter(([row]) => passes(row)).map(([row, { value }]) => ({ graph, row, held: value }));
+    // As in the memory table, a result counts for one line and one layer.
+    const isOwn = (row) => (state.line === null || costPlace(graph, row) === state.line) && tests.every((test) => test.hasLayer?.(cell(graph, "layer", row)) ?? true);
+    lists.alive = aliveRows().filter(([row]) => passes(row) && isOwn(row)).map(([row, { value }]) => ({ graph, row, held: value }));
   }
   return lists;
 }
@@ -91,7 +93,7 @@ function renderTabs(lists) {
     tab("nodes", isUnknown ? "? nodes" : plural(lists.nodes.length, "node")),
     stage.changes && tab("changes", counts.length ? ["this stage:", counts] : isUnknown ? "? changes" : "no changes"),
     tab("parameters", plural(lists.parameters.length, "parameter")),
-    lists.alive && tab("alive", `${lists.alive.length} alive at kernel ${state.moment + 1}`),
+    lists.alive && tab("alive", `${sizeText(lists.alive.reduce((sum, { held }) => sum + held, 0))} alive at kernel ${state.moment + 1}`),
     state.line !== null && button("line", { class: "tab filter", title: "Show all lines" }, () => select({ line: null }), span("parts", placeSpans(`at ${places[state.line].label} ×`, ""))),
   );
   fill(byId("stage-name"), stage.name).title = stage.file;

@@ -1,6 +1,6 @@
 // The overview of a training job: the verdict on the ranks, their peaks, and the layers of the chosen one.
 
-/* global MEASURES, NO_SELECTION, barText, button, byId, data, exactText, fill, html, memoryChart, memoryNotes, meter, momentLine, momentRows, noteRow, openCompile, percent, select, selectMoment, span, stagesOf, state */
+/* global MEASURES, NO_SELECTION, barText, button, byId, data, exactText, fill, html, memoryChart, memoryNotes, meter, momentLine, momentRows, noteRows, openCompile, percent, select, selectMoment, span, stagesOf, state */
 /* exported renderOverview, renderPages */
 
 const MOST_LINES_AT_PEAK = 6;
@@ -29,9 +29,9 @@ function stepButton(number, label) {
 function peakRows() {
   const { peaks, layers } = data.overview;
   if (!peaks.length) return html("p", { class: "steps" }, Object.keys(layers).map((number) => stepButton(+number, data.compiles[number].title)));
-  const bytesOf = (number) => data.compiles[number].memory.bytes ?? 0;
   const row = ({ title, text, compiles }) => {
-    const figure = meter(text, bytesOf(compiles[0]), bytesOf(data.overview.first), `${exactText(bytesOf(compiles[0]))} bytes`);
+    const { bytes, reason } = data.compiles[compiles[0]].memory;
+    const figure = meter(text, bytes, data.compiles[data.overview.first].memory.bytes, bytes ? `${exactText(bytes)} bytes` : reason);
     const choices = compiles.length === 1 ? stepButton(compiles[0], title) : [span("", title), compiles.map((number) => stepButton(number, data.compiles[number].rank))];
     return html("div", { class: "share" }, figure, span("steps", choices));
   };
@@ -41,7 +41,7 @@ function peakRows() {
 function memoryPart() {
   const { title, memory } = openCompile();
   const heading = html("h2", {}, `Memory over the step: ${title}`);
-  if (!memory.columns) return [heading, memory.reason && html("p", { class: "warning" }, `It is unknown: ${memory.reason}.`), memoryNotes()];
+  if (!memory.columns) return [heading, memory.reason && html("p", { class: "warning" }, `There is no chart: ${memory.reason}.`), memoryNotes()];
   return [heading, memoryChart(memory.peak), momentLine(memory.peak), momentRows(memory.peak, MOST_LINES_AT_PEAK), memoryNotes()];
 }
 
@@ -61,10 +61,12 @@ function layerRow(branch, path, root) {
   const compile = openCompile();
   const search = path && `layer:${path}.*`;
   const stage = stagesOf(compile).find((number) => data.defaults.includes(number)) ?? compile.opening;
-  const openCost = () => select({ ...NO_SELECTION, stage, search, view: "ranking", bars: "flops" });
+  const openCost = () => select({ ...NO_SELECTION, stage, search, view: "ranking", bars: +branch.flops || branch.unknownFlops ? "flops" : "bytes" });
+  const openCollectives = () => select({ ...NO_SELECTION, stage, search: `${search} collectives`.trim() });
   const openMemory = () => selectMoment(compile.memory.peak, { search, view: "memory" });
   const figure = (name, measure, unknown) => {
-    const title = `${exactText(branch[name])} ${MEASURES[measure].label}, ${percent(branch[name], +root[name])} of all${unknown ? "; a part is unknown" : ""}`;
+    const known = `${exactText(branch[name])} ${MEASURES[measure].label}, ${percent(branch[name], +root[name])} of all`;
+    const title = unknown ? `at least ${known}` : known;
     return meter(barText({ value: +branch[name], unknown }, measure), +branch[name], +root[name], title);
   };
   const alive = figure("memory", "bytes", !compile.memory.bytes);
@@ -74,13 +76,14 @@ function layerRow(branch, path, root) {
   const name = html("th", { scope: "row" }, fold, button(`layer-${path}`, { class: "link" }, openCost, branch.name || "the whole step"), branch.blocks > 1 && span("blocks", ` × ${branch.blocks}`));
   name.style.setProperty("--depth", path ? path.split(".").length - 1 : 0);
   const hasAlive = compile.memory.columns && +branch.memory > 0;
+  const traffic = figure("traffic", "bytes", !data.overview.isWhole);
   return html(
     "tr",
     { "data-layer": path },
     name,
     html("td", { class: "flops" }, figure("flops", "flops", branch.unknownFlops || !data.overview.isWhole)),
     html("td", { class: "memory" }, hasAlive ? button(`alive-${path}`, {}, openMemory, alive) : alive),
-    html("td", { class: "traffic" }, figure("traffic", "bytes", !data.overview.isWhole)),
+    html("td", { class: "traffic" }, +branch.traffic ? button(`traffic-${path}`, {}, openCollectives, traffic) : traffic),
   );
 }
 
@@ -105,13 +108,13 @@ function layersPart() {
     heading,
     html("table", { id: "layer-tree" }, html("thead", {}, html("tr", {}, titles)), html("tbody", {}, layerRow(root, "", root), branchRows(root, "", root))),
     html("p", { class: "faint" }, meaning),
-    data.overview.notes.map(noteRow),
+    noteRows(data.overview.notes),
   ];
 }
 
 function renderOverview() {
   const [verdict, ...notes] = data.collectives?.notes ?? [];
   const ranks = [html("h2", {}, data.overview.peaks.length ? "Peak memory" : "Training steps"), peakRows()];
-  const collectives = verdict && [html("h2", {}, "Collectives"), html("p", { id: "verdict", class: "strong" }, verdict[1]), notes.map(noteRow)];
+  const collectives = verdict && [html("h2", {}, "Collectives"), html("p", { id: "verdict", class: "strong" }, verdict[1]), noteRows(notes)];
   fill(byId("overview"), html("div", {}, collectives, ranks, memoryPart()), html("div", {}, layersPart()));
 }

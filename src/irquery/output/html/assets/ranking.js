@@ -26,7 +26,7 @@ function totalRows(bars) {
   const found = figure(bars.total, bars.unknown, barTitle({ value: bars.total, unknown: bars.unknown }));
   if (offset === undefined) return html("p", { id: "total" }, `${label} at ${name}: `, found);
   return [
-    html("p", { id: "total" }, `${label} at ${name}: `, figure(+total[offset], +total[offset + 1], `${exactText(total[offset])} ${label}`), graphs.length > 1 && ` in ${graphs.length} graphs`),
+    html("p", { id: "total" }, `${label} at ${name}: `, figure(+total[offset], +total[offset + 1], `${exactText(total[offset])} ${label}${+total[offset + 1] ? ` are known; unknown for ${plural(+total[offset + 1], "node")}` : ""}`), graphs.length > 1 && ` in ${graphs.length} graphs`),
     state.search.trim() && html("p", { id: "found" }, "The search finds ", found, `, ${percent(bars.total, +total[offset])} of that.`),
   ];
 }

@@ -189,6 +189,7 @@ function searchTests(text) {
     const names = namesIn(text.trim());
     const testsOf = (word, index, words) => {
       if (word === "near") return nearTest("near lines", () => true);
+      if (word === "collectives") return { label: word, needs: [], fields: new Map([["op", numbersWhere(data.values.op, (op) => data.collectiveOps.includes(op))]]) };
       const test = idTest(word) ?? layerTest(word) ?? sizeTest(word) ?? dtypeTest(word) ?? operatorTest(word) ?? typeTest(word) ?? placeTest(word, words[index - 1] === "near");
       return test ?? word.split("/").filter((part) => /[^*]/.test(part)).map(textTest);
     };
