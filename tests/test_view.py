@@ -216,7 +216,7 @@ def test_identical_stages_are_stored_once(tmp_path):
     for copies in (1, 40):
         dump = write(tmp_path / str(copies), {f"00_validate_{n:04}.ir": data for n in range(copies)})
         irquery.load(dump).view(tmp_path / f"{copies}.html")
-    assert (tmp_path / "40.html").stat().st_size - (tmp_path / "1.html").stat().st_size < 39 * 100
+    assert (tmp_path / "40.html").stat().st_size - (tmp_path / "1.html").stat().st_size < 2300
 
 
 def test_calls_that_are_nested_too_deeply_are_refused(tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ def dump(data):
         module = error.partial
     for node in module.nodes:
         node_record(node), list(detail_lines(node, False)), node.users
-    take_snapshot(module, SMALL, list_changes(SMALL, module))
+    take_snapshot(module, SMALL, list_changes(SMALL, module), keeps_flow=False)
     for graph in module.graphs:
         graph.topological_order()
     if module.failure:

@@ -22,6 +22,11 @@ def flow_of(module: Module) -> Flow:
     return module.remembered(Flow)
 
 
+def has_gradients(module: Module) -> bool:
+    """Whether it is a training step. Gradients are printed late, so the search starts at the end."""
+    return any(node.is_backward for node in reversed(module.nodes))
+
+
 def phases_of_operations(module: Module) -> dict[Operation, str]:
     """One that is not listed is forward."""
     return module.remembered(_find_phases)

@@ -42,10 +42,10 @@ def _has_copies(nodes: Sequence[Node]) -> bool:
             continue
         if node.is_backward:
             gradients.append(node)
-        elif _call_of(node) in seen:
+        elif (call := _call_of(node)) in seen:
             return True
         else:
-            seen.add(_call_of(node))
+            seen.add(call)
     return not seen and len(set(map(_call_of, gradients))) < len(gradients)
 
 

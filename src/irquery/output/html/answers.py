@@ -53,6 +53,9 @@ class StageQueries:
     def _add(self, name: str, query: FileQuery, stages: Sequence[Stage]) -> None:
         self._queries[name] = query, {stage.file for stage in stages}
 
+    def reads(self, module: Module) -> bool:
+        return any(module.file in files for _, files in self._queries.values())
+
     def run(self, module: Module) -> dict[str, FileResult]:
         results = {}
         for name, (query, files) in self._queries.items():
@@ -135,7 +138,7 @@ def memory_tables(peaks: Sequence[PeakMemory], stages: Sequence[Stage], store: S
     records: dict[object, Record] = {}
     for peak in peaks:
         record: Record = {"reason": peak.reason, "bytes": peak.peak_bytes, "text": peak_text(peak)}
-        records[peak.run, peak.rank, peak.compile] = record
+        records[peak._unit] = record
         if peak._link and peak._link.file not in numbers:
             record["reason"] = f"the page was written without {peak._link.file}"
         elif peak._step and peak._link and peak.peak_bytes is not None:

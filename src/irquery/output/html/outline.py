@@ -130,7 +130,7 @@ def without_stages(graph: dict[str, Any]) -> dict[str, Any]:
     """Return the outline of a page that has only a failure. Its one stage is empty, and is not shown."""
     lane = {"name": "", "stages": [0]}
     compile_ = {"title": "", "call": "", "differences": [], "memory": {}, "opening": 0, "lanes": [lane]}
-    stage = {"name": "", "file": "", "graph": graph, "changes": None, "graphs": [0], "total": ["0"] * 4}
+    stage = {"name": "", "file": "", "graph": graph, "changes": None}
     return {"stages": [stage], "compiles": [compile_], "opening": 0, "finals": [], "defaults": [], "pinned": []}
 
 

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from irquery.output.text.peak import equal_peaks, peak_text
+from irquery.output.text.peak import equal_peaks
 from irquery.queries.cost.layer_tree import Branch, layer_tree
 from irquery.queries.cost.peak import highest_peak
 from irquery.queries.cost.rows import Cost
 from irquery.queries.cost.step_memory import PeakMemory
 
 _NODES_OF_A_SMALL_STEP = 1000
-
-
-def _unit(peak: PeakMemory) -> Hashable:
-    return peak.run, peak.rank, peak.compile
 
 
 def _branch_record(branch: Branch) -> dict[str, Any]:
@@ -38,19 +34,16 @@ def overview_record(
 
     The page opens on the overview, unless the job is a small step on one CPU.
     """
-    peaks = [peak for peak in peaks if _unit(peak) in steps]
-    held = {_unit(peak): peak.rows for peak in peaks}
-    rows = [
-        {"title": title, "text": peak_text(own[0]), "compiles": [steps[_unit(peak)] for peak in own]}
-        for title, own in equal_peaks(peaks)
-    ]
+    peaks = [peak for peak in peaks if peak._unit in steps]
+    held = {peak._unit: peak.rows for peak in peaks}
+    rows = [{"title": title, "compiles": [steps[peak._unit] for peak in own]} for title, own in equal_peaks(peaks)]
     trees = {number: layer_tree(costs[unit], held.get(unit, ())) for unit, number in steps.items()}
     has_ranks = len({rank for _, rank, _ in steps}) > 1
     is_on_ascend = any(peak.peak_bytes and peak.is_on_ascend for peak in peaks)
     nodes = max(sum(row.nodes for row in costs[unit]) for unit in steps)
     return {
         "isFirst": has_ranks or is_on_ascend or nodes > _NODES_OF_A_SMALL_STEP,
-        "first": steps[_unit(highest_peak(peaks))] if peaks else min(steps.values()),
+        "first": steps[highest_peak(peaks)._unit] if peaks else min(steps.values()),
         "peaks": rows,
         "layers": {number: _branch_record(tree) for number, tree in trees.items()},
     }

@@ -86,10 +86,12 @@ def _add_totals(records: dict[Stage, dict[str, Any]]) -> None:
         return stage if stage.graph_id is None else (stage.unit, records[stage]["name"])
 
     for parts in group_by(records, whole_stage).values():
-        sums = map(sum, zip(*(records[part]["graph"]["cost"] for part in parts), strict=True))
-        total, graphs = list(map(str, sums)), [numbers[part] for part in parts]
-        for part in parts:
-            records[part] |= {"graphs": graphs, "total": total}
+        if len(parts) > 1:
+            columns = zip(*(records[part]["graph"]["total"] for part in parts), strict=True)
+            total = [str(sum(map(int, figures))) for figures in columns]
+            graphs = [numbers[part] for part in parts]
+            for part in parts:
+                records[part] |= {"graphs": graphs, "total": total}
 
 
 def _twins_with_lines(selection: StageSelection, stages: Sequence[Stage]) -> list[Stage]:
@@ -107,7 +109,7 @@ def _twins_with_lines(selection: StageSelection, stages: Sequence[Stage]) -> lis
 def _describe(
     queries: StageQueries, module: Module, before: Module | None, changes: Sequence[Change]
 ) -> tuple[Snapshot, dict[str, FileResult]]:
-    return take_snapshot(module, before, changes), queries.run(module)
+    return take_snapshot(module, before, changes, keeps_flow=queries.reads(module)), queries.run(module)
 
 
 def _stages(

@@ -19,7 +19,7 @@ from irquery.model.traversal import Steps
 from irquery.model.types import Type, show_shape
 from irquery.model.values import show
 from irquery.origins.flow import Flow
-from irquery.origins.phases import flow_of
+from irquery.origins.phases import flow_of, has_gradients
 from irquery.output.text.diffs import aspect_texts
 from irquery.output.text.nodes import CUT_MARKS, call_text, marks_text
 from irquery.output.text.terminal import shorten
@@ -272,9 +272,10 @@ def _listed(changes: Sequence[Change], rows: Mapping[Any, int], old_rows: Mappin
     return [(c.change, rows[c.after] if c.after else old_rows[c.before], aspect_texts(c)) for c in changes]
 
 
-def take_snapshot(module: Module, before: Module | None, changes: Sequence[Change]) -> Snapshot:
+def take_snapshot(module: Module, before: Module | None, changes: Sequence[Change], keeps_flow: bool) -> Snapshot:
+    """With `keeps_flow`, the module remembers its flow for the queries that run next."""
     rows, old_rows = _row_numbers(module), _row_numbers(before) if before else {}
-    if module.is_back_end:  # Its peak needs the same flow.
+    if keeps_flow:
         flow = flow_of(module)
     else:
         flow = Flow(module)
@@ -290,5 +291,5 @@ def take_snapshot(module: Module, before: Module | None, changes: Sequence[Chang
         lacks,
         _notes(module, "locations" not in lacks),
         flow.has_control_flow,
-        any(node.is_backward for node in reversed(module.nodes)),
+        has_gradients(module),
     )

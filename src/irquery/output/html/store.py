@@ -76,7 +76,7 @@ class Store:
             "nodeCount": snapshot.node_count,
             "hasControlFlow": snapshot.has_control_flow,
             "isTraining": snapshot.is_training,
-            "cost": [sum(figures) for figures in zip((0, 0, 0, 0), *snapshot.columns["cost"], strict=True)],
+            "total": [str(sum(figures)) for figures in zip((0, 0, 0, 0), *snapshot.columns["cost"], strict=True)],
             "quotes": self.quotes.add(unit, _stacks_of(origins.values())),
             "columns": {field: self.columns[column] for field, column in (numbered | places).items()},
             "lacks": snapshot.lacks,

@@ -141,8 +141,9 @@ def _digests(calls: Sequence[Node]) -> dict[Node, int]:
 
     digests: dict[Node, int] = {}
     for node in post_order(calls, producers):
-        names = [each.name for each in _data_inputs(node) if isinstance(each, Parameter) and not is_monad(each)]
-        sources = [digests.get(each) for each in producers(node)]
+        inputs = list(_data_inputs(node))
+        names = [each.name for each in inputs if isinstance(each, Parameter) and not is_monad(each)]
+        sources = [digests.get(each) for each in inputs if isinstance(each, Node)]
         lines = [frame.line for stack in node.stacks for frame in stack]
         digests[node] = xxh3_64_intdigest(ascii((node.op, lines, names, sources)).encode())
     return digests

@@ -19,6 +19,7 @@ from irquery.model.graph import Module, Node
 from irquery.model.locations import short_path
 from irquery.model.operators import is_kernel
 from irquery.model.stage import Stage, group_by
+from irquery.origins.phases import has_gradients
 from irquery.queries.cost.row_keys import RowKeys
 from irquery.queries.cost.step_memory import Held, PeakMemory, measure
 from irquery.queries.job_ranks import job_ranks
@@ -47,7 +48,7 @@ class _FilePeak(FileQuery):
     def run(self, module: Module, result: FileResult) -> _Graph:
         if result.damage:
             return _Graph(PeakMemory(reason=f"{module.file} could not be read whole"))
-        is_training = any(node.is_backward for node in reversed(module.nodes))
+        is_training = has_gradients(module)
         if module.file not in self.order_files:
             return _Graph(PeakMemory(is_training=is_training), cpu_kernel=_cpu_kernel(module))
         peak, kernel = measure(module, self.keys, self.order_files[module.file], result.remarks)

@@ -83,6 +83,11 @@ class PeakMemory:
     _step: StepMemory | None = field(default=None, repr=False, compare=False)
 
     @property
+    def _unit(self) -> tuple[str, int, int]:
+        """The `Stage.unit` of its compile."""
+        return self.run, self.rank, self.compile
+
+    @property
     def node(self) -> Node | None:
         """The kernel that runs at the peak. Its file is read when you ask."""
         return self._link.node() if self._link else None

@@ -75,8 +75,7 @@ function costPlace(graph, row) {
 }
 
 // As with `cost`, the sums are over all graphs of the stage. Layers that share a node each have their part of it.
-function costBars(filters) {
-  const graphs = data.stages[state.stage].graphs.map((number) => data.stages[number].graph);
+function costBars(graphs, filters) {
   if (data.stages[state.stage].graph.lacks.includes("types")) return unknownBars("This stage has no types.");
   const { offset } = MEASURES[state.bars];
   const bars = newSums();
@@ -87,7 +86,7 @@ function costBars(filters) {
       const [cost, shares] = [cell(graph, "cost", row), cell(graph, "shares", row)];
       if (!shares.length) addCost(bars, graph, row, cost[offset], cost[offset + 1]);
       for (const [layer, flops, bytes] of shares) {
-        if (filters.every((test) => test.hasLayer?.(layer) ?? true)) addCost(bars, graph, row, state.bars === "flops" ? flops : bytes, cost[offset + 1], layer);
+        if (layerPasses(layer, filters)) addCost(bars, graph, row, state.bars === "flops" ? flops : bytes, cost[offset + 1], layer);
       }
     }
   }
@@ -134,7 +133,7 @@ function currentBars(filters = searchTests(state.search)) {
   const graphs = state.bars === null ? [graph] : data.stages[state.stage].graphs.map((number) => data.stages[number].graph);
   const lacks = graphs.every((each) => each.lacks.includes("locations")) ? "locations" : graphs.every((each) => lacking(each, filters)) && lacking(graph, filters);
   if (lacks) return unknownBars(`This stage has no ${lacks}.`);
-  return state.bars === null ? nodeBars(graph, filters) : costBars(filters);
+  return state.bars === null ? nodeBars(graph, filters) : costBars(graphs, filters);
 }
 
 function barNotes({ sums, note, whyUnknown }) {

@@ -37,6 +37,12 @@ function placeText(graph, row) {
 const isUnsure = (graph, row) => cell(graph, "origin", row)[5];
 const fullName = (graph, row) => [cell(graph, "scope", row), cell(graph, "kernel", row)].filter(Boolean).join("/");
 
+// Only a stage that has a file for each of several graphs lists them, with a total of its own.
+data.stages.forEach((stage, number) => {
+  stage.graphs ??= [number];
+  stage.total ??= stage.graph.total;
+});
+
 const stagesOf = (compile) => compile.lanes.flatMap((lane) => lane.stages);
 for (const compile of data.compiles) {
   for (const lane of compile.lanes) lane.stages.forEach((number) => Object.assign(data.stages[number], { compile, lane }));
@@ -77,6 +83,9 @@ function lineTest(place, withNear = false) {
   const numbers = new Set(data.placesOfOrigin.flatMap((each, origin) => (each.includes(place) || isNear(origin) ? [origin] : [])));
   return { label: places[place].label + (withNear ? " and near it" : ""), needs: ["locations"], fields: new Map([["origin", numbers]]) };
 }
+
+// A node that layers share passes the test of each. This says whether one layer's part of it counts.
+const layerPasses = (layer, tests) => tests.every((test) => test.hasLayer?.(layer) ?? true);
 
 // What a stage lacks of the data that some tests need.
 const lacking = (graph, tests) => tests.find((test) => test.needs.length && test.needs.every((kind) => graph.lacks.includes(kind)))?.needs[0];

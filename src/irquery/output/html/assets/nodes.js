@@ -15,7 +15,7 @@ function listItems() {
   }
   if (state.moment !== null && state.stage === openCompile().memory.stage) {
     // As in the memory table, a result counts for one line and one layer.
-    const isOwn = (row) => (state.line === null || costPlace(graph, row) === state.line) && tests.every((test) => test.hasLayer?.(cell(graph, "layer", row)) ?? true);
+    const isOwn = (row) => (state.line === null || costPlace(graph, row) === state.line) && layerPasses(cell(graph, "layer", row), tests);
     lists.alive = aliveRows().filter(([row]) => passes(row) && isOwn(row)).map(([row, { value }]) => ({ graph, row, held: value }));
   }
   return lists;

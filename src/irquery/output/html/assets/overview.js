@@ -29,8 +29,8 @@ function stepButton(number, label) {
 function peakRows() {
   const { peaks, layers } = data.overview;
   if (!peaks.length) return html("p", { class: "steps" }, Object.keys(layers).map((number) => stepButton(+number, data.compiles[number].title)));
-  const row = ({ title, text, compiles }) => {
-    const { bytes, reason } = data.compiles[compiles[0]].memory;
+  const row = ({ title, compiles }) => {
+    const { bytes, text, reason } = data.compiles[compiles[0]].memory;
     const figure = meter(text, bytes, data.compiles[data.overview.first].memory.bytes, bytes ? `${exactText(bytes)} bytes` : reason);
     const choices = compiles.length === 1 ? stepButton(compiles[0], title) : [span("", title), compiles.map((number) => stepButton(number, data.compiles[number].rank))];
     return html("div", { class: "share" }, figure, span("steps", choices));
@@ -63,7 +63,7 @@ function layerRow(branch, path, root) {
   const stage = stagesOf(compile).find((number) => data.defaults.includes(number)) ?? compile.opening;
   const openCost = () => select({ ...NO_SELECTION, stage, search, view: "ranking", bars: +branch.flops || branch.unknownFlops ? "flops" : "bytes" });
   const openCollectives = () => select({ ...NO_SELECTION, stage, search: `${search} collectives`.trim() });
-  const openMemory = () => selectMoment(compile.memory.peak, { search, view: "memory" });
+  const openMemory = () => selectMoment(compile.memory.peak, { search });
   const figure = (name, measure, unknown) => {
     const known = `${exactText(branch[name])} ${MEASURES[measure].label}, ${percent(branch[name], +root[name])} of all`;
     const title = unknown ? `at least ${known}` : known;

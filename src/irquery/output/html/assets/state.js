@@ -73,7 +73,7 @@ function openLine(place, stages, more = {}) {
   const has = (stage, withNear) => hasRow(data.stages[stage].graph, [lineTest(place, withNear)]);
   const stage = stages.find((each) => has(each, true)) ?? stages[0];
   const isOnlyNear = has(stage, true) && !has(stage, false);
-  selectLine(place, { ...NO_SELECTION, stage, line: place, file: places[place].file, ...(isOnlyNear && { bars: "bytes" }), ...more });
+  select({ ...NO_SELECTION, stage, line: place, file: places[place].file, ...(isOnlyNear && { bars: "bytes" }), ...more });
 }
 
 const selectRow = (row, isRemoved, run) => select({ node: isRemoved ? null : row, removed: isRemoved ? row : null, file: null }, run);
