@@ -178,3 +178,19 @@ def test_among_several_stages_those_before_inlining_are_skipped():
     result = run("trace --op Sin --layer stack --json lines/cells/ast")
     assert [row["count"] for row in result.records] == [None, 1, 1]
     assert "? marks the stages that have no layers" in result.err
+
+
+def test_a_starred_call_gets_the_line_that_its_callee_prints():
+    """The loss on line 29 shares `*inputs` with the gradient on line 33, and with a branch that is never taken."""
+    for line, expected in ((25, 0), (27, 0), (29, 1), (33, 1)):
+        assert count(f"--op Sin --at prog.py:{line} lines/star_dead_branch/dump") == expected
+    assert_count("lines/star_dead_branch/dump", 1, op="Sin", at="prog.py:29")
+
+
+def test_two_starred_calls_of_one_cell_that_fit_both_lines_are_unsure():
+    """One is on line 25 and one on line 28. The cell prints line 25 for both."""
+    dump = irquery.load("lines/star_two_branches/dump")
+    assert [node.is_line_unsure for node in dump.find(op="Sin")] == [True, True]
+    for line in (25, 28):
+        for wrong in (0, 2):
+            assert "cannot prove" in failure(assert_count, dump, wrong, op="Sin", at=f"prog.py:{line}")

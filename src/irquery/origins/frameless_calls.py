@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from operator import attrgetter
 
@@ -23,13 +23,11 @@ _KEYWORD_CALL = re.compile(rf"\.(\w+)\((?={_ARGUMENTS}\w ?=[^=])")
 _STARRED_CALL = re.compile(rf"\((?=(?:{_ARGUMENTS},)? ?\*)")
 _MOST_VISITS = 32
 
-_Frames = Mapping[Node, Frame | None]
-
 
 class FramelessCalls:
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._spelt_out: dict[Graph, dict[Node, Frame]] = {}
+        self._spelt_out: dict[Graph, dict[Node, set[Frame]]] = {}
         self._quotes: dict[Frame, dict[int, str | None]] = {}
 
     def possible_lines(self, node: Node) -> Sequence[Frame]:
@@ -44,12 +42,19 @@ class FramelessCalls:
         is_written = is_registered(function) or any(map(own_frame, graph.nodes))
         if function.is_framework or not is_written or node.op in INSERTED_OPS | ITEM_OPS:
             return ()
-        return self._lines_between_neighbours(node, function)
+        lines = {each.line: each for each in (*self._lines_between_neighbours(node, function), *self._spelt_on(node))}
+        return [lines[number] for number in sorted(lines)]
 
-    def _frame_of(self, node: Node) -> Frame | None:
+    def _spelt_on(self, node: Node) -> set[Frame]:
         if node.graph not in self._spelt_out:
             self._spelt_out[node.graph] = _frames_of_keyword_calls(node.graph)
-        return _frame_in_body(node) or self._spelt_out[node.graph].get(node)
+        return self._spelt_out[node.graph].get(node, set())
+
+    def _frame_of(self, node: Node) -> Frame | None:
+        if frame := _frame_in_body(node):
+            return frame
+        lines = self._spelt_on(node)
+        return next(iter(lines)) if len(lines) == 1 else None
 
     def _lines_between_neighbours(self, node: Node, function: Frame) -> list[Frame]:
         """A call comes after its inputs and before its users. The text of some lines in between rules those out."""
@@ -89,19 +94,18 @@ def _may_have_frameless_call(line: str) -> bool:
     return bool(_KEYWORD_CALL.search(code) or _STARRED_CALL.search(code)) or code.count("(") > code.count(")")
 
 
-def _frames_of_keyword_calls(graph: Graph) -> dict[Node, Frame]:
-    """Return frames for some of the nodes that have none.
+def _frames_of_keyword_calls(graph: Graph) -> dict[Node, set[Frame]]:
+    """Return frames for some of the nodes that have none. A node with several is on one of them.
 
     The nodes that pack the arguments of a function have its frame. Other calls have no such nodes. But one is
     on a neighbour's line if that line spells as many calls of its kind as there are such nodes next to the line.
     """
-    frames = {node: _frame_in_body(node) for node in graph.nodes}
-    found: dict[Node, Frame] = {}
+    found: dict[Node, set[Frame]] = {}
     claims: dict[tuple[Frame, str], list[Node]] = {}
     loops: dict[Frame, list[Node]] = {}
-    for node in (each for each, frame in frames.items() if frame is None):
-        if packed := _frame_of_packer(node, frames):
-            found[node] = packed
+    for node in (each for each in graph.nodes if _frame_in_body(each) is None):
+        if packed := _frame_of_packer(node):
+            found[node] = {packed}
         nearby = (
             [packed]
             if packed
@@ -113,13 +117,20 @@ def _frames_of_keyword_calls(graph: Graph) -> dict[Node, Frame]:
             for kind in _calls_in(line):
                 if kind in _callee_name(node):
                     claims.setdefault((line, kind), []).append(node)
+    fitting: dict[Node, set[Frame]] = {}
     for (line, kind), nodes in claims.items():
         if len(nodes) == _calls_in(line)[kind]:
-            found.update((node, line) for node in nodes if node not in found)
+            for node in nodes:
+                fitting.setdefault(node, set()).add(line)
+    for node, lines in fitting.items():
+        if len(lines) > 1:  # Calls share their arguments, also with a branch that is never taken.
+            lines = lines & _lines_that_callee_proves(node) or lines
+        found.setdefault(node, lines)
+    of_loops: dict[Node, set[Frame]] = {}
     for line, nodes in loops.items():  # The function of a loop prints the line that first names it.
         if len(nodes) == 1:
-            found.setdefault(nodes[0], line)
-    return found
+            of_loops.setdefault(nodes[0], set()).add(line)
+    return of_loops | found
 
 
 def _frame_in_body(node: Node) -> Frame | None:
@@ -134,15 +145,30 @@ def _is_unpacking(node: Node) -> bool:
     return isinstance(node.callee, Graph) and _UNPACK_CALL in node.callee.name
 
 
-def _frame_of_packer(node: Node, frames: _Frames) -> Frame | None:
+def _frame_of_packer(node: Node) -> Frame | None:
     packers = [each for each in node.inputs if isinstance(each, Node) and each.op in TUPLE_OPS | DICT_OPS]
-    return next(filter(None, map(frames.get, packers)), None) if _is_unpacking(node) else None
+    frames = (_frame_in_body(each) for each in packers if each.graph is node.graph)
+    return next(filter(None, frames), None) if _is_unpacking(node) else None
 
 
 def _frames_in_callee(node: Node) -> list[Frame]:
     """The function that gets the unpacked arguments prints the stack of one caller, which may be this one."""
     callee = node.inputs[0] if _is_unpacking(node) and node.inputs else None
     return _callers_in(node.graph, callee) if isinstance(callee, Graph) else []
+
+
+def _lines_that_callee_proves(node: Node) -> set[Frame]:
+    """The line that the callee prints is this call's, unless another use of the callee can be on it."""
+    lines = set(map(_whole_line, _frames_in_callee(node)))
+    uses = node.graph.module.graph_users.get(node.inputs[0], ()) if lines else ()
+    for other in uses:
+        if other is not node and other.graph.frame == node.graph.frame:
+            # `grad(net)(*inputs, sens)` has no frame for its first call, which is on the line of the second.
+            frame = own_frame(other) or next(filter(None, map(_frame_of_packer, other.users)), None)
+            if frame is None:
+                return set()
+            lines.discard(_whole_line(frame))
+    return lines
 
 
 def _callers_in(graph: Graph, callee: Graph) -> list[Frame]:
